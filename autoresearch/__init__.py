@@ -1,0 +1,1 @@
+"""Propose an edit, train, score, keep or revert: all night."""

@@ -1,0 +1,86 @@
+"""train.py as the referee sees it: a confined child that answers messages."""
+
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
+from autoresearch.harness.compile_cache import CompileCache
+from autoresearch.harness.dataset import Tokens
+from autoresearch.harness.profile import HarnessError
+from autoresearch.process.child import Child, Command
+from autoresearch.process.places import cache_folder
+from autoresearch.process.sandbox import Sandbox
+
+ROWS_IN_A_MESSAGE = 1024
+ANSWER_SECONDS = 600
+
+
+class Trainer:
+    def __init__(self, script: Path, secret_paths: list[Path], temporary: Path) -> None:
+        self.cache = CompileCache(fallback=temporary / "compile")
+        own = temporary / "trainer"
+        own.mkdir()
+        ours, theirs = socket.socketpair()
+        self.channel = Channel(ours)
+        hub = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+        hidden = [*secret_paths, cache_folder(), Path(hub).expanduser(), script.parent / ".autoresearch"]
+        env = {
+            "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
+            **os.environ,
+            **self.cache.environment(),
+            "TMPDIR": str(own),
+            "PYTHONUNBUFFERED": "1",
+            SOCKET_VARIABLE: str(theirs.fileno()),
+        }
+        sandbox = Sandbox(writable=[own, self.cache.folder], hidden=hidden, readable=[script.parent])
+        command = Command([sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()])
+        with theirs:
+            # Its output passes through us, so nothing that it prints can follow the score.
+            self.child = Child(command, lambda line: print(line, flush=True))
+
+    def close(self) -> None:
+        self.child.end()
+        self.cache.sweep()
+
+    def expect(self, kind: str, seconds: float | None) -> dict[str, Any]:
+        """Raises TimeoutError if the message does not come in time."""
+        self.channel.connection.settimeout(seconds)
+        with self._still_running():
+            message = self.channel.receive()
+        self.channel.connection.settimeout(ANSWER_SECONDS)
+        if message["kind"] != kind:
+            raise HarnessError("train.py must loop over task.steps() once, and then call task.submit(model).")
+        return message
+
+    def tell(self, kind: str, *arrays: Array, **fields: Any) -> None:
+        with self._still_running():
+            self.channel.send(kind, *arrays, **fields)
+
+    @contextlib.contextmanager
+    def _still_running(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, ConnectionError):
+            raise HarnessError(f"train.py stopped before it was scored ({self.child.wait(10)}).") from None
+
+    def losses(self, inputs: Tokens, targets: Tokens) -> Array:
+        parts = [slice(first, first + ROWS_IN_A_MESSAGE) for first in range(0, len(inputs), ROWS_IN_A_MESSAGE)]
+        return np.concatenate([self._ask("score", inputs[p], targets[p], 0 * inputs[p, 0])[0] for p in parts])
+
+    def losses_and_logits(self, inputs: Tokens, targets: Tokens, positions: Array) -> tuple[Array, Array]:
+        losses, logits = self._ask("audit", inputs, targets, positions)
+        return losses, logits
+
+    def _ask(self, kind: str, inputs: Tokens, targets: Tokens, positions: Array) -> list[Array]:
+        self.tell(kind, inputs, targets, positions)
+        arrays: list[Array] = self.expect("losses", ANSWER_SECONDS)["arrays"]
+        if arrays[0].shape != targets.shape:
+            raise HarnessError(f"The evaluation gave losses of shape {arrays[0].shape} for {targets.shape} targets.")
+        return arrays

@@ -1,0 +1,59 @@
+"""A byte-level BPE, trained with rustbpe and run with tiktoken."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import tiktoken
+
+# Merges stay inside a word with its leading mark, a pair of digits, a run of punctuation or a run of space.
+PIECES = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
+)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[bytes]  # by id
+    size: int  # the last id opens each document; a small corpus may leave ids before it unused
+
+    @classmethod
+    def train(cls, texts: Iterator[str], size: int) -> "Vocabulary":
+        import rustbpe
+
+        trainer = rustbpe.Tokenizer()
+        trainer.train_from_iterator(texts, size - 1, pattern=PIECES)
+        return cls([bytes(token) for token, _ in sorted(trainer.get_mergeable_ranks(), key=lambda pair: pair[1])], size)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Vocabulary":
+        stored = json.loads(text)
+        return cls([bytes.fromhex(token) for token in stored["tokens"]], stored["size"])
+
+    def to_json(self) -> str:
+        return json.dumps({"pattern": PIECES, "size": self.size, "tokens": [token.hex() for token in self.tokens]})
+
+    @property
+    def start_token(self) -> int:
+        return self.size - 1
+
+    def byte_counts(self) -> NDArray[np.int64]:
+        """From the raw bytes: decoding would miscount each token that holds only part of a character."""
+        return np.array([len(token) for token in self.tokens] + [0] * (self.size - len(self.tokens)))
+
+    def encode(self, text: str) -> NDArray[np.uint16]:
+        ids = self._encoding.encode_to_numpy(text, disallowed_special=())
+        return np.concatenate([[self.start_token], ids]).astype(np.uint16)
+
+    @cached_property
+    def _encoding(self) -> "tiktoken.Encoding":
+        import tiktoken
+
+        ranks = {token: rank for rank, token in enumerate(self.tokens)}
+        return tiktoken.Encoding("autoresearch", pat_str=PIECES, mergeable_ranks=ranks, special_tokens={})

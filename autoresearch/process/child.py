@@ -1,0 +1,151 @@
+"""One child process: its output line by line, its time limit, and its end."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from autoresearch.process.sandbox import Sandbox
+from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, tell_warden
+
+LONGEST_LINE_BYTES = 4 * 2**20
+LINE_END = re.compile(rb"\r\n|\r|\n")  # progress bars end their lines with a bare carriage return
+
+Listener = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    stdin: str = ""
+    timeout: float | None = None
+    sandbox: Sandbox | None = None
+    pass_fds: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    def __str__(self) -> str:
+        number = -self.status if self.status < 0 else self.status - 128  # a shell reports signal N as 128 + N
+        if self.timed_out:
+            return "timed out"
+        if number in set(signal.Signals):
+            return f"ended by {signal.Signals(number).name}"
+        return f"exit status {self.status}"
+
+
+def shell(line: str) -> list[str]:
+    return ["/bin/sh", "-c", line]
+
+
+class Child:
+    """Starts at once. Its errors go to `on_line` too, unless they have a listener of their own."""
+
+    def __init__(self, command: Command, on_line: Listener, on_error_line: Listener | None = None) -> None:
+        self._mark = uuid.uuid4().hex
+        self._ended = False
+        self._ending = threading.Lock()
+        self._listener_error: Exception | None = None
+        # Landlock binds the calling thread for good, so the child is started from a thread that then ends.
+        with ThreadPoolExecutor(1) as starter, tempfile.TemporaryFile() as stdin:
+            stdin.write(command.stdin.encode(errors="replace"))
+            stdin.seek(0)
+            self._process = starter.submit(self._start, command, stdin, on_error_line is not None).result()
+        tell_warden(self._mark, self._process.pid)
+        self._readers = [
+            threading.Thread(target=self._relay, args=(pipe, listener), daemon=True)
+            for pipe, listener in [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
+            if pipe
+        ]
+        for reader in self._readers:
+            reader.start()
+
+    def _start(self, command: Command, stdin: IO[bytes], errors_apart: bool) -> "subprocess.Popen[bytes]":
+        if command.sandbox:
+            command.sandbox.enter()
+        marks = f"{os.environ.get(MARK_VARIABLE, '')} {self._mark}".strip()
+        return subprocess.Popen(
+            command.argv,
+            cwd=command.cwd,
+            env={**command.env, MARK_VARIABLE: marks, "PWD": str(command.cwd)},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if errors_apart else subprocess.STDOUT,
+            pass_fds=command.pass_fds,
+            start_new_session=True,
+        )
+
+    def _relay(self, pipe: IO[bytes], listener: Listener) -> None:
+        try:
+            with pipe:
+                _read_lines(pipe, listener)
+        except Exception as error:  # such as a full disk under the log; the thread that waits must hear of it
+            self._listener_error = error
+
+    def wait(self, timeout: float | None = None) -> Exit:
+        """Wait for the child, then end whatever it left running."""
+        timed_out = threading.Event()
+
+        def expire() -> None:
+            timed_out.set()
+            self.end()
+
+        timer = threading.Timer(timeout or 0, expire)
+        timer.daemon = True
+        if timeout is not None:
+            timer.start()
+        status = self._process.wait()
+        timer.cancel()
+        self.end()
+        if self._listener_error:
+            raise self._listener_error
+        return Exit(status, timed_out.is_set())
+
+    def end(self) -> None:
+        """End the whole tree, and hear its last lines."""
+        with self._ending:
+            if not self._ended:
+                end_tree(self._process.pid, self._mark)
+                tell_warden(self._mark, None)
+                for reader in self._readers:
+                    reader.join(GRACE_SECONDS)
+                self._ended = True
+
+
+def _read_lines(pipe: IO[bytes], listener: Listener) -> None:
+    unfinished = b""
+    while chunk := os.read(pipe.fileno(), 2**16):
+        *lines, unfinished = LINE_END.split(unfinished + chunk)
+        if len(unfinished) > LONGEST_LINE_BYTES:
+            lines, unfinished = [*lines, unfinished], b""
+        for line in lines:
+            listener(line.decode(errors="replace"))
+    if unfinished:
+        listener(unfinished.decode(errors="replace"))
+
+
+async def execute(command: Command, on_line: Listener, on_error_line: Listener | None = None) -> Exit:
+    """Run a command to its end. Cancelling this ends the command. Listeners are called from other threads."""
+    child = Child(command, on_line, on_error_line)
+    try:
+        return await asyncio.to_thread(child.wait, command.timeout)
+    finally:
+        child.end()

@@ -1,0 +1,104 @@
+"""Limit the files that a child can write and read, with Linux's Landlock.
+
+Landlock needs no privileges and no installed program, works in Docker, and stacks: a confined child can confine
+its own child further. It can only grant, so hiding a path means granting everything beside it.
+"""
+
+import contextlib
+import ctypes
+import functools
+import os
+import stat
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # system calls, the same on every architecture
+ASK_VERSION = PATH_BENEATH = 1
+SET_NO_NEW_PRIVILEGES = 38
+
+WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
+MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
+RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """Everything can be read but `hidden`, and nothing written but `writable`.
+
+    A path in `readable` or `writable` can be read even if it lies inside a hidden one.
+    """
+
+    writable: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
+
+    def enter(self) -> None:
+        """Confine the calling thread, and whatever it starts, for good. Without Landlock this does nothing."""
+        version = landlock_version()
+        if not version:
+            return
+        write = WRITE_FILE | MAKE_AND_REMOVE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
+        ruleset = _call(CREATE_RULESET, struct.pack("Q", write | READ_FILE), 8, 0)
+        try:
+            hidden = {path.resolve() for path in self.hidden}
+            for root in [Path("/"), *self.readable, *self.writable]:
+                for path in _all_but(hidden, root.resolve()):
+                    _grant(ruleset, path, READ_FILE)
+            for path in [*self.writable, Path("/dev/shm")]:  # multiprocessing keeps its locks there
+                _grant(ruleset, path, write)
+            for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
+                _grant(ruleset, path, write & RIGHTS_OF_A_FILE)
+            _libc().prctl(SET_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+            _call(RESTRICT_SELF, ruleset, 0)
+        finally:
+            os.close(ruleset)
+
+
+@functools.cache
+def landlock_version() -> int:
+    """Zero where there is none: macOS, gVisor, and Linux before 5.13."""
+    if sys.platform != "linux":
+        return 0
+    try:
+        return _call(CREATE_RULESET, None, 0, ASK_VERSION)
+    except OSError:
+        return 0
+
+
+def _all_but(hidden: set[Path], path: Path) -> Iterator[Path]:
+    """The fewest paths that cover all of `path` except the hidden ones."""
+    if path in hidden:
+        return
+    if not any(secret.is_relative_to(path) for secret in hidden):
+        yield path
+        return
+    with contextlib.suppress(OSError):
+        for entry in path.iterdir():
+            if not entry.is_symlink():  # a grant would follow the link, perhaps to something hidden
+                yield from _all_but(hidden, entry)
+
+
+def _grant(ruleset: int, path: Path, rights: int) -> None:
+    with contextlib.suppress(OSError):  # a path that is gone or out of reach needs no rule
+        descriptor = os.open(path, getattr(os, "O_PATH", 0) | os.O_CLOEXEC)
+        try:
+            if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+                rights &= RIGHTS_OF_A_FILE
+            _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+        finally:
+            os.close(descriptor)
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _call(*arguments: int | bytes | None) -> int:
+    result: int = _libc().syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"Landlock: {os.strerror(ctypes.get_errno())}")
+    return result

@@ -1,0 +1,93 @@
+"""End a child together with everything that it started.
+
+A process group is not enough, since a daemon leaves it. So every child also carries a mark in its environment,
+which its descendants inherit.
+
+Run as a program, this file is the warden. It outlives a parent that is killed outright, and ends that parent's
+children, so that none is left holding the GPU.
+"""
+
+import contextlib
+import functools
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import IO
+
+import psutil
+
+MARK_VARIABLE = "AUTORESEARCH_MARKS"
+GRACE_SECONDS = 2.0
+
+
+def end_tree(leader: int, mark: str) -> None:
+    """Ask the leader's group, its descendants and all who carry the mark to stop, and then make them."""
+    for signal_number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+        members = _members(leader, mark)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal_number)
+        if not members:
+            return
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                member.send_signal(signal_number)
+        deadline = time.monotonic() + GRACE_SECONDS
+        while any(map(_is_alive, members)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+def _members(leader: int, mark: str) -> set[psutil.Process]:
+    members = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if os.getsid(pid) == leader or mark in process.environ().get(MARK_VARIABLE, ""):
+                members |= {process, *process.children(recursive=True)}
+    return set(filter(_is_alive, members))
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        # A dying process shows as a zombie while its other threads still hold the GPU's memory.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.Error:
+        return False
+
+
+@functools.cache
+def _warden() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        bufsize=0,
+        start_new_session=True,
+    )
+
+
+def tell_warden(mark: str, leader: int | None) -> None:
+    """Name a tree for the warden to end if we die. With no leader, that tree has ended."""
+    pipe = _warden().stdin
+    assert pipe
+    with contextlib.suppress(BrokenPipeError):
+        pipe.write(f"{mark} {leader or ''}\n".encode())
+
+
+def _keep_watch(messages: IO[str]) -> None:
+    leaders: dict[str, int] = {}
+    for message in messages:
+        mark, *leader = message.split()
+        if leader:
+            leaders[mark] = int(leader[0])
+        else:
+            leaders.pop(mark, None)
+    for mark, pid in leaders.items():
+        end_tree(pid, mark)
+
+
+if __name__ == "__main__":
+    _keep_watch(sys.stdin)

@@ -1,0 +1,74 @@
+"""The frozen half of the task: the data, the clock and the score. The agent may read this file, never edit it.
+
+python prepare.py          prepare the data, once
+python prepare.py run      train with train.py, and print val_bpb
+python prepare.py check    try train.py for a few seconds on CPU
+"""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autoresearch.harness.channel import SOCKET_VARIABLE
+from autoresearch.harness.profile import Profile
+
+if TYPE_CHECKING:
+    from autoresearch.harness.task import Task
+
+CUDA = Profile(
+    device="cuda",
+    corpus="climbmix",
+    seconds=300,
+    context=2048,
+    vocab_size=8192,
+    val_tokens=40 * 524_288,
+    eval_rows=16,
+    depth=8,
+    width=512,
+    head_size=128,
+    batch_tokens=524_288,
+)
+MPS = Profile(
+    device="mps",
+    corpus="embedded",
+    seconds=120,
+    context=512,
+    vocab_size=4096,
+    val_tokens=524_288,
+    eval_rows=16,
+    depth=4,
+    width=256,
+    head_size=64,
+    batch_tokens=16_384,
+)
+CPU = Profile(
+    device="cpu",
+    corpus="embedded",
+    seconds=25,
+    context=128,
+    vocab_size=1024,
+    val_tokens=65_536,
+    eval_rows=16,
+    depth=2,
+    width=128,
+    head_size=32,
+    batch_tokens=4096,
+)
+TRIAL = replace(CPU, tokens=2048, context=64, vocab_size=512, val_tokens=4096, depth=4, width=64, batch_tokens=512)
+
+
+def connect() -> "Task":
+    """Called by train.py. Started by hand, train.py hands over to the referee here, which starts it again."""
+    if SOCKET_VARIABLE not in os.environ:
+        os.execv(sys.executable, [sys.executable, __file__, "run", *sys.argv[1:]])
+    from autoresearch.harness.task import Task
+
+    return Task()
+
+
+if __name__ == "__main__":
+    from autoresearch.harness.commands import main
+
+    main(Path(__file__).resolve().with_name("train.py"), {"cuda": CUDA, "mps": MPS, "cpu": CPU}, TRIAL)

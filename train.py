@@ -1,0 +1,362 @@
+"""A GPT, its optimisers and its training loop. This is the file that the agent edits.
+
+prepare.py owns the data, the clock and the score. It also gives a base size for the device, which the constants
+here scale, so each of them matters on a laptop as on an H100. A range after `tune:` is searched by the tuner.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
+
+from prepare import connect
+
+# Size, in multiples of the base. On CUDA that is 8 layers, width 512, heads of 128 and 524,288 tokens in a step.
+DEPTH_SCALE = 1.0  # tune: 0.5..1.5
+WIDTH_SCALE = 1.0  # tune: 0.5..1.5
+BATCH_SCALE = 1.0  # tune: 0.125..2.0
+
+# Model
+MLP_RATIO = 4
+WINDOW_SHARE = 0.5  # of the context, seen by a windowed layer  # tune: 0.125..1.0
+FULL_EVERY = 4  # every fourth layer, and the last, sees the whole context
+ROTARY_BASE = 10_000  # tune: 1000..500000
+GATE_CHANNELS = 32
+LOGIT_CAP = 15.0
+MATRIX_INIT = 1.0  # tune: 0.4..1.5
+FIRST_EMBEDDING_INIT = 0.1
+
+# Muon, for the matrices
+MATRIX_LR = 0.04  # tune: 0.01..0.1
+MOMENTUM_START = 0.85
+MOMENTUM_END = 0.95
+MOMENTUM_RAMP = 0.3  # share of the run
+VARIANCE_BETA = 0.95
+WEIGHT_DECAY = 0.2  # falls to zero over the run  # tune: 0.0..0.4
+
+# AdamW, for the rest
+EMBEDDING_LR = 0.6  # tune: 0.1..1.5
+HEAD_LR = 0.004  # tune: 0.001..0.02
+FIRST_EMBEDDING_LR = 0.5
+STREAM_LR = 0.005
+ADAM_BETA1 = 0.8
+ADAM_BETA2 = 0.95
+ADAM_WEIGHT_DECAY = 0.0
+
+# Schedule, in shares of the run
+WARMUP_SHARE = 0.0
+DECAY_SHARE = 0.5  # tune: 0.2..1.0
+FINAL_LR_SHARE = 0.0
+
+COMPILE = True  # on CUDA: torch.compile, and flex_attention for windows
+
+
+# ------------------------------------------------------------------------------------------------------- the model
+
+
+@dataclass(frozen=True)
+class Config:
+    vocab_size: int
+    context: int
+    depth: int
+    width: int
+    head_size: int
+    device: torch.device
+    dtype: torch.dtype  # of the activations; the weights stay in float32
+    compiled: bool
+
+    def window(self, layer: int) -> int:
+        is_full = (layer + 1) % FULL_EVERY == 0 or layer == self.depth - 1
+        return self.context if is_full else min(self.context, max(1, round(WINDOW_SHARE * self.context)))
+
+
+def norm(x: Tensor) -> Tensor:
+    return F.rms_norm(x, x.shape[-1:], eps=1e-6).type_as(x)
+
+
+def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    first, second = x.chunk(2, dim=-1)
+    return torch.cat([first * cos + second * sin, second * cos - first * sin], dim=-1).type_as(x)
+
+
+def linear(inputs: int, outputs: int, deviation: float) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.uniform_(layer.weight, -math.sqrt(3) * deviation, math.sqrt(3) * deviation)
+    return layer
+
+
+def window_mask(config: Config, window: int) -> BlockMask | Tensor | None:
+    """None for a full layer. A dense mask is far slower than a block mask at long context, but works everywhere."""
+
+    def visible(batch: Any, head: Any, query: Tensor, key: Tensor) -> Tensor:
+        return (key <= query) & (query - key < window)
+
+    if window == config.context:
+        return None
+    if config.compiled:
+        return create_block_mask(visible, None, None, config.context, config.context, device=config.device)
+    positions = torch.arange(config.context, device=config.device)
+    return visible(None, None, positions[:, None], positions)
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Config, layer: int) -> None:
+        super().__init__()
+        width, deviation = config.width, MATRIX_INIT * config.width**-0.5
+        self.head_size = config.head_size
+        self.mask = window_mask(config, config.window(layer))
+        self.query = linear(width, width, deviation)
+        self.key = linear(width, width, deviation)
+        self.value = linear(width, width, deviation)
+        self.output = linear(width, width, 0)
+        self.value_embedding = None
+        if (config.depth - 1 - layer) % 2 == 0:
+            self.value_embedding = nn.Embedding(config.vocab_size, width)
+            nn.init.uniform_(self.value_embedding.weight, -math.sqrt(3) * deviation, math.sqrt(3) * deviation)
+            self.gate = linear(min(GATE_CHANNELS, width), width // config.head_size, 0)
+
+    def forward(self, x: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        by_head = (*tokens.shape, -1, self.head_size)
+        q = norm(rotate(self.query(x).view(by_head), cos, sin))
+        k = norm(rotate(self.key(x).view(by_head), cos, sin))
+        v = self.value(x).view(by_head)
+        if self.value_embedding is not None:
+            gate = 2 * torch.sigmoid(self.gate(x[..., :GATE_CHANNELS]))
+            v = v + gate[..., None] * self.value_embedding(tokens).type_as(v).view(by_head)
+        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        if isinstance(self.mask, BlockMask):
+            y = flex_attention(q, k, v, block_mask=self.mask)
+        else:
+            y = F.scaled_dot_product_attention(q, k, v, attn_mask=self.mask, is_causal=self.mask is None)
+        mixed: Tensor = self.output(y.transpose(1, 2).flatten(2))
+        return mixed
+
+
+class Block(nn.Module):
+    def __init__(self, config: Config, layer: int) -> None:
+        super().__init__()
+        hidden = round(MLP_RATIO * config.width)
+        self.attention = Attention(config, layer)
+        self.expand = linear(config.width, hidden, MATRIX_INIT * config.width**-0.5)
+        self.contract = linear(hidden, config.width, 0)
+
+    def forward(self, x: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        x = x + self.attention(norm(x), tokens, cos, sin)
+        hidden = F.relu(self.expand(norm(x)))
+        x = x + self.contract(hidden * hidden)
+        return x
+
+
+class GPT(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.embedding = nn.Embedding(config.vocab_size, config.width)
+        self.blocks = nn.ModuleList(Block(config, layer) for layer in range(config.depth))
+        self.head = linear(config.width, config.vocab_size, 0.001)
+        self.stream_weights = nn.Parameter(torch.ones(config.depth))
+        self.first_weights = nn.Parameter(torch.full((config.depth,), FIRST_EMBEDDING_INIT))
+        frequencies = ROTARY_BASE ** -(torch.arange(0, config.head_size, 2) / config.head_size)
+        angles = torch.outer(torch.arange(config.context), frequencies)[:, None]
+        self.cos = nn.Buffer(angles.cos(), persistent=False)
+        self.sin = nn.Buffer(angles.sin(), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """Tokens (rows, context) to logits (rows, context, vocabulary)."""
+        dtype = self.config.dtype
+        with torch.autocast(tokens.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            x = first = norm(self.embedding(tokens).to(dtype))
+            for layer, block in enumerate(self.blocks):
+                x = self.stream_weights[layer] * x + self.first_weights[layer] * first
+                x = block(x, tokens, self.cos, self.sin)
+            logits = self.head(norm(x))
+        return LOGIT_CAP * torch.tanh(logits.float() / LOGIT_CAP)
+
+    def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        return F.cross_entropy(self(inputs).flatten(0, 1), targets.flatten())
+
+    def tables(self) -> list[Tensor]:
+        return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
+
+    def flops_per_token(self) -> int:
+        weights = sum(p.numel() for p in self.parameters()) - sum(p.numel() for p in self.tables())
+        return 6 * weights + sum(12 * self.config.width * self.config.window(i) for i in range(self.config.depth))
+
+
+# -------------------------------------------------------------------------------------------------- the optimisers
+# Each update is one function of tensors, which torch.compile fuses. Values that change from step to step come in as
+# tensors too: a changed Python number would compile the function again.
+
+# Odd quintics (the Polar Express schedule) that in turn push every singular value towards one.
+QUINTICS = [
+    (8.1566, -22.4833, 15.8788),
+    (4.0429, -2.8089, 0.5000),
+    (3.8917, -2.7725, 0.5061),
+    (3.2858, -2.3681, 0.4645),
+    (2.3465, -1.7098, 0.4232),
+]
+
+
+def orthogonalise(x: Tensor) -> Tensor:
+    is_tall = x.size(-2) > x.size(-1)
+    x = x / (1.02 * x.norm(dim=(-2, -1), keepdim=True) + 1e-6)
+    for a, b, c in QUINTICS:
+        gram = x.mT @ x if is_tall else x @ x.mT
+        polynomial = b * gram + c * (gram @ gram)
+        x = a * x + (x @ polynomial if is_tall else polynomial @ x)
+    return x
+
+
+def muon_update(
+    weights: Tensor, grad: Tensor, velocity: Tensor, variance: Tensor, settings: Tensor, dtype: torch.dtype
+) -> None:
+    """Updates a stack of matrices of one shape."""
+    lr, momentum, decay = settings
+    velocity.lerp_(grad, 1 - momentum)
+    update = orthogonalise(grad.lerp(velocity, momentum).to(dtype)).float()
+    # Even out the neurons' step sizes, keeping the size of the whole.
+    energy = update.square().mean(dim=-1 if variance.size(-1) == 1 else -2, keepdim=True)
+    variance.lerp_(energy, 1 - VARIANCE_BETA)
+    scale = variance.clamp_min(1e-10).rsqrt()
+    before, after = energy.sum(dim=(-2, -1), keepdim=True), (energy * scale**2).sum(dim=(-2, -1), keepdim=True)
+    update = update * scale * (before / after.clamp_min(1e-20)).sqrt()
+    weights.sub_(lr * (update + decay * weights * (update * weights >= 0)))  # decay only where the update agrees
+
+
+def adamw_update(weights: Tensor, grad: Tensor, mean: Tensor, variance: Tensor, settings: Tensor) -> None:
+    lr, mean_bias, variance_bias = settings
+    mean.lerp_(grad, 1 - ADAM_BETA1)
+    variance.lerp_(grad.square(), 1 - ADAM_BETA2)
+    update = (mean / mean_bias) / ((variance / variance_bias).sqrt() + 1e-10)
+    weights.sub_(lr * (update + ADAM_WEIGHT_DECAY * weights))
+
+
+def fuse(function: Callable[..., Any], config: Config) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=False) if config.compiled else function
+
+
+def on_device(config: Config, *values: float) -> Tensor:
+    is_cuda = config.device.type == "cuda"
+    return torch.tensor(values, pin_memory=is_cuda).to(config.device, non_blocking=is_cuda)
+
+
+def gradient(weights: Tensor) -> Tensor:
+    return torch.zeros_like(weights) if weights.grad is None else weights.grad
+
+
+class Muon:
+    def __init__(self, matrices: list[Tensor], config: Config) -> None:
+        self.matrices, self.config, self.update = matrices, config, fuse(muon_update, config)
+        rows, columns = matrices[0].shape
+        self.lr = MATRIX_LR * math.sqrt(max(1, rows / columns))
+        self.velocity = matrices[0].new_zeros(len(matrices), rows, columns)
+        self.variance = matrices[0].new_zeros(len(matrices), *((rows, 1) if rows >= columns else (1, columns)))
+
+    def step(self, lr_share: float, progress: float) -> None:
+        momentum = MOMENTUM_START + (MOMENTUM_END - MOMENTUM_START) * min(1, progress / MOMENTUM_RAMP)
+        settings = on_device(self.config, self.lr * lr_share, momentum, WEIGHT_DECAY * (1 - progress))
+        weights, grad = torch.stack(self.matrices), torch.stack([gradient(matrix) for matrix in self.matrices])
+        self.update(weights, grad, self.velocity, self.variance, settings, self.config.dtype)
+        torch._foreach_copy_(self.matrices, weights.unbind())
+
+
+class AdamW:
+    def __init__(self, weights: Tensor, lr: float, config: Config) -> None:
+        self.weights, self.lr, self.config, self.update = weights, lr, config, fuse(adamw_update, config)
+        self.mean, self.variance, self.steps = torch.zeros_like(weights), torch.zeros_like(weights), 0
+
+    def step(self, lr_share: float, progress: float) -> None:
+        self.steps += 1
+        settings = on_device(self.config, self.lr * lr_share, 1 - ADAM_BETA1**self.steps, 1 - ADAM_BETA2**self.steps)
+        self.update(self.weights, gradient(self.weights), self.mean, self.variance, settings)
+
+
+def make_optimisers(model: GPT) -> list[Muon | AdamW]:
+    """Muon takes every matrix that has no rate of its own here, and AdamW the rest."""
+    config, width_factor = model.config, (model.config.width / 768) ** -0.5
+    rates = dict.fromkeys(model.tables(), EMBEDDING_LR * width_factor)
+    rates |= {model.head.weight: HEAD_LR * width_factor, model.first_weights: FIRST_EMBEDDING_LR}
+    optimisers: list[Muon | AdamW] = []
+    by_shape: dict[torch.Size, list[Tensor]] = {}
+    for weights in model.parameters():
+        if weights.dim() == 2 and weights not in rates:
+            by_shape.setdefault(weights.shape, []).append(weights)
+        else:
+            optimisers.append(AdamW(weights, rates.get(weights, STREAM_LR), config))
+    return optimisers + [Muon(matrices, config) for matrices in by_shape.values()]
+
+
+# -------------------------------------------------------------------------------------------------------- training
+
+
+def lr_share(progress: float) -> float:
+    if progress < WARMUP_SHARE:
+        return progress / WARMUP_SHARE
+    if progress > 1 - DECAY_SHARE:
+        return FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * (1 - progress) / DECAY_SHARE
+    return 1.0
+
+
+def rows_that_fit(model: GPT) -> int:
+    """The largest micro-batch. It changes the speed and the memory, not the update."""
+    config = model.config
+    if config.device.type != "cuda":
+        return max(1, 8192 // config.context)
+    values_per_token = (14 + 2 * MLP_RATIO) * config.depth * config.width + 3 * config.vocab_size
+    row_bytes = config.context * values_per_token * config.dtype.itemsize * (1 if config.compiled else 3)
+    spare_bytes = 0.8 * torch.cuda.mem_get_info()[0] - 20 * sum(p.numel() for p in model.parameters())
+    fitting = max(1, min(spare_bytes / row_bytes, 2**17 / config.context))  # larger ones are no faster
+    return 1 << int(math.log2(fitting))
+
+
+def main() -> None:
+    task = connect()
+    torch.manual_seed(task.seed)
+    has_bf16 = task.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    config = Config(
+        vocab_size=task.vocab_size,
+        context=task.context,
+        depth=max(1, round(DEPTH_SCALE * task.base_depth)),
+        width=max(1, round(WIDTH_SCALE * task.base_width / task.base_head_size)) * task.base_head_size,
+        head_size=task.base_head_size,
+        device=task.device,
+        dtype=torch.bfloat16 if has_bf16 else torch.float32,
+        compiled=COMPILE and has_bf16,  # older cards lack the kernels
+    )
+    if config.compiled:
+        torch._dynamo.config.recompile_limit = 64  # an update is compiled once for each shape
+    model = GPT(config).to(task.device)
+    compute_loss = fuse(model.loss, config)
+    batch_rows = max(1, round(BATCH_SCALE * task.base_batch_tokens / task.context))
+    micro_batches = math.ceil(batch_rows / rows_that_fit(model))
+    micro_rows = batch_rows // micro_batches
+
+    def step(optimisers: list[Muon | AdamW], lr_share: float, progress: float) -> Tensor:
+        total = torch.zeros((), device=task.device)
+        for _ in range(micro_batches):
+            loss = compute_loss(*task.batch(micro_rows)) / micro_batches
+            loss.backward()
+            total += loss.detach()
+        with torch.no_grad():
+            for optimiser in optimisers:
+                optimiser.step(lr_share, progress)
+        model.zero_grad()
+        return total
+
+    # Off the clock, on random tokens: a step at rate zero compiles everything and leaves the weights alone.
+    step(make_optimisers(model), lr_share=0.0, progress=0.0)
+    task.rehearse(model, compiled=config.compiled)
+
+    optimisers = make_optimisers(model)
+    for progress in task.steps():
+        task.log(step(optimisers, lr_share(progress), progress))
+    task.submit(model, model.flops_per_token())
+
+
+if __name__ == "__main__":
+    main()
