@@ -46,7 +46,7 @@ MPS = Profile(
 CPU = Profile(
     device="cpu",
     corpus="embedded",
-    seconds=25,
+    seconds=20,
     context=128,
     vocab_size=1024,
     val_tokens=65_536,
@@ -54,7 +54,7 @@ CPU = Profile(
     depth=2,
     width=128,
     head_size=32,
-    batch_tokens=4096,
+    batch_tokens=2048,
 )
 TRIAL = replace(CPU, tokens=2048, context=64, vocab_size=512, val_tokens=4096, depth=4, width=64, batch_tokens=512)
 

@@ -80,8 +80,8 @@ def norm(x: Tensor) -> Tensor:
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    first, second = x.chunk(2, dim=-1)
-    return torch.cat([first * cos + second * sin, second * cos - first * sin], dim=-1).type_as(x)
+    halves_swapped = x.unflatten(-1, (2, -1)).flip(-2).flatten(-2)  # compiles to a faster kernel than cat does
+    return (x * cos + halves_swapped * sin).type_as(x)
 
 
 def linear(inputs: int, outputs: int, deviation: float) -> nn.Linear:
@@ -163,8 +163,8 @@ class GPT(nn.Module):
         self.first_weights = nn.Parameter(torch.full((config.depth,), FIRST_EMBEDDING_INIT))
         frequencies = ROTARY_BASE ** -(torch.arange(0, config.head_size, 2) / config.head_size)
         angles = torch.outer(torch.arange(config.context), frequencies)[:, None]
-        self.cos = nn.Buffer(angles.cos(), persistent=False)
-        self.sin = nn.Buffer(angles.sin(), persistent=False)
+        self.cos = nn.Buffer(torch.cat([angles.cos(), angles.cos()], dim=-1), persistent=False)
+        self.sin = nn.Buffer(torch.cat([angles.sin(), -angles.sin()], dim=-1), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Tokens (rows, context) to logits (rows, context, vocabulary)."""
@@ -175,10 +175,12 @@ class GPT(nn.Module):
                 x = self.stream_weights[layer] * x + self.first_weights[layer] * first
                 x = block(x, tokens, self.cos, self.sin)
             logits = self.head(norm(x))
-        return LOGIT_CAP * torch.tanh(logits.float() / LOGIT_CAP)
+        return 2 * LOGIT_CAP * torch.sigmoid(logits.float() * (2 / LOGIT_CAP)) - LOGIT_CAP  # cap * tanh(x / cap), faster
 
     def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        return F.cross_entropy(self(inputs).flatten(0, 1), targets.flatten())
+        # Cross-entropy without the search for the largest logit: under the cap, exp cannot overflow.
+        logits = self(inputs).flatten(0, 1)
+        return logits.exp().sum(dim=-1).log().mean() + F.nll_loss(logits, targets.flatten())
 
     def tables(self) -> list[Tensor]:
         return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]

@@ -4,6 +4,7 @@ Whatever changes in the cache after the clock starts is deleted, since only then
 """
 
 import contextlib
+import importlib.util
 import os
 import shutil
 from pathlib import Path
@@ -36,7 +37,12 @@ class CompileCache:
 
     def environment(self) -> dict[str, str]:
         names = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton", "CUDA_CACHE_PATH": "cuda"}
-        return {variable: str(self.folder / name) for variable, name in names.items()}
+        torch = importlib.util.find_spec("torch")
+        assert torch and torch.origin
+        if not Path(torch.origin).with_name("__pycache__").exists():
+            # Installed without bytecode, as uv does. A confined trainer would compile torch's sources in every run.
+            names["PYTHONPYCACHEPREFIX"] = "bytecode"
+        return {"PYTHONDONTWRITEBYTECODE": ""} | {variable: str(self.folder / name) for variable, name in names.items()}
 
     def mark_start(self) -> None:
         self._start_mark.touch()

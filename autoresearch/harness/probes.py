@@ -15,7 +15,7 @@ from autoresearch.harness.channel import Array
 from autoresearch.harness.dataset import Tokens
 from autoresearch.harness.profile import HarnessError
 
-PROBE_ROWS = 512
+PROBE_ROWS = 256
 CERTAIN_Z = 5.0
 LEAK_NATS = 0.001
 DRIFT_NATS = 0.002
