@@ -133,8 +133,7 @@ class Attention(nn.Module):
             y = flex_attention(q, k, v, block_mask=self.mask)
         else:
             y = F.scaled_dot_product_attention(q, k, v, attn_mask=self.mask, is_causal=self.mask is None)
-        mixed: Tensor = self.output(y.transpose(1, 2).flatten(2))
-        return mixed
+        return self.output(y.transpose(1, 2).flatten(2))
 
 
 class Block(nn.Module):
@@ -148,8 +147,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         x = x + self.attention(norm(x), tokens, cos, sin)
         hidden = F.relu(self.expand(norm(x)))
-        x = x + self.contract(hidden * hidden)
-        return x
+        return x + self.contract(hidden * hidden)
 
 
 class GPT(nn.Module):
@@ -175,7 +173,9 @@ class GPT(nn.Module):
                 x = self.stream_weights[layer] * x + self.first_weights[layer] * first
                 x = block(x, tokens, self.cos, self.sin)
             logits = self.head(norm(x))
-        return 2 * LOGIT_CAP * torch.sigmoid(logits.float() * (2 / LOGIT_CAP)) - LOGIT_CAP  # cap * tanh(x / cap), faster
+        return (
+            2 * LOGIT_CAP * torch.sigmoid(logits.float() * (2 / LOGIT_CAP)) - LOGIT_CAP
+        )  # cap * tanh(x / cap), faster
 
     def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
         # Cross-entropy without the search for the largest logit: under the cap, exp cannot overflow.

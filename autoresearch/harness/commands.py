@@ -7,7 +7,7 @@ import importlib.metadata
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,13 +55,14 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser(formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("command", nargs="?", choices=["run", "holdout", "check"], help=COMMANDS)
-    for flag, variable, kind, meaning in [
+    flags: list[tuple[str, str, Callable[[str], object], str]] = [
         ("--corpus", "AUTORESEARCH_CORPUS", str, CHOICES),
         ("--device", "AUTORESEARCH_DEVICE", device, f"{', '.join(profiles)}; by default the best one here"),
         ("--seconds", "AUTORESEARCH_TRAIN_SECONDS", positive_number, "the training budget"),
         ("--tokens", "AUTORESEARCH_TRAIN_TOKENS", positive_number, "a budget in tokens instead"),
         ("--seed", "AUTORESEARCH_SEED", seed, "for the weights and the order of the data"),
-    ]:
+    ]
+    for flag, variable, kind, meaning in flags:
         parser.add_argument(flag, type=kind, default=os.environ.get(variable) or None, help=f"{meaning} [{variable}]")
     return parser
 
@@ -81,7 +82,7 @@ def _prepare(profile: Profile) -> None:
     dataset = Dataset.of(corpus, profile.vocab_size)
     manifest = dataset.prepare(corpus, profile)
     budget = f"{profile.tokens:,} tokens" if profile.tokens else f"{profile.seconds:g} s"
-    print(f"Ready: {manifest.tokens['train']:,} training tokens of {profile.corpus}; a run is {budget} on {profile.device}.")
+    print(f"Ready: {manifest.tokens['train']:,} tokens of {corpus.name}. A run is {budget} on {profile.device}.")
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
     print(
         f"fingerprint: {profile.device}, {budget}, {corpus.name} {manifest.digest}, "
@@ -97,7 +98,9 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
             profile = _choose(profiles, options)
             dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
             if not dataset.manifest().digest:
-                raise HarnessError(f"The corpus {profile.corpus} is not prepared. Run prepare.py with no command first.")
+                raise HarnessError(
+                    f"The corpus {profile.corpus} is not prepared. Run prepare.py with no command first."
+                )
             split = "holdout" if options.command == "holdout" else "val"
             metrics = referee(trainer, dataset, profile, options.seed or 0, split)
         print("---")
@@ -106,6 +109,9 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
 
 
 def _check(script: Path, trial: Profile) -> None:
-    with tempfile.TemporaryDirectory() as temporary, contextlib.closing(Trainer(script, [], Path(temporary))) as trainer:
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        contextlib.closing(Trainer(script, [], Path(temporary))) as trainer,
+    ):
         referee(trainer, Dataset.synthetic(Path(temporary), trial), trial, seed=0, split="val")
     print("The check passed: train.py trains and can be scored.")

@@ -26,6 +26,9 @@ Model = Callable[[Tensor], Tensor]  # tokens (rows, context) -> logits (rows, co
 class Task:
     """What train.py knows of the task, and all that it can do: take batches, train on the clock, and submit."""
 
+    _order: Array  # the rows that are still to come in this pass over the data
+    _tokens: int  # handed out so far
+
     def __init__(self) -> None:
         self._channel = Channel(socket.socket(fileno=int(os.environ.pop(SOCKET_VARIABLE))))
         briefing = self._channel.receive()
@@ -114,7 +117,7 @@ class Task:
     def _load(self, tokens: Tokens) -> None:
         self._rows = as_rows(tokens, self.context)
         self._shuffler = np.random.default_rng(self.seed)
-        self._order: Array = np.zeros(0, np.int64)
+        self._order = np.zeros(0, np.int64)
         self._tokens = 0
 
     def _to_device(self, array: Array) -> Tensor:

@@ -40,7 +40,9 @@ class Trainer:
             SOCKET_VARIABLE: str(theirs.fileno()),
         }
         sandbox = Sandbox(writable=[own, self.cache.folder], hidden=hidden, readable=[script.parent])
-        command = Command([sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()])
+        command = Command(
+            [sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()]
+        )
         with theirs:
             # Its output passes through us, so nothing that it prints can follow the score.
             self.child = Child(command, lambda line: print(line, flush=True))

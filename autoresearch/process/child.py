@@ -1,6 +1,7 @@
 """One child process: its output line by line, its time limit, and its end."""
 
 import asyncio
+import contextlib
 import os
 import re
 import signal
@@ -32,6 +33,7 @@ class Command:
     timeout: float | None = None
     sandbox: Sandbox | None = None
     pass_fds: Sequence[int] = ()
+    low_priority: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ def shell(line: str) -> list[str]:
 
 
 class Child:
-    """Starts at once. Its errors go to `on_line` too, unless they have a listener of their own."""
+    """Starts at once. Its errors go to `on_line` too, unless they have a listener of their own.
+
+    A listener that raises ends the child, and `wait` raises the same.
+    """
 
     def __init__(self, command: Command, on_line: Listener, on_error_line: Listener | None = None) -> None:
         self._mark = uuid.uuid4().hex
@@ -70,6 +75,8 @@ class Child:
             stdin.seek(0)
             self._process = starter.submit(self._start, command, stdin, on_error_line is not None).result()
         tell_warden(self._mark, self._process.pid)
+        if command.low_priority:
+            _lower_priority(self._process.pid)
         self._readers = [
             threading.Thread(target=self._relay, args=(pipe, listener), daemon=True)
             for pipe, listener in [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
@@ -97,8 +104,9 @@ class Child:
         try:
             with pipe:
                 _read_lines(pipe, listener)
-        except Exception as error:  # such as a full disk under the log; the thread that waits must hear of it
+        except Exception as error:
             self._listener_error = error
+            threading.Thread(target=self.end, daemon=True).start()
 
     def wait(self, timeout: float | None = None) -> Exit:
         """Wait for the child, then end whatever it left running."""
@@ -128,6 +136,13 @@ class Child:
                 for reader in self._readers:
                     reader.join(GRACE_SECONDS)
                 self._ended = True
+
+
+def _lower_priority(leader: int) -> None:
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, leader, 19)
+        # Linux may share the processor evenly between sessions, whatever the priority of what is in them.
+        Path(f"/proc/{leader}/autogroup").write_text("19")
 
 
 def _read_lines(pipe: IO[bytes], listener: Listener) -> None:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
+
+.PHONY: run demo test test-agents test-guards lint install
+
+run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
+	$(BIN)/autoresearch run $(ARGS)
+
+demo: install  ## A short search on CPU, in a throwaway workspace
+	$(BIN)/python examples/demo.py
+
+test: install
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer
+	$(BIN)/pytest -n 2 -m agent_cli $(ARGS)
+
+test-guards: install  ## Each test of a faked score must fail once its guard is taken out
+	$(BIN)/pytest -n 2 tests/test_fakes.py --without-guards $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	sh scripts/install.sh "$(PYTHON)"
+	touch $@
+
+.agents/installed: Makefile
+	npm install --prefix .agents --no-package-lock --no-fund --no-audit $(AGENT_CLIS)
+	touch $@

@@ -1,0 +1,1 @@
+"""Assignment -> an edited copy, and a reply that describes it."""

@@ -1,0 +1,103 @@
+"""What every agent is given, and what it gives back. It edits files in a copy; the diff is the truth."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from autoresearch.history.fold import History
+from autoresearch.history.values import Failure, Usage
+from autoresearch.process.log import Log
+from autoresearch.process.sandbox import Sandbox
+
+
+class Prices(BaseModel):
+    """Dollars for a million tokens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None  # left out, cached input costs as much as any
+
+    def cost(self, usage: Usage) -> float:
+        cached = self.input if self.cached is None else self.cached
+        return (
+            usage.input_tokens * self.input + usage.cached_tokens * cached + usage.output_tokens * self.output
+        ) / 1e6
+
+
+class Options(BaseModel):
+    """One entry under `agent` in program.md."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    name: str
+    model: str | None = None
+    command: str | None = None
+    base_url: str | None = None
+    prices: Prices | None = None
+    max_tokens: PositiveInt | None = None
+    timeout: PositiveFloat = 20 * 60
+    prompt: str | None = None
+    writable: list[str] = []
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.model})" if self.model else self.name
+
+
+@dataclass(frozen=True)
+class Brief:
+    turn: int
+    prompt: str
+    folder: Path  # the copy to edit
+    temporary: Path
+    files: list[str]  # the editable ones that exist, from `folder`
+    env: Mapping[str, str]
+    sandbox: Sandbox | None
+    log: Log
+    history: History
+    read: Callable[[str, str], bytes]  # a file of a commit
+    allowance: float | None = None  # dollars that the turn may spend
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    usage: Usage = field(default_factory=Usage)
+    failure: Failure | None = None
+
+
+class Agent(Protocol):
+    options: Options
+    reads_files: bool  # otherwise the prompt carries them
+    can_repair: bool
+
+    @property
+    def knows_cost(self) -> bool: ...
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its model may share the device with the runs."""
+
+    def check(self, folder: Path, files: list[str]) -> None:
+        """Raises SetupError, with the fix, if a turn could not work. It spends nothing."""
+
+    async def take_turn(self, brief: Brief) -> Reply: ...
+
+
+def priced(usage: Usage, options: Options) -> Usage:
+    """The user's prices come first, since published tables lag behind the models."""
+    has_tokens = usage.input_tokens or usage.cached_tokens or usage.output_tokens
+    return usage.model_copy(update={"cost": options.prices.cost(usage)}) if options.prices and has_tokens else usage
+
+
+def total(usages: list[Usage]) -> Usage:
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    return Usage(
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        cached_tokens=sum(usage.cached_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cost=sum(costs) if costs else None,
+    )

@@ -1,0 +1,69 @@
+"""Claude Code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from autoresearch.agents.agent import Brief
+from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
+from autoresearch.history.values import Failure, Usage
+
+MOST_STEPS = 40
+
+
+class Claude(CliAgent):
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+    login = "Run `claude auth login`, or set ANTHROPIC_API_KEY"
+
+    @property
+    def knows_cost(self) -> bool:
+        return True
+
+    def is_logged_in(self) -> bool:
+        return self.ask("auth", "status") is not None
+
+    def own_paths(self) -> list[Path]:
+        return [home_path("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
+
+    def arguments(self, brief: Brief) -> list[str]:
+        editable = [
+            f"Edit(./{pattern.rstrip('/')}{below})" for pattern in brief.history.task.edit for below in ("", "/**")
+        ]
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            *("--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"),
+            *("--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)),
+            *(() if brief.allowance is None else ("--max-budget-usd", f"{brief.allowance:.6f}")),
+            *self.model_flag(),
+        ]
+
+    @contextmanager
+    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
+        yield {
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
+            "CLAUDE_CODE_TMPDIR": str(brief.temporary),
+        }
+
+    def read(self, event: Event, transcript: Transcript) -> None:
+        if event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
+            reset = event["rate_limit_info"].get("resetsAt")
+            transcript.failure = Failure(kind="limit", message="usage limit", retry_at=reset)
+        elif event["type"] == "result":
+            transcript.text, transcript.is_complete = event.get("result") or "", True
+            tokens = event.get("usage") or {}
+            usage = Usage(
+                input_tokens=tokens.get("input_tokens", 0) + tokens.get("cache_creation_input_tokens", 0),
+                cached_tokens=tokens.get("cache_read_input_tokens", 0),
+                output_tokens=tokens.get("output_tokens", 0),
+                cost=event.get("total_cost_usd"),
+            )
+            transcript.usages.append(usage)
+            # A limit that paid overage covered is no failure. `subtype` says "success" even after an API error.
+            transcript.failure = (transcript.failure or self._failure(event)) if event["is_error"] else None
+
+    def _failure(self, result: Event) -> Failure:
+        if result["subtype"] == "error_max_budget_usd":
+            return Failure(kind="budget", message="the turn reached --max-cost")
+        return self.failure(result.get("result") or result["subtype"], result.get("api_error_status"))

@@ -1,0 +1,52 @@
+"""OpenAI's Codex CLI."""
+
+import os
+from pathlib import Path
+
+from autoresearch.agents.agent import Brief
+from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
+from autoresearch.history.values import Failure, Usage
+
+UNWANTED = ("shell_tool", "plugins", "apps", "unbounded_connection_retries")
+
+
+class Codex(CliAgent):
+    program = "codex"
+    package = "@openai/codex"
+    login = "Run `codex login`, or set CODEX_API_KEY"
+    reads_files = False  # it reads through its shell, which is off
+
+    def is_logged_in(self) -> bool:
+        return bool(os.environ.get("CODEX_API_KEY")) or self.ask("login", "status") is not None
+
+    def own_paths(self) -> list[Path]:
+        return [home_path("CODEX_HOME", ".codex")]
+
+    def arguments(self, brief: Brief) -> list[str]:
+        # Its own sandbox cannot start inside Landlock, which then does the same work.
+        sandbox = "danger-full-access" if brief.sandbox else "workspace-write"
+        settings = ("approval_policy=never", "web_search=disabled", "sandbox_workspace_write.exclude_slash_tmp=true")
+        return [
+            *("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox),
+            *(part for setting in settings for part in ("-c", setting)),
+            *(part for feature in UNWANTED for part in ("--disable", feature)),
+            *self.model_flag(),
+            "-",
+        ]
+
+    def read(self, event: Event, transcript: Transcript) -> None:
+        item = event.get("item", {}) if event["type"] == "item.completed" else {}
+        if item.get("type") == "agent_message":
+            transcript.text = item["text"]
+        elif item.get("type") == "file_change":  # where its sandbox cannot start, this is the only sign
+            message = "it could not apply its patch. If this repeats, its own sandbox cannot start on this system"
+            transcript.failure = Failure(kind="broken", message=message) if item["status"] == "failed" else None
+        elif event["type"] == "turn.completed":
+            tokens, transcript.is_complete = event["usage"], True
+            cached = tokens.get("cached_input_tokens", 0)
+            fresh = tokens["input_tokens"] - cached
+            transcript.usages.append(
+                Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=tokens["output_tokens"])
+            )
+        elif event["type"] == "turn.failed":  # its `error` events only announce a retry
+            transcript.failure = self.failure(event["error"]["message"])

@@ -1,0 +1,88 @@
+"""Ollama: the API agent with local defaults, and a guard against a prompt that the server would cut without a word."""
+
+import asyncio
+import json
+import os
+import urllib.request
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from autoresearch.agents.agent import Brief, Reply
+from autoresearch.agents.api import ApiAgent, Message
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Failure
+
+ROOM_TOKENS = 2048  # for the reply
+PROMPT_BYTES = 9000  # of instructions and history, once the session is under way
+
+
+class Ollama(ApiAgent):
+    _context: int | None = None
+
+    @property
+    def base_url(self) -> str:
+        host = self.options.base_url or os.environ.get("OLLAMA_HOST") or "localhost"
+        if "://" not in host:
+            host = f"http://{host}" if urlsplit(f"//{host}").port else f"http://{host}:11434"
+        return host.rstrip("/").removesuffix("/v1") + "/v1"
+
+    @property
+    def key(self) -> str | None:
+        return None  # OPENAI_API_KEY is not this server's to see
+
+    @property
+    def knows_cost(self) -> bool:
+        return True
+
+    def check(self, folder: Path, files: list[str]) -> None:
+        super().check(folder, files)
+        model = self.options.model
+        try:
+            self._call("generate", model=model)  # loads it, which settles its context size
+            loaded = [entry for entry in self._call("ps")["models"] if entry["name"] in (model, f"{model}:latest")]
+        except (OSError, ValueError, LookupError) as error:
+            fix = f"Start it with `ollama serve`, and fetch the model with `ollama pull {model}`"
+            raise SetupError(f"Ollama at {self.base_url} could not load {model}: {error}. {fix}.") from error
+        self._context = loaded[0].get("context_length") if loaded else None
+        self._unload()
+        texts = [folder / name for name in [*files, "program.md"]]
+        if problem := self._too_long(PROMPT_BYTES + sum(path.stat().st_size for path in texts if path.is_file())):
+            raise SetupError(f"{problem}.")
+
+    async def take_turn(self, brief: Brief) -> Reply:
+        try:
+            reply = await super().take_turn(brief)
+        finally:
+            await asyncio.to_thread(self._unload)
+        return replace(reply, usage=reply.usage.model_copy(update={"cost": reply.usage.cost or 0.0}))
+
+    async def ask(self, messages: list[Message], allowance: float | None) -> Reply:
+        if problem := self._too_long(sum(len(message["content"].encode(errors="replace")) for message in messages)):
+            return Reply(failure=Failure(kind="fatal" if len(messages) == 1 else "empty", message=problem))
+        return await super().ask(messages, allowance)
+
+    def _too_long(self, prompt_bytes: int) -> str | None:
+        needed = prompt_bytes // 3 + ROOM_TOKENS
+        if not self._context or needed <= self._context:
+            return None
+        return (
+            f"A turn needs about {needed:,} tokens of context, and Ollama gives only {self._context:,}. "
+            f"Start it with: OLLAMA_CONTEXT_LENGTH={2 ** (2 * needed).bit_length()} ollama serve"
+        )
+
+    def _unload(self) -> None:
+        """Otherwise the model would hold its share of the GPU's memory through the next run."""
+        if self.is_local:
+            with suppress(OSError, ValueError):
+                self._call("generate", model=self.options.model, keep_alive=0)
+
+    def _call(self, path: str, **fields: Any) -> Any:
+        body = json.dumps({**fields, "stream": False}).encode() if fields else None
+        url = f"{self.base_url.removesuffix('/v1')}/api/{path}"
+        with urllib.request.urlopen(
+            urllib.request.Request(url, body, {"Content-Type": "application/json"}), timeout=600
+        ) as answer:
+            return json.load(answer)

@@ -1,0 +1,71 @@
+"""opencode."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from autoresearch.agents.agent import Brief
+from autoresearch.agents.cli import CliAgent, EndTurnError, Event, Transcript, home_path
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Failure, Usage
+
+MOST_STEPS = 40
+SETTINGS = {
+    "permission": {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": "allow"},
+    "snapshot": False,
+    "share": "disabled",
+    "formatter": False,
+    "lsp": False,
+}
+HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
+
+
+class Opencode(CliAgent):
+    program = "opencode"
+    package = "opencode-ai"
+    login = "Run `opencode auth login`, or set the provider's key; `opencode models` lists what you can use"
+
+    def check(self, folder: Path, files: list[str]) -> None:
+        if "/" not in (self.options.model or ""):  # left to itself, it sends the code to a free hosted model
+            raise SetupError("opencode needs its model named: --model PROVIDER/MODEL. `opencode models` lists them.")
+        super().check(folder, files)
+
+    def is_logged_in(self) -> bool:
+        return self.options.model in (self.ask("models", "--pure") or "").split()
+
+    def own_paths(self) -> list[Path]:
+        return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]
+
+    def arguments(self, brief: Brief) -> list[str]:
+        return ["run", "--pure", "--format", "json", "--title", "turn", "--dir", str(brief.folder), *self.model_flag()]
+
+    @contextmanager
+    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
+        settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}") | SETTINGS
+        yield {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+
+    def read(self, event: Event, transcript: Transcript) -> None:
+        if event["type"] == "text":
+            transcript.text = event["part"]["text"]
+        elif event["type"] == "step_finish":
+            self._count_step(event["part"], transcript)
+        elif event["type"] == "error":
+            error = event["error"].get("data", {})
+            message = error.get("message") or event["error"]["name"]
+            transcript.failure = self.failure(message, error.get("statusCode"), json.dumps(error))
+
+    def _count_step(self, step: Event, transcript: Transcript) -> None:
+        tokens = step["tokens"]
+        usage = Usage(
+            input_tokens=tokens["input"] + tokens["cache"]["write"],
+            cached_tokens=tokens["cache"]["read"],
+            output_tokens=tokens["output"] + tokens["reasoning"],
+            cost=step.get("cost") or None,  # it reports zero for a model whose prices it does not know
+        )
+        transcript.usages.append(usage)
+        transcript.is_complete = step["reason"] != "tool-calls"
+        if len(transcript.usages) > MOST_STEPS:  # its own `steps` setting only asks the model to stop
+            transcript.failure = Failure(kind="broken", message=f"it took more than {MOST_STEPS} steps")
+            raise EndTurnError

@@ -1,0 +1,59 @@
+"""An agent that is a program: it gets the prompt on stdin, in the copy."""
+
+import os
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from autoresearch.agents.agent import Brief, Options, Reply
+from autoresearch.history.values import Failure
+from autoresearch.history.wording import one_line
+from autoresearch.process.child import Command, Exit, Listener, execute, shell
+
+
+async def run_program(
+    brief: Brief, argv: Sequence[str], env: Mapping[str, str], own_paths: Sequence[Path], on_line: Listener
+) -> tuple[Exit, str]:
+    """Returns how it ended, and the last of its error output. It may write `own_paths` besides the copy."""
+    errors: deque[str] = deque(maxlen=30)
+
+    def on_output(line: str) -> None:
+        brief.log.add(line)
+        on_line(line)
+
+    def on_error(line: str) -> None:
+        brief.log.add(line)
+        errors.append(line[:1000])
+
+    sandbox = brief.sandbox and replace(brief.sandbox, writable=[*brief.sandbox.writable, *own_paths])
+    command = Command(argv, brief.folder, {**brief.env, **env}, brief.prompt, sandbox=sandbox, low_priority=True)
+    return await execute(command, on_output, on_error), "\n".join(errors).strip()
+
+
+class CommandAgent:
+    """--agent-command: any program."""
+
+    reads_files = can_repair = True
+    knows_cost = is_local = False
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    def check(self, folder: Path, files: list[str]) -> None:
+        """Only running a shell command can show whether it works."""
+
+    async def take_turn(self, brief: Brief) -> Reply:
+        lines: deque[str] = deque(maxlen=200)
+        env = {"AUTORESEARCH_TURN": str(brief.turn)}
+        exit, errors = await run_program(brief, shell(self.options.command or ""), env, [], lines.append)
+        text = os.linesep.join(lines)
+        if exit.ok:
+            return Reply(text)
+        message = f"{one_line((errors or text).strip().rpartition(os.linesep)[2])} ({exit})".strip()
+        if exit.status in (126, 127):
+            fix = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
+            return Reply(text, failure=Failure(kind="fatal", message=f"{message}. {fix}"))
+        if brief.sandbox and "Permission denied" in errors:
+            message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
+        return Reply(text, failure=Failure(kind="broken", message=message))

@@ -1,0 +1,59 @@
+"""Events as lines for the user. All of it is Text, never markup, since much of it comes from agents and runs."""
+
+import time
+
+from rich.text import Text
+
+from autoresearch.history import events, wording
+from autoresearch.history.fold import History
+
+STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
+INDENT = " " * 12
+
+
+def describe(event: events.Event, history: History) -> Text | None:
+    """What is worth keeping on the screen."""
+    match event:
+        case events.Launched() if not history.has_ended:
+            return Text(_opening(history))
+        case events.Judged(number=number, verdict=verdict):
+            score = "" if verdict.score is None else f"{wording.score(verdict.score)}  "
+            status = (f"{verdict.status:<8}", STYLES[verdict.status])
+            description = history.experiments[number].description
+            return Text.assemble(
+                f"{f'#{number}':<3} ", status, score, description, (f"\n{INDENT}{verdict.reason}", "dim")
+            )
+        case events.TurnEnded(turn=turn, failure=failure) if failure:
+            again = f" It is asked again at {_clock(failure.retry_at)}." if failure.retry_at else ""
+            return Text(f"Turn {turn}, {history.turns[turn].agent}: {failure.message}.{again}", "yellow")
+        case events.Stopped(final=True):
+            return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
+    return None
+
+
+def activity(history: History) -> str | None:
+    """What the device is doing."""
+    if not (request := history.running):
+        return None
+    experiment = history.experiments[request.experiment]
+    purpose = "Closing check of" if request.purpose == "check" else "Running"
+    return f"{purpose} #{experiment.number}, seed {request.seed}: {experiment.description}"
+
+
+def _opening(history: History) -> str:
+    limits, task = history.launch.limits, history.task
+    ends = [
+        limits.experiments is not None and f"after {wording.count(limits.experiments, 'experiment')}",
+        limits.seconds and f"after {wording.duration(limits.seconds)}",
+        limits.until and f"by {time.strftime('%a %H:%M %Z', time.localtime(limits.until))}",
+        limits.cost and f"at ${limits.cost:g}",
+    ]
+    ending = " or ".join(end for end in ends if isinstance(end, str))
+    return (
+        f"{'Resuming' if history.has_baseline else 'Starting'} on {history.branch}: {task.direction} {task.metric}. "
+        + (f"It ends {ending}." if ending else "No limit; Ctrl-C pauses.")
+    )
+
+
+def _clock(moment: float) -> str:
+    return time.strftime("%H:%M:%S" if moment - time.time() < 20 * 3600 else "%a %d %b %H:%M", time.localtime(moment))

@@ -1,0 +1,20 @@
+"""Options that several commands share. Values stay text here: program/ reads them as it reads program.md."""
+
+from typing import Annotated
+
+from typer import Option
+
+Agent = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", envvar="AUTORESEARCH_AGENT", help="auto, claude, codex, opencode, gemini, api, ollama or tuner."
+    ),
+]
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="The agent's model.")]
+AgentCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Any program as the agent: it gets the prompt on stdin.")
+]
+
+
+def given(**flags: str | None) -> dict[str, str]:
+    return {name.rstrip("_"): value for name, value in flags.items() if value is not None}

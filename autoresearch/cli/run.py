@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from autoresearch.cli import options
+
+
+def run(
+    tag: Annotated[
+        str | None, Option(metavar="NAME", help="Names the session and its branch. By default, the date.")
+    ] = None,
+    new: Annotated[bool, Option("--new", help="End the open session instead of resuming it.")] = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    agent_command: options.AgentCommand = None,
+    max_experiments: Annotated[str | None, Option(metavar="N", help="End after N, not counting the baseline.")] = None,
+    for_: Annotated[str | None, Option("--for", metavar="TIME", help="End after this long, such as 8h.")] = None,
+    until: Annotated[str | None, Option(metavar="HH:MM", help="End by this local time, such as 07:00.")] = None,
+    max_cost: Annotated[str | None, Option(metavar="USD", help="End before the agent spends more.")] = None,
+) -> None:
+    """Start a session, or resume the open one."""
+    from autoresearch.cli.report import print_report
+    from autoresearch.cli.view import watching
+    from autoresearch.record.workspace import Workspace
+    from autoresearch.session.launch import drive, run_session
+
+    flags = options.given(
+        agent=agent,
+        model=model,
+        agent_command=agent_command,
+        max_experiments=max_experiments,
+        for_=for_,
+        until=until,
+        max_cost=max_cost,
+    )
+    workspace = Workspace.find(Path.cwd())
+    with workspace.lock(), watching() as view:
+        history = drive(run_session(workspace, flags, tag, new, view))
+    print_report(workspace, history)

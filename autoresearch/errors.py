@@ -1,0 +1,13 @@
+"""Errors that end a command with a message and no traceback. Each message names the cause and the fix."""
+
+
+class AutoresearchError(Exception):
+    """The work cannot go on."""
+
+    exit_status = 1
+
+
+class SetupError(AutoresearchError):
+    """Wrong usage or set-up."""
+
+    exit_status = 2

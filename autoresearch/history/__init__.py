@@ -1,0 +1,1 @@
+"""The journal's events, and the fold over them. Pure."""

@@ -1,0 +1,122 @@
+"""The lines of the journal."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from autoresearch.history.values import Failure, Limits, Proposal, Request, Run, Task, Usage, Value, Verdict
+
+FORMAT_VERSION = 1
+
+
+class Stamped(Value):
+    at: float = 0.0  # Unix time
+    elapsed: float = 0.0  # seconds for which the session had a runner
+
+
+class Began(Stamped):
+    type: Literal["began"] = "began"
+    version: int = FORMAT_VERSION
+    tag: str
+    task: Task
+    commit: str
+    tree: str
+    earlier_rows: int = 0  # rows of the log that already named this commit
+
+
+class Launched(Stamped):
+    """A runner took the session up: at its start, and at each resume."""
+
+    type: Literal["launched"] = "launched"
+    fingerprint: str
+    machine: str = ""
+    setup_line: str = ""
+    flags: dict[str, str] = Field(default_factory=dict)
+    limits: Limits = Limits()
+    unprotected: str | None = None
+
+
+class TurnBegan(Stamped):
+    type: Literal["turn_began"] = "turn_began"
+    turn: int
+    agent: str
+    repairs: int | None = None
+
+
+class TurnEnded(Stamped):
+    type: Literal["turn_ended"] = "turn_ended"
+    turn: int
+    usage: Usage = Usage()
+    proposal: Proposal | None = None
+    failure: Failure | None = None
+
+
+class Dropped(Stamped):
+    """Carried over to a new best, the proposal turned out to be a repeat."""
+
+    type: Literal["dropped"] = "dropped"
+    turn: int
+
+
+class Opened(Stamped):
+    type: Literal["opened"] = "opened"
+    number: int
+    turn: int
+    parent: int
+    commit: str
+    tree: str
+
+
+class RunBegan(Stamped):
+    type: Literal["run_began"] = "run_began"
+    request: Request
+
+
+class RunEnded(Stamped):
+    type: Literal["run_ended"] = "run_ended"
+    run: Run
+
+
+class Judged(Stamped):
+    type: Literal["judged"] = "judged"
+    number: int
+    verdict: Verdict
+
+
+class Landed(Stamped):
+    """A keep reached the branch."""
+
+    type: Literal["landed"] = "landed"
+    number: int
+    commit: str
+
+
+class Waited(Stamped):
+    """The device stood idle."""
+
+    type: Literal["waited"] = "waited"
+    cause: Literal["agent", "limit"]
+    seconds: float
+
+
+class Stopped(Stamped):
+    type: Literal["stopped"] = "stopped"
+    reason: str
+    final: bool  # otherwise `run` resumes the session
+
+
+Event = (
+    Began
+    | Launched
+    | TurnBegan
+    | TurnEnded
+    | Dropped
+    | Opened
+    | RunBegan
+    | RunEnded
+    | Judged
+    | Landed
+    | Waited
+    | Stopped
+)
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

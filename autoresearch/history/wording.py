@@ -1,0 +1,42 @@
+"""Numbers and text as people read them, worded the same wherever they appear."""
+
+import math
+import re
+
+CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """Without escape codes and other control characters, but for tabs and newlines."""
+    return CONTROL.sub("", text)
+
+
+def one_line(text: str, longest: int = 200) -> str:
+    line = " ".join(printable(" ".join(text.split())).split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def score(value: float) -> str:
+    """Six decimals, as upstream writes them, unless that would hide a small score's digits."""
+    return f"{value:.6f}" if value == 0 or abs(value) >= 0.01 else f"{value:.6g}"
+
+
+def amount(value: float) -> str:
+    """A gain or a deviation: two digits at least, and no exponent unless it is tiny."""
+    if abs(value) < 1e-6:
+        return f"{value:.2g}"
+    return f"{value:.{max(0, 1 - math.floor(math.log10(abs(value))), 2 if abs(value) < 100 else 0)}f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}h{minute:02d}m" if hours else f"{minute}m{second:02d}s" if minute else f"{second}s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

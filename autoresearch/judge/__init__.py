@@ -1,0 +1,1 @@
+"""History -> the next run, or the verdict. Pure."""

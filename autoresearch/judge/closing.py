@@ -1,0 +1,59 @@
+"""The closing check: the baseline against the best, on seeds that the search never used."""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+
+from autoresearch.history.fold import History
+from autoresearch.history.values import Request, Run
+from autoresearch.judge.noise import Noise, measure_noise, t_quantile
+
+PAIRS = 3
+FIRST_SEED = 1001  # above the largest `reruns`
+
+
+@dataclass(frozen=True)
+class CheckedGain:
+    gain: float
+    low: float
+    high: float
+    pairs: int
+
+    @property
+    def is_real(self) -> bool:
+        return self.low > 0
+
+
+def closing_runs(history: History) -> list[Request]:
+    """What the present round of three pairs still needs. After a whole round, the next one."""
+    if not history.kept:
+        return []
+    done = {(run.experiment, run.seed) for run in _runs(history)}
+    first = FIRST_SEED + sum(number == history.best.number for number, _ in done) // PAIRS * PAIRS
+    wanted = [(number, seed) for seed in range(first, first + PAIRS) for number in (0, history.best.number)]
+    return [Request(experiment=n, seed=seed, purpose="check") for n, seed in wanted if (n, seed) not in done]
+
+
+def was_checked(history: History) -> bool:
+    return sum(run.experiment == history.best.number for run in _runs(history)) >= PAIRS
+
+
+def checked_gain(history: History) -> CheckedGain | None:
+    """With its 95% interval. Three pairs alone would give a very wide one, so the search's repeats count too."""
+    scores = {(run.experiment, run.seed): run.score for run in _runs(history) if run.score is not None}
+    gains = [
+        history.gain(scores[0, seed], score)
+        for (number, seed), score in scores.items()
+        if number and number == history.best.number and (0, seed) in scores
+    ]
+    if len(gains) < PAIRS:
+        return None
+    single = measure_noise(history)
+    # A gain is a difference of two runs. A search with no noise says nothing of the holdout's.
+    noise = Noise.within(gains) + (Noise(2 * single.squares, single.freedom) if single.deviation else Noise())
+    margin = t_quantile(0.975, noise.freedom) * noise.deviation / math.sqrt(len(gains))
+    return CheckedGain(fmean(gains), fmean(gains) - margin, fmean(gains) + margin, len(gains))
+
+
+def _runs(history: History) -> list[Run]:
+    return [run for run in history.checks if run.fingerprint == history.launch.fingerprint]

@@ -1,0 +1,52 @@
+"""How much a score moves when nothing changes but the seed."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+from autoresearch.history.fold import History
+
+
+@dataclass(frozen=True)
+class Noise:
+    squares: float = 0.0  # summed squared deviations
+    freedom: int = 0
+
+    @classmethod
+    def within(cls, scores: list[float]) -> "Noise":
+        if len(set(scores)) < 2:  # exactly zero, which a rounded mean would not give
+            return cls(0.0, max(0, len(scores) - 1))
+        mean = sum(scores) / len(scores)
+        return cls(sum((score - mean) * (score - mean) for score in scores), len(scores) - 1)
+
+    def __add__(self, other: "Noise") -> "Noise":
+        return Noise(self.squares + other.squares, self.freedom + other.freedom)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.squares / self.freedom) if self.freedom else 0.0
+
+
+def measure_noise(history: History) -> Noise:
+    """From repeats of the same code alone. The spread between different experiments is not noise."""
+    return sum((Noise.within([*history.scores(e).values()]) for e in history.repeated.values()), Noise())
+
+
+@functools.cache
+def t_quantile(probability: float, freedom: int) -> float:
+    """Student's t, for a probability above one half. SciPy would add a second to every start for this one function."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _central_mass(angle, freedom) < 2 * probability - 1 else (low, angle)
+    return math.sqrt(freedom) * math.tan(low)
+
+
+def _central_mass(angle: float, freedom: int) -> float:
+    """P(|t| < sqrt(freedom) tan(angle)), by the finite series that whole degrees of freedom allow."""
+    is_odd = freedom % 2
+    term, total = math.cos(angle) if is_odd else 1.0, 0.0
+    for power in range(is_odd, freedom - 1, 2):
+        total += term
+        term *= (power + 1) / (power + 2) * math.cos(angle) ** 2
+    return 2 / math.pi * (angle + math.sin(angle) * total) if is_odd else math.sin(angle) * total

@@ -1,0 +1,63 @@
+"""Where a command of the task runs."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from autoresearch.history.values import Task
+from autoresearch.lab.environment import is_confined, locate, task_environment, with_interpreter_quoted
+from autoresearch.process.child import Command, Exit, Listener, execute, shell
+from autoresearch.process.sandbox import Sandbox
+from autoresearch.record.drafts import editable_files
+from autoresearch.record.scratch import NO_GPU, Scratch
+from autoresearch.record.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    commit: str
+    seed: int
+    timeout: float | None
+    on_device: bool = True
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit: Exit
+    rewritten: list[str]  # frozen files whose content the command changed
+
+
+class Executor(Protocol):
+    async def execute(self, job: Job, on_line: Listener) -> Outcome: ...
+
+
+class LocalExecutor:
+    def __init__(self, workspace: Workspace, task: Task, scratch: Scratch) -> None:
+        self._workspace, self._task, self._scratch = workspace, task, scratch
+        self._editable = editable_files(workspace.git, workspace, task)
+        self._writable = locate(task.writable, workspace.root)
+        for path in self._writable:
+            if not path.exists():  # Landlock can only grant what exists
+                path.mkdir(parents=True)
+
+    async def execute(self, job: Job, on_line: Listener) -> Outcome:
+        workspace, task = self._workspace, self._task
+        async with self._scratch.copy(job.commit) as copy:
+            for path in self._editable:  # the copy was made ahead; a shared build cache must not think these old
+                with suppress(OSError):
+                    os.utime(copy.top / path, follow_symlinks=False)
+            env = task_environment(task, copy.root) | {"AUTORESEARCH_SEED": str(job.seed)}
+            sandbox = Sandbox([copy.top, copy.temporary, *self._writable], hidden=workspace.private_paths)
+            command = Command(
+                shell(with_interpreter_quoted(job.command)),
+                copy.root,
+                copy.environment(env if job.on_device else env | NO_GPU),
+                timeout=job.timeout,
+                sandbox=sandbox if is_confined(task) else None,
+                low_priority=not job.on_device,
+            )
+            exit = await execute(command, on_line)
+            frozen = [".", *workspace.pathspec([*task.edit, task.results], "exclude,")]
+            return Outcome(exit, copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else [])

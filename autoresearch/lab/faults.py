@@ -1,0 +1,22 @@
+"""Say in one line why a command failed."""
+
+import re
+
+from autoresearch.history import wording
+from autoresearch.history.values import Task
+from autoresearch.lab.environment import is_confined
+from autoresearch.process.child import Exit
+
+TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
+DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
+
+
+def explain(exit: Exit, timeout: float | None, tail: str, task: Task) -> str:
+    if exit.timed_out:
+        return f"timed out after {wording.duration(timeout or 0)}"
+    lines = tail.splitlines()
+    telling = [line for line in lines if TELLING_LINE.match(line)] or lines
+    reason = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
+    if DENIED.search(tail) and is_confined(task) and exit.status != 126:  # 126: the program is not executable
+        reason += ". A run writes only to its own copy and to the paths under `writable` in program.md"
+    return reason

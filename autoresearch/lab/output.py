@@ -1,0 +1,84 @@
+"""Read a run's output: its score, other metrics and progress."""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from autoresearch.history.wording import one_line, printable
+from autoresearch.process.secrets import redact
+
+NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
+PROGRESS = re.compile(rf"progress\s*[:=]\s*({NUMBER})(?:[\s,]+loss\s*[:=]\s*({NUMBER}))?", re.I)
+NAMED_VALUE = re.compile(r"([^\W\d][\w./@ ()-]{0,60}?)\s*[:=]\s*(\S+(?: ?[%a-zA-Zµ/]{1,10})?)")
+WITH_UNIT = re.compile(rf"({NUMBER})(?: ?[%a-zµ/]{{1,10}})?", re.I)
+CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
+COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
+LONGEST_LINE, MOST_NAMES, MOST_POINTS, DEEPEST = 100_000, 60, 100, 8
+
+
+@dataclass
+class Output:
+    metric: str
+    require: Mapping[str, str] = field(default_factory=dict)
+    values: dict[str, str] = field(default_factory=dict)
+    curve: list[tuple[float, float]] = field(default_factory=list)
+    progress: float | None = None
+
+    def read(self, line: str) -> bool:
+        """True if the line added a point to the curve."""
+        line = redact(printable(line[:LONGEST_LINE])).strip()
+        if (match := PROGRESS.match(line)) and self.metric != "progress" and math.isfinite(float(match[1])):
+            self.progress = float(match[1])
+            if match[2]:
+                if len(self.curve) >= MOST_POINTS:
+                    del self.curve[1::2]
+                self.curve.append((self.progress, float(match[2])))
+            return bool(match[2])
+        for name, value in _named_values(line):
+            if len(self.values) < MOST_NAMES or name in self.values or name == self.metric or name in self.require:
+                self.values[name] = value
+        return False
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        parsed = {name: float(match[1]) for name, text in self.values.items() if (match := WITH_UNIT.fullmatch(text))}
+        return {name: number for name, number in parsed.items() if math.isfinite(number)}
+
+    def why_no_score(self) -> str:
+        if self.metric in self.values:
+            return f"{self.metric} is {one_line(self.values[self.metric], 40)}, not a finite number"
+        printed = f"it printed {', '.join(list(self.numbers)[-8:])}" if self.numbers else "nor any other number"
+        return f"it never printed a line like `{self.metric}: 0.99`; {printed}"
+
+    def unmet_requirement(self) -> str | None:
+        for name, wanted in self.require.items():
+            if not self._meets(name, wanted):
+                return f"require: {name} is {one_line(self.values.get(name, 'not printed'), 40)}, and must be {wanted}"
+        return None
+
+    def _meets(self, name: str, wanted: str) -> bool:
+        if not (condition := CONDITION.fullmatch(wanted)):
+            return self.values.get(name, "").casefold() == wanted.casefold()
+        compare = COMPARISONS.get(condition[1], operator.eq)
+        return name in self.numbers and bool(compare(self.numbers[name], float(condition[2])))
+
+
+def _named_values(line: str) -> Iterator[tuple[str, str]]:
+    if line.startswith("{"):
+        try:
+            yield from _flatten(json.loads(line))
+        except (ValueError, RecursionError):
+            return
+    elif len(line) < 200 and (match := NAMED_VALUE.fullmatch(line)):
+        yield match[1], match[2]
+
+
+def _flatten(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and len(path) < DEEPEST:
+        for key, inner in value.items():
+            yield from _flatten(inner, (*path, key))
+    elif not isinstance(value, dict | list):
+        yield one_line(".".join(path)), one_line(value if isinstance(value, str) else json.dumps(value))

@@ -1,0 +1,42 @@
+"""A child's output on disk: without secrets, and of bounded size."""
+
+import threading
+from collections import deque
+from pathlib import Path
+from typing import Self
+
+from autoresearch.history.wording import printable
+from autoresearch.process.secrets import redact
+
+HEAD_CHARACTERS = 2_000_000  # past this, only the last lines are kept
+TAIL_LINES, TAIL_LINE_CHARACTERS = 200, 2000
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("w", encoding="utf-8", errors="replace", buffering=1)
+        self._last: deque[str] = deque(maxlen=TAIL_LINES)
+        self._written = self._held_back = 0
+        self._lock = threading.Lock()
+
+    def add(self, line: str) -> None:
+        line = redact(printable(line))
+        with self._lock:
+            self._last.append(line[:TAIL_LINE_CHARACTERS])
+            if self._written < HEAD_CHARACTERS:
+                self._written += self._file.write(line + "\n")
+            else:
+                self._held_back += 1
+
+    def tail(self, lines: int = 25) -> str:
+        return "\n".join([line[:300] for line in self._last if line.strip()][-lines:])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock, self._file:
+            if self._held_back:
+                last = list(self._last)[-self._held_back :]
+                print(f"[{self._held_back - len(last):,} lines left out]", *last, sep="\n", file=self._file)

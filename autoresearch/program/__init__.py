@@ -1,0 +1,1 @@
+"""program.md -> validated settings."""

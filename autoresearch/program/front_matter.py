@@ -1,0 +1,78 @@
+"""Split program.md into front matter and prose.
+
+Every value stays text, and knows its line. YAML's own guesses would make a number of `22:30` and a flag of `no`.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+LARGEST_BYTES, MOST_VALUES, DEEPEST = 1_000_000, 5000, 8
+OPENING = re.compile(r"\s*---[ \t]*\n")
+CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
+
+Place = tuple[str | int, ...]
+
+
+class LineError(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(f"line {line}: {message}")
+
+
+@dataclass
+class Document:
+    prose: str
+    keys: dict[str, Any] | None = None  # None if there is no front matter
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def line_of(self, place: Place) -> int:
+        return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), 1)
+
+
+def split(text: str) -> Document:
+    text = re.sub(r"\r\n?", "\n", text)
+    opening = OPENING.match(text)
+    if not opening:
+        return Document(text.strip())
+    offset = opening[0].count("\n") + 1
+    closing = CLOSING.search(text, opening.end())
+    if not closing:
+        raise LineError(offset - 1, "the front matter that starts here needs a closing line of `---`")
+    source = _plain_spaces(text[opening.end() : closing.start()])
+    document = Document(text[closing.end() :].strip())
+    try:
+        node = yaml.compose(source, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
+        hint = "Put quotes around a value that holds `: ` or starts with one of * [ { & ! % @"
+        raise LineError(offset + (mark.line if mark else 0), f"not valid YAML ({problem}). {hint}") from error
+    if node and not isinstance(node, yaml.MappingNode):
+        raise LineError(offset, "the front matter must be lines of the form `key: value`")
+    document.keys = _convert(node, (), document.lines, offset) if node else {}
+    return document
+
+
+def _plain_spaces(source: str) -> str:
+    """Editors and web pages leave tabs and no-break spaces where YAML allows only spaces."""
+    source = re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(4), source.replace("\xa0", " "), flags=re.M)
+    return re.sub(r"(?<=:)\t+|[ \t]+(?=#|$)", " ", source, flags=re.M)
+
+
+def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], offset: int) -> Any:
+    line = lines.setdefault(place, node.start_mark.line + offset)
+    if len(place) > DEEPEST or len(lines) > MOST_VALUES:
+        raise LineError(line, f"the front matter is nested over {DEEPEST} deep, or has over {MOST_VALUES} values")
+    if isinstance(node, yaml.ScalarNode):
+        return None if not node.style and node.value in ("", "~", "null") else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_convert(item, (*place, index), lines, offset) for index, item in enumerate(node.value)]
+    mapping = {}
+    for key, value in node.value:
+        name, line = str(key.value), key.start_mark.line + offset
+        if name in mapping:
+            raise LineError(line, f"`{name}` is already set on line {lines[*place, name]}. Remove one of them")
+        lines[*place, name] = line
+        mapping[name] = _convert(value, (*place, name), lines, offset)
+    return mapping

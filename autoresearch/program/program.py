@@ -1,0 +1,109 @@
+"""Read program.md, with the command line's flags laid over it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from autoresearch.agents.agent import Options, Prices
+from autoresearch.errors import SetupError
+from autoresearch.program import values
+from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
+from autoresearch.program.settings import Settings, agent_name
+from autoresearch.record.results import decode
+
+Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agent_command`
+
+EXAMPLES = {"edit": "[train.py]", "run": "python train.py", "metric": "loss", "direction": "minimize"}
+UPSTREAM = {
+    "edit": "train.py",
+    "run": "uv run train.py",
+    "metric": "val_bpb",
+    "direction": "minimize",
+    "timeout": "10m",
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    settings: Settings
+    prose: str
+    has_front_matter: bool
+
+
+def load(path: Path, flags: Flags | None = None) -> Program:
+    flags = flags or {}
+    if path.stat().st_size > LARGEST_BYTES:
+        raise SetupError(f"{path.name} is over {LARGEST_BYTES // 10**6} MB, and goes into every prompt. Shorten it.")
+    try:
+        document = split(decode(path.read_bytes()))
+    except LineError as error:
+        raise SetupError(f"{path.name}, {error}.") from error
+    keys = _upstream_keys(path) if document.keys is None else document.keys
+    known = [field.alias or name for name, field in Settings.model_fields.items()]
+    keys = {key: value for key, value in keys.items() if value is not None or key not in known}
+    overrides = {key: value for key, value in flags.items() if key in known and key != "agent"}
+    try:
+        settings = Settings.model_validate(keys | overrides)
+    except ValidationError as error:
+        # A mistyped key also leaves the right one missing, and the typing is the cause.
+        first = min(error.errors(), key=lambda details: details["type"] == "missing")
+        if first["loc"][0] in overrides:
+            raise SetupError(f"--{str(first['loc'][0]).replace('_', '-')}: {_problem(first)}") from error
+        raise SetupError(f"{path.name}{_explain(first, document, known)}") from error
+    return Program(
+        settings.model_copy(update={"agent": _agents(settings.agent, flags)}), document.prose, document.keys is not None
+    )
+
+
+def _upstream_keys(path: Path) -> dict[str, Any]:
+    if all(path.with_name(name).is_file() for name in ("train.py", "prepare.py")):
+        return dict(UPSTREAM)
+    lines = "".join(f"{key}: {example}\n" for key, example in EXAMPLES.items())
+    raise SetupError(f"{path.name} has no front matter. Start it with lines like these:\n\n---\n{lines}---")
+
+
+def _agents(written: list[Options], flags: Flags) -> list[Options]:
+    """An agent that a flag names keeps the options that program.md gives it."""
+    agents, update = written, {}
+    if "agent_command" in flags:
+        name, update = "command", {"command": flags["agent_command"]}
+    elif "agent" in flags:
+        try:
+            name = agent_name(flags["agent"])
+        except ValueError as error:
+            raise SetupError(f"--agent: {error}") from error
+    else:
+        name = None
+    if name:
+        agents = [next((options for options in written if options.name == name), Options(name=name))]
+    if "model" in flags:
+        update["model"] = flags["model"]
+    first = agents[0].model_copy(update=update)
+    if first.name == "command" and not (first.command or "").strip():
+        raise SetupError("Give the agent's command with --agent-command CMD.")
+    return [first, *agents[1:]]
+
+
+def _explain(details: ErrorDetails, document: Document, known: list[str]) -> str:
+    place, key = details["loc"], str(details["loc"][-1])
+    if place[1:2] == (0,) and place[:2] not in document.lines:  # a single entry, written without its list
+        place = (place[0], *place[2:])
+    line = f", line {document.line_of(place)}"
+    if details["type"] == "missing" and len(place) == 1:
+        return f": the key `{key}` is missing. Add a line like `{key}: {EXAMPLES[key]}`."
+    if details["type"] == "extra_forbidden":
+        valid = known if len(place) == 1 else (Prices if "prices" in place else Options).model_fields
+        return f"{line}: unknown key `{key}`. {values.nearest(key, valid)}"
+    return f"{line}: `{'.'.join(part for part in place if isinstance(part, str))}`: {_problem(details)}"
+
+
+def _problem(details: ErrorDetails) -> str:
+    if details["type"] == "value_error":
+        return details["msg"].removeprefix("Value error, ")
+    if details["type"] == "missing":
+        return "this is missing."
+    return f"{details['msg'].replace('Input', 'it', 1).replace('a valid ', 'a ')}, not {str(details['input'])[:60]!r}."

@@ -1,0 +1,101 @@
+"""The keys of program.md."""
+
+from datetime import datetime, time, timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from autoresearch.agents.agent import Options
+from autoresearch.agents.choose import BACK_ENDS
+from autoresearch.history.values import Direction, Limits, Task
+from autoresearch.judge.judge import Judge
+from autoresearch.judge.rules import RULES, Rigor
+from autoresearch.process.secrets import SECRET_NAME
+from autoresearch.program import values
+
+DIRECTIONS = dict.fromkeys(["minimize", "minimise", "min", "lower"], "minimize")
+DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize")
+CONFINEMENTS = (
+    {"auto": None} | dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
+)
+agent_name = values.one_of({name: name for name in ["auto", *BACK_ENDS]})
+
+
+def agent_options(entry: Any) -> Any:
+    """A name stands for `{name: NAME}`, and a mapping with a command needs no name."""
+    if not isinstance(entry, dict):
+        entry = {"name": entry}
+    entry = {key: value for key, value in entry.items() if value is not None}
+    entry["name"] = agent_name(entry.get("name", "command" if "command" in entry else "auto"))
+    if (entry["name"] == "command") != bool(entry.get("command")):
+        raise ValueError("a command is an agent of its own. Write `agent: {command: CMD}`, or use --agent-command.")
+    if "timeout" in entry:
+        entry["timeout"] = values.duration(entry["timeout"])
+    return entry | {"writable": values.as_list(entry.get("writable", []))}
+
+
+def no_secrets(env: dict[str, str | None]) -> dict[str, str | None]:
+    for name, value in env.items():
+        if SECRET_NAME.search(name) and len(value or "") >= 16:
+            raise ValueError(
+                f"{name} looks like a secret, and this file is committed. Export it, and leave its value out here."
+            )
+    return env
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
+Inside = Annotated[Text, AfterValidator(values.inside)]
+Duration = Annotated[float, BeforeValidator(values.duration)]
+Listed = BeforeValidator(values.as_list)
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    edit: Annotated[list[Inside], Listed, Field(min_length=1)]
+    run: Text
+    metric: Annotated[Text, Field(pattern=r"^[^\t\n]*$")]
+    direction: Annotated[Direction, BeforeValidator(values.one_of(DIRECTIONS, ["minimize", "maximize"]))]
+    timeout: Duration | None = None
+
+    setup: Text | None = None
+    env: Annotated[dict[VariableName, str | None], BeforeValidator(values.variables), AfterValidator(no_secrets)] = {}
+    check: Text | None = None
+    screen: Text | None = None
+    require: dict[Text, Text] = {}
+    holdout: Text | None = None
+    results: Inside = "results.tsv"
+
+    hidden: Annotated[list[Text], Listed] = []
+    link: Annotated[list[Inside], Listed] = []
+    writable: Annotated[list[Text], Listed] = []
+    confine: Annotated[bool | None, BeforeValidator(values.one_of(CONFINEMENTS, ["auto", "true", "false"]))] = None
+
+    agent: Annotated[list[Annotated[Options, BeforeValidator(agent_options)]], Listed, Field(min_length=1)] = [
+        Options(name="auto")
+    ]
+    rigor: Annotated[Rigor, BeforeValidator(values.one_of({name: name for name in RULES}))] = "balanced"
+    reruns: Annotated[int, Field(ge=1, le=100)] | None = None
+    min_gain: Annotated[float, Field(ge=0)] = 0.0
+    overlap: bool | None = None  # None: on, unless the agent's model may share the device
+
+    max_experiments: Annotated[int, Field(ge=0)] | None = None
+    duration: Annotated[Duration | None, Field(alias="for")] = None
+    until: Annotated[time, BeforeValidator(values.clock_time)] | None = None
+    max_cost: Annotated[float, BeforeValidator(values.dollars), Field(gt=0)] | None = None
+
+    @property
+    def task(self) -> Task:
+        return Task(**self.model_dump(include=set(Task.model_fields)))
+
+    @property
+    def judge(self) -> Judge:
+        return Judge(RULES[self.rigor], self.reruns, self.min_gain)
+
+    def limits(self, now: datetime) -> Limits:
+        until = None
+        if self.until is not None:
+            today = datetime.combine(now.date(), self.until)
+            until = (today if today > now else today + timedelta(days=1)).timestamp()
+        return Limits(experiments=self.max_experiments, seconds=self.duration, until=until, cost=self.max_cost)

@@ -1,0 +1,72 @@
+"""Values as people write them. Each reader raises a ValueError that says what to write instead."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import time
+from pathlib import PurePosixPath
+from typing import Any
+
+UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+UNIT_SECONDS |= {"d": 86400, "day": 86400}
+UNIT_SECONDS |= {f"{unit}s": seconds for unit, seconds in UNIT_SECONDS.items() if len(unit) > 1}
+DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    choices = list(valid)
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), choices, 1, 0.5)
+    return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        word = str(value).strip().lower()
+        if word not in meanings:
+            raise ValueError(f"{value!r} is not known. {nearest(word, shown or meanings)}")
+        return meanings[word]
+
+    return read
+
+
+def duration(value: Any) -> float:
+    """In seconds, which a bare number is taken to be."""
+    text = str(value).strip().lower()
+    text += "s" if re.fullmatch(r"[\d.]+", text) else ""
+    parts = re.findall(DURATION_PART, text) if re.fullmatch(f"(?:{DURATION_PART})+", text) else []
+    if all(unit in UNIT_SECONDS for _, unit in parts):
+        seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in parts)
+        if 0 < seconds < 1e8:
+            return seconds
+    raise ValueError(f"{value!r} is not a length of time. Write it like 90s, 10m, 8h or 1h30m.")
+
+
+def clock_time(value: Any) -> time:
+    match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?", str(value).strip().lower())
+    if match and (match[2] or match[4]):
+        hour, minute, second = (int(part or 0) for part in match.groups()[:3])
+        if (1 <= hour <= 12 if match[4] else hour < 24) and minute < 60 and second < 60:
+            return time(hour % 12 + 12 * (match[4] == "p") if match[4] else hour, minute, second)
+    raise ValueError(f"{value!r} is not a time of day. Write it like 07:00 or 7am.")
+
+
+def dollars(value: Any) -> str:
+    return str(value).strip().removeprefix("$")
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def inside(path: str) -> str:
+    if path.startswith(("/", "~", "$")) or ".." in PurePosixPath(path).parts:
+        raise ValueError(f"{path!r} is outside the workspace. Give a path from the folder of program.md.")
+    return str(PurePosixPath(path))
+
+
+def variables(value: Any) -> Any:
+    """`env` is a mapping, or a list of `NAME` and `NAME=value`."""
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, list) and all(isinstance(item, str) for item in items):
+        return {name: text if equals else None for name, equals, text in (item.partition("=") for item in items)}
+    return value

@@ -1,0 +1,111 @@
+"""The few things that the runner does to the user's checkout. Each leaves alone whatever the user has changed."""
+
+import os
+import shutil
+import time
+from collections.abc import Sequence
+
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.record.drafts import editable_files
+from autoresearch.record.git import Entry, Git, GitError
+from autoresearch.record.workspace import STATE, Workspace
+
+UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+}
+
+
+def current_branch(git: Git) -> str | None:
+    return (git.attempt("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/") or None
+
+
+def check_checkout(workspace: Workspace, task: Task) -> None:
+    git = workspace.git
+    if not git.resolve("HEAD"):
+        raise SetupError('This repository has no commit yet. Make one with: git add . && git commit -m "Start"')
+    for marker, work in UNFINISHED.items():
+        if (workspace.git_folder / marker).exists():
+            raise SetupError(f"A {work} is in progress. Finish it, or run `git {work} --abort`.")
+    if git.paths("ls-files", "--unmerged"):
+        raise SetupError("Some files have conflicts. Resolve them and `git add` them; `git status` lists them.")
+    if not editable_files(git, workspace, task):
+        if ignored := git.paths("ls-files", "--others", "--", *workspace.editable(task)):
+            raise SetupError(
+                f"git ignores {ignored[0]}, so an edit to it could not be kept. Track it with `git add -f`."
+            )
+        raise SetupError(f"`edit` in program.md names no file that the agent may change: {', '.join(task.edit)}.")
+
+
+def working_tree(workspace: Workspace, task: Task) -> str:
+    """What the user sees: their tracked files as they are now, and the untracked ones that `edit` names."""
+    with workspace.git.own_index() as git:
+        index = workspace.git_folder / "index"
+        if index.exists():
+            shutil.copy2(index, git.env["GIT_INDEX_FILE"])
+        git("add", "--update")
+        git.add(editable_files(git, workspace, task))
+        tree = git("write-tree")
+    logs = workspace.git.differences("HEAD", tree, workspace.pathspec([task.results, STATE]))
+    return workspace.git.tree_with(tree, [committed for committed, _ in logs]) if logs else tree
+
+
+def file_entries(git: Git, paths: Sequence[str]) -> dict[str, str]:
+    """The blob that each working file would be stored as. A missing file has no entry."""
+    with git.own_index() as own:
+        own.add(paths)
+        return _staged(own)
+
+
+def follow_index(git: Git, old: str, new: str) -> None:
+    """After HEAD moves from `old` to `new`, bring the index along, except where the user has staged something."""
+    staged = _staged(git)
+    entries = [after for before, after in git.differences(old, new) if staged.get(before.path) == _blob(before)]
+    for pause in (0.1, 0.5, 2, 0):  # an editor's `git status` holds the index for a moment
+        try:
+            return git.stage(entries)
+        except GitError:
+            if not pause:
+                raise
+            time.sleep(pause)
+    return None
+
+
+def follow_files(git: Git, old: str, new: str) -> list[str]:
+    """Change the working files from `old` to `new`. Returns those left alone because the user has changed them."""
+    pairs = git.differences(old, new)
+    present = file_entries(git, [after.path for _, after in pairs])
+    untouched = [after for before, after in pairs if present.get(before.path) == _blob(before)]
+    for entry in untouched:
+        if entry.exists:
+            _write(git, new, entry)
+        else:
+            (git.cwd / entry.path).unlink()
+    return [after.path for _, after in pairs if after not in untouched and present.get(after.path) != _blob(after)]
+
+
+def _write(git: Git, commit: str, entry: Entry) -> None:
+    """By a rename, so that a kill leaves the old file or the new one, never half of either."""
+    path = git.cwd / entry.path
+    partial = path.with_name(f".{path.name}.autoresearch")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial.unlink(missing_ok=True)
+    if entry.mode == "120000":
+        partial.symlink_to(os.fsdecode(git.read(entry)))
+    else:
+        partial.write_bytes(git.raw("cat-file", "--filters", f"{commit}:{entry.path}"))
+        mode = (path if path.is_file() else partial).stat().st_mode & 0o666
+        partial.chmod(mode | (mode & 0o444) >> 2 if entry.mode == "100755" else mode)
+    partial.replace(path)
+
+
+def _staged(git: Git) -> dict[str, str]:
+    lines = (line.partition("\t") for line in git.paths("ls-files", "--stage"))
+    return {path: details.split()[1] for details, _, path in lines}
+
+
+def _blob(entry: Entry) -> str | None:
+    return entry.blob if entry.exists else None

@@ -1,0 +1,64 @@
+"""An agent's edits as a git tree, and that tree carried onto another parent."""
+
+from dataclasses import replace
+
+from autoresearch.history.values import Task
+from autoresearch.process.secrets import redact
+from autoresearch.record.git import Git
+from autoresearch.record.merge import merge_lines
+from autoresearch.record.scratch import Copy
+from autoresearch.record.workspace import Workspace
+
+LARGEST_FILE_BYTES = 50 * 2**20
+
+
+class UnstorableError(Exception):
+    pass
+
+
+def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
+    if pathspec := workspace.pathspec(task.hidden):
+        for path in copy.git.paths("ls-files", "--", *pathspec):
+            if not (copy.top / path).is_dir():
+                (copy.top / path).unlink(missing_ok=True)
+
+
+def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
+    """Tracked or new, but not ignored. The paths are from the top of the repository."""
+    return git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *workspace.editable(task))
+
+
+def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
+    """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
+    changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
+    new = copy.git.paths("ls-files", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    for path in changed + new:
+        _check_storable(copy, path)
+    copy.git.add(changed + new)
+    return copy.git("write-tree")
+
+
+def _check_storable(copy: Copy, path: str) -> None:
+    file = copy.top / path
+    if file.is_symlink() or not file.is_file():
+        return
+    if file.stat().st_size > LARGEST_FILE_BYTES:
+        raise UnstorableError(f"{path} is larger than {LARGEST_FILE_BYTES // 2**20} MB")
+    text = file.read_text(errors="replace")
+    if redact(text) != text:
+        known = set((copy.git.attempt("cat-file", "blob", f":{path}") or "").splitlines())
+        if any(redact(line) != line for line in text.splitlines() if line not in known):
+            raise UnstorableError(f"{path} holds a secret from the environment")
+
+
+def carry(git: Git, base: str, draft: str, onto: str) -> str:
+    """The tree of `onto`, with what `draft` changed since `base`."""
+    moved = {new.path: new for _, new in git.differences(base, onto)}
+    entries = []
+    for old, new in git.differences(base, draft):
+        best = moved.get(new.path)
+        if best and all(entry.mode.startswith("100") for entry in (best, new)):
+            merged = merge_lines(git.read(old), git.read(best), git.read(new))
+            new = replace(new, blob=git("hash-object", "-w", "--stdin", stdin=merged))
+        entries.append(new)
+    return git.tree_with(onto, entries)

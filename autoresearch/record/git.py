@@ -1,0 +1,122 @@
+"""Git's plumbing, which runs no hooks, signs nothing and touches only what it is told to."""
+
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from autoresearch.errors import AutoresearchError, SetupError
+
+SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
+ABSENT = "000000"
+
+
+class GitError(AutoresearchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file in a tree. Its path is from the top of the repository."""
+
+    path: str
+    mode: str
+    blob: str
+
+    @property
+    def exists(self) -> bool:
+        return self.mode != ABSENT
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def __call__(self, *arguments: str, stdin: bytes | None = None) -> str:
+        return os.fsdecode(self.raw(*arguments, stdin=stdin)).rstrip("\n")
+
+    def raw(self, *arguments: str, stdin: bytes | None = None) -> bytes:
+        program = shutil.which("git")
+        if not program:
+            raise SetupError("git is not installed, or not on PATH. Install it, and run this again.")
+        import git
+
+        command = [program, *(part for setting in SETTINGS for part in ("-c", setting)), *arguments]
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin or b"")
+            source.seek(0)
+            status, output, errors = git.Git(self.cwd).execute(
+                command,
+                istream=source,
+                env=self.env,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                start_new_session=True,  # so that Ctrl-C reaches the runner alone, never half-way through a step
+            )
+        if status:
+            raise GitError(f"git {arguments[0]} failed: {errors.strip()}")
+        return bytes(output)
+
+    def attempt(self, *arguments: str) -> str | None:
+        try:
+            return self(*arguments)
+        except GitError:
+            return None
+
+    def paths(self, command: str, *arguments: str) -> list[str]:
+        return self(command, "-z", *arguments).split("\0")[:-1]
+
+    def resolve(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--verify", "--quiet", name)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
+
+    def differences(self, old: str, new: str, pathspec: Sequence[str] = ()) -> list[tuple[Entry, Entry]]:
+        fields = self.paths("diff-tree", "-r", "--no-renames", old, new, "--", *pathspec)
+        pairs = []
+        for summary, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, _ = summary.lstrip(":").split()
+            pairs.append((Entry(path, old_mode, old_blob), Entry(path, new_mode, new_blob)))
+        return pairs
+
+    def read(self, entry: Entry) -> bytes:
+        return self.raw("cat-file", "blob", entry.blob) if entry.mode not in (ABSENT, "160000") else b""
+
+    def stage(self, entries: Sequence[Entry]) -> None:
+        lines = "".join(f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in entries)
+        self("update-index", "-z", "--index-info", stdin=os.fsencode(lines))
+
+    def add(self, paths: Sequence[str]) -> None:
+        """Stage these working files as they are, or their absence. A nested repository is passed over."""
+        listed = "".join(f"{path}\0" for path in paths if not path.endswith("/"))
+        self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=os.fsencode(listed))
+
+    def tree_with(self, base: str, entries: Sequence[Entry]) -> str:
+        with self.own_index() as git:
+            git("read-tree", base)
+            git.stage(entries)
+            return git("write-tree")
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        author = replace(self, env={**self.env, **self._identity})
+        return author("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message.encode())
+
+    @contextmanager
+    def own_index(self) -> Iterator["Git"]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield replace(self, env={**self.env, "GIT_INDEX_FILE": f"{folder}/index"})
+
+    @functools.cached_property
+    def _identity(self) -> dict[str, str]:
+        """A stand-in where git does not know who the user is, as on a freshly rented machine."""
+        stand_in = {"NAME": "autoresearch", "EMAIL": "autoresearch@localhost"}
+        unknown = [role for role in ("AUTHOR", "COMMITTER") if not self.attempt("var", f"GIT_{role}_IDENT")]
+        return {f"GIT_{role}_{part}": value for role in unknown for part, value in stand_in.items()}

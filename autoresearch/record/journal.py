@@ -1,0 +1,70 @@
+"""A session's only truth: JSON Lines, appended and synced before the step that each line announces."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
+from autoresearch.history.fold import History
+from autoresearch.history.values import Request
+
+
+@dataclass(frozen=True)
+class Journal:
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    @cached_property
+    def began(self) -> Began | None:
+        first = next(self.events(), None)
+        return first if isinstance(first, Began) else None
+
+    def events(self) -> Iterator[Event]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if line.endswith(b"\n") and line.strip():  # a torn last line announced a step that never began
+                    yield self._parse(number, line)
+
+    def _parse(self, number: int, line: bytes) -> Event:
+        try:
+            if number == 1 and (version := json.loads(line)["version"]) > FORMAT_VERSION:
+                raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
+            return EVENT.validate_json(line)
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._damaged(f"line {number} is not an event") from error
+
+    def history(self) -> History:
+        try:
+            return History.of(self.events())
+        except (ValueError, LookupError) as error:
+            raise self._damaged("its events do not follow from one another") from error
+
+    def _damaged(self, how: str) -> SetupError:
+        return SetupError(f"{self.path} is damaged: {how}. Restore it, or move its folder away to go on without it.")
+
+    def append(self, event: Event) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a+b") as file:
+            if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+                file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
+            file.write(event.model_dump_json(exclude_none=True).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def turn_folder(self, turn: int) -> Path:
+        return self.folder / "turns" / f"{turn:04d}"
+
+    def run_log(self, request: Request) -> Path:
+        return self.log(f"{request.experiment:04d}-seed-{request.seed}")
+
+    def log(self, name: str) -> Path:
+        return self.folder / "logs" / f"{name}.log"

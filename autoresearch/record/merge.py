@@ -1,0 +1,60 @@
+"""Merge a proposal onto a best that has moved.
+
+Git's merge refuses edits on neighbouring lines, which is where constants live. This one goes line by line, and on
+a line that both changed, the proposal wins.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value changes
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Replaces base[start:end]."""
+
+    start: int
+    end: int
+    lines: tuple[bytes, ...]
+
+    def collides(self, other: "Hunk") -> bool:
+        return self == other or (self.start < other.end and other.start < self.end)
+
+
+def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
+    if best == base or b"\0" in base + best + proposal:
+        return proposal if proposal != base else best
+    lines = _lines(base)
+    wanted = list(_hunks(lines, _lines(proposal)))
+    kept = [hunk for hunk in _hunks(lines, _lines(best)) if not any(map(hunk.collides, wanted))]
+    merged: list[bytes] = []
+    position = 0
+    for hunk in sorted(kept + wanted, key=lambda hunk: (hunk.start, hunk.end)):
+        merged += [*lines[position : hunk.start], *hunk.lines]
+        position = hunk.end
+    return b"\n".join(merged + lines[position:])
+
+
+def _lines(text: bytes) -> list[bytes]:
+    return text.split(b"\n")
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind != "equal":
+            yield from _refine(start, old[start:end], new[new_start:new_end])
+
+
+def _refine(offset: int, old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
+    """Split a changed block into single lines, as far as its old and new lines can be paired."""
+    old_keys, new_keys = ([LINE_KEY.findall(line)[0].strip() for line in block] for block in (old, new))
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes():
+        if end - start != new_end - new_start:
+            yield Hunk(offset + start, offset + end, tuple(new[new_start:new_end]))
+            continue
+        for index, line in enumerate(new[new_start:new_end], start):
+            if line != old[index]:
+                yield Hunk(offset + index, offset + index + 1, (line,))

@@ -1,0 +1,94 @@
+"""Writes a session down: first to the journal, then to whatever is derived from it."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from autoresearch.history import events
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Proposal, Task, Verdict
+from autoresearch.record.branch import Branch
+from autoresearch.record.results import SHORT, Results
+from autoresearch.record.workspace import Workspace
+
+
+class Record:
+    def __init__(self, workspace: Workspace, history: History) -> None:
+        self.workspace, self.history, self.git = workspace, history, workspace.git
+        self.journal = workspace.journal(history.tag)
+        self.branch = Branch(workspace, history.tag)
+        self.results = Results(workspace.root / history.task.results)
+        self.listeners: list[Callable[[events.Event], None]] = []
+        self._unlogged = deque(self.results.missing(history))
+        self._clock_zero = time.monotonic() - history.elapsed
+
+    @classmethod
+    def begin(cls, workspace: Workspace, tag: str, task: Task) -> "Record":
+        commit, tree = Branch(workspace, tag).begin(task)
+        earlier_rows = Results(workspace.root / task.results).commits()[commit[:SHORT]]
+        began = events.Began(at=time.time(), tag=tag, task=task, commit=commit, tree=tree, earlier_rows=earlier_rows)
+        journal = workspace.journal(tag)
+        journal.path.unlink(missing_ok=True)  # of a start that never got its baseline
+        journal.append(began)
+        return cls(workspace, History(began))
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._clock_zero
+
+    def add(self, event: events.Event) -> None:
+        event = event.model_copy(update={"at": round(time.time(), 4), "elapsed": round(self.elapsed, 4)})
+        self.journal.append(event)
+        self.history.apply(event)
+        for listener in self.listeners:
+            listener(event)
+
+    def save_draft(self, turn: int, tree: str, parent: Experiment, description: str) -> str:
+        commit = self.git.commit(tree, parent.commit, f"{description}\n\nTurn {turn} of session {self.history.tag}.\n")
+        self.git("update-ref", self.branch.ref(f"waiting/{turn}"), commit)
+        return commit
+
+    def open(self, proposal: Proposal, parent: Experiment, tree: str) -> Experiment:
+        """Give a proposal its number and its commit."""
+        number = len(self.history.experiments)
+        paragraphs = [proposal.description, proposal.hypothesis, f"Experiment {number} of session {self.history.tag}."]
+        commit = self.git.commit(tree, parent.commit, "\n\n".join(filter(None, paragraphs)) + "\n")
+        self.git("update-ref", self.branch.ref(number), commit)
+        self.add(events.Opened(number=number, turn=proposal.turn, parent=parent.number, commit=commit, tree=tree))
+        return self.history.experiments[number]
+
+    def close(self, experiment: Experiment, verdict: Verdict) -> None:
+        self._unlogged.append(experiment)
+        self.add(events.Judged(number=experiment.number, verdict=verdict))
+
+    @property
+    def is_published(self) -> bool:
+        return not self._unlogged
+
+    def publish(self) -> list[str]:
+        """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told."""
+        notes = []
+        while self._unlogged:
+            experiment = self._unlogged[0]
+            if experiment.verdict and experiment.verdict.status == "keep" and not experiment.branch_commit:
+                notes += self._land(experiment)
+            if experiment.proposal:
+                self.git("update-ref", "-d", self.branch.ref(f"waiting/{experiment.proposal.turn}"))
+            self.results.append(experiment, self.history)
+            self._unlogged.popleft()
+        return notes
+
+    def _land(self, winner: Experiment) -> list[str]:
+        previous = next(e for e in reversed([self.history.baseline, *self.history.kept]) if e.branch_commit)
+        commit, left_alone = self.branch.land(winner, previous, self.history)
+        self.add(events.Landed(number=winner.number, commit=commit))
+        where = f"The best is commit {commit[:SHORT]} on {self.branch.name}."
+        if not self.branch.is_checked_out:
+            return [f"You are on another branch, so your files are left alone. {where}"]
+        return [f"You changed {', '.join(left_alone)}, and your version stays. {where}"] if left_alone else []
+
+    def end(self, reason: str) -> None:
+        self.branch.commit_log(self.history.task)
+        self.add(events.Stopped(reason=reason, final=True))
+        for ref in self.git("for-each-ref", "--format=%(refname)", self.branch.ref("waiting")).split():
+            self.git("update-ref", "-d", ref)

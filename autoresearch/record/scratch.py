@@ -1,0 +1,95 @@
+"""Fresh copies of a commit for agents and runs, outside the checkout and with no path to .git."""
+
+import asyncio
+import itertools
+import os
+import shutil
+from collections import deque
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.history.values import Task
+from autoresearch.record.git import Git
+from autoresearch.record.workspace import Workspace
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+
+
+@dataclass(frozen=True)
+class Copy:
+    top: Path
+    root: Path  # the workspace's folder inside it
+    temporary: Path
+    git: Git  # with this copy as its working tree, and an index of its own
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """For a program that works here. No git command of its own finds a repository above the copy."""
+        outside = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
+        own = {"TMPDIR": str(self.temporary), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
+        return {name: value for name, value in inherited.items() if name not in outside} | own
+
+
+class Scratch:
+    """Copies are never used twice. They are made ahead and deleted behind, so that the device does not wait."""
+
+    def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
+        self._workspace, self._task, self._start, self._spare_count = workspace, task, start, spares
+        self._numbers = itertools.count(1)
+        self._spares: deque[asyncio.Future[Copy]] = deque()
+        self._deletions: set[asyncio.Future[None]] = set()
+        _delete(workspace.scratch)  # what a killed runner left
+
+    @asynccontextmanager
+    async def copy(self, commit: str) -> AsyncIterator[Copy]:
+        loop = asyncio.get_running_loop()
+        self._stock(1)
+        copy = await self._spares.popleft()
+        if not copy.top.exists():  # someone cleared the cache
+            copy = self._make()
+        try:
+            if commit != self._start:
+                copy.git("read-tree", "--reset", "-u", commit)
+            loop.call_soon(self._stock, self._spare_count)  # once the copy's user has started its work
+            yield copy
+        finally:
+            deletion = loop.run_in_executor(None, _delete, copy.top.parent)
+            self._deletions.add(deletion)
+            deletion.add_done_callback(self._deletions.discard)
+
+    async def close(self) -> None:
+        self._spare_count = 0
+        await asyncio.gather(*self._spares, *self._deletions, return_exceptions=True)
+        _delete(self._workspace.scratch)
+
+    def _stock(self, count: int) -> None:
+        while len(self._spares) < count:
+            self._spares.append(asyncio.get_running_loop().run_in_executor(None, self._make))
+
+    def _make(self) -> Copy:
+        workspace = self._workspace
+        folder = workspace.scratch / str(next(self._numbers))
+        top = folder / "work"
+        env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": folder / "index"}
+        copy = Copy(top, top / workspace.prefix, folder / "tmp", Git(top, {k: str(v) for k, v in env.items()}))
+        copy.root.mkdir(parents=True)
+        copy.temporary.mkdir()
+        copy.git("read-tree", "--reset", "-u", self._start)
+        for name in [".venv", *self._task.link]:
+            source, link = workspace.root / name, copy.root / name
+            if source.exists() and not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(source)
+        return copy
+
+
+def _delete(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # a program left folders that cannot be written, as Go's module cache does
+        for parent, names, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)

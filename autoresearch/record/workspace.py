@@ -1,0 +1,112 @@
+"""A git repository with a program.md, and the sessions that are stored in it."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.process.places import cache_folder
+from autoresearch.record.git import Git, GitError
+from autoresearch.record.journal import Journal
+
+PROGRAM = "program.md"
+STATE = ".autoresearch"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path  # holds program.md; it may be a subfolder of the repository
+
+    @classmethod
+    def find(cls, start: Path) -> "Workspace":
+        for folder in [start, *start.parents]:
+            if (folder / PROGRAM).is_file():
+                return cls(folder.resolve())
+            if (folder / ".git").exists():
+                break
+        raise SetupError(
+            f"There is no {PROGRAM} in {start}. Go to a folder that has one, or write one that starts like this:\n\n"
+            "---\nedit: [train.py]\nrun: python train.py\nmetric: loss\ndirection: minimize\n---\nYour goal, in words."
+        )
+
+    @cached_property
+    def top(self) -> Path:
+        try:
+            return Path(Git(self.root)("rev-parse", "--show-toplevel")).resolve()
+        except GitError as error:
+            if "not a git repository" not in str(error):
+                raise SetupError(str(error)) from error
+            raise SetupError(
+                f"{self.root} is not in a git repository, which the runner needs to keep each experiment.\n"
+                'Make one with: git init && git add . && git commit -m "Start"'
+            ) from error
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.top)
+
+    @cached_property
+    def git_folder(self) -> Path:
+        return Path(self.git("rev-parse", "--absolute-git-dir"))
+
+    @cached_property
+    def private_paths(self) -> list[Path]:
+        """What no agent and no run may read: the repository's history, the journal, and each other's copies."""
+        return [self.top / self.git("rev-parse", "--git-common-dir"), self.state, self.scratch.parent]
+
+    @property
+    def prefix(self) -> Path:
+        return self.root.relative_to(self.top)
+
+    @property
+    def state(self) -> Path:
+        return self.root / STATE
+
+    @property
+    def scratch(self) -> Path:
+        return cache_folder() / "scratch" / hashlib.sha256(os.fsencode(self.root)).hexdigest()[:8]
+
+    def pathspec(self, patterns: list[str], magic: str = "") -> list[str]:
+        """Patterns as program.md gives them, for git commands at the top of the repository."""
+        prefix = "".join(f"\\{character}" if character in "*?[\\" else character for character in str(self.prefix))
+        from_top = [os.path.normpath(f"{prefix}/{pattern}") for pattern in patterns if pattern[0] not in "/~$"]
+        return [f":({magic}glob){'**' if p == '.' else p}" for p in from_top if not p.startswith("../")]
+
+    def editable(self, task: Task) -> list[str]:
+        never = [PROGRAM, STATE, ".venv", task.results, *task.hidden, *task.link]
+        return self.pathspec(task.edit) + self.pathspec(never, "exclude,")
+
+    def journal(self, tag: str) -> Journal:
+        return Journal(self.state / "sessions" / tag)
+
+    def journals(self) -> list[Journal]:
+        """Oldest first."""
+        found = [Journal(path.parent) for path in self.state.glob("sessions/*/journal.jsonl")]
+        return sorted((journal for journal in found if journal.began), key=lambda j: j.began.at if j.began else 0)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The system releases it when the runner dies, so it is never stale."""
+        from filelock import FileLock, Timeout
+
+        self.top  # noqa: B018 (outside a repository, this fails before anything is written)
+        self.state.mkdir(exist_ok=True)
+        (self.state / ".gitignore").write_text("*\n")
+        lock, holder = FileLock(self.state / "lock"), self.state / "pid"
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            process = f" (process {holder.read_text()})" if holder.exists() else ""
+            raise SetupError(
+                f"Another runner{process} is at work here. Wait for it, or pause it with Ctrl-C."
+            ) from None
+        try:
+            holder.write_text(str(os.getpid()))
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,1 @@
+"""A log and its journals -> what the user reads in the morning."""

@@ -1,0 +1,46 @@
+"""Reasons to doubt a session's scores."""
+
+import re
+
+from autoresearch.history.fold import History
+from autoresearch.judge.noise import measure_noise
+from autoresearch.record.drafts import editable_files
+from autoresearch.record.git import GitError
+from autoresearch.record.results import row_commit
+from autoresearch.record.workspace import Workspace
+
+
+def caveats(workspace: Workspace, history: History) -> list[str]:
+    found = [
+        f"#{kept.number} gained far more than anything before it. Read its diff: git show {row_commit(kept)}"
+        for kept in history.kept
+        if kept.verdict and kept.verdict.suspicious
+    ]
+    if scorer := _editable_scorer(workspace, history):
+        found.append(f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file")
+    noise = measure_noise(history)
+    if history.kept and not noise.freedom:
+        found.append("the seed was not varied (rigor is `fast`), so small gains may be luck")
+    elif noise.freedom and not noise.deviation:
+        found.append(
+            "the seed was not varied in effect: every repeat gave the same score. "
+            "If the task has randomness, seed it from AUTORESEARCH_SEED"
+        )
+    return found + ([history.launch.unprotected] if history.launch.unprotected else [])
+
+
+def _editable_scorer(workspace: Workspace, history: History) -> str | None:
+    """An editable file that the command starts, or that names the metric where it prints."""
+    task = history.task
+    try:
+        paths = [workspace.top / path for path in editable_files(workspace.git, workspace, task)]
+    except GitError:
+        return None
+    first_word = r"(?:^|[;&|]\s*)(?:\S*(?:python|PYTHON|sh|node|uv run)[\w.\"}]*\s+(?:-\w\s+|python\s+)*)?(?:\./)?"
+    printing = re.compile(rf"(print|echo|write|log).*[\"' ]{re.escape(task.metric.rpartition('.')[2])}[\"']? ?[:=]")
+    for path in filter(lambda path: path.is_file(), paths[:200]):
+        name = str(path.relative_to(workspace.root))
+        is_started_last = re.search(rf"{first_word}{re.escape(name)}\b[^;&|]*$", task.run)
+        if is_started_last or printing.search(path.read_text("utf-8", errors="replace")[:200_000]):
+            return name
+    return None

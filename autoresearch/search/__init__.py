@@ -1,0 +1,1 @@
+"""History -> what to try next. Pure."""

@@ -1,0 +1,79 @@
+"""What the session's limits still allow."""
+
+import math
+import statistics
+import time
+from dataclasses import dataclass
+
+from autoresearch.history import wording
+from autoresearch.judge.closing import PAIRS
+from autoresearch.record.record import Record
+
+RECENT = 10  # experiments or turns, from which the next one's length is guessed
+FREE_FAILURES = ("limit", "transient", "fatal")
+
+
+@dataclass(frozen=True)
+class Budget:
+    record: Record
+
+    @property
+    def run_seconds(self) -> float:
+        """What the next run will probably take."""
+        history = self.record.history
+        experiments = [history.best, *history.experiments[-RECENT:]]
+        seconds = [run.seconds for experiment in experiments for run in experiment.runs if not run.fault]
+        return statistics.median(seconds) if seconds else 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        limits = self.record.history.launch.limits
+        by_length = math.inf if limits.seconds is None else limits.seconds - self.record.elapsed
+        return min(by_length, math.inf if limits.until is None else limits.until - time.time())
+
+    @property
+    def search_seconds_left(self) -> float:
+        """Less the closing check's time, unless that would eat half of a short session."""
+        check = (2 * PAIRS + 1) * self.run_seconds  # one more for a rerun of the last experiment
+        is_worth_it = self.record.history.kept and check < (self.record.elapsed + self.seconds_left) / 2
+        return self.seconds_left - (check if is_worth_it else 0)
+
+    @property
+    def experiments_left(self) -> float:
+        history = self.record.history
+        return (
+            math.inf if (most := history.launch.limits.experiments) is None else most - (len(history.experiments) - 1)
+        )
+
+    def has_room_for(self, experiments: int) -> bool:
+        return experiments <= self.experiments_left and experiments * self.run_seconds < self.search_seconds_left
+
+    def limit_reached(self) -> str | None:
+        limits = self.record.history.launch.limits
+        if self.has_room_for(1):
+            return None
+        if self.experiments_left < 1:
+            return f"reached the limit of {wording.count(limits.experiments or 0, 'experiment')}"
+        if limits.seconds is not None and limits.seconds - self.record.elapsed <= self.seconds_left + 1:
+            return f"reached the time limit of {wording.duration(limits.seconds)}: no further run would fit"
+        return (
+            f"reached the deadline of {time.strftime('%H:%M', time.localtime(limits.until))}: no further run would fit"
+        )
+
+    @property
+    def dollars_left(self) -> float | None:
+        """A turn that was cut off before it told its cost counts as the dearest one so far."""
+        history = self.record.history
+        if history.launch.limits.cost is None:
+            return None
+        unpriced = [turn for turn in history.turns.values() if turn.usage.cost is None]
+        billed = sum(not turn.failure or turn.failure.kind not in FREE_FAILURES for turn in unpriced)
+        return history.launch.limits.cost - history.cost - billed * self._dearest_turn
+
+    @property
+    def can_pay_for_a_turn(self) -> bool:
+        return (left := self.dollars_left) is None or (left > 0 and left + 1e-9 >= self._dearest_turn)
+
+    @property
+    def _dearest_turn(self) -> float:
+        return max((turn.usage.cost or 0.0 for turn in self.record.history.turns.values()), default=0.0)

@@ -1,0 +1,78 @@
+"""The quick checks that `run` makes before the user leaves, and that `doctor` reports one by one."""
+
+import os
+import shutil
+from dataclasses import dataclass
+
+from autoresearch.agents.choose import announce, choose
+from autoresearch.agents.prompt import Prompter, read_files
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.process.places import cache_folder
+from autoresearch.program.settings import Settings
+from autoresearch.record.checkout import check_checkout
+from autoresearch.record.drafts import editable_files
+from autoresearch.record.results import Results
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.roster import Member, Roster
+
+LEAST_FREE_BYTES = 500 * 2**20
+
+
+@dataclass(frozen=True)
+class Checks:
+    workspace: Workspace
+    settings: Settings
+    task: Task
+
+    def git(self) -> str:
+        check_checkout(self.workspace, self.task)
+        if self.workspace.git.resolve("refs/heads/autoresearch"):
+            raise SetupError("A branch named `autoresearch` blocks `autoresearch/TAG`. Rename it with `git branch -m`.")
+        for name in self.task.link:
+            if not (self.workspace.root / name).exists() and not self.task.setup:
+                raise SetupError(f"`link` in program.md names {name}, which does not exist.")
+        Results(self.workspace.root / self.task.results).check_header(self.task.metric)
+        return f"the agent may edit {', '.join(self.files[:5])}{' and more' if len(self.files) > 5 else ''}"
+
+    def disk(self) -> str:
+        cache = cache_folder()
+        if cache.is_relative_to(self.workspace.top):
+            raise SetupError(
+                f"The cache, {cache}, is inside the repository. Set AUTORESEARCH_CACHE to a folder outside."
+            )
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"The cache cannot be made: {error}. Set AUTORESEARCH_CACHE to another folder.") from error
+        free = {folder: shutil.disk_usage(folder).free for folder in (self.workspace.root, cache)}
+        for folder, space in free.items():
+            if space < LEAST_FREE_BYTES or not os.access(folder, os.W_OK):
+                raise SetupError(f"{folder} is full or read-only. Free some space; AUTORESEARCH_CACHE moves the cache.")
+        return f"{free[self.workspace.root] / 2**30:.0f} GB free here, and {free[cache] / 2**30:.0f} GB in {cache}"
+
+    def roster(self) -> tuple[Roster, str]:
+        """With a line that says who will work."""
+        root, members, labels = self.workspace.root, [], []
+        for options in self.settings.agent:
+            agent = choose(options, root, self.files)
+            if not agent.reads_files:
+                read_files(root, self.files)
+            if self.settings.max_cost is not None and not agent.knows_cost:
+                fix = (
+                    "drop the cap"
+                    if options.command
+                    else "give its `prices` under `agent` in program.md, or drop the cap"
+                )
+                raise SetupError(
+                    f"--max-cost cannot be enforced, because the cost of {agent.options.label} is unknown: {fix}."
+                )
+            members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None)))
+            labels.append(announce(options, agent))
+        return Roster(members), ", then ".join(labels)
+
+    @property
+    def files(self) -> list[str]:
+        workspace = self.workspace
+        paths = [workspace.top / path for path in editable_files(workspace.git, workspace, self.task)]
+        return [str(path.relative_to(workspace.root)) for path in paths if path.is_file()]

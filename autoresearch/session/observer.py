@@ -1,0 +1,36 @@
+"""How a session talks to whoever watches it, and how its parts wake each other."""
+
+import asyncio
+from contextlib import suppress
+from typing import Protocol
+
+from autoresearch.lab.lab import Lab
+from autoresearch.record.record import Record
+
+
+class Observer(Protocol):
+    def note(self, text: str) -> None:
+        """Something that the user should still see in the morning."""
+
+    def doing(self, text: str) -> None:
+        """A passing state, such as a line of the set-up's progress."""
+
+    def attach(self, record: Record, lab: Lab) -> None:
+        """From here on, the record's events and the lab's output tell the rest."""
+
+
+class Changes:
+    """Each part of the loop looks at the history, acts if it can, and otherwise waits here."""
+
+    def __init__(self) -> None:
+        self._changed = asyncio.Event()
+
+    def announce(self, _: object = None) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def wait(self, longest: float) -> None:
+        changed = self._changed
+        with suppress(TimeoutError):
+            async with asyncio.timeout(longest):
+                await changed.wait()

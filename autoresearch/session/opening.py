@@ -1,0 +1,97 @@
+"""Decide whether `run` resumes a session or begins one, and with which flags and limits."""
+
+import re
+from datetime import datetime
+
+from autoresearch.errors import SetupError
+from autoresearch.history import events
+from autoresearch.history.fold import History
+from autoresearch.history.values import Limits
+from autoresearch.process.secrets import MASK
+from autoresearch.program.program import Flags
+from autoresearch.program.settings import Settings
+from autoresearch.record import checkout
+from autoresearch.record.branch import Branch
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import PROGRAM, Workspace
+
+AGENT_FLAGS = ("agent", "agent_command", "model")
+
+
+def open_session(workspace: Workspace, tag: str | None) -> History | None:
+    """The one to resume. A session that never got its baseline begins again, from the files as they are now."""
+    journals = [journal for journal in workspace.journals() if tag in (None, journal.folder.name)]
+    history = journals[-1].history() if journals else None
+    return history if history and history.has_baseline and not history.has_ended else None
+
+
+def choose_tag(workspace: Workspace, wanted: str | None) -> str:
+    if wanted is not None:
+        is_valid = workspace.git.attempt("check-ref-format", f"refs/heads/autoresearch/{wanted}") is not None
+        if not is_valid or not re.fullmatch(r"\w[\w.-]{0,79}", wanted):
+            raise SetupError(f"--tag {wanted!r} cannot name a branch. Use letters, digits and dashes.")
+        if not _is_free(workspace, wanted):
+            raise SetupError(
+                f"The tag {wanted} belongs to an earlier session or branch. Choose another, or leave --tag out."
+            )
+        return wanted
+    current = (checkout.current_branch(workspace.git) or "").removeprefix("autoresearch/")
+    today = datetime.now().strftime("%b%d").lower()
+    tags = [current] if workspace.journal(current).began and Branch(workspace, current).is_checked_out else []
+    return next(tag for tag in [*tags, today, *(f"{today}-{n}" for n in range(2, 10_000))] if _is_free(workspace, tag))
+
+
+def _is_free(workspace: Workspace, tag: str) -> bool:
+    journal, branch = workspace.journal(tag), Branch(workspace, tag)
+    if journal.began:
+        return not journal.history().has_baseline and (not branch.head or branch.is_checked_out)
+    return not branch.head and not workspace.git.resolve(branch.ref(0))
+
+
+def resumed_flags(history: History, given: Flags) -> Flags:
+    """Flags hold until they are given again, so that a bare `run` cannot lose a cap or switch to a paid agent."""
+    names_an_agent = "agent" in given or "agent_command" in given
+    flags = {k: v for k, v in history.launch.flags.items() if not (names_an_agent and k in AGENT_FLAGS)} | dict(given)
+    if MASK in flags.get("agent_command", ""):
+        raise SetupError("The session's --agent-command held a secret, so it was not stored. Give it again.")
+    return flags
+
+
+def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
+    """Resumed after 07:00, `--until 07:00` is still the same morning."""
+    fresh = settings.limits(datetime.now())
+    earlier = history.launch.limits.until if history else None
+    if earlier and "until" not in given and datetime.fromtimestamp(earlier).time() == settings.until:
+        return fresh.model_copy(update={"until": earlier})
+    return fresh
+
+
+def check_resume(workspace: Workspace, history: History, settings: Settings) -> list[str]:
+    """Returns what the user has changed in vain."""
+    if not Branch(workspace, history.tag).is_checked_out:
+        raise SetupError(
+            f"Session {history.tag} is still open, and you are not on its branch. "
+            f"Resume it after `git switch {history.branch}`, or end it and start from here with --new."
+        )
+    task = history.task
+    keys = [f"`{key}`" for key, value in settings.task if value != getattr(task, key)]
+    frozen = [".", *workspace.pathspec([*task.edit, PROGRAM, task.results], "exclude,")]
+    files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *frozen)
+    if changed := ", ".join((keys + files)[:6]):
+        return [f"Changed since the session began, and not used in it: {changed}. `run --new` starts afresh with them."]
+    return []
+
+
+def reuse_measurements(record: Record) -> None:
+    """If the last session measured this very code under the same fingerprint, its runs count for the baseline."""
+    workspace, history = record.workspace, record.history
+    journals = [journal for journal in workspace.journals() if journal.folder.name != history.tag]
+    earlier = journals[-1].history() if journals else None
+    for experiment in (earlier.best, earlier.baseline) if earlier else ():
+        runs = [run for run in history.current_runs(experiment) if not run.fault]
+        if runs and not record.git.differences(
+            experiment.commit, history.baseline.commit, workspace.editable(history.task)
+        ):
+            for run in runs:
+                record.add(events.RunEnded(run=run.model_copy(update={"experiment": 0, "reused": True})))
+            return

@@ -1,0 +1,36 @@
+import pytest
+from llm_mock import Mock
+from spaces import Space, make_corpus, toy_space
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-guards", action="store_true", help="take each guard out; its test must then fail")
+
+
+@pytest.fixture
+def space(tmp_path):
+    """An empty folder for a workspace, with a HOME and a cache of its own."""
+    space = Space(tmp_path)
+    yield space
+    space.end_runners()
+
+
+@pytest.fixture
+def toy(space):
+    return toy_space(space)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return make_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture
+def gpt(space, corpus):
+    return space.with_tiny_gpt(corpus)
+
+
+@pytest.fixture
+def mock():
+    with Mock() as server:
+        yield server
