@@ -19,7 +19,7 @@ class Request:
     format: str
     body: dict
     headers: dict
-    has_edited: bool  # the conversation already holds a tool's result
+    is_follow_up: bool  # the conversation already holds a tool's result
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Mock(ThreadingHTTPServer):
         remaining, current = list(steps), []
 
         def script(request):
-            if not request.has_edited:
+            if not request.is_follow_up:
                 current[:] = [remaining.pop(0) if len(remaining) > 1 else remaining[0]]
             return current[0]
 
@@ -100,7 +100,10 @@ class Handler(BaseHTTPRequestHandler):
             text, kind = json.dumps(whole_chat(step)), "application/json"
         else:
             if isinstance(step, Edit):
-                step = step.summary if request.has_edited else edit_call(format, step)
+                calls = [edit_call(format, step)]
+                if format == "anthropic":  # Claude Code edits only what it has read
+                    calls.insert(0, Call("Read", {"file_path": step.path}))
+                step = [*calls, step.summary][min(conversation.count(result_mark), len(calls))]
             text, kind = "".join(events("cut short" if isinstance(step, Fault) else step)), "text/event-stream"
         return self.answer(200, text, {"content-type": kind}, cut=isinstance(step, Fault))
 

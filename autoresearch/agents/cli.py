@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents.agent import Brief, Options, Reply, priced, total
-from autoresearch.agents.failures import classify
+from autoresearch.agents.failures import classify, status_in
 from autoresearch.agents.program import run_program
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
@@ -25,6 +25,7 @@ class Transcript:
     text: str = ""
     usages: list[Usage] = field(default_factory=list)
     failure: Failure | None = None
+    complaint: str | None = None  # an error whose kind shows only in the error output
     is_complete: bool = False
 
 
@@ -59,6 +60,9 @@ class CliAgent(ABC):
     @abstractmethod
     def read(self, event: Event, transcript: Transcript) -> None: ...
 
+    def read_error(self, line: str, transcript: Transcript) -> None:  # noqa: B027 (most have nothing to find there)
+        """Called for each line of its error output."""
+
     @contextmanager
     def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
         """Gives the variables for one turn."""
@@ -86,8 +90,12 @@ class CliAgent(ABC):
                 path.mkdir(parents=True, exist_ok=True)
         with suppress(EndTurnError), self.configured(brief) as env:
             argv = [self.program, *self.arguments(brief)]
-            exit, errors = await run_program(brief, argv, env, self.own_paths(), on_line)
-            if not transcript.failure and not (exit.ok and transcript.is_complete):
+            exit, errors = await run_program(
+                brief, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)
+            )
+            if transcript.complaint:
+                transcript.failure = self.failure(transcript.complaint, status_in(errors))
+            elif not transcript.failure and not (exit.ok and transcript.is_complete):
                 transcript.failure = self.failure(errors[-600:] or f"its output stream ended early ({exit})")
         return Reply(transcript.text, priced(total(transcript.usages), self.options), transcript.failure)
 

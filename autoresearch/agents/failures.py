@@ -41,7 +41,7 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 def classify(message: str, status: int | None = None, details: str = "", login: str = "Check the key") -> Failure:
     """`details` are headers or a body, to be searched but not shown. `login` is the fix for a refused key."""
     text = f"{message}\n{details}"
-    status = status or next(map(int, STATUS.findall(message)), None)
+    status = status or status_in(message)
     kind: FailureKind = "broken"
     fix = ""
     if status == 402 or NO_CREDIT.search(text):
@@ -59,6 +59,11 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     shown = one_line(message, 300).rstrip(".") or "it gave no reason"
     retry_at = reset_time(text, time.time()) if kind == "limit" else None
     return Failure(kind=kind, message=f"{shown}. {fix}" if fix else shown, retry_at=retry_at)
+
+
+def status_in(text: str) -> int | None:
+    """The last HTTP status that the text names."""
+    return next(map(int, reversed(STATUS.findall(text))), None)
 
 
 def reset_time(text: str, now: float) -> float | None:

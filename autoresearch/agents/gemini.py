@@ -57,7 +57,7 @@ class Gemini(CliAgent):
         elif event["type"] == "result":
             transcript.is_complete = True
             if event["status"] == "error":
-                transcript.failure = self.failure(event.get("error", {}).get("message", "its stream was not valid"))
+                transcript.complaint = event.get("error", {}).get("message", "its stream was not valid")
             stats = event["stats"]
             output = stats["total_tokens"] - stats["input_tokens"]  # with its thinking, which is billed as output
             transcript.usages.append(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ SETTINGS = {
     "formatter": False,
     "lsp": False,
 }
+STREAM_ERROR = re.compile(r'message="stream error".*error\.error="(?:\w+: )?(.*)"')
 HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
 
 
@@ -39,7 +41,10 @@ class Opencode(CliAgent):
         return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]
 
     def arguments(self, brief: Brief) -> list[str]:
-        return ["run", "--pure", "--format", "json", "--title", "turn", "--dir", str(brief.folder), *self.model_flag()]
+        return [
+            *("run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"),
+            *("--dir", str(brief.folder), *self.model_flag()),
+        ]
 
     @contextmanager
     def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
@@ -55,6 +60,15 @@ class Opencode(CliAgent):
             error = event["error"].get("data", {})
             message = error.get("message") or event["error"]["name"]
             transcript.failure = self.failure(message, error.get("statusCode"), json.dumps(error))
+
+    def read_error(self, line: str, transcript: Transcript) -> None:
+        """It would sit out a limit in silence, for hours. A brief rate limit in mid-turn is left to it."""
+        logged = STREAM_ERROR.search(line)
+        if not logged or (transcript.usages and "usage limit" not in logged[1].lower()):
+            return
+        if (failure := self.failure(logged[1])).kind == "limit":
+            transcript.failure = failure
+            raise EndTurnError
 
     def _count_step(self, step: Event, transcript: Transcript) -> None:
         tokens = step["tokens"]

@@ -13,7 +13,12 @@ from autoresearch.process.child import Command, Exit, Listener, execute, shell
 
 
 async def run_program(
-    brief: Brief, argv: Sequence[str], env: Mapping[str, str], own_paths: Sequence[Path], on_line: Listener
+    brief: Brief,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    own_paths: Sequence[Path],
+    on_line: Listener,
+    on_error_line: Listener | None = None,
 ) -> tuple[Exit, str]:
     """Returns how it ended, and the last of its error output. It may write `own_paths` besides the copy."""
     errors: deque[str] = deque(maxlen=30)
@@ -25,6 +30,8 @@ async def run_program(
     def on_error(line: str) -> None:
         brief.log.add(line)
         errors.append(line[:1000])
+        if on_error_line:
+            on_error_line(line)
 
     sandbox = brief.sandbox and replace(brief.sandbox, writable=[*brief.sandbox.writable, *own_paths])
     command = Command(argv, brief.folder, {**brief.env, **env}, brief.prompt, sandbox=sandbox, low_priority=True)

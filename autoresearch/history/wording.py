@@ -1,6 +1,5 @@
 """Numbers and text as people read them, worded the same wherever they appear."""
 
-import math
 import re
 
 CONTROL = re.compile(
@@ -25,9 +24,10 @@ def score(value: float) -> str:
 
 def amount(value: float) -> str:
     """A gain or a deviation: two digits at least, and no exponent unless it is tiny."""
-    if abs(value) < 1e-6:
+    if not 1e-6 <= abs(value) < 1e12:
         return f"{value:.2g}"
-    return f"{value:.{max(0, 1 - math.floor(math.log10(abs(value))), 2 if abs(value) < 100 else 0)}f}"
+    exponent = int(f"{value:.1e}".partition("e")[2])  # after rounding, so that 0.0999 counts as 0.10
+    return f"{value:.{max(1 - exponent, 2) if exponent < 2 else 0}f}"
 
 
 def duration(seconds: float) -> str:

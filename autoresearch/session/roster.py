@@ -22,7 +22,7 @@ class Member:
     wasted: int = 0  # turns in a row that gave no edit
 
     def retry_at(self, failure: Failure) -> float | None:
-        now, growth = time.time(), 3.0 ** min(self.setbacks, 10)
+        now, growth = time.time(), 2.0 ** min(self.setbacks, 10)
         if failure.kind == "transient":
             return now + min(FIRST_BACKOFF * growth, LONGEST_BACKOFF)
         if failure.kind != "limit":

@@ -1,0 +1,166 @@
+"""The real agent CLIs, as `make test-agents` installs them, answered by the loopback mock."""
+
+import json
+import shutil
+import time
+
+import pytest
+from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault
+from spaces import PROJECT, wait_until
+
+from autoresearch.process.sandbox import landlock_version
+from autoresearch.session.roster import FIRST_LIMIT_WAIT
+
+pytestmark = pytest.mark.agent_cli
+INSTALLED = PROJECT / ".agents" / "node_modules" / ".bin"
+AGENTS = ["claude", "codex", "opencode", "gemini"]
+KEY = "dummy-key-0123456789"
+TOY_EDIT = Edit("params.py", "A = 5.0", "A = 4.0")
+
+
+def connect(space, agent, mock, subscription=False):
+    """Returns the flags that choose the agent."""
+    assert (INSTALLED / agent).exists(), "run `make test-agents`"
+    tools = space.base / "tools"
+    (tools / agent).symlink_to(INSTALLED / agent)
+    (tools / "node").unlink(missing_ok=True)
+    (tools / "node").symlink_to(shutil.which("node"))
+    # Whatever else a CLI would fetch goes to the mock as well, which refuses it.
+    space.env |= {"HTTPS_PROXY": mock.url, "HTTP_PROXY": mock.url, "NO_PROXY": "127.0.0.1"}
+    if agent == "claude":
+        space.env |= {
+            "ANTHROPIC_BASE_URL": mock.url,
+            "CLAUDE_CODE_OAUTH_TOKEN" if subscription else "ANTHROPIC_API_KEY": KEY,
+        }
+        space.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        return ["--agent", agent, "--model", "claude-sonnet-4-5"]
+    if agent == "codex":
+        provider = f'name = "mock"\nbase_url = "{mock.url}/v1"\nenv_key = "CODEX_API_KEY"\nwire_api = "responses"\n'
+        (space.home / ".codex").mkdir()
+        (space.home / ".codex/config.toml").write_text(f'model_provider = "mock"\n[model_providers.mock]\n{provider}')
+        space.env["CODEX_API_KEY"] = KEY
+        return ["--agent", agent]
+    if agent == "opencode":
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{mock.url}/v1", "apiKey": KEY},
+            "models": {"m": {}},
+        }
+        settings = {"provider": {"mock": provider}, "enabled_providers": ["mock"]}
+        space.env |= {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        return ["--agent", agent, "--model", "mock/m"]
+    (space.home / ".gemini").mkdir()
+    (space.home / ".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "gemini-api-key"}}}')
+    space.env |= {"GOOGLE_GEMINI_BASE_URL": mock.url, "GEMINI_API_KEY": KEY}
+    return ["--agent", agent, "--model", "gemini-2.5-pro"]
+
+
+def handicapped(gpt):
+    """A baseline whose head hardly learns, so that one edit is sure to be better."""
+    gpt.edit("train.py", "STREAM_LR =", "HEAD_LR = 0.00001\nSTREAM_LR =")
+    gpt.configure(rigor="fast", check=None, overlap=False, reruns=1)
+    gpt.env["AUTORESEARCH_TRAIN_TOKENS"] = "8000"
+    return Edit("train.py", "HEAD_LR = 0.00001", "HEAD_LR = 0.01", "a higher rate for the head")
+
+
+def test_claude_edits_the_gpt_and_git_agrees_with_the_log(gpt, mock):
+    good = handicapped(gpt)
+    bad = Edit("train.py", "HEAD_LR = 0.01\n", "HEAD_LR = 0.0\n", "freeze the head")
+    crash = Edit("train.py", "MLP_RATIO = 4", "MLP_RATIO = -4", "a negative width")
+    mock.play(good, bad, crash)
+    gpt.cli("run", *connect(gpt, "claude", mock), "--max-experiments", 3)
+
+    assert gpt.column("status") == ["keep", "keep", "discard", "crash"]
+    assert gpt.column("description")[1:] == [good.description, bad.description, crash.description]
+    log = gpt.git("log", "--reverse", "--format=%h", "--abbrev=7", "main..").split()
+    assert log[:2] == gpt.column("commit")[:2]
+    assert len(log) == 3  # the last one records results.tsv
+    assert "HEAD_LR = 0.01\n" in gpt.read("train.py")
+    assert "MLP_RATIO = 4" in gpt.read("train.py")
+    assert gpt.git("status", "--porcelain") == ""
+    report = gpt.report()
+    assert report["checked"]["low"] > 0
+    assert report["session"]["cost"] > 0
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_its_edit_is_trained_and_kept(gpt, mock, agent):
+    mock.play(handicapped(gpt))
+    runner = gpt.start("run", *connect(gpt, agent, mock), "--max-experiments", 1)
+    wait_until(lambda: len(gpt.rows()) == 2 or gpt.failures() or runner.poll() is not None, 200)
+
+    assert gpt.column("status") == ["keep", "keep"], gpt.runner_output
+    assert gpt.column("description")[1] == "a higher rate for the head"
+    assert ("unprotected" not in gpt.events("launched")[0]) == bool(landlock_version())
+    usage = gpt.events("turn_ended")[0]["usage"]
+    assert (usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]) == tuple(
+        len(mock.requests) * count for count in (INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS)
+    )
+    offered = json.dumps([mock.requests[0].body.get("tools"), mock.requests[0].body.get("input", [])[:1]]).lower()
+    for tool in (
+        "bash",
+        "exec_command",
+        "run_shell_command",
+        "web_fetch",
+        "webfetch",
+        "web_search",
+        "google_web_search",
+    ):
+        assert f'"name": "{tool}"' not in offered
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("limit", "limit"), ("401", "fatal"), ("500", "transient"), ("cut", "transient")]
+)
+def test_kinds_of_failure(toy, mock, agent, fault, kind):
+    mock.play(Fault(fault))
+    runner = toy.start("run", *connect(toy, agent, mock, subscription=fault == "limit"))
+    wait_until(lambda: toy.failures() or runner.poll() is not None, 200)
+
+    failure = toy.failures()[0]
+    assert failure["kind"] == kind, failure
+    if kind == "fatal":
+        assert runner.wait(30) == 1
+        assert "cannot work" in toy.runner_output
+    if kind == "limit":
+        expected = FIRST_LIMIT_WAIT if agent == "opencode" else WAIT  # it does not pass the reset time on
+        assert expected - 50 < failure["retry_at"] - time.time() < expected + 70
+        time.sleep(3)
+        assert 1 <= len(mock.requests) <= 3
+        assert len(toy.events("turn_began")) == 1
+    assert len(toy.rows()) == 1
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_no_credit_stops_the_session(toy, mock, agent):
+    mock.play(Fault("credit"))
+    assert "Add credit" in toy.cli("run", *connect(toy, agent, mock), status=1).stderr
+
+
+def test_auto_takes_the_first_that_is_logged_in_and_says_so_first(toy, mock):
+    connect(toy, "claude", mock)
+    del toy.env["ANTHROPIC_API_KEY"]
+    connect(toy, "codex", mock)
+    mock.play(TOY_EDIT)
+    done = toy.cli("run", "--agent", "auto", "--max-experiments", 1)
+    assert done.stdout.startswith("Agent: codex, the first that is installed and logged in")
+    assert toy.report()["session"]["cost"] is None
+    assert "claude is not logged in" in toy.cli("run", "--agent", "claude", status=2).stderr
+
+
+def test_claude_on_a_subscription_creates_files_and_keeps_to_the_cap(toy, mock):
+    toy.configure(edit=["params.py", "lib"])
+    write = Call("Write", {"file_path": "lib/new.py", "content": "X = 1\n"})
+    mock.script = lambda request: "added a file" if request.is_follow_up else write
+    done = toy.cli("run", *connect(toy, "claude", mock, subscription=True), "--max-cost", "0.012")
+
+    assert toy.column("description") == ["baseline", "added a file"]
+    assert "reached the cost limit" in done.stdout
+    assert 0 < toy.report()["session"]["cost"] <= 0.012
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_doctor_makes_a_tiny_edit(toy, mock, agent):
+    mock.play(Edit("trial.py", "ANSWER = 41  # tune: 1..99", "ANSWER = 42"))
+    assert "edited a trial file" in toy.cli("doctor", *connect(toy, agent, mock), "--edit").stdout

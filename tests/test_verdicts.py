@@ -1,0 +1,117 @@
+"""The keep rules, the closing check, suspicion and stopping early, through the CLI."""
+
+import pytest
+
+NEUTRAL = "open('params.py', 'a').write(f'# {turn}\\n')"
+
+
+def noisy(toy, rigor, **keys):
+    toy.edit("params.py", "NOISE = 0", "NOISE = 0.01")
+    toy.configure(rigor=rigor, **keys)
+
+
+def test_balanced_is_the_default_and_clear_calls_take_one_run(toy):
+    noisy(toy, None)
+    toy.run("A=4.8", "A=5.0001")
+    assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1)]
+    assert toy.column("status") == ["keep", "keep", "discard"]
+    assert toy.reasons()[1].startswith("better by 0.")
+    assert toy.reasons()[1].endswith("times the noise")
+
+
+def test_a_deterministic_task_costs_one_run_for_each_discard_and_two_for_a_keep(toy):
+    toy.configure(rigor="balanced")
+    toy.run("A=6.0", NEUTRAL, "A=4.999")
+    assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1), (3, 1), (3, 2)]
+    assert toy.column("status") == ["keep", "discard", "discard", "keep"]
+    assert any("seed was not varied" in warning for warning in toy.report()["warnings"])
+
+
+def test_strict_on_pure_noise_keeps_at_most_one_in_twelve_and_always_a_real_gain(toy):
+    noisy(toy, "strict")
+    for session in range(4):
+        toy.write("params.py", f"A = 5.0\nB = 5.0\nNOISE = 0.01\nSLEEP = 0\n# session {session}\n")
+        toy.run(*[NEUTRAL] * 12, "A=4.8")
+        *ideas, real = toy.column("status")[-13:]
+        assert ideas.count("keep") <= 1
+        assert real == "keep"
+
+
+def test_min_gain_and_reruns(toy):
+    toy.configure(rigor="balanced", min_gain=0.5, reruns=1)
+    toy.run("A=4.9", "A=4.0")
+    assert toy.column("status") == ["keep", "discard", "keep"]
+    assert toy.reasons()[1] == "better by 0.10: less than min_gain, 0.5"
+    assert toy.runs()[3:] == [(1, 1), (2, 1)]
+
+
+def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy):
+    toy.write("holdout.py", "import params; print('loss:', 7654.25 + params.A / 2)")
+    noisy(toy, "balanced", holdout="$AUTORESEARCH_PYTHON holdout.py")
+    toy.commit()
+    done = toy.run("A=4.0")
+
+    assert toy.runs("check") == [(number, seed) for seed in (1001, 1002, 1003) for number in (0, 1)]
+    checked = toy.report()["checked"]
+    assert checked["low"] < checked["gain"] == 0.5 < checked["high"]
+    assert "Checked gain in loss: 0.50 (95% interval" in done.stdout
+    assert "did not hold" in done.stdout
+
+    toy.cli("verify")
+    assert toy.report()["checked"]["pairs"] == 6
+    toy.run("A=4.5")
+    assert "765" not in toy.prompt(1) + toy.read("params.py") + "".join(toy.column("score"))
+    assert toy.runs("check") == []  # nothing was kept
+    assert toy.report()["checked"] is None
+
+
+def test_verify_checks_a_session_that_was_cut_short(toy):
+    assert "nothing to verify" in toy.cli("verify", status=2).stderr
+    toy.run("A=4.0", "pass", status=1)
+    assert "unchecked: run `autoresearch verify`" in toy.cli("report").stdout
+    toy.cli("verify")
+    assert toy.report()["checked"] == {"gain": 1, "low": 1, "high": 1, "pairs": 3}
+    assert "Resuming" in toy.run("B=4.0", experiments=2).stdout
+    assert toy.report()["checked"]["gain"] == 2
+
+
+def test_a_deadline_leaves_time_for_the_closing_check(toy):
+    toy.edit("params.py", "SLEEP = 0", "SLEEP = 0.4")
+    toy.cli("run", *toy.agent("put('A', 5 - turn / 100)"), "--for", "10s")
+    assert len(toy.runs("check")) == 6
+
+
+def test_a_gain_far_outside_anything_seen_is_run_again_and_flagged(toy):
+    toy.run("A=4.99", "A=0.1")
+    assert toy.runs() == [(0, 1), (1, 1), (2, 1), (2, 2), (1, 2)]
+    report = toy.report()
+    assert [change["suspicious"] for change in report["changes"]] == [True, False]
+    assert any(f"git show {toy.column('commit')[2]}" in warning for warning in report["warnings"])
+
+
+def test_the_report_says_when_the_agent_can_edit_the_scorer(toy):
+    toy.run("A=6.0")
+    assert not toy.report()["warnings"]
+    toy.configure(edit=["*.py"])
+    toy.run("A=7.0")
+    assert any("printed by score.py, which the agent can edit" in warning for warning in toy.report()["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("curve", "status", "reason"),
+    [
+        ("float('nan') if t > 0.2 else 5", "crash", "the loss is nan"),
+        ("5 + 50 * t", "discard", "has diverged"),
+        ("5.0", "discard", "has stalled"),
+        ("5 - 4.5 * t ** 4", "keep", "better by"),  # far behind at half-time, and wins
+    ],
+)
+def test_stopping_early(toy, curve, status, reason):
+    toy.write("params.py", "CURVE = lambda t: 5 - 4 * t ** 0.5\n")
+    toy.write(
+        "score.py",
+        "import params\nfor t in range(21): print(f'progress: {t / 20} loss: {params.CURVE(t / 20)}')\nprint('loss:', params.CURVE(1))",
+    )
+    toy.run(f"CURVE=lambda t: {curve}")
+    assert toy.column("status")[1] == status
+    assert reason in toy.reasons()[1]
