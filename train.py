@@ -4,6 +4,7 @@ prepare.py owns the data, the clock and the score. It also gives a base size for
 here scale, so each of them matters on a laptop as on an H100. A range after `tune:` is searched by the tuner.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -90,6 +91,7 @@ def linear(inputs: int, outputs: int, deviation: float) -> nn.Linear:
     return layer
 
 
+@functools.cache
 def window_mask(config: Config, window: int) -> BlockMask | Tensor | None:
     """None for a full layer. A dense mask is far slower than a block mask at long context, but works everywhere."""
 

@@ -33,6 +33,9 @@ class Trainer:
         hidden = [*secret_paths, cache_folder(), Path(hub).expanduser(), script.parent / ".autoresearch"]
         env = {
             "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
+            # On CPU, glibc would hand each step's activations back to the kernel, and fault them in again.
+            "MALLOC_MMAP_THRESHOLD_": str(2**30),
+            "MALLOC_TRIM_THRESHOLD_": str(2**31),
             **os.environ,
             **self.cache.environment(),
             "TMPDIR": str(own),
