@@ -106,4 +106,4 @@ def _problem(details: ErrorDetails) -> str:
         return details["msg"].removeprefix("Value error, ")
     if details["type"] == "missing":
         return "this is missing."
-    return f"{details['msg'].replace('Input', 'it', 1).replace('a valid ', 'a ')}, not {str(details['input'])[:60]!r}."
+    return f"{details['msg'].replace('Input', 'it', 1).partition(', ')[0]}, not {str(details['input'])[:60]!r}."

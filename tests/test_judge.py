@@ -1,0 +1,99 @@
+"""The judge and the prompt over made-up histories."""
+
+import random
+import re
+
+import pytest
+
+from autoresearch.agents.prompt import Prompter
+from autoresearch.history import events
+from autoresearch.history.fold import History
+from autoresearch.history.values import Failure, Proposal, Run, Task
+from autoresearch.judge.judge import Judge
+from autoresearch.judge.noise import measure_noise, t_quantile
+from autoresearch.judge.rules import RULES
+from autoresearch.search.policy import Assignment
+from autoresearch.session.roster import Member
+
+TASK = Task(edit=["train.py"], run="python train.py", metric="loss", direction="minimize")
+
+
+def conduct(history, rigor, scores, category=""):
+    """`scores` gives each experiment's score by seed. The last one is judged; the first is the baseline."""
+    number, judge, requests = len(scores) - 1, Judge(RULES[rigor]), []
+    if number:
+        words = {
+            "description": f"idea number {number} of the night",
+            "changes": f"RATE 1 -> {number}",
+            "category": category,
+        }
+        history.waiting[number] = Proposal(turn=number, parent=history.best.number, draft="", tree="", **words)
+        history.apply(events.Opened(number=number, turn=number, parent=history.best.number, commit="", tree=""))
+    while request := judge.next_run(history.experiments[number], history):
+        requests.append((request.experiment, request.seed))
+        history.apply(
+            events.RunEnded(run=Run(**request.model_dump(), score=scores[request.experiment][request.seed - 1]))
+        )
+    history.apply(events.Judged(number=number, verdict=judge.verdict(history.experiments[number], history)))
+    return requests, history.judged[-1].verdict
+
+
+def begin(rigor, baseline):
+    history = History(events.Began(tag="t", task=TASK, commit="", tree=""))
+    conduct(history, rigor, [baseline])
+    return history
+
+
+@pytest.mark.parametrize(
+    ("scores", "runs", "status", "reason"),
+    [
+        ([97], 1, "keep", "better by 3.00, 3.0 times the noise"),
+        ([99.5], 1, "discard", "better by 0.50, 0.5 times the noise: too close to call"),
+        ([102], 1, "discard", "worse by 2.00, 2.0 times the noise"),
+        ([98.5, 99.5], 2, "keep", "better by 1.50, 1.6 times the noise, over 2 seeds"),
+        ([98.5, 101.5], 2, "discard", "better by 0.50, 0.3 times the noise, over 2 seeds: too close to call"),
+    ],
+)
+def test_balanced_runs_only_a_close_call_again_on_matched_seeds(scores, runs, status, reason):
+    baseline = [100, 101, 99]
+    requests, verdict = conduct(begin("balanced", baseline), "balanced", [baseline, scores])
+    assert (requests, verdict.status, verdict.reason) == ([(1, seed + 1) for seed in range(runs)], status, reason)
+
+
+def test_a_constant_baseline_says_nothing_of_its_successors():
+    history = begin("balanced", [0.1] * 3)
+    assert measure_noise(history).deviation == 0
+    assert conduct(history, "balanced", [[0.1] * 3, [0.09, 0.12]])[1].status == "discard"
+    assert measure_noise(history).deviation > 0
+
+
+@pytest.mark.parametrize(("freedom", "quantile"), [(1, 12.706), (2, 4.303), (5, 2.571), (30, 2.042)])
+def test_students_t(freedom, quantile):
+    assert t_quantile(0.975, freedom) == pytest.approx(quantile, abs=1e-3)
+
+
+@pytest.mark.parametrize("program", ["Go.", "Some guidance. " * 300])
+def test_the_prompt_stays_bounded_and_accounts_for_every_keep(program):
+    history, chance, scores, prompts = begin("fast", [1000]), random.Random(0), [[1000]], {}
+    for number in range(1, 1001):
+        step = -chance.random() if number % 6 == 0 else chance.random()
+        scores.append([scores[history.best.number][0] + step])
+        conduct(history, "fast", scores, f"category {chance.randrange(30)}")
+        if number in (20, 1000):
+            prompts[number] = Prompter(None).render(program, Assignment(history.best), history, {}, "RATE 1 -> 2")
+
+    assert len(prompts[1000]) <= 2 * len(prompts[20])
+    named = re.findall(r"(?m)^- #\d+ .*: keep,", prompts[1000])
+    summed = re.findall(r"more tried, (\d+) kept", prompts[1000])
+    assert len(named) > 10
+    assert len(named) + sum(map(int, summed)) == len(history.kept) == 166
+
+
+def test_a_limit_with_no_reset_time_is_tried_at_most_three_times_in_ten_minutes(monkeypatch):
+    member, tries = Member(agent=None, prompter=None), [0.0]
+    while tries[-1] < 600:
+        monkeypatch.setattr("time.time", lambda: tries[-1])
+        limit = Failure(kind="limit", message="")
+        member.note(limit.model_copy(update={"retry_at": member.retry_at(limit)}))
+        tries.append(member.free_at)
+    assert len(tries[:-1]) <= 3
