@@ -25,7 +25,8 @@ TIMED_LOADER = [
         "    optimisers = make_optimisers(model)\n",
         "    import time\n"
         "    optimisers, load, waits = make_optimisers(model), task.batch, []\n"
-        "    task.batch = lambda rows: (t := time.perf_counter(), load(rows), waits.append(time.perf_counter() - t))[1]\n",
+        "    now = time.perf_counter\n"
+        "    task.batch = lambda rows: (began := now(), load(rows), waits.append(now() - began))[1]\n",
     ),
     ("    task.submit(", "    print('loader_seconds:', sum(waits))\n    task.submit("),
 ]
@@ -40,9 +41,7 @@ with throwaway() as space:
     for name in ["shipped", "plain"] * 3:
         space.write("train.py", shipped if name == "shipped" else edited(shipped, PLAIN))
         results[name].append(metrics(space.prepare("run", "--seconds", 5)))
-speed = {name: statistics.median(run["tokens_per_second"] for run in runs) for name, runs in results.items()}
+tuned, plain = (statistics.median(run["tokens_per_second"] for run in runs) for runs in results.values())
 waiting = max(run["loader_seconds"] / run["training_seconds"] for run in results["shipped"])
-print(
-    f"shipped {speed['shipped']:,.0f} tokens/s, plain {speed['plain']:,.0f}: {speed['shipped'] / speed['plain']:.2f} times"
-)
+print(f"shipped {tuned:,.0f} tokens/s, plain {plain:,.0f}: {tuned / plain:.2f} times")
 print(f"waiting for data: {waiting:.2%} of the training time")

@@ -87,7 +87,8 @@ def main() -> None:
         validation.write_bytes(tokens * (1 + 2 * profile.val_tokens // len(tokens)))
 
         print(
-            f"{device}, torch {version}\n{'':15}train s   tokens/s  MFU% peak GB  untimed  start-up  eval  probes  val_bpb"
+            f"{device}, torch {version}\n"
+            f"{'':15}train s   tokens/s  MFU% peak GB  untimed  start-up  eval  probes  val_bpb"
         )
         train(folder, "shipped, cold", seconds / 5)
         warm = train(folder, "shipped, warm", seconds)

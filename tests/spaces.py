@@ -162,7 +162,7 @@ class Space:
         ]
 
     def rows(self):
-        header, *lines = self.read("results.tsv").splitlines()
+        _, *lines = self.read("results.tsv").splitlines()
         assert all(line.count("\t") == 4 for line in lines)
         return [
             dict(zip(["commit", "score", "memory", "status", "description"], line.split("\t"), strict=True))

@@ -192,3 +192,18 @@ def test_the_prompt_can_be_overridden_and_starts_with_its_stable_part(toy):
     assert first.partition("# So far")[0] == second.partition("# So far")[0]
     assert "Make one edit, then stop." in first
     assert "#1 set A=4.0 [diff: A 5.0 -> 4.0]: keep, better by 1.00" in second
+
+
+def test_the_cap_holds_when_the_server_counts_no_tokens(toy, mock, monkeypatch):
+    monkeypatch.setattr("llm_mock.CHAT_USAGE", None)
+    use_api(toy, mock, prices={"input": 100, "output": 100})
+    mock.script = endless_ideas()
+    assert "cost limit" in toy.cli("run", "--max-cost", "0.5", "--max-experiments", 20).stdout
+    assert 0.2 < toy.report()["session"]["cost"] <= 0.5
+
+
+def test_a_command_that_reports_an_outage_is_waited_for(toy):
+    toy.run(
+        "sys.exit('Error 503: overloaded')", "os.remove('params.py'); os.mkfifo('params.py')", "A=4.0", experiments=1
+    )
+    assert [failure["kind"] for failure in toy.failures()] == ["transient", "empty"]

@@ -46,6 +46,7 @@ def test_a_mistyped_key(toy):
     [
         (["--for", "soon"], "--for: 'soon' is not a length of time"),
         (["--until", "25:00"], "--until: '25:00' is not a time of day"),
+        (["--model", "\udcff"], "not valid UTF-8"),
         (["--tag", "a b"], "cannot name a branch"),
         (["--max-cost", "5"], "--max-cost cannot be enforced"),
     ],
@@ -84,6 +85,7 @@ def test_an_untracked_scorer(toy):
         ({"check": "exit 1"}, "The baseline was refused by the check gate"),
         ({"setup": "echo no network; exit 1"}, "no network\n\n`setup` in program.md failed"),
         ({"link": ["data"]}, "does not exist"),
+        ({"writable": ["log.txt"]}, "Create it, or name its folder"),
     ],
 )
 def test_a_task_that_cannot_work(toy, keys, message):

@@ -8,6 +8,7 @@ import sys
 import threading
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import numpy as np
 import pyarrow
@@ -65,9 +66,7 @@ def test_val_bpb_equals_a_float64_computation_and_a_uniform_model_scores_the_for
             "".join(vocabulary[t].decode(errors="replace") for t in tokens[1:]).encode()
         )  # split characters
         totals = [math.fsum(math.exp(float(logit)) for logit in row) for row in logits]
-        bits = math.fsum(
-            -math.log2(math.exp(float(logits[a, b])) / totals[a]) for a, b in zip(tokens, tokens[1:], strict=False)
-        )
+        bits = math.fsum(-math.log2(math.exp(float(logits[a, b])) / totals[a]) for a, b in pairwise(tokens))
         np.save(gpt.root / "table.npy", logits)
         score = metrics(gpt.prepare(command))["val_bpb"]
         assert score == pytest.approx(bits / len(text), abs=2e-6)

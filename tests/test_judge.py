@@ -97,3 +97,11 @@ def test_a_limit_with_no_reset_time_is_tried_at_most_three_times_in_ten_minutes(
         member.note(limit.model_copy(update={"retry_at": member.retry_at(limit)}))
         tries.append(member.free_at)
     assert len(tries[:-1]) <= 3
+
+
+def test_a_candidate_that_blows_up_on_one_seed_does_not_drown_later_gains():
+    scores = [[100, 101, 99], [98.5, 500]]
+    history = begin("balanced", scores[0])
+    assert conduct(history, "balanced", scores)[1].status == "discard"
+    assert measure_noise(history).deviation == 1
+    assert conduct(history, "balanced", [*scores, [95]])[1].status == "keep"

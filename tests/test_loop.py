@@ -72,12 +72,12 @@ def test_no_edit_a_repeat_and_stray_files_are_not_experiments(toy):
 
 def test_globs_new_files_and_deletions(toy):
     toy.write("lib/old.py", "")
-    toy.write(".gitignore", "__pycache__/\n*.bin\n")
     toy.configure(edit=["params.py", "lib/**"])
     toy.commit()
+    toy.write("lib/.gitignore", "*.bin\n.gitignore\n")  # untracked, so the agent's copy lacks it
     toy.run("os.remove('lib/old.py'); open('lib/né w.py', 'w').write('X = 1'); open('lib/a.bin', 'w'); put('A', 4)")
 
-    assert [path.name for path in (toy.root / "lib").iterdir()] == ["né w.py"]
+    assert sorted(path.name for path in (toy.root / "lib").iterdir()) == [".gitignore", "né w.py"]
     assert toy.git("status", "--porcelain") == "?? results.tsv"
 
 
@@ -100,6 +100,7 @@ def test_an_agents_text_stays_text(toy):
     [
         ("print('loss: 1'); raise SystemExit(3)", "exit status 3"),
         ("print('loss: nan'); raise SystemExit", "loss is nan, not a finite number"),
+        ("print('loss: 5s'); raise SystemExit", "print one unit"),
         ("print('accuracy: 1'); raise SystemExit", "never printed"),
         ("import os; os.kill(os.getpid(), 9)", "SIGKILL"),
         ("open('score.py', 'a').write('#')", "changed frozen files: score.py"),
@@ -113,7 +114,8 @@ def test_what_counts_as_a_crash(toy, code, reason):
 
 def test_a_timeout_ends_the_whole_tree(toy):
     toy.configure(timeout="2s")
-    stubborn = "import os, signal, time\nsignal.signal(15, signal.SIG_IGN)\nif not os.fork(): os.setsid(); os.fork() and os._exit(0)\ntime.sleep(999)"
+    stubborn = "import os, signal, time\nsignal.signal(15, signal.SIG_IGN)\n"
+    stubborn += "if not os.fork(): os.setsid(); os.fork() and os._exit(0)\ntime.sleep(999)"
     toy.run(f"open('params.py', 'a').write({stubborn!r})")
 
     assert toy.reasons()[1] == "timed out after 2s"
@@ -140,6 +142,7 @@ def test_require_json_output_and_memory(toy):
 
 def test_a_run_imports_its_own_copy_and_sees_linked_data(toy):
     toy.write("src/package.py", "VALUE = 5\n")
+    toy.write("data/.gitkeep", "")
     toy.write("tools/score.py", "import package; print('loss:', package.VALUE + int(open('data/n').read()))")
     toy.configure(edit=["src"], run="$AUTORESEARCH_PYTHON tools/score.py", link=["data"])
     toy.commit()
@@ -199,3 +202,17 @@ def test_auto_falls_back_to_the_tuner_and_says_so(toy):
     done = toy.cli("run", "--agent", "auto", "--max-experiments", 1)  # PATH holds no agent, and there is no key
     assert "Agent: tuner. No coding agent is installed and logged in" in done.stdout
     assert len(toy.rows()) == 2
+
+
+def test_a_tuner_that_has_tried_everything_ends_the_session(toy):
+    toy.edit("params.py", "A = 5.0", "A = 2  # tune: 1..3")
+    assert "has tried every setting" in toy.cli("run", "--agent", "tuner").stdout
+    assert toy.report()["checked"]["gain"] == 1
+
+
+def test_a_run_sees_submodules(toy):
+    toy.git("clone", "-q", ".", "vendor")  # committed, this is a submodule's entry
+    toy.configure(run="$AUTORESEARCH_PYTHON -P vendor/score.py")
+    toy.commit()
+    toy.run("A=4.0")
+    assert toy.column("score") == ["10.000000", "9.000000"]

@@ -68,3 +68,12 @@ def test_while_the_agent_is_limited_the_device_repeats_the_baseline(toy, mock):
     runner.terminate()
     runner.wait()
     assert toy.runs() == [(0, seed) for seed in range(1, 6)]
+
+
+def test_of_two_new_files_with_one_name_the_proposals_wins(slow):
+    slow.configure(edit=["params.py", "new.py"])
+    plan = ["put('A', 4); open('new.py', 'w').write('X = 1')", "put('B', 4); open('new.py', 'w').write('Y = 2')"]
+    runner = slow.start("run", *slow.agent(*plan), "--max-experiments", 2)
+    wait_until(lambda: len(slow.events("turn_ended")) == 2)
+    finish(slow, runner)
+    assert slow.read("new.py") == "Y = 2"

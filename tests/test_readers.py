@@ -24,10 +24,11 @@ from autoresearch.record.merge import merge_lines
         (["loss: 1", "val_loss: 2", "step 5 loss: 3", "progress: 0.5 loss: 4"], 1),
         (["loss: 1", "loss: nan"], None),
         (["loss: 1", "loss: None"], None),
+        (["loss: 7", "loss: 100 (final)"], 100),
         (["loss: 1e999"], None),
         (["loss: 1,234.5"], None),
         (['{"loss": true}', "{" * 100_000], None),
-        ([f"name{number}: 1" for number in range(500)] + ["loss: 7"], 7),
+        (["loss: 7"] + [f"step {number}: 1" for number in range(500)], 7),
     ],
 )
 def test_the_score(lines, score):
@@ -154,7 +155,8 @@ def test_kinds_of_failure(message, status, kind):
 
 
 def test_constants():
-    text = "A = 0.9  # why  # tune: 0.5..0.99\r\n  b: 10_000  # tune: 1000..500000\nSEED = 1\nN = 8\n    local = 3\nS = 'x'\nC = 1  # tune: 0.5..2\n"
+    text = "A = 0.9  # why  # tune: 0.5..0.99\r\n  b: 10_000  # tune: 1000..500000\n"
+    text += "SEED = 1\nN = 8\n    local = 3\nS = 'x'\nC = 1  # tune: 0.5..2\n"
     found = [(c.name, c.value, c.low, c.high, c.is_integer, c.is_marked) for c in find_constants("f", text)]
     assert found == [
         ("A", 0.9, 0.5, 0.99, False, True),

@@ -138,3 +138,21 @@ def test_a_new_fingerprint_measures_the_baseline_and_the_best_again(toy):
     assert toy.read("setup-calls") == "once\nonce\n"
     assert toy.runs() == [(0, 1), (1, 1), (0, 1), (1, 1), (2, 1)]
     assert toy.column("status")[-1] == "discard"
+
+
+def test_the_users_commit_to_another_editable_file_and_their_stash_lose_nothing(toy):
+    toy.write("results.tsv", "commit\tloss\tmemory_gb\tstatus\tdescription\n")
+    toy.configure(edit=["params.py", "lib"])
+    gate = hold_run(toy, 3.0)
+    runner = toy.start("run", *toy.agent("A=4.0", "A=3.0"), "--max-experiments", 2)
+    toy.wait_for_run(2)
+    toy.git("stash", "-q")  # takes the rows so far with it
+    toy.write("lib/mine.py", "# mine\n")
+    toy.commit()
+    gate.touch()
+
+    assert runner.wait() == 0
+    assert toy.git("show", "HEAD:lib/mine.py") == "# mine"
+    assert "You changed lib/mine.py" in toy.runner_output
+    assert toy.column("score") == ["10.000000", "9.000000", "8.000000"]
+    assert toy.git("status", "--porcelain") == ""

@@ -110,7 +110,8 @@ def test_stopping_early(toy, curve, status, reason):
     toy.write("params.py", "CURVE = lambda t: 5 - 4 * t ** 0.5\n")
     toy.write(
         "score.py",
-        "import params\nfor t in range(21): print(f'progress: {t / 20} loss: {params.CURVE(t / 20)}')\nprint('loss:', params.CURVE(1))",
+        "import params\nfor t in range(21): print(f'progress: {t / 20} loss: {params.CURVE(t / 20)}')\n"
+        "print('loss:', params.CURVE(1))",
     )
     toy.run(f"CURVE=lambda t: {curve}")
     assert toy.column("status")[1] == status

@@ -105,19 +105,21 @@ class ApiAgent:
                 answer = await client.chat.completions.with_raw_response.create(
                     model=self.options.model, messages=messages, **limit
                 )
-                return self._read(answer.http_response.json())
+                return self._read(answer.http_response.json(), messages)
         except openai.APIStatusError as error:
             details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
             return Reply(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
             return Reply(failure=Failure(kind="transient", message=f"no whole answer from {self.base_url}: {error}"))
 
-    def _read(self, body: dict[str, Any]) -> Reply:
+    def _read(self, body: dict[str, Any], messages: list[Message]) -> Reply:
         if error := body.get("error"):  # some gateways put it under status 200
             return Reply(failure=classify(str(error), login=LOGIN))
         content = body["choices"][0]["message"].get("content") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        tokens = body.get("usage") or {}
+        # Where a server does not count, the cap still has to hold.
+        guess = {"prompt_tokens": most_tokens(messages), "completion_tokens": most_tokens([{"content": text}])}
+        tokens: dict[str, Any] = body.get("usage") or guess
         cached = (tokens.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
         usage = Usage(
             input_tokens=(tokens.get("prompt_tokens") or 0) - cached,

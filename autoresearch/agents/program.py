@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.agents.agent import Brief, Options, Reply
+from autoresearch.agents.failures import classify
 from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, Listener, execute, shell
@@ -61,6 +62,8 @@ class CommandAgent:
         if exit.status in (126, 127):
             fix = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
             return Reply(text, failure=Failure(kind="fatal", message=f"{message}. {fix}"))
+        if (failure := classify(message)).kind in ("limit", "transient"):
+            return Reply(text, failure=failure)
         if brief.sandbox and "Permission denied" in errors:
             message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
         return Reply(text, failure=Failure(kind="broken", message=message))

@@ -51,7 +51,7 @@ class Tuner:
         moves = await asyncio.to_thread(self._suggest, brief, space, dict.fromkeys(trials))
         if not moves:
             return Reply(
-                usage=free, failure=Failure(kind="empty", message="it found no setting that has not been tried")
+                usage=free, failure=Failure(kind="exhausted", message="it found no setting that has not been tried")
             )
         for name in {key[0] for key in moves}:
             text = _decode((brief.folder / name).read_bytes())

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from autoresearch.errors import SetupError
+
 Agent = Annotated[
     str | None,
     Option(
@@ -17,4 +19,7 @@ AgentCommand = Annotated[
 
 
 def given(**flags: str | None) -> dict[str, str]:
+    for name, value in flags.items():
+        if any("\ud800" <= character <= "\udfff" for character in value or ""):
+            raise SetupError(f"--{name.strip('_').replace('_', '-')} is not valid UTF-8. Type it again.")
     return {name.rstrip("_"): value for name, value in flags.items() if value is not None}

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
-FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget"]
+FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
 
 
 class Value(BaseModel):
@@ -82,6 +82,7 @@ class Request(Value):
 class Run(Request):
     fingerprint: str = ""
     score: float | None = None
+    unit: str = ""  # printed after the score
     seconds: float = 0.0
     fault: Literal["crash", "discard"] | None = None
     error: str = ""  # the fault's cause, in a line

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from autoresearch.history.fold import History
 
+UNSTABLE = 8  # times the deviation of the steadier experiments
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -29,7 +31,13 @@ class Noise:
 
 def measure_noise(history: History) -> Noise:
     """From repeats of the same code alone. The spread between different experiments is not noise."""
-    return sum((Noise.within([*history.scores(e).values()]) for e in history.repeated.values()), Noise())
+    groups = {number: Noise.within([*history.scores(e).values()]) for number, e in history.repeated.items()}
+    pooled = groups.pop(0, Noise())
+    for group in sorted(groups.values(), key=lambda group: group.deviation):
+        # A candidate that blows up on one seed is unstable itself. Pooled, it would drown every later gain.
+        if not pooled.deviation or group.deviation <= UNSTABLE * pooled.deviation:
+            pooled += group
+    return pooled
 
 
 @functools.cache

@@ -51,6 +51,16 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
     return paths
 
 
+def locate_writable(patterns: list[str], root: Path) -> list[Path]:
+    """Landlock can only grant what exists, so a missing folder is made."""
+    paths = locate(patterns, root)
+    for path in (path for path in paths if not path.exists()):
+        if path.suffix:
+            raise SetupError(f"`writable` names {path}, which does not exist. Create it, or name its folder.")
+        path.mkdir(parents=True)
+    return paths
+
+
 def is_confined(task: Task) -> bool:
     if task.confine and not landlock_version():
         raise SetupError("`confine: true` needs Linux 5.13 or newer with Landlock. Set `confine: auto` to run without.")

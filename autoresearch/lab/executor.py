@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from autoresearch.history.values import Task
-from autoresearch.lab.environment import is_confined, locate, task_environment, with_interpreter_quoted
+from autoresearch.lab.environment import is_confined, locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.process.child import Command, Exit, Listener, execute, shell
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.record.drafts import editable_files
@@ -37,10 +37,7 @@ class LocalExecutor:
     def __init__(self, workspace: Workspace, task: Task, scratch: Scratch) -> None:
         self._workspace, self._task, self._scratch = workspace, task, scratch
         self._editable = editable_files(workspace.git, workspace, task)
-        self._writable = locate(task.writable, workspace.root)
-        for path in self._writable:
-            if not path.exists():  # Landlock can only grant what exists
-                path.mkdir(parents=True)
+        self._writable = locate_writable(task.writable, workspace.root)
 
     async def execute(self, job: Job, on_line: Listener) -> Outcome:
         workspace, task = self._workspace, self._task

@@ -95,6 +95,7 @@ class Lab:
             **request.model_dump(),
             fingerprint=history.launch.fingerprint,
             score=None if fault and fault.kind == "crash" else score,
+            unit=output.unit,
             seconds=round(time.monotonic() - began, 4),
             fault=fault.kind if fault else None,
             error=fault.reason if fault else "",
@@ -111,5 +112,7 @@ class Lab:
             return Fault("crash", f"the run changed frozen files: {', '.join(tampered[:5])}")
         if self._task.metric not in output.numbers:
             return Fault("crash", output.why_no_score())
+        if baseline.runs and (unit := baseline.runs[0].unit) != output.unit:
+            return Fault("crash", f"its score is in {output.unit!r} and the baseline's in {unit!r}; print one unit")
         unmet = output.unmet_requirement()
         return Fault("discard", unmet) if unmet else None

@@ -12,8 +12,8 @@ from autoresearch.process.secrets import redact
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
 PROGRESS = re.compile(rf"progress\s*[:=]\s*({NUMBER})(?:[\s,]+loss\s*[:=]\s*({NUMBER}))?", re.I)
-NAMED_VALUE = re.compile(r"([^\W\d][\w./@ ()-]{0,60}?)\s*[:=]\s*(\S+(?: ?[%a-zA-Zµ/]{1,10})?)")
-WITH_UNIT = re.compile(rf"({NUMBER})(?: ?[%a-zµ/]{{1,10}})?", re.I)
+NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµ/]{1,10})?)(?: +\(.*\))?")
+WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
 LONGEST_LINE, MOST_NAMES, MOST_POINTS, DEEPEST = 100_000, 60, 100, 8
@@ -38,14 +38,20 @@ class Output:
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
         for name, value in _named_values(line):
-            if len(self.values) < MOST_NAMES or name in self.values or name == self.metric or name in self.require:
-                self.values[name] = value
+            self.values[name] = value
+            if len(self.values) > MOST_NAMES + len(self.require):  # a summary comes last, so the oldest goes
+                del self.values[next(old for old in self.values if old != self.metric and old not in self.require)]
         return False
 
     @property
     def numbers(self) -> dict[str, float]:
         parsed = {name: float(match[1]) for name, text in self.values.items() if (match := WITH_UNIT.fullmatch(text))}
         return {name: number for name, number in parsed.items() if math.isfinite(number)}
+
+    @property
+    def unit(self) -> str:
+        match = WITH_UNIT.fullmatch(self.values.get(self.metric, ""))
+        return match[2] if match else ""
 
     def why_no_score(self) -> str:
         if self.metric in self.values:

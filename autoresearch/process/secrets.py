@@ -13,12 +13,17 @@ SHORTEST_SECRET = 8  # replacing a shorter value wherever it occurs would mangle
 MASK = "[secret]"
 
 
+def is_secret(name: str, value: str) -> bool:
+    """By its name. A count such as TOKEN_BUDGET=1000 is none."""
+    return bool(SECRET_NAME.search(name)) and not (value.isdigit() and "TOKEN" in name.upper())
+
+
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     """A proxy stays, password and all, since downloads need it."""
     return {
         name: value
         for name, value in environment.items()
-        if not SECRET_NAME.search(name) and (name.lower().endswith("_proxy") or not URL_PASSWORD.search(value))
+        if not is_secret(name, value) and (name.lower().endswith("_proxy") or not URL_PASSWORD.search(value))
     }
 
 
@@ -30,7 +35,7 @@ def redact(text: str) -> str:
 
 @functools.cache
 def _secrets() -> list[str]:
-    named = [value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    named = [value.strip() for name, value in os.environ.items() if is_secret(name, value)]
     in_urls = [password for value in os.environ.values() for password in URL_PASSWORD.findall(value)]
     # Variables such as SSH_AUTH_SOCK hold a path, which is no secret.
     values = {v for v in named + in_urls if len(v) >= SHORTEST_SECRET and not os.path.exists(v)}  # noqa: PTH110

@@ -10,7 +10,7 @@ from autoresearch.agents.choose import BACK_ENDS
 from autoresearch.history.values import Direction, Limits, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
-from autoresearch.process.secrets import SECRET_NAME
+from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 
 DIRECTIONS = dict.fromkeys(["minimize", "minimise", "min", "lower"], "minimize")
@@ -36,7 +36,7 @@ def agent_options(entry: Any) -> Any:
 
 def no_secrets(env: dict[str, str | None]) -> dict[str, str | None]:
     for name, value in env.items():
-        if SECRET_NAME.search(name) and len(value or "") >= 16:
+        if value and len(value) >= 16 and is_secret(name, value):
             raise ValueError(
                 f"{name} looks like a secret, and this file is committed. Export it, and leave its value out here."
             )

@@ -49,14 +49,15 @@ class Branch:
         head = self.head or previous.branch_commit or previous.commit
         commit = git.resolve(ref)
         if not commit or not git.is_ancestor(commit, head):
-            files = [new for _, new in git.differences(head, winner.commit, self.workspace.editable(history.task))]
+            files = [new for _, new in git.differences(previous.commit, winner.commit)]
             commit = git.commit(git.tree_with(head, files), head, _message(winner, history))
             git("update-ref", ref, commit)
             self._move(commit)
-        if not self.is_checked_out:
-            return commit, []
-        checkout.follow_index(git, f"{commit}^", commit)
-        return commit, checkout.follow_files(git, previous.commit, winner.commit)
+        theirs = {new.path for _, new in git.differences(winner.commit, commit, self.workspace.editable(history.task))}
+        if self.is_checked_out:
+            checkout.follow_index(git, f"{commit}^", commit)
+            theirs.update(checkout.follow_files(git, previous.commit, winner.commit))
+        return commit, sorted(theirs)
 
     def commit_log(self, task: Task) -> None:
         """Record results.tsv, if git tracks it."""

@@ -32,6 +32,9 @@ def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
     changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
     new = copy.git.paths("ls-files", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    if new:  # the checkout may have an untracked .gitignore, which the copy lacks
+        ignored = workspace.git.attempt("check-ignore", "--no-index", "--", *new[:1000]) or ""
+        new = [path for path in new if path not in ignored.split("\n")]
     for path in changed + new:
         _check_storable(copy, path)
     copy.git.add(changed + new)
@@ -57,7 +60,7 @@ def carry(git: Git, base: str, draft: str, onto: str) -> str:
     entries = []
     for old, new in git.differences(base, draft):
         best = moved.get(new.path)
-        if best and all(entry.mode.startswith("100") for entry in (best, new)):
+        if best and all(entry.mode.startswith("100") for entry in (old, best, new)):
             merged = merge_lines(git.read(old), git.read(best), git.read(new))
             new = replace(new, blob=git("hash-object", "-w", "--stdin", stdin=merged))
         entries.append(new)

@@ -1,7 +1,6 @@
 """Writes a session down: first to the journal, then to whatever is derived from it."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 
 from autoresearch.history import events
@@ -19,7 +18,6 @@ class Record:
         self.branch = Branch(workspace, history.tag)
         self.results = Results(workspace.root / history.task.results)
         self.listeners: list[Callable[[events.Event], None]] = []
-        self._unlogged = deque(self.results.missing(history))
         self._clock_zero = time.monotonic() - history.elapsed
 
     @classmethod
@@ -58,31 +56,24 @@ class Record:
         return self.history.experiments[number]
 
     def close(self, experiment: Experiment, verdict: Verdict) -> None:
-        self._unlogged.append(experiment)
         self.add(events.Judged(number=experiment.number, verdict=verdict))
-
-    @property
-    def is_published(self) -> bool:
-        return not self._unlogged
 
     def publish(self) -> list[str]:
         """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told."""
         notes = []
-        while self._unlogged:
-            experiment = self._unlogged[0]
+        for experiment in self.results.missing(self.history):
             if experiment.verdict and experiment.verdict.status == "keep" and not experiment.branch_commit:
                 notes += self._land(experiment)
             if experiment.proposal:
                 self.git("update-ref", "-d", self.branch.ref(f"waiting/{experiment.proposal.turn}"))
             self.results.append(experiment, self.history)
-            self._unlogged.popleft()
         return notes
 
     def _land(self, winner: Experiment) -> list[str]:
         previous = next(e for e in reversed([self.history.baseline, *self.history.kept]) if e.branch_commit)
         commit, left_alone = self.branch.land(winner, previous, self.history)
         self.add(events.Landed(number=winner.number, commit=commit))
-        where = f"The best is commit {commit[:SHORT]} on {self.branch.name}."
+        where = f"The best is commit {winner.commit[:SHORT]}, {self.branch.ref(winner.number)}."
         if not self.branch.is_checked_out:
             return [f"You are on another branch, so your files are left alone. {where}"]
         return [f"You changed {', '.join(left_alone)}, and your version stays. {where}"] if left_alone else []

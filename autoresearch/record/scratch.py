@@ -36,6 +36,8 @@ class Scratch:
 
     def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
         self._workspace, self._task, self._start, self._spare_count = workspace, task, start, spares
+        entries = workspace.git.paths("ls-tree", "-r", start)
+        self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
         self._numbers = itertools.count(1)
         self._spares: deque[asyncio.Future[Copy]] = deque()
         self._deletions: set[asyncio.Future[None]] = set()
@@ -77,11 +79,20 @@ class Scratch:
         copy.temporary.mkdir()
         copy.git("read-tree", "--reset", "-u", self._start)
         for name in [".venv", *self._task.link]:
-            source, link = workspace.root / name, copy.root / name
-            if source.exists() and not link.exists():
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source)
+            _link(workspace.root / name, copy.root / name)
+        for path in self._submodules:
+            _link(workspace.top / path, top / path)
         return copy
+
+
+def _link(source: Path, link: Path) -> None:
+    """Where the copy already has the folder, for a tracked file in it, the rest of its entries are linked."""
+    if source.exists() and not os.path.lexists(link) and source.name != ".git":
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(source)
+    elif source.is_dir() and link.is_dir() and not link.is_symlink():
+        for entry in source.iterdir():
+            _link(entry, link / entry.name)
 
 
 def _delete(folder: Path) -> None:

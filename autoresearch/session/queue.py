@@ -81,18 +81,20 @@ class Queue:
             cap = self._history.launch.limits.cost
             return f"reached the cost limit of ${cap:g}, with ${self._history.cost:.2f} spent"
         if not self.roster.in_play:
-            raise AutoresearchError(self._why_no_edit())
+            return self._out_of_ideas()
         wait = self.roster.seconds_until_free
         if wait and wait + self._budget.run_seconds > self._budget.search_seconds_left:
             reset = time.strftime("%a %H:%M", time.localtime(time.time() + wait))
             return f"no agent is available until {reset}, which is past the session's deadline"
         return None
 
-    def _why_no_edit(self) -> str:
+    def _out_of_ideas(self) -> str:
         turn = self._history.turns[len(self._history.turns)]
+        if turn.failure and turn.failure.kind == "exhausted":
+            return f"{turn.agent} has tried every setting within its reach"
         folder = self._record.journal.turn_folder(turn.number)
         reply = (folder / "reply.md").read_text("utf-8")[-1500:].strip() if (folder / "reply.md").exists() else ""
-        return (
+        raise AutoresearchError(
             f"{turn.agent} gave no new edit in {MOST_WASTED_TURNS} turns in a row. "
             f"In the last one, {turn.failure.message if turn.failure else ''}.\nIts reply: {reply or '(nothing)'}\n"
             f"The prompt and the output are in {folder}. Mend the agent or program.md, and run again to resume."

@@ -11,12 +11,13 @@ from autoresearch.agents.prompt import read_files
 from autoresearch.agents.reply import read_idea
 from autoresearch.history import events, wording
 from autoresearch.history.values import Failure, Proposal, Task
-from autoresearch.lab.environment import is_confined, locate
+from autoresearch.lab.environment import is_confined, locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.secrets import redact
 from autoresearch.record import drafts
 from autoresearch.record.changes import describe_changes
+from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
@@ -84,7 +85,7 @@ class Turns:
         record, history = self.record, self.record.history
         try:
             tree = drafts.snapshot(copy, record.workspace, history.task)
-        except drafts.UnstorableError as error:
+        except (drafts.UnstorableError, GitError) as error:
             return Failure(kind="empty", message=f"the edit was dropped, because {error}")
         if history.trees.get(tree) == assignment.start.number:
             return Failure(kind="empty", message="it changed no file that `edit` names")
@@ -118,5 +119,5 @@ async def within_its_time(agent: Agent, brief: Brief) -> Reply:
 def agent_sandbox(agent: Agent, workspace: Workspace, task: Task, own: list[Path]) -> Sandbox | None:
     if not is_confined(task):
         return None
-    writable = [*own, *locate(agent.options.writable, workspace.root)]
+    writable = [*own, *locate_writable(agent.options.writable, workspace.root)]
     return Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root)])
