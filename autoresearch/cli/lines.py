@@ -14,7 +14,7 @@ INDENT = " " * 12
 def describe(event: events.Event, history: History) -> Text | None:
     """What is worth keeping on the screen."""
     match event:
-        case events.Launched() if not history.has_ended:
+        case events.Launched(purpose="search"):
             return Text(_opening(history))
         case events.Judged(number=number, verdict=verdict):
             score = "" if verdict.score is None else f"{wording.score(verdict.score)}  "

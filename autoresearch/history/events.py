@@ -25,9 +25,10 @@ class Began(Stamped):
 
 
 class Launched(Stamped):
-    """A runner took the session up: at its start, and at each resume."""
+    """A runner took the session up: at its start, at each resume, and for `verify`."""
 
     type: Literal["launched"] = "launched"
+    purpose: Literal["search", "check"] = "search"
     fingerprint: str
     machine: str = ""
     setup_line: str = ""

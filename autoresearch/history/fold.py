@@ -106,7 +106,7 @@ class History:
         match event:
             case events.Launched():
                 self.launch, self.running = event, None
-                self.stop = self.stop if self.has_ended else None
+                self.stop = self.stop if event.purpose == "check" else None
             case events.TurnBegan():
                 self.turns[event.turn] = Turn(event.turn, event.agent, event.elapsed)
                 if event.repairs is not None:

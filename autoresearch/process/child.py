@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, tell_warden
 
@@ -66,6 +68,7 @@ class Child:
 
     def __init__(self, command: Command, on_line: Listener, on_error_line: Listener | None = None) -> None:
         self._mark = uuid.uuid4().hex
+        self._elders = set(psutil.pids())
         self._ended = False
         self._ending = threading.Lock()
         self._listener_error: Exception | None = None
@@ -131,7 +134,7 @@ class Child:
         """End the whole tree, and hear its last lines."""
         with self._ending:
             if not self._ended:
-                end_tree(self._process.pid, self._mark)
+                end_tree(self._process.pid, self._mark, self._elders)
                 tell_warden(self._mark, None)
                 for reader in self._readers:
                     reader.join(GRACE_SECONDS)

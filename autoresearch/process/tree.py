@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Container
 from typing import IO
 
 import psutil
@@ -22,10 +23,13 @@ MARK_VARIABLE = "AUTORESEARCH_MARKS"
 GRACE_SECONDS = 2.0
 
 
-def end_tree(leader: int, mark: str) -> None:
-    """Ask the leader's group, its descendants and all who carry the mark to stop, and then make them."""
+def end_tree(leader: int, mark: str, elders: Container[int] = ()) -> None:
+    """Ask the leader's group, its descendants and all who carry the mark to stop, and then make them.
+
+    `elders` are the processes from before the leader. Passing over them keeps this quick on a crowded machine.
+    """
     for signal_number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        members = _members(leader, mark)
+        members = _members(leader, mark, elders)
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal_number)
         if not members:
@@ -38,12 +42,13 @@ def end_tree(leader: int, mark: str) -> None:
             time.sleep(0.01)
 
 
-def _members(leader: int, mark: str) -> set[psutil.Process]:
+def _members(leader: int, mark: str, elders: Container[int]) -> set[psutil.Process]:
     members = set()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if os.getsid(pid) == leader or mark in process.environ().get(MARK_VARIABLE, ""):
+            in_session = os.getsid(pid) == leader
+            if in_session or (pid not in elders and mark in psutil.Process(pid).environ().get(MARK_VARIABLE, "")):
+                process = psutil.Process(pid)
                 members |= {process, *process.children(recursive=True)}
     return set(filter(_is_alive, members))
 

@@ -12,9 +12,10 @@ from autoresearch.record.workspace import Workspace
 
 def caveats(workspace: Workspace, history: History) -> list[str]:
     found = [
-        f"#{kept.number} gained far more than anything before it. Read its diff: git show {row_commit(kept)}"
+        f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
+        f"Read its diff: git show {row_commit(kept)}"
         for kept in history.kept
-        if kept.verdict and kept.verdict.suspicious
+        if kept.proposal and kept.verdict and kept.verdict.suspicious
     ]
     if scorer := _editable_scorer(workspace, history):
         found.append(f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file")

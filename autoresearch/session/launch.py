@@ -105,7 +105,8 @@ async def run_session(workspace: Workspace, given: Flags, tag: str | None, new: 
         queue = Queue(turns, roster, lab, changes, overlap)
         loop = Loop(Slot(record, lab, settings.judge), queue, Budget(record), changes, observer)
         try:
-            observer.doing("Trying the gates on the baseline")
+            if task.check or task.screen:
+                observer.doing("Trying the gates on the baseline")
             await lab.try_gates()
             if not resumed:
                 opening.reuse_measurements(record)
@@ -128,13 +129,11 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
             "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."
         )
     setup = await set_up(workspace, history.task, history, observer)
-    record, stop = Record(workspace, history), history.stop
+    record = Record(workspace, history)
     async with laboratory(record, observer, spares=0) as (_, lab):
-        as_before = {"flags": history.launch.flags, "limits": history.launch.limits}
+        as_before = {"purpose": "check", "flags": history.launch.flags, "limits": history.launch.limits}
         record.add(launched(record, *setup).model_copy(update=as_before))
         failed = await Slot(record, lab, load(workspace.root / PROGRAM).settings.judge).closing_check()
-    if stop:
-        record.add(stop)
     if failed:
         raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
     return history
