@@ -155,7 +155,7 @@ def test_kinds_of_failure(message, status, kind):
 
 
 def test_constants():
-    text = "A = 0.9  # why  # tune: 0.5..0.99\r\n  b: 10_000  # tune: 1000..500000\n"
+    text = "\ufeffA = 0.9  # why  # tune: 0.5..0.99\r\n  b: 10_000  # tune: 1000..500000\n"
     text += "SEED = 1\nN = 8\n    local = 3\nS = 'x'\nC = 1  # tune: 0.5..2\n"
     found = [(c.name, c.value, c.low, c.high, c.is_integer, c.is_marked) for c in find_constants("f", text)]
     assert found == [

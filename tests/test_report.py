@@ -19,6 +19,7 @@ e000000\t0.989000\t44.0\tkeep\tgrößer
     ("text", "encoding"),
     [
         (LOG, "utf-8"),
+        ("```\n" + LOG.replace("keep", "Keep.").replace("größer", '"größer\n"') + "```\n", "utf-8"),
         (LOG.replace("\n", "\r\n"), "utf-16"),
         (LOG.replace("\t", ";").replace(".", ","), "cp1252"),
         ("My night\n\n" + LOG.replace("keep", "KEEP") + "\t\t\t\t\n" + LOG.splitlines()[0], "utf-8-sig"),

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import os
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -99,18 +100,20 @@ class ApiAgent:
             )
         limit = {"max_completion_tokens" if self.base_url == OPENAI else "max_tokens": longest} if longest else {}
         try:
-            async with openai.AsyncOpenAI(
-                base_url=self.base_url, api_key=self.key or "none", max_retries=0, timeout=None
-            ) as client:
-                answer = await client.chat.completions.with_raw_response.create(
-                    model=self.options.model, messages=messages, **limit
-                )
-                return self._read(answer.http_response.json(), messages)
+            chat = self._client.chat.completions.with_raw_response
+            answer = await chat.create(model=self.options.model, messages=messages, **limit)
+            return self._read(answer.http_response.json(), messages)
         except openai.APIStatusError as error:
             details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
             return Reply(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
             return Reply(failure=Failure(kind="transient", message=f"no whole answer from {self.base_url}: {error}"))
+
+    @cached_property
+    def _client(self) -> Any:
+        import openai
+
+        return openai.AsyncOpenAI(base_url=self.base_url, api_key=self.key or "none", max_retries=0, timeout=None)
 
     def _read(self, body: dict[str, Any], messages: list[Message]) -> Reply:
         if error := body.get("error"):  # some gateways put it under status 200

@@ -8,7 +8,7 @@ from autoresearch.errors import SetupError
 
 NUMBER = r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 ASSIGNMENT = re.compile(
-    rf"""^(?P<lead>[\w \t]*?)["']?(?P<name>[A-Za-z_]\w*)["']?"""
+    rf"""^\ufeff?(?P<lead>[\w \t]*?)["']?(?P<name>[A-Za-z_]\w*)["']?"""
     rf"""[ \t]*(?::[ \t]*\w+[ \t]*=|[=:])[ \t]*(?P<value>{NUMBER})"""
     r"[ \t]*[,;]?[ \t]*(?P<comment>(?:#|//).*)?\r?$",
     re.M,

@@ -56,5 +56,5 @@ class LocalExecutor:
                 low_priority=not job.on_device,
             )
             exit = await execute(command, on_line)
-            frozen = [".", *workspace.pathspec([*task.edit, task.results], "exclude,")]
+            frozen = workspace.frozen(task)
             return Outcome(exit, copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else [])

@@ -15,7 +15,7 @@ from autoresearch.lab.environment import task_environment, with_interpreter_quot
 from autoresearch.process.child import Command, execute, shell
 from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact, without_secrets
-from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.workspace import Workspace
 
 NOT_OF_THE_TASK = ("AUTORESEARCH_AGENT", "AUTORESEARCH_MARKS")
 SCORE_KEYS = {"edit", "run", "metric", "direction", "timeout", "setup", "env", "check", "screen", "require", "holdout"}
@@ -61,8 +61,7 @@ async def run_setup(workspace: Workspace, task: Task, log_path: Path, show: Call
 def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, setup_line: str) -> str:
     git = workspace.git
     nothing = git("hash-object", "-t", "tree", "--stdin")
-    frozen = [".", *workspace.pathspec([*task.edit, PROGRAM, task.results], "exclude,")]
-    files = [entry for _, entry in git.differences(nothing, commit, frozen)]
+    files = [entry for _, entry in git.differences(nothing, commit, workspace.frozen(task))]
     linked = [(workspace.root / name).stat() for name in task.link if (workspace.root / name).exists()]
     stamps = [(status.st_size, status.st_mtime_ns) for status in linked]
     return _digest(files, stamps, task.model_dump(include=SCORE_KEYS), machine, setup_line)

@@ -28,6 +28,12 @@ def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
     return git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *workspace.editable(task))
 
 
+def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
+    """The regular files among them, as an agent sees them: from the folder of program.md."""
+    paths = [git.cwd / path for path in editable_files(git, workspace, task)]
+    return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
+
+
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
     changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))

@@ -81,6 +81,10 @@ class Workspace:
         never = [PROGRAM, STATE, ".venv", task.results, *task.hidden, *task.link]
         return self.pathspec(task.edit) + self.pathspec(never, "exclude,")
 
+    def frozen(self, task: Task) -> list[str]:
+        """The files that define the score."""
+        return [".", *self.pathspec([*task.edit, PROGRAM, task.results], "exclude,")]
+
     def journal(self, tag: str) -> Journal:
         return Journal(self.state / "sessions" / tag)
 

@@ -4,7 +4,7 @@ import re
 
 from autoresearch.history.fold import History
 from autoresearch.judge.noise import measure_noise
-from autoresearch.record.drafts import editable_files
+from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
@@ -34,13 +34,13 @@ def _editable_scorer(workspace: Workspace, history: History) -> str | None:
     """An editable file that the command starts, or that names the metric where it prints."""
     task = history.task
     try:
-        paths = [workspace.top / path for path in editable_files(workspace.git, workspace, task)]
+        names = editable_names(workspace.git, workspace, task)
     except GitError:
         return None
     first_word = r"(?:^|[;&|]\s*)(?:\S*(?:python|PYTHON|sh|node|uv run)[\w.\"}]*\s+(?:-\w\s+|python\s+)*)?(?:\./)?"
     printing = re.compile(rf"(print|echo|write|log).*[\"' ]{re.escape(task.metric.rpartition('.')[2])}[\"']? ?[:=]")
-    for path in filter(lambda path: path.is_file(), paths[:200]):
-        name = str(path.relative_to(workspace.root))
+    for name in names[:200]:
+        path = workspace.root / name
         is_started_last = re.search(rf"{first_word}{re.escape(name)}\b[^;&|]*$", task.run)
         if is_started_last or printing.search(path.read_text("utf-8", errors="replace")[:200_000]):
             return name

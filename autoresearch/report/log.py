@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Status
@@ -13,6 +14,7 @@ from autoresearch.record.results import decode
 
 LARGEST_BYTES = 100 * 2**20
 STATUSES: dict[str, Status] = {"keep": "keep", "baseline": "keep", "discard": "discard", "crash": "crash"}
+BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*)+"')  # a spreadsheet's line break inside a cell
 KNOWN_COLUMNS = ("commit", "memory_gb", "status", "description")
 
 
@@ -36,7 +38,8 @@ def read_log(path: Path) -> Log:
         raise SetupError(f"There is no log at {path}. `autoresearch run` writes one, or name a file: `report FILE`.")
     if path.stat().st_size > LARGEST_BYTES:
         raise SetupError(f"{path} is over {LARGEST_BYTES // 2**20} MB, which is too large for a log of results.")
-    lines = list(enumerate(re.split(r"\r\n|\r|\n", decode(path.read_bytes())), 1))
+    text = BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), re.sub(r"\r\n?", "\n", decode(path.read_bytes())))
+    lines = list(enumerate(text.split("\n"), 1))
     start, separator, names = _find_header(path, lines)
     columns = [name.lower() for name in names]
     score_column = next((i for i, name in enumerate(columns) if name and name not in KNOWN_COLUMNS), None)
@@ -45,11 +48,15 @@ def read_log(path: Path) -> Log:
     log = Log(names[score_column])
     for number, line in lines[start:]:
         cells = _cells(line, separator)
-        if not any(cells) or line.startswith("#") or [cell.lower() for cell in cells] == columns:
+        if not any(cells) or line.startswith(("#", "```")) or [cell.lower() for cell in cells] == columns:
             continue
         cells += [""] * (len(columns) - len(cells))
         named = dict(zip(columns, cells, strict=False))
-        status, score = STATUSES.get(named["status"].lower()), _score(cells[score_column])
+        word = normalize("NFKC", named["status"]).lower().strip(".!")
+        status, score = STATUSES.get(word), _score(normalize("NFKC", cells[score_column]))
+        if not word:
+            log.warnings.append(f"line {number} has no status, so it is not counted")
+            continue
         if not status:
             log.warnings.append(f"line {number}: the status {one_line(named['status'], 30)!r} is counted as a discard")
         elif status == "keep" and score is None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 
 from autoresearch.agents.choose import announce, choose
 from autoresearch.agents.prompt import Prompter, read_files
@@ -11,7 +12,7 @@ from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
-from autoresearch.record.drafts import editable_files
+from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.roster import Member, Roster
@@ -71,8 +72,6 @@ class Checks:
             labels.append(announce(options, agent))
         return Roster(members), ", then ".join(labels)
 
-    @property
+    @cached_property
     def files(self) -> list[str]:
-        workspace = self.workspace
-        paths = [workspace.top / path for path in editable_files(workspace.git, workspace, self.task)]
-        return [str(path.relative_to(workspace.root)) for path in paths if path.is_file()]
+        return editable_names(self.workspace.git, self.workspace, self.task)

@@ -13,7 +13,7 @@ from autoresearch.program.settings import Settings
 from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
 from autoresearch.record.record import Record
-from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.workspace import Workspace
 
 AGENT_FLAGS = ("agent", "agent_command", "model")
 
@@ -75,8 +75,7 @@ def check_resume(workspace: Workspace, history: History, settings: Settings) -> 
         )
     task = history.task
     keys = [f"`{key}`" for key, value in settings.task if value != getattr(task, key)]
-    frozen = [".", *workspace.pathspec([*task.edit, PROGRAM, task.results], "exclude,")]
-    files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *frozen)
+    files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *workspace.frozen(task))
     if changed := ", ".join((keys + files)[:6]):
         return [f"Changed since the session began, and not used in it: {changed}. `run --new` starts afresh with them."]
     return []

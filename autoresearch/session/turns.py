@@ -59,8 +59,7 @@ class Turns:
         self, number: int, member: Member, assignment: Assignment, copy: Copy, log: Log, allowance: float | None
     ) -> Brief:
         workspace, history, git = self.record.workspace, self.record.history, self.record.git
-        paths = [copy.top / path for path in drafts.editable_files(copy.git, workspace, history.task)]
-        files = [str(path.relative_to(copy.root)) for path in paths if path.is_file() and not path.is_symlink()]
+        files = drafts.editable_names(copy.git, workspace, history.task)
         shown = {} if member.agent.reads_files else read_files(copy.root, files)
         net_changes = describe_changes(git, history.baseline.commit, history.best.commit, 400) if history.kept else ""
 
