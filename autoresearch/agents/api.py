@@ -88,7 +88,8 @@ class ApiAgent:
                 brief.log.add(f"--- the runner\n{error}")
                 feedback = f"{error}\n\nNothing was changed. Send the whole edit again, and end with the line of JSON."
                 messages += [{"role": "assistant", "content": reply.text}, {"role": "user", "content": feedback}]
-                reply = replace(reply, failure=Failure(kind="empty", message=str(error).partition("\n")[0]))
+                told = str(error).partition("\n")[0]
+                reply = replace(reply, failure=Failure(kind="empty", message=f"its edit did not apply ({told})"))
         return Reply(THINKING.sub("", reply.text), total(usages), reply.failure)
 
     async def ask(self, messages: list[Message], allowance: float | None) -> Reply:

@@ -25,7 +25,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             )
         case events.TurnEnded(turn=turn, failure=failure) if failure:
             again = f" It is asked again at {_clock(failure.retry_at)}." if failure.retry_at else ""
-            return Text(f"Turn {turn}, {history.turns[turn].agent}: {failure.message}.{again}", "yellow")
+            return Text(f"Turn {turn}, {history.turns[turn].agent}: {failure.message.rstrip('.')}.{again}", "yellow")
         case events.Stopped(final=True):
             return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
     return None
