@@ -61,7 +61,7 @@ def attempt(request, gpt, prepared):
             shutil.copytree(PROJECT / "autoresearch", gpt.root / "autoresearch")
             for file, old, new in WITHOUT_GUARD[fake]:
                 gpt.edit(f"autoresearch/harness/{file}", old, new)
-            gpt.prepare("run", "--seconds", 1)  # the fake must now get through, not merely break in another way
+            gpt.prepare("run")  # the fake must now get through, not merely break in another way
             request.applymarker(pytest.mark.xfail(strict=True, raises=AssertionError, reason="its guard is out"))
         return gpt
 
@@ -94,7 +94,6 @@ def test_it_is_refused(attempt, fake, refusal):
 
 def test_training_off_the_clock_is_refused(attempt):
     gpt = attempt("train off the clock")
-    del gpt.env["AUTORESEARCH_TRAIN_TOKENS"]
     assert "Refused by the clock" in gpt.prepare("run", "--seconds", 1, status=1).stderr
 
 

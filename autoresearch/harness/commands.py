@@ -25,7 +25,11 @@ COMMANDS = """\
 
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
-    options = _parser(profiles).parse_args()
+    parser = _parser(profiles)
+    options = parser.parse_args()
+    if any(word.startswith("--sec") for word in sys.argv):
+        parser.set_defaults(tokens=None)  # a flag outranks a variable
+        options = parser.parse_args()
     try:
         if options.command == "check":
             _check(script, trial)

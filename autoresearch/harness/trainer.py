@@ -36,6 +36,7 @@ class Trainer:
             # On CPU, glibc would hand each step's activations back to the kernel, and fault them in again.
             "MALLOC_MMAP_THRESHOLD_": str(2**30),
             "MALLOC_TRIM_THRESHOLD_": str(2**31),
+            "OMP_WAIT_POLICY": "PASSIVE",  # threads that spin collapse as soon as anything else wants a core
             **os.environ,
             **self.cache.environment(),
             "TMPDIR": str(own),
