@@ -95,11 +95,13 @@ class LiveView(PlainView):
 
     def _next(self, record: Record) -> str:
         history = record.history
+        if history.running and history.running.purpose == "check":
+            return ""
         for proposal in list(history.waiting.values()):
             return f"Next: {proposal.description}"
         turns = [history.turns[number] for number in range(self._first_turn, len(history.turns) + 1)[-8:]]
         for turn in turns:
-            if turn.seconds is None and not history.checks:
+            if turn.seconds is None:
                 return f"Next: {turn.agent} is thinking, {wording.duration(round(record.elapsed - turn.began))}"
         if turns and turns[-1].failure and (until := turns[-1].failure.retry_at):
             return f"Next: {turns[-1].agent} is asked again at {time.strftime('%H:%M', time.localtime(until))}"

@@ -125,7 +125,7 @@ def _is_suspicious(comparison: Comparison, history: History) -> bool:
 
 def _baseline_verdict(history: History) -> Verdict:
     scores, noise = history.scores(history.baseline), measure_noise(history)
-    reason = wording.count(len(scores), "run")
-    if noise.freedom:
-        reason += f", noise {wording.amount(noise.deviation)}" if noise.deviation else ", all with the same score"
+    reason = wording.count(len(scores), "run") + (", all with the same score" if noise.freedom else "")
+    if noise.deviation:  # a candidate is compared seed by seed, not with the mean
+        reason = f"by seed {', '.join(map(wording.score, scores.values()))}; noise {wording.amount(noise.deviation)}"
     return Verdict(status="keep", reason=reason, score=fmean(scores.values()))
