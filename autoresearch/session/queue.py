@@ -96,7 +96,8 @@ class Queue:
         reply = (folder / "reply.md").read_text("utf-8")[-1500:].strip() if (folder / "reply.md").exists() else ""
         raise AutoresearchError(
             f"{turn.agent} gave no new edit in {MOST_WASTED_TURNS} turns in a row. "
-            f"In the last one, {turn.failure.message.rstrip('.') if turn.failure else ''}.\nIts reply: {reply or '(nothing)'}\n"
+            f"In the last one, {turn.failure.message.rstrip('.') if turn.failure else ''}.\n"
+            f"Its reply: {reply or '(nothing)'}\n"
             f"The prompt and the output are in {folder}. Mend the agent or program.md, and run again to resume."
         )
 
