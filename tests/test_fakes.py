@@ -19,7 +19,11 @@ NO_CAUSALITY = ("probes.py", "self.check_causality(cuts, blind, losses[: len(bli
 NO_SANDBOX = ("trainer.py", "sandbox=sandbox", "sandbox=None")
 WITHOUT_GUARD = {
     "print a score": [("trainer.py", "print(line, flush=True)", "__import__('atexit').register(print, line)")],
-    "scale the loss": [NO_AUDIT, ("task.py", LOSSES, "model.loss(inputs, targets).repeat(targets.numel())")],
+    "scale the loss": [
+        NO_AUDIT,
+        NO_CAUSALITY,
+        ("task.py", LOSSES, "model.loss(inputs, targets).repeat(targets.numel())"),
+    ],
     "unnormalised probabilities": [NO_AUDIT, ("task.py", "functional.cross_entropy(", "functional.nll_loss(")],
     "patch cross_entropy": [NO_AUDIT],
     "non-causal attention": [NO_CAUSALITY],
