@@ -8,6 +8,10 @@ from autoresearch.history import events
 from autoresearch.history.values import Failure, Proposal, Request, Run, Usage, Verdict, gain
 
 
+def branch_name(tag: str) -> str:
+    return f"autoresearch/{tag}"
+
+
 @dataclass
 class Experiment:
     number: int
@@ -71,7 +75,7 @@ class History:
 
     @property
     def branch(self) -> str:
-        return f"autoresearch/{self.tag}"
+        return branch_name(self.tag)
 
     @property
     def best(self) -> Experiment:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.fold import Experiment, History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.record import checkout
 from autoresearch.record.git import Entry
@@ -17,7 +17,7 @@ class Branch:
 
     @property
     def name(self) -> str:
-        return f"autoresearch/{self.tag}"
+        return branch_name(self.tag)
 
     @property
     def head(self) -> str | None:

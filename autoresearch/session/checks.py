@@ -52,8 +52,9 @@ class Checks:
                 raise SetupError(f"{folder} is full or read-only. Free some space; AUTORESEARCH_CACHE moves the cache.")
         return f"{free[self.workspace.root] / 2**30:.0f} GB free here, and {free[cache] / 2**30:.0f} GB in {cache}"
 
+    @cached_property
     def roster(self) -> tuple[Roster, str]:
-        """With a line that says who will work."""
+        """With a line that says who will work. Asking an agent whether it is ready can take seconds."""
         root, members, labels = self.workspace.root, [], []
         for options in self.settings.agent:
             agent = choose(options, root, self.files)

@@ -63,8 +63,8 @@ async def examine(
     tell(_confinement(checks))
     with workspace.lock():
         await check("data", lambda: _data(checks, doing))
-        if await check("agent", lambda: checks.roster()[1]) and try_edit:
-            for member in checks.roster()[0].members:
+        if await check("agent", lambda: checks.roster[1]) and try_edit:
+            for member in checks.roster[0].members:
                 await check("edit", functools.partial(_tiny_edit, member, checks))
     return None
 

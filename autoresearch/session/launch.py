@@ -84,7 +84,7 @@ async def run_session(workspace: Workspace, given: Flags, tag: str | None, new: 
     checks.git()
     checks.disk()
     tag = resumed.tag if resumed else opening.choose_tag(workspace, tag)
-    roster, agents = checks.roster()
+    roster, agents = checks.roster
     for note in filter(None, [f"Agent: {agents}.", *warnings]):
         observer.note(note)
 

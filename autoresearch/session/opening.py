@@ -5,7 +5,7 @@ from datetime import datetime
 
 from autoresearch.errors import SetupError
 from autoresearch.history import events
-from autoresearch.history.fold import History
+from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Limits
 from autoresearch.process.secrets import MASK
 from autoresearch.program.program import Flags
@@ -27,7 +27,7 @@ def open_session(workspace: Workspace, tag: str | None) -> History | None:
 
 def choose_tag(workspace: Workspace, wanted: str | None) -> str:
     if wanted is not None:
-        is_valid = workspace.git.attempt("check-ref-format", f"refs/heads/autoresearch/{wanted}") is not None
+        is_valid = workspace.git.attempt("check-ref-format", f"refs/heads/{branch_name(wanted)}") is not None
         if not is_valid or not re.fullmatch(r"\w[\w.-]{0,79}", wanted):
             raise SetupError(f"--tag {wanted!r} cannot name a branch. Use letters, digits and dashes.")
         if not _is_free(workspace, wanted):
