@@ -21,6 +21,7 @@ def finish(toy, runner):
 
 def test_a_waiting_proposal_is_gated_for_both_verdicts_and_carried_over(slow):
     slow.configure(check="cat params.py")
+    slow.edit("params.py", "SLEEP = 0", "SLEEP = 1")  # longer than a turn, also on a busy machine
     runner = slow.start("run", *slow.agent("A=4.0", "B=4.0", "B=3.0"), "--max-experiments", 3)
     logs = lambda: {path.name for path in slow.root.glob(".autoresearch/sessions/*/logs/turn-0002-*")}  # noqa: E731
     wait_until(lambda: logs() == {"turn-0002-on-0-check.log", "turn-0002-on-1-check.log"})

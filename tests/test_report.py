@@ -1,53 +1,162 @@
-"""`report` from a log alone."""
+"""What `report` says, in each of its forms."""
 
+import csv
+import itertools
+import shutil
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+from spaces import Space, toy_space
 
-LOG = """\
-commit\tval_bpb\tmemory_gb\tstatus\tdescription
-a000000\t1.000000\t44.0\tkeep\tbaseline
-b000000\t0.999000\t44.0\tkeep\tsmall [bold]gain
-c000000\t0.000000\t0.0\tcrash\t"a lone quote
-d000000\t0.900000\t44.0\tdiscard\ttoo much memory
-e000000\t0.989000\t44.0\tkeep\tgrößer
-"""
+from autoresearch.report import plot
+from autoresearch.report.axis import Axis
+from autoresearch.report.sources import gather
+
+HOSTILE = "=1+1 [red]x[/] </script><img src=//a onerror=alert(1)> $\\frac$ a|b *c* `d` @me"
+CURVE = "for step in range(5):\n    print(f'progress: {step / 4} loss: {params.A + 4 - step}')\n"
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        (LOG, "utf-8"),
-        ("```\n" + LOG.replace("keep", "Keep.").replace("größer", '"größer\n"') + "```\n", "utf-8"),
-        (LOG.replace("\n", "\r\n"), "utf-16"),
-        (LOG.replace("\t", ";").replace(".", ","), "cp1252"),
-        ("My night\n\n" + LOG.replace("keep", "KEEP") + "\t\t\t\t\n" + LOG.splitlines()[0], "utf-8-sig"),
-    ],
-)
-def test_the_figures(space, text, encoding):
-    (space.root / "results.tsv").write_bytes(text.encode(encoding))
+def write_log(space, rows):
+    lines = [f"{n:07x}\t{score}\t1.0\t{status}\t{text}\n" for n, (score, status, text) in enumerate(rows)]
+    space.write("results.tsv", "commit\tval_bpb\tmemory_gb\tstatus\tdescription\n" + "".join(lines))
+    return gather(space.root / "results.tsv", None, None)
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    space = toy_space(Space(tmp_path_factory.mktemp("night")))
+    space.write("score.py", space.read("score.py") + CURVE)
+    idea = {"description": HOSTILE.replace(" [red]", "\t\x1b[31m[red]"), "hypothesis": "</details><b>why"}
+    hostile = f"put('A', '3.0  # </pre><script>alert(2)</script>'); print(json.dumps({idea!r}))"
+    space.run("B=4.5", hostile, "B=8.0", "B=1/0", "pass", "B=4.0", experiments=5)
+    return space
+
+
+def test_the_findings_of_a_log(space):
+    rows = [(1.0, "keep", "baseline"), (0.9, "keep", "halve the batch"), (0.88, "keep", "lower LR")]
+    rows += [(0, "crash", "deeper (OOM)")] * 2 + [(0, "crash", "a typo: NameError")]
+    rows += [(0.881, "discard", "warmup"), (0.882, "discard", "dropout")] + [(0.95, "discard", "wider window")] * 6
+    write_log(space, rows)
     report = space.report()
-    changes = report.pop("changes")
-    counts = {"rows": 5, "kept": 3, "discarded": 1, "crashed": 1}
-    rest = {"baseline": 1, "best": 0.989, "checked": None, "session": None, "warnings": []}
-    assert report == {"metric": "val_bpb", "direction": "minimize", **counts, **rest}
-    assert [(c["description"], round(c["gain"], 6)) for c in changes] == [("größer", 0.01), ("small [bold]gain", 0.001)]
+    assert [(c["experiment"], round(c["gain"], 3)) for c in report["changes"]] == [("1", 0.1), ("2", 0.02)]
+    assert [miss["description"] for miss in report["near_misses"]] == ["warmup", "dropout"]
+    assert [(c["cause"], c["count"]) for c in report["crashes"]] == [("out of memory", 2), ("NameError", 1)]
+    assert [(c["name"], c["tried"], c["kept"]) for c in report["categories"][:3]] == [
+        ("batch", 1, 1),
+        ("optimiser", 1, 1),
+        ("size", 8, 0),
+    ]
+    assert (report["plateau"], report["checked"], report["session"]) == (11, None, None)
+    advice = " ".join(report["suggestions"])
+    assert all(
+        part in advice for part in ("last 11", "3 of 13", "more in batch: 83%", "size (0 kept of 8)", '"warmup" (#6)')
+    )
+    first_screen = space.cli("report").stdout.splitlines()[:24]
+    assert "unchecked" in first_screen[0]
+    assert all(any(word in line for line in first_screen) for word in ("halve the batch", "Plateau", "Next", "●"))
 
 
-def test_the_terminal_shows_the_largest_gain_first(space):
-    space.write("other.tsv", LOG)
-    text = space.cli("report", "other.tsv").stdout
-    assert "3 kept, 1 discarded, 1 crashed" in text
-    assert text.index("größer") < text.index("small [bold]gain")
+def test_one_session_or_all(toy):
+    toy.run("A=4.0", flags=["--tag", "one"])
+    toy.run("B=2.0", "B=9.0", flags=["--tag", "two"])
+    whole, first = toy.report(), toy.report("--tag", "one")
+    assert (whole["rows"], whole["baseline"], whole["best"], whole["checked"]["gain"]) == (5, 10, 6, 3)
+    assert [(s["tag"], s["search_gain"]) for s in whole["sessions"]] == [("one", 1), ("two", 3)]
+    assert [change["experiment"] for change in whole["changes"]] == ["two/1", "one/1"]
+    assert (first["rows"], first["best"], first["checked"]["gain"]) == (2, 9, 1)
+    assert "+A = 4.0" in toy.cli("show", "one/1").stdout
+    assert "Choose from: one, two" in toy.cli("report", "--tag", "three", status=2).stderr
+    (toy.root / "results.tsv").unlink()
+    assert toy.report()["changes"] == whole["changes"]
 
 
-def test_a_log_that_is_empty_missing_or_no_log(space):
+def test_show(night):
+    text = night.cli("show", 2).stdout
+    assert all(
+        part in text for part in (HOSTILE, "</details><b>why", "keep: better by 2.00", "-A = 5.0", "loss 7.500000")
+    )
+    assert ".autoresearch/sessions/" in text
+    assert night.cli("show", night.column("commit")[2]).stdout == text
+    assert "ZeroDivisionError" in night.cli("show", 4).stdout
+    assert "from 0 to 5" in night.cli("show", 6, status=2).stderr
+
+
+def test_text_stays_text(night):
+    night.env["COLUMNS"] = "200"
+    assert HOSTILE in night.cli("report", "--plot", "p.svg").stdout
+    assert f"<!-- #2 {HOSTILE[:14]}" in night.read("p.svg")
+    ElementTree.parse(night.root / "p.svg")
+    with (night.root / "results.tsv").open() as file:
+        assert list(csv.reader(file, delimiter="\t"))[3][4] == f"'{HOSTILE}"
+    tokens = MarkdownIt("commonmark").enable("table").parse(night.cli("report", "--markdown").stdout)
+    cells = [token.children for token in tokens if token.type == "inline" and token.content.startswith("\\=1")]
+    assert [{part.type for part in cell} for cell in cells] == [{"text", "code_inline"}]
+    assert "".join(part.content for part in cells[0]) == HOSTILE
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium` on PATH")
+def test_the_page_in_a_browser(night):
+    night.cli("report", "--html", "report.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests, trouble = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        for kind in ("dialog", "pageerror", "console"):
+            page.on(kind, lambda event: trouble.append(event))
+        page.goto((night.root / "report.html").as_uri())
+
+        def shown():
+            return page.locator("#experiments tbody tr:visible td:first-child").all_inner_texts()
+
+        for order in ("521034", "301254"):  # the crash has no score
+            page.get_by_role("button", name="Score").click()
+            assert "".join(shown()) == order
+        page.fill("#filter", "zerodivision")
+        assert shown() == ["4"]
+        page.fill("#filter", "")
+        page.select_option("#status", "discard")
+        assert shown() == ["3"]
+        assert not page.locator("#e2 .diff").is_visible()
+        page.click("#chart a[href='#e2']")
+        assert page.inner_text("#e2 .added").strip() == "+A = 3.0  # </pre><script>alert(2)</script>"
+        assert page.inner_text("#e2 summary") == HOSTILE
+        assert page.locator("#e2 .curve polyline").count() == 2
+        assert page.locator("#tree > div").nth(2).locator(".chip").all_inner_texts() == ["3", "4", "5"]
+        light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+        assert (requests, trouble) == ([page.url.partition("#")[0]], [])
+
+
+def test_labels_do_not_collide(space):
+    summary = write_log(space, [(1 + 0.5**n, "keep", f"change {n} " + "long " * 30) for n in range(40)])
+    figure = plot.draw(summary)
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == plot.MOST_LABELS
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert all(figure.bbox.contains(box.x1, box.y1) and figure.bbox.contains(box.x0, box.y0) for box in boxes)
+
+
+@pytest.mark.parametrize(("first", "stray"), [(1.0, 300), (1.0, 0), (300, 0.97)])
+def test_one_outlier_cannot_flatten_the_axis(space, first, stray):
+    keeps = [(score, "keep", "") for score in (first, 0.99, 0.98, 0.96, 0.95)]
+    axis = Axis.of(write_log(space, [*keeps, (stray, "discard", ""), (0.97, "discard", "")]))
+    assert 0.94 < axis.low < 0.95 < 0.99 < axis.high < 1.01
+
+
+def test_wrong_usage(space):
     assert "There is no log" in space.cli("report", status=2).stderr
-    space.write("results.tsv", "just some words\n")
-    assert "no header" in space.cli("report", status=2).stderr
-    space.write("results.tsv", LOG.splitlines()[0])
-    assert (space.report()["rows"], space.report()["best"]) == (0, None)
+    write_log(space, [])
+    assert "no score to plot" in space.cli("report", "--plot", "p.png", status=2).stderr
+    assert ".png, .svg or .pdf" in space.cli("report", "--plot", "p.doc", status=2).stderr
+    assert "file to write" in space.cli("report", "--html", "results.tsv", status=2).stderr
+    assert "minimize" in space.cli("report", "--direction", "sideways", status=2).stderr
+    assert "No experiments yet" in space.cli("report", "--html", "out/p.html").stdout
 
 
 def test_help_imports_nothing_heavy():

@@ -14,4 +14,5 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: "22"
+      - run: mkdir -p ~/.local/bin && ln -s "$(command -v google-chrome)" ~/.local/bin/chromium
       - run: bash .ci/run

@@ -62,6 +62,7 @@ class Prompter:
                 earlier=digest.earlier(tried[: -digest.RECENT], room),
                 recent=recent,
                 last=assignment.repairs or (tried[-1] if tried else None),
+                undone=[undo.wish for undo in history.undone.values()][-digest.RECENT :],
                 running=[experiment for experiment in history.unjudged.values() if experiment.proposal],
                 waiting=list(history.waiting.values()),
                 wasted_turn=last_turn.failure.message

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from autoresearch.cli import doctor, report, run, verify
+from autoresearch.cli import doctor, export, report, run, show, status, stop, sync, trial, verify
 from autoresearch.errors import AutoresearchError
 
 app = typer.Typer(
@@ -16,8 +16,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, report.report, verify.verify, doctor.doctor):
-    app.command()(command)
+for command in (
+    run.run,
+    report.report,
+    status.status,
+    stop.stop,
+    show.show,
+    verify.verify,
+    trial.try_,
+    trial.undo,
+    export.export,
+    sync.sync,
+    doctor.doctor,
+):
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import time
 from rich.text import Text
 
 from autoresearch.history import events, wording
-from autoresearch.history.fold import History
+from autoresearch.history.fold import Experiment, History
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
@@ -16,19 +16,33 @@ def describe(event: events.Event, history: History) -> Text | None:
     match event:
         case events.Launched(purpose="search"):
             return Text(_opening(history))
-        case events.Judged(number=number, verdict=verdict):
-            score = "" if verdict.score is None else f"{wording.score(verdict.score)}  "
-            status = (f"{verdict.status:<8}", STYLES[verdict.status])
-            description = history.experiments[number].description
-            return Text.assemble(
-                f"{f'#{number}':<3} ", status, score, description, (f"\n{INDENT}{verdict.reason}", "dim")
-            )
+        case events.Judged():
+            return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
             again = f" It is asked again at {_clock(failure.retry_at)}." if failure.retry_at else ""
             return Text(f"Turn {turn}, {history.turns[turn].agent}: {failure.message.rstrip('.')}.{again}", "yellow")
+        case events.Asked():
+            return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a trial of your edit'}")
         case events.Stopped(final=True):
             return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
     return None
+
+
+def verdict(experiment: Experiment) -> Text:
+    judged = experiment.verdict
+    assert judged
+    score = "" if judged.score is None else f"{wording.score(judged.score)}  "
+    status = (f"{judged.status:<8}", STYLES[judged.status])
+    reason = (f"\n{INDENT}{judged.reason}", "dim")
+    return Text.assemble(f"{f'#{experiment.number}':<3} ", status, score, experiment.description, reason)
+
+
+def at_rest(history: History) -> str:
+    """Of a session that has no runner."""
+    if history.stop and history.stop.final:
+        return f"Session {history.tag} has ended: {history.stop.reason}. `autoresearch report` sums it up."
+    cause = history.stop.reason.rstrip(".") if history.stop else "its runner died, or is on another machine"
+    return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
 
 
 def activity(history: History) -> str | None:
@@ -45,7 +59,7 @@ def _opening(history: History) -> str:
     ends = [
         limits.experiments is not None and f"after {wording.count(limits.experiments, 'experiment')}",
         limits.seconds and f"after {wording.duration(limits.seconds)}",
-        limits.until and f"by {time.strftime('%a %H:%M %Z', time.localtime(limits.until))}",
+        limits.until and f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}",
         limits.cost and f"at ${limits.cost:g}",
     ]
     ending = " or ".join(end for end in ends if isinstance(end, str))

@@ -16,6 +16,7 @@ Model = Annotated[str | None, Option("--model", metavar="NAME", help="The agent'
 AgentCommand = Annotated[
     str | None, Option(metavar="CMD", help="Any program as the agent: it gets the prompt on stdin.")
 ]
+Session = Annotated[str | None, Option("--tag", metavar="NAME", help="The session. By default, the latest.")]
 
 
 def given(**flags: str | None) -> dict[str, str]:

@@ -18,6 +18,7 @@ def run(
     for_: Annotated[str | None, Option("--for", metavar="TIME", help="End after this long, such as 8h.")] = None,
     until: Annotated[str | None, Option(metavar="HH:MM", help="End by this local time, such as 07:00.")] = None,
     max_cost: Annotated[str | None, Option(metavar="USD", help="End before the agent spends more.")] = None,
+    detach: Annotated[bool, Option("--detach", help="Go on in the background, also after you log out.")] = False,
 ) -> None:
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
@@ -35,6 +36,11 @@ def run(
         max_cost=max_cost,
     )
     workspace = Workspace.find(Path.cwd())
+    if detach:
+        from autoresearch.cli.detach import run_detached
+
+        named = {f"--{name.replace('_', '-')}": value for name, value in (flags | options.given(tag=tag)).items()}
+        return run_detached(workspace, [*(f"{flag}={value}" for flag, value in named.items()), *["--new"] * new])
     with workspace.lock(), watching() as view:
         history = drive(run_session(workspace, flags, tag, new, view))
-    print_report(workspace, history)
+    return print_report(workspace, history)

@@ -65,6 +65,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
         ("--seconds", "AUTORESEARCH_TRAIN_SECONDS", positive_number, "the training budget"),
         ("--tokens", "AUTORESEARCH_TRAIN_TOKENS", positive_number, "a budget in tokens instead"),
         ("--seed", "AUTORESEARCH_SEED", seed, "for the weights and the order of the data"),
+        ("--save-below", "AUTORESEARCH_TO_BEAT", float, "write model/ if val_bpb is under this; inf for always"),
     ]
     for flag, variable, kind, meaning in flags:
         parser.add_argument(flag, type=kind, default=os.environ.get(variable) or None, help=f"{meaning} [{variable}]")
@@ -106,7 +107,7 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
                     f"The corpus {profile.corpus} is not prepared. Run prepare.py with no command first."
                 )
             split = "holdout" if options.command == "holdout" else "val"
-            metrics = referee(trainer, dataset, profile, options.seed or 0, split)
+            metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
         print("---")
         for name, value in metrics.items():
             print(f"{name + ':':<19}{value:.6f}" if isinstance(value, float) else f"{name + ':':<19}{value}")

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from autoresearch.harness.dataset import Dataset
+from autoresearch.harness.keepsake import save_model
 from autoresearch.harness.probes import Examination, RefusalError
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
@@ -16,7 +17,9 @@ SETUP_SECONDS = 600
 H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstream counts it
 
 
-def referee(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, split: str) -> dict[str, float]:
+def referee(
+    trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, split: str, save_below: float | None = None
+) -> dict[str, float]:
     launched = time.monotonic() - (time.time() - psutil.Process().create_time())
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     rows = dataset.rows_to_score(split, profile)
@@ -26,7 +29,9 @@ def referee(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, spl
     submitted = time.monotonic()
     examination = Examination(trainer, rows, profile.eval_rows)
     try:
-        nats = examination.total_nats()
+        val_bpb = examination.total_nats() / (math.log(2) * byte_count)
+        if save_below is not None and val_bpb < save_below:
+            save_model(trainer, dataset.vocabulary(), profile, seed)
         trainer.tell("finish")
         peak_bytes = trainer.expect("finished", ANSWER_SECONDS)["peak_bytes"]
     except TimeoutError:
@@ -34,7 +39,7 @@ def referee(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, spl
     scored = time.monotonic()
     trainer.close()
     return {
-        "val_bpb": nats / (math.log(2) * byte_count),
+        "val_bpb": val_bpb,
         "training_seconds": submitted - started,
         "total_seconds": time.monotonic() - launched,
         "startup_seconds": started - launched,

@@ -95,6 +95,11 @@ class Task:
         self._channel.send("submit", steps=self._steps, tokens=self._tokens, parameters=parameters, flops=flops)
         self._losses.flush()
         while (request := self._channel.receive())["kind"] != "finish":
+            if request["kind"] == "save":
+                if isinstance(model, torch.nn.Module):
+                    torch.save(getattr(model, "_orig_mod", model).state_dict(), request["path"])
+                self._channel.send("saved")
+                continue
             losses, logits = self._answer(model, *request["arrays"])
             answer = [losses, logits] if request["kind"] == "audit" else [losses]
             self._channel.send("losses", *(tensor.cpu().numpy() for tensor in answer))

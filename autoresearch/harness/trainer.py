@@ -25,7 +25,8 @@ ANSWER_SECONDS = 600
 class Trainer:
     def __init__(self, script: Path, secret_paths: list[Path], temporary: Path) -> None:
         self.cache = CompileCache(fallback=temporary / "compile")
-        own = temporary / "trainer"
+        self.script = script
+        self.own_folder = own = temporary / "trainer"
         own.mkdir()
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from autoresearch.history.values import Failure, Limits, Proposal, Request, Run, Task, Usage, Value, Verdict
+from autoresearch.history.values import Failure, Limits, Proposal, Request, Run, Task, Usage, Value, Verdict, Wish
 
 FORMAT_VERSION = 1
+
+Purpose = Literal["search", "check", "trial"]
 
 
 class Stamped(Value):
@@ -25,11 +27,12 @@ class Began(Stamped):
 
 
 class Launched(Stamped):
-    """A runner took the session up: at its start, at each resume, and for `verify`."""
+    """A runner took the session up: at its start, at each resume, and for `verify` (check) and `try` (trial)."""
 
     type: Literal["launched"] = "launched"
-    purpose: Literal["search", "check"] = "search"
+    purpose: Purpose = "search"
     fingerprint: str
+    process: int = 0
     machine: str = ""
     setup_line: str = ""
     flags: dict[str, str] = Field(default_factory=dict)
@@ -37,11 +40,23 @@ class Launched(Stamped):
     unprotected: str | None = None
 
 
+class Asked(Stamped):
+    type: Literal["asked"] = "asked"
+    wish: Wish
+
+
+class StopAsked(Stamped):
+    type: Literal["stop_asked"] = "stop_asked"
+    now: bool
+    check: bool  # whether the closing check is wanted
+
+
 class TurnBegan(Stamped):
     type: Literal["turn_began"] = "turn_began"
     turn: int
     agent: str
     repairs: int | None = None
+    wish: str | None = None  # the id of the one that it serves
 
 
 class TurnEnded(Stamped):
@@ -90,6 +105,7 @@ class Landed(Stamped):
     type: Literal["landed"] = "landed"
     number: int
     commit: str
+    left_alone: list[str] = Field(default_factory=list)  # files in which the user's own change stayed
 
 
 class Waited(Stamped):
@@ -109,6 +125,8 @@ class Stopped(Stamped):
 Event = (
     Began
     | Launched
+    | Asked
+    | StopAsked
     | TurnBegan
     | TurnEnded
     | Dropped

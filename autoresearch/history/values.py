@@ -27,6 +27,7 @@ class Task(Value):
     screen: str | None = None
     require: dict[str, str] = {}
     holdout: str | None = None
+    artifacts: list[str] = []
     results: str = "results.tsv"
     hidden: list[str] = []
     link: list[str] = []
@@ -61,6 +62,17 @@ class Failure(Value):
     retry_at: float | None = None  # Unix time
 
 
+class Wish(Value):
+    """What the user asked for with `try` or `undo`: an edit from `base` to `tree`, or else an idea in words."""
+
+    id: str
+    text: str
+    base: str | None = None  # a tree
+    tree: str | None = None
+    undoes: tuple[str, int] | None = None  # a session's tag, and the number of a keep in it
+    reason: str = ""
+
+
 class Proposal(Value):
     turn: int
     parent: int  # the best experiment that the edit builds on
@@ -71,6 +83,11 @@ class Proposal(Value):
     description: str
     hypothesis: str = ""
     category: str = ""
+    wish: Wish | None = None
+
+    @property
+    def is_undo(self) -> bool:
+        return bool(self.wish and self.wish.undoes)
 
 
 class Request(Value):

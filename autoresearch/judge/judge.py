@@ -77,7 +77,9 @@ class Judge:
         comparison = _compare(experiment, history)
         reason, kept = str(comparison), False
         suspicious = _is_suspicious(comparison, history)
-        if 0 < comparison.gain < self.min_gain:
+        if experiment.proposal and experiment.proposal.is_undo:
+            reason, kept = f"taken back as you asked; {reason}", True
+        elif 0 < comparison.gain < self.min_gain:
             reason += f": less than min_gain, {self.min_gain:g}"
         elif comparison.z > self.rule.raised(self.rule.enough, comparison.noise.freedom):
             kept = True

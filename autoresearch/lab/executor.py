@@ -1,14 +1,18 @@
 """Where a command of the task runs."""
 
+import asyncio
 import os
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from autoresearch.history.values import Task
 from autoresearch.lab.environment import is_confined, locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.process.child import Command, Exit, Listener, execute, shell
 from autoresearch.process.sandbox import Sandbox
+from autoresearch.record.artifacts import collect
 from autoresearch.record.drafts import editable_files
 from autoresearch.record.scratch import NO_GPU, Scratch
 from autoresearch.record.workspace import Workspace
@@ -21,6 +25,8 @@ class Job:
     seed: int
     timeout: float | None
     on_device: bool = True
+    env: Mapping[str, str] = field(default_factory=dict)
+    artifacts: Path | None = None  # the folder that they go to
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class LocalExecutor:
             for path in self._editable:  # the copy was made ahead; a shared build cache must not think these old
                 with suppress(OSError):
                     os.utime(copy.top / path, follow_symlinks=False)
-            env = task_environment(task, copy.root) | {"AUTORESEARCH_SEED": str(job.seed)}
+            env = task_environment(task, copy.root) | {"AUTORESEARCH_SEED": str(job.seed), **job.env}
             sandbox = Sandbox([copy.top, copy.temporary, *self._writable], hidden=workspace.private_paths)
             command = Command(
                 shell(with_interpreter_quoted(job.command)),
@@ -57,4 +63,7 @@ class LocalExecutor:
             )
             exit = await execute(command, on_line)
             frozen = workspace.frozen(task)
-            return Outcome(exit, copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else [])
+            rewritten = copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else []
+            if job.artifacts and exit.ok:
+                await asyncio.to_thread(collect, copy.root, task.artifacts, job.artifacts)
+            return Outcome(exit, rewritten)

@@ -2,10 +2,12 @@
 
 import math
 import time
+from dataclasses import replace
+from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import Experiment
-from autoresearch.history.values import Request, Run, Verdict
+from autoresearch.history.values import Request, Run, Task, Verdict
 from autoresearch.judge.early import Fault, early_stop
 from autoresearch.lab import gates
 from autoresearch.lab.executor import Executor, Job
@@ -25,11 +27,17 @@ def allowance(baseline_seconds: float) -> float:
     return max(2 * baseline_seconds, baseline_seconds + 60)
 
 
+def with_artifacts(job: Job, folder: Path, task: Task, to_beat: float | None = None) -> Job:
+    """The command is told the score to beat, so that it need not spend time on saving a loser."""
+    if to_beat is None:
+        to_beat = math.inf if task.direction == "minimize" else -math.inf
+    return replace(job, artifacts=folder, env={**job.env, "AUTORESEARCH_TO_BEAT": repr(to_beat)})
+
+
 class Lab:
     def __init__(self, record: Record, executor: Executor) -> None:
         self._record, self._history, self._task, self._executor = record, record.history, record.history.task, executor
         self._gate_seconds: dict[str, float] = {}
-        self.output = Output(self._task.metric)  # of the run in progress
 
     @property
     def timeout(self) -> float | None:
@@ -71,7 +79,12 @@ class Lab:
         experiment = history.experiments[request.experiment]
         command = task.holdout if task.holdout and request.purpose == "check" else task.run
         job = Job(command, experiment.commit, request.seed, self.timeout)
-        self.output = output = Output(task.metric, task.require if command == task.run else {})
+        folder = self._record.journal.artifacts(experiment.number)
+        may_be_the_best = not experiment.verdict or experiment is history.best
+        if task.artifacts and request.purpose == "search" and may_be_the_best and not folder.exists():
+            rival = history.scores(history.best).get(request.seed) if experiment is not history.best else None
+            job = with_artifacts(job, folder, task, rival)
+        output = Output(task.metric, task.require if command == task.run else {})
         is_candidate = experiment.proposal and not experiment.verdict
         reference = history.best.runs[-1].curve if is_candidate and history.best.runs else []
 

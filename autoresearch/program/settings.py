@@ -18,6 +18,7 @@ DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize
 CONFINEMENTS = (
     {"auto": None} | dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 )
+read_direction = values.one_of(DIRECTIONS, ["minimize", "maximize"])
 agent_name = values.one_of({name: name for name in ["auto", *BACK_ENDS]})
 
 
@@ -56,7 +57,7 @@ class Settings(BaseModel):
     edit: Annotated[list[Inside], Listed, Field(min_length=1)]
     run: Text
     metric: Annotated[Text, Field(pattern=r"^[^\t\n]*$")]
-    direction: Annotated[Direction, BeforeValidator(values.one_of(DIRECTIONS, ["minimize", "maximize"]))]
+    direction: Annotated[Direction, BeforeValidator(read_direction)]
     timeout: Duration | None = None
 
     setup: Text | None = None
@@ -65,6 +66,7 @@ class Settings(BaseModel):
     screen: Text | None = None
     require: dict[Text, Text] = {}
     holdout: Text | None = None
+    artifacts: Annotated[list[Inside], Listed] = []
     results: Inside = "results.tsv"
 
     hidden: Annotated[list[Text], Listed] = []

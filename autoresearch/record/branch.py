@@ -30,18 +30,17 @@ class Branch:
     def ref(self, name: str | int) -> str:
         return f"refs/autoresearch/{self.tag}/{name}"
 
-    def begin(self, task: Task) -> tuple[str, str]:
-        """Branch off, with the user's uncommitted edits as the first commit. Returns that commit and its tree."""
+    def begin(self, tree: str) -> str:
+        """Branch off, with what `tree` holds of the user's uncommitted edits as the first commit. Returns that."""
         git = self.workspace.git
         start = origin = git("rev-parse", "HEAD")
-        tree = checkout.working_tree(self.workspace, task)
         if tree != git("rev-parse", "HEAD^{tree}"):
             start = git.commit(tree, origin, "Record the uncommitted edits that the session starts from\n")
         git("update-ref", self.ref(0), start)
         checkout.follow_index(git, origin, start)
         git("update-ref", f"refs/heads/{self.name}", start)
         git("symbolic-ref", "-m", f"checkout: moving to {self.name}", "HEAD", f"refs/heads/{self.name}")
-        return start, tree
+        return start
 
     def land(self, winner: Experiment, previous: Experiment, history: History) -> tuple[str, list[str]]:
         """Returns the keep's commit, and the files in which the user's own change was left standing."""
@@ -56,6 +55,8 @@ class Branch:
         theirs = {new.path for _, new in git.differences(winner.commit, commit, self.workspace.editable(history.task))}
         if self.is_checked_out:
             checkout.follow_index(git, f"{commit}^", commit)
+            if winner.wish and winner.wish.tree and not winner.wish.undoes:  # their edit is in the winner now
+                checkout.follow_files(git, winner.wish.tree, winner.commit)
             theirs.update(checkout.follow_files(git, previous.commit, winner.commit))
         return commit, sorted(theirs)
 

@@ -1,6 +1,7 @@
 """What a diff really does, in one line. An agent's own description may say something else."""
 
 import re
+from collections.abc import Sequence
 
 from autoresearch.history.wording import one_line
 from autoresearch.record.git import Git
@@ -29,3 +30,11 @@ def describe_changes(git: Git, old: str, new: str, longest: int = 160) -> str:
 
 def _settings(lines: list[str]) -> dict[str, str]:
     return {match[1]: match[2] for line in lines if len(line) < 300 and (match := SETTING.fullmatch(line))}
+
+
+def line_counts(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> tuple[int, int]:
+    """Added and removed."""
+    counts = [
+        line.split("\t")[:2] for line in git("diff-tree", "-r", "--numstat", old, new, "--", *pathspec).splitlines()
+    ]
+    return sum(int(added) for added, _ in counts if added != "-"), sum(int(gone) for _, gone in counts if gone != "-")

@@ -105,9 +105,13 @@ class Git:
             git.stage(entries)
             return git("write-tree")
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
         author = replace(self, env={**self.env, **self._identity})
-        return author("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message.encode())
+        return author("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, stdin=message.encode())
+
+    @functools.cached_property
+    def empty_tree(self) -> str:
+        return self("hash-object", "-w", "-t", "tree", "--stdin")
 
     @contextmanager
     def own_index(self) -> Iterator["Git"]:

@@ -21,20 +21,19 @@ class Journal:
     def path(self) -> Path:
         return self.folder / "journal.jsonl"
 
+    @property
+    def tag(self) -> str:
+        return self.folder.name
+
     @cached_property
     def began(self) -> Began | None:
         first = next(self.events(), None)
         return first if isinstance(first, Began) else None
 
     def events(self) -> Iterator[Event]:
-        if not self.path.exists():
-            return
-        with self.path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.endswith(b"\n") and line.strip():  # a torn last line announced a step that never began
-                    yield self._parse(number, line)
+        return Reader(self).news() if self.path.exists() else iter(())
 
-    def _parse(self, number: int, line: bytes) -> Event:
+    def parse(self, number: int, line: bytes) -> Event:
         try:
             if number == 1 and (version := json.loads(line)["version"]) > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
@@ -60,6 +59,9 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
+    def artifacts(self, experiment: int) -> Path:
+        return self.folder / "artifacts" / str(experiment)
+
     def turn_folder(self, turn: int) -> Path:
         return self.folder / "turns" / f"{turn:04d}"
 
@@ -68,3 +70,22 @@ class Journal:
 
     def log(self, name: str) -> Path:
         return self.folder / "logs" / f"{name}.log"
+
+
+@dataclass
+class Reader:
+    """Keeps its place in a journal that may still grow."""
+
+    journal: Journal
+    _offset: int = 0
+    _line: int = 0
+
+    def news(self) -> Iterator[Event]:
+        with self.journal.path.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if not line.endswith(b"\n"):  # a torn last line announced a step that never began
+                    return
+                self._offset, self._line = self._offset + len(line), self._line + 1
+                if line.strip():
+                    yield self.journal.parse(self._line, line)

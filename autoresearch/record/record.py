@@ -6,6 +6,7 @@ from collections.abc import Callable
 from autoresearch.history import events
 from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Proposal, Task, Verdict
+from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
 from autoresearch.record.results import SHORT, Results
 from autoresearch.record.workspace import Workspace
@@ -21,8 +22,8 @@ class Record:
         self._clock_zero = time.monotonic() - history.elapsed
 
     @classmethod
-    def begin(cls, workspace: Workspace, tag: str, task: Task) -> "Record":
-        commit, tree = Branch(workspace, tag).begin(task)
+    def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str) -> "Record":
+        commit = Branch(workspace, tag).begin(tree)
         earlier_rows = Results(workspace.root / task.results).commits()[commit[:SHORT]]
         began = events.Began(at=time.time(), tag=tag, task=task, commit=commit, tree=tree, earlier_rows=earlier_rows)
         journal = workspace.journal(tag)
@@ -37,6 +38,14 @@ class Record:
     def add(self, event: events.Event) -> None:
         event = event.model_copy(update={"at": round(time.time(), 4), "elapsed": round(self.elapsed, 4)})
         self.journal.append(event)
+        self._apply(event)
+
+    def follow(self, event: events.Event) -> None:
+        """Take in an event that another process wrote."""
+        self._clock_zero = time.monotonic() - event.elapsed - (time.time() - event.at)
+        self._apply(event)
+
+    def _apply(self, event: events.Event) -> None:
         self.history.apply(event)
         for listener in self.listeners:
             listener(event)
@@ -67,18 +76,22 @@ class Record:
             if experiment.proposal:
                 self.git("update-ref", "-d", self.branch.ref(f"waiting/{experiment.proposal.turn}"))
             self.results.append(experiment, self.history)
+        artifacts.prune(self.journal, self.history)
         return notes
 
     def _land(self, winner: Experiment) -> list[str]:
         previous = next(e for e in reversed([self.history.baseline, *self.history.kept]) if e.branch_commit)
         commit, left_alone = self.branch.land(winner, previous, self.history)
-        self.add(events.Landed(number=winner.number, commit=commit))
+        self.add(events.Landed(number=winner.number, commit=commit, left_alone=left_alone))
         where = f"The best is commit {winner.commit[:SHORT]}, {self.branch.ref(winner.number)}."
         if not self.branch.is_checked_out:
             return [f"You are on another branch, so your files are left alone. {where}"]
         return [f"You changed {', '.join(left_alone)}, and your version stays. {where}"] if left_alone else []
 
     def end(self, reason: str) -> None:
+        for unfinished in [e for e in self.history.unjudged.values() if e.proposal]:
+            self.close(unfinished, Verdict(status="discard", reason="the session ended before its verdict"))
+        self.publish()
         self.branch.commit_log(self.history.task)
         self.add(events.Stopped(reason=reason, final=True))
         for ref in self.git("for-each-ref", "--format=%(refname)", self.branch.ref("waiting")).split():

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,13 +11,19 @@ from functools import cached_property
 from pathlib import Path
 
 from autoresearch.errors import SetupError
+from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
 from autoresearch.record.git import Git, GitError
+from autoresearch.record.inbox import Inbox
 from autoresearch.record.journal import Journal
 
 PROGRAM = "program.md"
 STATE = ".autoresearch"
+
+
+class BusyError(SetupError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -93,24 +101,64 @@ class Workspace:
         found = [Journal(path.parent) for path in self.state.glob("sessions/*/journal.jsonl")]
         return sorted((journal for journal in found if journal.began), key=lambda j: j.began.at if j.began else 0)
 
+    def session(self, tag: str | None = None) -> History:
+        """The latest, unless one is named."""
+        journals = self.journals()
+        if not journals:
+            raise SetupError("There is no session here. `autoresearch run` starts one, and `sync` fetches them.")
+        named = [journal for journal in journals if tag in (None, journal.tag, branch_name(journal.tag))]
+        if not named:
+            raise SetupError(f"There is no session {tag!r}. Choose from: {', '.join(j.tag for j in journals[-20:])}.")
+        return named[-1].history()
+
+    @property
+    def identity(self) -> str:
+        """Tells two clones apart, since rented machines often share a host name and a path."""
+        path = self.state / "identity"
+        if not path.exists():
+            path.write_text(uuid.uuid4().hex[:8])
+        return path.read_text()
+
+    def inbox(self, runner: int) -> Inbox:
+        return Inbox(self.state / "inbox" / str(runner))
+
+    @property
+    def runner(self) -> int | None:
+        """The process that holds the lock."""
+        from filelock import FileLock, Timeout
+
+        try:
+            process = int((self.state / "pid").read_text())
+            with FileLock(self.state / "lock").acquire(blocking=False):
+                return None
+        except Timeout:
+            return process
+        except (OSError, ValueError):
+            return None
+
+    def make_state(self) -> None:
+        self.top  # noqa: B018 (outside a repository, this fails before anything is written)
+        self.state.mkdir(exist_ok=True)
+        (self.state / ".gitignore").write_text("*\n")
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """The system releases it when the runner dies, so it is never stale."""
         from filelock import FileLock, Timeout
 
-        self.top  # noqa: B018 (outside a repository, this fails before anything is written)
-        self.state.mkdir(exist_ok=True)
-        (self.state / ".gitignore").write_text("*\n")
+        self.make_state()
         lock, holder = FileLock(self.state / "lock"), self.state / "pid"
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=0.3)  # `status` holds it for a moment
         except Timeout:
             process = f" (process {holder.read_text()})" if holder.exists() else ""
-            raise SetupError(
-                f"Another runner{process} is at work here. Wait for it, or pause it with Ctrl-C."
+            raise BusyError(
+                f"Another runner{process} is at work here. `autoresearch status` shows it, and `stop` ends it."
             ) from None
         try:
+            shutil.rmtree(self.state / "inbox", ignore_errors=True)
             holder.write_text(str(os.getpid()))
             yield
         finally:
+            holder.unlink(missing_ok=True)
             lock.release()

@@ -1,38 +1,101 @@
 """Find a log, and the journals that belong to it."""
 
+from collections import defaultdict, deque
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.fold import History
-from autoresearch.history.values import Task
-from autoresearch.record.results import row_commit
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Direction, Task
+from autoresearch.record.results import SHORT, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
-from autoresearch.report.log import Log, read_log
+from autoresearch.report.log import Log, Row, read_log
 from autoresearch.report.summary import Summary, summarise
 
 
-def gather(file: Path | None, workspace: Workspace | None, task: Task | None, last: History | None = None) -> Summary:
-    """`last` is the session to describe, if not the latest."""
+def gather(
+    file: Path | None,
+    workspace: Workspace | None,
+    task: Task | None,
+    metric: str | None = None,
+    direction: Direction | None = None,
+) -> Summary:
+    """The whole log, with what the journals add to its rows."""
     root = workspace.root if workspace else Path.cwd()
     path = (file or root / (task.results if task else "results.tsv")).resolve()
-    log = Log(task.metric) if task and not file and not path.exists() else read_log(path)
-    commits, histories, warnings = {row.commit for row in log.rows}, [], []
+    histories, warnings = [], []
     for journal in workspace.journals() if workspace else []:
         try:
             history = journal.history()
         except SetupError as error:
             warnings.append(str(error))
             continue
-        if (
-            (root / history.task.results).resolve() == path
-            and history.judged
-            and row_commit(history.baseline) in commits
-        ):
+        if (root / history.task.results).resolve() == path and history.judged:
             histories.append(history)
-        if last and history.tag == last.tag:
-            break
-    if workspace and histories:
-        task, warnings = histories[-1].task, warnings + caveats(workspace, histories[-1])
-    direction = task.direction if task and task.metric.lower() == log.metric.lower() else None
-    return summarise(log, histories, direction, warnings)
+    task = histories[-1].task if histories else task
+    if task and not file and not (path.exists() and path.stat().st_size):
+        log = _from_journals([history for history in histories if history.task.metric == task.metric], task)
+    else:
+        log = read_log(path, metric, direction)
+        if task and not direction and task.metric.lower() == (log.metric or "").lower():
+            log = (
+                log
+                if log.direction == task.direction and not log.doubts
+                else read_log(path, task.metric, task.direction)
+            )
+        _join(log, [h for h in histories if (h.task.metric, h.task.direction) == (log.metric, log.direction)])
+    log.warnings += warnings
+    return _summarise(workspace, log)
+
+
+def gather_session(workspace: Workspace, history: History) -> Summary:
+    return _summarise(workspace, _from_journals([history], history.task))
+
+
+def _summarise(workspace: Workspace | None, log: Log) -> Summary:
+    if workspace and (source := next((row.source for row in reversed(log.rows) if row.source), None)):
+        log.warnings += caveats(workspace, source[0])
+    return summarise(log)
+
+
+def _from_journals(histories: list[History], task: Task) -> Log:
+    rows = [
+        Row(row_commit(e), e.verdict.score, e.verdict.status, e.description, not e.proposal, (history, e))
+        for history in histories
+        for e in history.judged
+        if e.verdict
+    ]
+    return Log(task.metric, task.direction, rows)
+
+
+def _join(log: Log, histories: list[History]) -> None:
+    """From the end, since a baseline's commit may stand in earlier rows too."""
+    by_commit: dict[str, deque[tuple[History, Experiment]]] = defaultdict(deque)
+    for history in histories:
+        for experiment in history.judged:
+            by_commit[row_commit(experiment)].append((history, experiment))
+    for row in reversed(log.rows):
+        if by_commit.get(row.commit):
+            row.source = by_commit[row.commit].pop()
+            row.is_baseline = not row.source[1].proposal
+
+
+def find_experiment(workspace: Workspace, name: str | None, tag: str | None) -> tuple[History, Experiment]:
+    """By its number in the session, or by its commit in any. With no name, the best."""
+    history = workspace.session(tag)
+    if name is None:
+        return history, history.best
+    if "/" in name:  # as a report of several sessions writes it
+        tag, _, name = name.removeprefix("#").rpartition("/")
+        history = workspace.session(tag)
+    name = name.removeprefix("#").lower()
+    if len(name) < SHORT and name.isdecimal() and int(name) < len(history.experiments):
+        return history, history.experiments[int(name)]
+    for journal in workspace.journals() if len(name) >= SHORT else []:  # oldest first: a keep, before it is a baseline
+        for experiment in (other := journal.history()).experiments:
+            if experiment.commit.startswith(name) or (experiment.branch_commit or "").startswith(name):
+                return other, experiment
+    raise SetupError(
+        f"Session {history.tag} has no experiment {name!r}. Give a number from 0 to {len(history.experiments) - 1}, "
+        "or a commit from the log. --tag chooses another session."
+    )

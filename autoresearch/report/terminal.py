@@ -1,102 +1,87 @@
 """A summary for the terminal. All of it is Text, never markup, since descriptions come from agents and logs."""
 
-from collections.abc import Iterator
-
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from autoresearch.history import wording
-from autoresearch.history.values import gain
-from autoresearch.report.summary import Session, Summary
+from autoresearch.report import outline
+from autoresearch.report.axis import Axis
+from autoresearch.report.summary import Summary
 
-MOST_CHANGES = MOST_WARNINGS = 15
-TIME_NAMES = {
-    "training": "training",
-    "running": "running",
-    "startup": "start-up",
-    "evaluation": "evaluation",
-    "agent": "waiting for the agent",
-    "limits": "waiting out limits",
-    "other": "other",
+CHART_HEIGHT, WIDEST_CHART = 10, 100
+MARKS = {
+    "line": ("─", "green"),
+    "other": ("·", "dim"),
+    "above": ("^", "dim"),
+    "below": ("v", "dim"),
+    "keep": ("●", "green"),
 }
+ASCII_MARKS = MARKS | {"line": ("-", "green"), "other": (".", "dim"), "keep": ("o", "green")}
 
 
-def render(summary: Summary) -> RenderableType:
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="dim", no_wrap=True)
-    facts.add_column(overflow="fold")
-    for name, text in _facts(summary):
+def render(summary: Summary, width: int, is_ascii: bool = False) -> RenderableType:
+    finding, *details = outline.headline(summary)
+    facts = _grid()
+    for name, text in outline.facts(summary):
         facts.add_row(name, Text(text))
-    parts: list[RenderableType] = [headline(summary), "", facts]
-    if summary.changes:
-        parts += ["", _changes(summary)]
-    if warnings := summary.warnings:
-        more = [f"and {len(warnings) - MOST_WARNINGS} more, in --json"] if len(warnings) > MOST_WARNINGS else []
-        parts += ["", *(Text(f"Note: {warning}", "yellow") for warning in warnings[:MOST_WARNINGS] + more)]
+    parts: list[RenderableType] = [Text(finding, "bold" if summary.checked else "bold yellow"), *map(Text, details)]
+    parts += ["", facts]
+    if summary.rows > 2 and (axis := Axis.of(summary)):
+        parts += ["", *_chart(summary, axis, min(width, WIDEST_CHART), ASCII_MARKS if is_ascii else MARKS)]
+    for section in outline.sections(summary):
+        parts += ["", Text(section.title, "bold"), _table(section)]
     return Group(*parts)
 
 
-def headline(summary: Summary) -> Text:
-    session, checked = summary.session, summary.checked
-    if not checked or not session:
-        if session and session.search_gain is not None:
-            return Text("The gain is unchecked: run `autoresearch verify`.", "bold yellow")
-        return Text(f"{summary.metric}, {'lower' if summary.direction == 'minimize' else 'higher'} is better", "bold")
-    low, middle, high = map(wording.amount, (checked.low, checked.gain, checked.high))
-    text = Text(f"Checked gain in {summary.metric}: {middle} (95% interval {low} to {high})", "bold")
-    finding = "It is real" if checked.is_real else "It may be luck" if checked.high > 0 else "The best is no better"
-    text.append(f"\n{finding}, on {checked.pairs} seeds that the search never used.", "not bold")
-    if session.search_gain is not None:
-        luck = session.search_gain - checked.gain
-        excess = f", of which {wording.amount(luck)} did not hold" if luck > 1e-12 else ""
-        text.append(f"\nThe search itself measured {wording.amount(session.search_gain)}{excess}.", "not bold")
-    return text
+def _grid() -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    return grid
 
 
-def _facts(summary: Summary) -> Iterator[tuple[str, str]]:
-    counts = f"{summary.kept} kept, {summary.discarded} discarded, {summary.crashed} crashed"
-    yield "Rows", f"{summary.rows}: {counts}" if summary.rows else "none yet: `autoresearch run` starts a session"
-    if summary.baseline is not None and summary.best is not None:
-        change = gain(summary.direction, summary.baseline, summary.best)
-        share = f", {abs(change / summary.baseline):.1%}" if summary.baseline else ""
-        words = f"  ({wording.amount(abs(change))} {'better' if change > 0 else 'worse'}{share})"
-        yield "Baseline", wording.score(summary.baseline)
-        yield (
-            "Best",
-            wording.score(summary.best)
-            + (words if wording.score(summary.baseline) != wording.score(summary.best) else ""),
-        )
-    if session := summary.session:
-        if session.noise:
-            yield "Noise", f"{wording.amount(session.noise)} between seeds"
-        yield (
-            "Session",
-            f"{session.tag}, {wording.count(session.experiments, 'experiment')}; {session.stopped or 'still open'}",
-        )
-        total = session.seconds["total"] or 1
-        shares = [
-            f"{part:.0%} {name}" for key, name in TIME_NAMES.items() if (part := session.seconds[key] / total) >= 0.005
-        ]
-        yield "Time", f"{wording.duration(total)}: {', '.join(shares)}"
-        yield "Cost", _cost(session)
-
-
-def _cost(session: Session) -> str:
-    work = wording.count(session.turns, "turn") + (f", {session.tokens:,} tokens" if session.tokens else "")
-    if session.cost is None:
-        return f"unknown, for {work}"
-    unknown = session.turns_of_unknown_cost
-    return f"${session.cost:.2f} for {work}" + (f"; unknown for {unknown} of the turns" if unknown else "")
-
-
-def _changes(summary: Summary) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Gain", justify="right", style="green", no_wrap=True)
-    table.add_column("Commit", style="dim", no_wrap=True)
-    table.add_column("Kept change", overflow="fold")
-    for change in summary.changes[:MOST_CHANGES]:
-        table.add_row(wording.amount(change.gain), Text(change.commit[:12]), Text(change.description))
-    if rest := summary.changes[MOST_CHANGES:]:
-        table.add_row(wording.amount(sum(change.gain for change in rest)), "", f"{len(rest)} smaller ones together")
+def _table(section: outline.Section) -> Table:
+    if not section.columns:
+        grid = _grid()
+        grid.padding = (0, 1)
+        for (line,) in section.rows:
+            grid.add_row("-", Text(line, "yellow" if section.title == "Notes" else ""))
+        return grid
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for name in section.columns:
+        is_figure = name.startswith(">")
+        table.add_column(name.lstrip(">"), justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold")
+    for row in section.rows:
+        table.add_row(*map(Text, row))
     return table
+
+
+def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str, str]]) -> list[Text]:
+    labels = {row: axis.spell(axis.low + (axis.high - axis.low) * row / (CHART_HEIGHT - 1)) for row in (0, 3, 6, 9)}
+    margin = max(map(len, labels.values()))
+    columns = max(10, min(width - margin - 2, 4 * summary.rows))
+    stride, order = (columns - 1) / (summary.rows - 1), list(marks)
+    cells: dict[tuple[int, int], str] = {}
+
+    def draw(score: float, column: int, mark: str) -> None:
+        place = (round(axis.share(score) * (CHART_HEIGHT - 1)), column)
+        cells[place] = max(mark, cells.get(place, mark), key=order.index)
+
+    for trial in summary.trials:
+        column = round(trial.position * stride)
+        if trial.best is not None:
+            for between in range(column, min(columns, round((trial.position + 1) * stride))):
+                draw(trial.best, between, "line")
+        if trial.score is not None:
+            beyond = "above" if trial.score > axis.high else "below" if trial.score < axis.low else "other"
+            draw(trial.score, column, "keep" if trial.status == "keep" and beyond == "other" else beyond)
+    lines = [
+        Text.assemble(
+            (f"{labels.get(row, ''):>{margin}}  ", "dim"),
+            *(marks.get(cells.get((row, c), ""), " ") for c in range(columns)),
+        )
+        for row in reversed(range(CHART_HEIGHT))
+    ]
+    first, last = summary.trials[0].name, summary.trials[-1].name
+    ends = f"{'':>{margin}}  {first} {last:>{max(0, columns - len(first) - 1)}}"
+    return [*lines, Text(ends, "dim")]

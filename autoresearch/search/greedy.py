@@ -17,5 +17,7 @@ class Greedy:
 def _deserves_repair(experiment: Experiment) -> bool:
     if not experiment.verdict or not experiment.proposal or experiment.proposal.repairs is not None:
         return False
+    if experiment.wish and experiment.wish.tree:  # the user's own edit is theirs to mend
+        return False
     broke_in_the_merge = experiment.was_carried and experiment.verdict.gate in ("syntax", "check", "screen")
     return experiment.verdict.status == "crash" or broke_in_the_merge

@@ -10,6 +10,7 @@ from autoresearch.history.fold import Experiment, History
 class Assignment:
     parent: Experiment  # what the result should improve on
     repairs: Experiment | None = None  # a failed child of that parent, to start from instead
+    idea: str | None = None  # the user's, to be carried out
 
     @property
     def start(self) -> Experiment:

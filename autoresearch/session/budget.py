@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 
 from autoresearch.history import wording
+from autoresearch.history.values import Limits
 from autoresearch.judge.closing import PAIRS
 from autoresearch.record.record import Record
 
@@ -18,6 +19,12 @@ class Budget:
     record: Record
 
     @property
+    def limits(self) -> Limits:
+        """A runner that `try` started does what the user asked for, and nothing else."""
+        launch = self.record.history.launch
+        return Limits(experiments=0) if launch.purpose == "trial" else launch.limits
+
+    @property
     def run_seconds(self) -> float:
         """What the next run will probably take."""
         history = self.record.history
@@ -27,7 +34,7 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        limits = self.record.history.launch.limits
+        limits = self.limits
         by_length = math.inf if limits.seconds is None else limits.seconds - self.record.elapsed
         return min(by_length, math.inf if limits.until is None else limits.until - time.time())
 
@@ -40,16 +47,14 @@ class Budget:
 
     @property
     def experiments_left(self) -> float:
-        history = self.record.history
-        return (
-            math.inf if (most := history.launch.limits.experiments) is None else most - (len(history.experiments) - 1)
-        )
+        most = self.limits.experiments
+        return math.inf if most is None else most - (len(self.record.history.experiments) - 1)
 
     def has_room_for(self, experiments: int) -> bool:
         return experiments <= self.experiments_left and experiments * self.run_seconds < self.search_seconds_left
 
     def limit_reached(self) -> str | None:
-        limits = self.record.history.launch.limits
+        limits = self.limits
         if self.has_room_for(1):
             return None
         if self.experiments_left < 1:
@@ -64,11 +69,11 @@ class Budget:
     def dollars_left(self) -> float | None:
         """A turn that was cut off before it told its cost counts as the dearest one so far."""
         history = self.record.history
-        if history.launch.limits.cost is None:
+        if self.limits.cost is None:
             return None
         unpriced = [turn for turn in history.turns.values() if turn.usage.cost is None]
         billed = sum(not turn.failure or turn.failure.kind not in FREE_FAILURES for turn in unpriced)
-        return history.launch.limits.cost - history.cost - billed * self._dearest_turn
+        return self.limits.cost - history.cost - billed * self._dearest_turn
 
     @property
     def can_pay_for_a_turn(self) -> bool:

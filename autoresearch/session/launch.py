@@ -1,6 +1,7 @@
 """Put a session's parts together, and take them apart again however it ends."""
 
 import asyncio
+import os
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +11,14 @@ from typing import Any, TypeVar
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task
+from autoresearch.history.values import Task, Wish
 from autoresearch.lab import machine
 from autoresearch.lab.environment import unprotected
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.lab import Lab
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, Program, load
+from autoresearch.record.checkout import working_tree
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -24,9 +26,10 @@ from autoresearch.search.greedy import Greedy
 from autoresearch.session import opening
 from autoresearch.session.budget import Budget
 from autoresearch.session.checks import Checks
-from autoresearch.session.loop import Loop
+from autoresearch.session.loop import STOPPED, Loop
 from autoresearch.session.observer import Changes, Observer
 from autoresearch.session.queue import Queue
+from autoresearch.session.roster import Roster
 from autoresearch.session.slot import Slot
 from autoresearch.session.turns import Turns
 
@@ -90,35 +93,74 @@ async def run_session(workspace: Workspace, given: Flags, tag: str | None, new: 
 
     setup = await set_up(workspace, task, resumed, observer)
     if earlier and not resumed:
-        replaced = Record(workspace, earlier)
-        replaced.publish()
-        replaced.end("a new session replaced it")
-    record = Record(workspace, resumed) if resumed else Record.begin(workspace, tag, task)
-    limits = opening.limits(settings, resumed, given)
+        Record(workspace, earlier).end("a new session replaced it")
+    record = (
+        Record(workspace, resumed) if resumed else Record.begin(workspace, tag, task, working_tree(workspace, task))
+    )
+    stored_flags = {name: redact(value) for name, value in flags.items()}
+    details = {"flags": stored_flags, "limits": opening.limits(settings, resumed, given)}
+    observer.attach(record)
+    record.add(launched(record, *setup).model_copy(update=details))
+    try:
+        record.end(await search(record, program, roster, observer))
+    except BaseException as error:
+        cause = _first(error)
+        with suppress(AutoresearchError, OSError):  # the first error is the one to tell
+            reason = "paused" if isinstance(cause, asyncio.CancelledError) else redact(str(cause))
+            record.add(events.Stopped(reason=wording.one_line(reason.rpartition("\n\n")[2], 300), final=False))
+            for note in record.publish():
+                observer.note(note)
+        raise
+    return record.history
+
+
+async def try_alone(
+    workspace: Workspace, history: History | None, wish: Wish, given: Flags, observer: Observer
+) -> History:
+    """With no runner at work: take the session up for this one trial, or begin one if there is none."""
+    flags = opening.resumed_flags(history, given) if history and not wish.tree else given
+    program = load(workspace.root / PROGRAM, flags)
+    task = history.task if history else program.settings.task
+    checks = Checks(workspace, program.settings, task)
+    checks.git()
+    checks.disk()
+    roster = Roster([])
+    if not wish.tree:
+        roster, agents = checks.roster
+        observer.note(f"Agent: {agents}.")
+    setup = await set_up(workspace, task, history, observer)
+    if history:
+        record = Record(workspace, history)
+    else:
+        start = wish.base or working_tree(workspace, task)
+        record = Record.begin(workspace, opening.choose_tag(workspace, None), task, start)
+        record.add(events.Stopped(reason="it was begun by `try`", final=True))
+    observer.attach(record)
+    record.add(launched(record, *setup, purpose="trial"))
+    record.add(events.Asked(wish=wish))
+    await search(record, program, roster, observer)
+    if record.history.stop_asked:
+        record.end(STOPPED)
+    elif record.history.has_ended:
+        record.branch.commit_log(task)
+    return record.history
+
+
+async def search(record: Record, program: Program, roster: Roster, observer: Observer) -> str:
+    """Returns why it ended."""
+    settings, history = program.settings, record.history
     overlap = settings.overlap if settings.overlap is not None else not any(m.agent.is_local for m in roster.members)
-    async with laboratory(record, observer, spares=SPARE_COPIES if overlap else 0) as (scratch, lab):
-        stored_flags = {name: redact(value) for name, value in flags.items()}
-        record.add(launched(record, *setup).model_copy(update={"flags": stored_flags, "limits": limits}))
+    async with laboratory(record, spares=SPARE_COPIES if overlap else 0) as (scratch, lab):
         changes = Changes()
         record.listeners.append(changes.announce)
-        turns = Turns(record, scratch, Greedy(), _prose_reader(workspace, program, observer))
+        turns = Turns(record, scratch, Greedy(), _prose_reader(record.workspace, program, observer))
         queue = Queue(turns, roster, lab, changes, overlap)
-        loop = Loop(Slot(record, lab, settings.judge), queue, Budget(record), changes, observer)
-        try:
-            if task.check or task.screen:
-                observer.doing("Trying the gates on the baseline")
-            await lab.try_gates()
-            if not resumed:
-                opening.reuse_measurements(record)
-            record.end(await loop.run())
-        except BaseException as error:
-            cause = _first(error)
-            with suppress(AutoresearchError, OSError):  # the first error is the one to tell
-                reason = "paused" if isinstance(cause, asyncio.CancelledError) else redact(str(cause))
-                record.add(events.Stopped(reason=wording.one_line(reason.rpartition("\n\n")[2], 300), final=False))
-                loop.publish_now()
-            raise
-    return record.history
+        if history.task.check or history.task.screen:
+            observer.doing("Trying the gates on the baseline")
+        await lab.try_gates()
+        if not history.baseline.runs:
+            opening.reuse_measurements(record)
+        return await Loop(Slot(record, lab, settings.judge), queue, Budget(record), changes, observer).run()
 
 
 async def verify_session(workspace: Workspace, observer: Observer) -> History:
@@ -130,9 +172,9 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
         )
     setup = await set_up(workspace, history.task, history, observer)
     record = Record(workspace, history)
-    async with laboratory(record, observer, spares=0) as (_, lab):
-        as_before = {"purpose": "check", "flags": history.launch.flags, "limits": history.launch.limits}
-        record.add(launched(record, *setup).model_copy(update=as_before))
+    observer.attach(record)
+    async with laboratory(record, spares=0) as (_, lab):
+        record.add(launched(record, *setup, purpose="check"))
         failed = await Slot(record, lab, load(workspace.root / PROGRAM).settings.judge).closing_check()
     if failed:
         raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
@@ -141,7 +183,7 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
 
 async def set_up(workspace: Workspace, task: Task, history: History | None, observer: Observer) -> tuple[str, str]:
     """Once for each session and machine. Returns the machine, and the line that `setup` printed."""
-    here = machine.identify_machine()
+    here = f"{machine.identify_machine()}-{workspace.identity}"
     if history and history.launch.machine == here:
         return here, history.launch.setup_line
     if task.setup:
@@ -152,9 +194,13 @@ async def set_up(workspace: Workspace, task: Task, history: History | None, obse
     return here, line
 
 
-def launched(record: Record, here: str, setup_line: str) -> events.Launched:
+def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose = "search") -> events.Launched:
     history = record.history
     return events.Launched(
+        purpose=purpose,
+        process=os.getpid(),
+        flags=history.launch.flags,
+        limits=history.launch.limits,
         fingerprint=machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
         machine=here,
         setup_line=setup_line,
@@ -163,13 +209,11 @@ def launched(record: Record, here: str, setup_line: str) -> events.Launched:
 
 
 @asynccontextmanager
-async def laboratory(record: Record, observer: Observer, spares: int) -> AsyncIterator[tuple[Scratch, Lab]]:
+async def laboratory(record: Record, spares: int) -> AsyncIterator[tuple[Scratch, Lab]]:
     history = record.history
     scratch = Scratch(record.workspace, history.task, history.baseline.commit, spares)
     try:
-        lab = Lab(record, LocalExecutor(record.workspace, history.task, scratch))
-        observer.attach(record, lab)
-        yield scratch, lab
+        yield scratch, Lab(record, LocalExecutor(record.workspace, history.task, scratch))
     finally:
         await scratch.close()
 

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from typing import Protocol
 
-from autoresearch.lab.lab import Lab
 from autoresearch.record.record import Record
 
 
@@ -15,8 +14,8 @@ class Observer(Protocol):
     def doing(self, text: str) -> None:
         """A passing state, such as a line of the set-up's progress."""
 
-    def attach(self, record: Record, lab: Lab) -> None:
-        """From here on, the record's events and the lab's output tell the rest."""
+    def attach(self, record: Record) -> None:
+        """From here on, the record's events tell the rest."""
 
 
 class Changes:

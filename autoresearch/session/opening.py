@@ -45,7 +45,8 @@ def _is_free(workspace: Workspace, tag: str) -> bool:
     journal, branch = workspace.journal(tag), Branch(workspace, tag)
     if journal.began:
         return not journal.history().has_baseline and (not branch.head or branch.is_checked_out)
-    return not branch.head and not workspace.git.resolve(branch.ref(0))
+    elsewhere = workspace.git("for-each-ref", f"refs/remotes/*/{branch.name}")
+    return not branch.head and not workspace.git.resolve(branch.ref(0)) and not elsewhere
 
 
 def resumed_flags(history: History, given: Flags) -> Flags:
@@ -66,13 +67,17 @@ def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
     return fresh
 
 
-def check_resume(workspace: Workspace, history: History, settings: Settings) -> list[str]:
-    """Returns what the user has changed in vain."""
+def check_branch(workspace: Workspace, history: History) -> None:
     if not Branch(workspace, history.tag).is_checked_out:
         raise SetupError(
             f"Session {history.tag} is still open, and you are not on its branch. "
-            f"Resume it after `git switch {history.branch}`, or end it and start from here with --new."
+            f"Resume it after `git switch {history.branch}`, or end it and start from here with `run --new`."
         )
+
+
+def check_resume(workspace: Workspace, history: History, settings: Settings) -> list[str]:
+    """Returns what the user has changed in vain."""
+    check_branch(workspace, history)
     task = history.task
     keys = [f"`{key}`" for key, value in settings.task if value != getattr(task, key)]
     files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *workspace.frozen(task))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from autoresearch.errors import AutoresearchError
 from autoresearch.history import events
 from autoresearch.history.fold import Experiment
-from autoresearch.history.values import Proposal, Verdict
+from autoresearch.history.values import Proposal, Verdict, Wish
 from autoresearch.lab.lab import Lab
 from autoresearch.record.drafts import carry
 from autoresearch.session.budget import RECENT, Budget
@@ -40,13 +40,16 @@ class Queue:
         self._turn_seconds: deque[float] = deque(maxlen=RECENT)
         self._gate_seconds: deque[float] = deque(maxlen=RECENT)
         self._asking: list[float] = []  # when each turn in flight began
+        self._serving: set[str] = set()  # the wishes that those turns are for
         self._is_out_of_money = False
         self.device_is_idle = False
 
     def take(self) -> Experiment | None:
-        """Open the oldest proposal that has passed the gates on the present best."""
+        """Open the oldest proposal that has passed the gates on the present best. The user's go first."""
+        history = self._history
         for proposal, candidate in self._gated():
-            if not candidate.refusal and candidate.tree not in self._history.trees:
+            is_next = proposal.wish or not history.owes_the_user or self._budget.has_room_for(2)
+            if is_next and not candidate.refusal and history.repeated_by(candidate.tree, proposal.wish) is None:
                 return self._record.open(proposal, self._history.best, candidate.tree)
         return None
 
@@ -54,9 +57,9 @@ class Queue:
         async with asyncio.TaskGroup() as group:
             while True:
                 self._clear_out()
+                self._serve_wishes(group)
                 while self._wants_a_turn() and (member := self.roster.available):
-                    self._asking.append(time.monotonic())
-                    group.create_task(self._ask(member, self._asking[-1]))
+                    self._begin_turn(group, member)
                 self._prepare(group)
                 await self._changes.wait(min(5.0, self.roster.seconds_until_free or math.inf))
 
@@ -101,7 +104,18 @@ class Queue:
             f"The prompt and the output are in {folder}. Mend the agent or program.md, and run again to resume."
         )
 
+    def _serve_wishes(self, group: asyncio.TaskGroup) -> None:
+        able = Roster([member for member in self.roster.in_play if member.agent.can_repair])
+        for wish in [wish for wish in self._history.wishes.values() if wish.id not in self._serving]:
+            if wish.tree or not able.members or not self._budget.can_pay_for_a_turn:
+                self._turns.take_for_the_user(wish)
+            elif (self._overlap or self.device_is_idle) and (member := able.available):
+                self._serving.add(wish.id)
+                self._begin_turn(group, member, wish)
+
     def _wants_a_turn(self) -> bool:
+        if self._history.stop_asked:
+            return False
         queued = len(self._history.waiting) + len(self._asking)
         if not self._history.has_baseline or queued >= self._look_ahead() or self._is_out_of_money:
             return False
@@ -117,9 +131,14 @@ class Queue:
         needed = (self._seconds_to_propose - NEGLIGIBLE_WAIT) / max(self._budget.run_seconds, 1e-3)
         return min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
 
-    async def _ask(self, member: Member, began: float) -> None:
-        failure = await self._turns.take(member, self._budget.dollars_left)
+    def _begin_turn(self, group: asyncio.TaskGroup, member: Member, wish: Wish | None = None) -> None:
+        self._asking.append(time.monotonic())
+        group.create_task(self._ask(member, self._asking[-1], wish))
+
+    async def _ask(self, member: Member, began: float, wish: Wish | None) -> None:
+        failure = await self._turns.take(member, self._budget.dollars_left, wish)
         self._asking.remove(began)
+        self._serving.discard(wish.id if wish else "")
         if failure is None:
             self._turn_seconds.append(time.monotonic() - began)
         self._is_out_of_money |= failure is not None and failure.kind == "budget"
@@ -143,20 +162,24 @@ class Queue:
         began, tree, base = time.monotonic(), proposal.tree, self._history.experiments[proposal.parent]
         if parent is not base:
             tree = await asyncio.to_thread(carry, self._record.git, base.commit, proposal.draft, parent.commit)
-        refusal = None if tree in self._history.trees else await self._lab.gates(parent, tree, proposal.turn)
+        is_repeat = self._history.repeated_by(tree, proposal.wish) is not None
+        refusal = None if is_repeat else await self._lab.gates(parent, tree, proposal.turn)
         self._gate_seconds.append(time.monotonic() - began)
         return Candidate(tree, refusal)
 
     def _gated(self) -> list[tuple[Proposal, Candidate]]:
         best = self._history.best.number
-        tasks = [(proposal, self._candidates.get((turn, best))) for turn, proposal in self._history.waiting.items()]
+        waiting = sorted(self._history.waiting.values(), key=lambda proposal: not proposal.wish)
+        tasks = [(proposal, self._candidates.get((proposal.turn, best))) for proposal in waiting]
         return [(proposal, task.result()) for proposal, task in tasks if task and task.done() and not task.cancelled()]
 
     def _clear_out(self) -> None:
         """Refusals are judged at once, so that the next prompt has them. The baseline's row still comes first."""
         history = self._history
         for proposal, candidate in self._gated():
-            if candidate.tree in history.trees:
+            if history.repeated_by(candidate.tree, proposal.wish) is not None:
                 self._record.add(events.Dropped(turn=proposal.turn))
-            elif candidate.refusal and history.baseline.verdict and self._budget.experiments_left > 0:
+            elif (
+                candidate.refusal and history.baseline.verdict and (proposal.wish or self._budget.experiments_left > 0)
+            ):
                 self._record.close(self._record.open(proposal, history.best, candidate.tree), candidate.refusal)

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoresearch.agents import digest
 from autoresearch.agents.agent import Agent, Brief, Reply
 from autoresearch.agents.prompt import read_files
-from autoresearch.agents.reply import read_idea
+from autoresearch.agents.reply import Idea, read_idea
 from autoresearch.history import events, wording
-from autoresearch.history.values import Failure, Proposal, Task
+from autoresearch.history.fold import USER
+from autoresearch.history.values import Failure, Proposal, Task, Usage, Wish
 from autoresearch.lab.environment import is_confined, locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
@@ -24,6 +26,10 @@ from autoresearch.record.workspace import Workspace
 from autoresearch.search.policy import Assignment, Policy
 from autoresearch.session.roster import Member
 
+NO_AGENT_FOR_IDEAS = (
+    "no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself"
+)
+
 
 @dataclass(frozen=True)
 class Turns:
@@ -32,11 +38,12 @@ class Turns:
     policy: Policy
     read_prose: Callable[[], str]
 
-    async def take(self, member: Member, allowance: float | None) -> Failure | None:
+    async def take(self, member: Member, allowance: float | None, wish: Wish | None = None) -> Failure | None:
         record, history, agent = self.record, self.record.history, member.agent
-        number, assignment = len(history.turns) + 1, self.policy.assign(history, agent.can_repair)
+        number = len(history.turns) + 1
+        assignment = Assignment(history.best, idea=wish.text) if wish else self.policy.assign(history, agent.can_repair)
         repairs = assignment.repairs.number if assignment.repairs else None
-        record.add(events.TurnBegan(turn=number, agent=agent.options.label, repairs=repairs))
+        record.add(events.TurnBegan(turn=number, agent=agent.options.label, repairs=repairs, wish=wish and wish.id))
         folder = record.journal.turn_folder(number)
         async with self.scratch.copy(assignment.start.commit) as copy:
             drafts.remove_hidden(copy, record.workspace, history.task)
@@ -46,7 +53,7 @@ class Turns:
                 reply = await within_its_time(agent, brief)
             text = redact(wording.printable(reply.text))
             (folder / "reply.md").write_text(text, "utf-8")
-            outcome = reply.failure or self._proposal(number, assignment, copy, text)
+            outcome = reply.failure or self._read_copy(number, assignment, copy, text, wish)
         if isinstance(outcome, Proposal):
             record.add(events.TurnEnded(turn=number, usage=reply.usage, proposal=outcome))
             return None
@@ -54,6 +61,19 @@ class Turns:
         failure = Failure(kind=outcome.kind, message=message, retry_at=member.retry_at(outcome))
         record.add(events.TurnEnded(turn=number, usage=reply.usage, failure=failure))
         return failure
+
+    def take_for_the_user(self, wish: Wish) -> None:
+        """Their own edit is a turn too, so that it goes the same way as any other."""
+        record, best, number = self.record, self.record.history.best, len(self.record.history.turns) + 1
+        record.add(events.TurnBegan(turn=number, agent=USER, wish=wish.id))
+        outcome: Proposal | Failure = Failure(kind="empty", message=NO_AGENT_FOR_IDEAS)
+        if wish.base and wish.tree:
+            tree = drafts.carry(record.git, wish.base, wish.tree, best.commit)
+            outcome = self._proposal(number, Assignment(best), tree, Idea(wish.text, wish.reason), wish)
+        if isinstance(outcome, Proposal):
+            record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), proposal=outcome))
+        else:
+            record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), failure=outcome))
 
     def _brief(
         self, number: int, member: Member, assignment: Assignment, copy: Copy, log: Log, allowance: float | None
@@ -80,18 +100,27 @@ class Turns:
             allowance=allowance,
         )
 
-    def _proposal(self, number: int, assignment: Assignment, copy: Copy, reply: str) -> Proposal | Failure:
-        record, history = self.record, self.record.history
+    def _read_copy(
+        self, number: int, assignment: Assignment, copy: Copy, reply: str, wish: Wish | None
+    ) -> Proposal | Failure:
         try:
-            tree = drafts.snapshot(copy, record.workspace, history.task)
+            tree = drafts.snapshot(copy, self.record.workspace, self.record.history.task)
         except (drafts.UnstorableError, GitError) as error:
             return Failure(kind="empty", message=f"the edit was dropped, because {error}")
-        if history.trees.get(tree) == assignment.start.number:
+        return self._proposal(number, assignment, tree, read_idea(reply), wish)
+
+    def _proposal(
+        self, number: int, assignment: Assignment, tree: str, idea: Idea, wish: Wish | None
+    ) -> Proposal | Failure:
+        record, history = self.record, self.record.history
+        earlier = history.repeated_by(tree, wish)
+        if earlier == assignment.start.number:
             return Failure(kind="empty", message="it changed no file that `edit` names")
-        if tree in history.trees or any(tree == waiting.tree for waiting in history.waiting.values()):
-            earlier = f"#{history.trees[tree]}" if tree in history.trees else "a proposal that is waiting"
-            return Failure(kind="empty", message=f"its edit repeats {earlier}")
-        idea, changes = read_idea(reply), redact(describe_changes(record.git, assignment.parent.commit, tree))
+        if earlier is not None:
+            return Failure(kind="empty", message=f"its edit repeats {digest.line(history.experiments[earlier])}")
+        if not wish and any(tree == waiting.tree for waiting in history.waiting.values()):
+            return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
+        changes = redact(describe_changes(record.git, assignment.parent.commit, tree))
         description = idea.description or changes
         return Proposal(
             turn=number,
@@ -103,6 +132,7 @@ class Turns:
             description=description,
             hypothesis=idea.hypothesis,
             category=idea.category,
+            wish=wish,
         )
 
 

@@ -1,0 +1,93 @@
+"""Where a session stands, in a few lines. They come from the journal and the run's log, so any terminal has them."""
+
+import math
+import time
+from contextlib import suppress
+
+from rich.console import Group, RenderableType
+from rich.rule import Rule
+from rich.text import Text
+
+from autoresearch.cli import lines
+from autoresearch.history import wording
+from autoresearch.history.values import Request
+from autoresearch.lab.output import Output
+from autoresearch.record.record import Record
+from autoresearch.session.budget import Budget
+
+BETWEEN_RUNS = "Waiting for the next idea"
+BAR_WIDTH, SPARK_WIDTH, SPARKS = 24, 20, "▁▂▃▄▅▆▇█"
+
+
+def clipped(text: str, style: str = "") -> Text:
+    return Text(text, style, no_wrap=True, overflow="ellipsis")
+
+
+class Panel:
+    def __init__(self, record: Record) -> None:
+        self._record, self._history, self._budget = record, record.history, Budget(record)
+        self._run: Request | None = None
+        self._output, self._offset = Output(""), 0
+
+    def render(self, passing: str = BETWEEN_RUNS) -> RenderableType:
+        run = self._history.running
+        return Group(
+            Rule(Text(self._history.branch), align="left", style="dim"),
+            clipped(lines.activity(self._history) or passing, "bold"),
+            clipped(self._progress(run) if run else "", "cyan"),
+            clipped(self._next()),
+            clipped(self.standing(with_time_left=True)),
+        )
+
+    def standing(self, with_time_left: bool) -> str:
+        history, left = self._history, self._budget.seconds_left
+        verdict, most = history.best.verdict, history.launch.limits.experiments
+        score = verdict.score if verdict else None
+        done = max(0, len(history.judged) - 1)
+        parts = [
+            f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
+            f"{done}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
+            f"${cost:.2f}" if (cost := history.cost) else "",
+            f"{wording.duration(max(0, round(left)))} left" if with_time_left and math.isfinite(left) else "",
+        ]
+        return "  ·  ".join(filter(None, parts))
+
+    def _next(self) -> str:
+        history = self._history
+        if history.running and history.running.purpose == "check":
+            return ""
+        if history.stop_asked:
+            return "Next: it stops, as you asked"
+        for proposal in sorted(list(history.waiting.values()), key=lambda proposal: not proposal.wish):  # noqa: C414
+            return f"Next: {proposal.description}"
+        turns = [history.turns[n] for n in range(history.turns_before_launch + 1, len(history.turns) + 1)[-8:]]
+        for turn in turns:
+            if turn.seconds is None:
+                return f"Next: {turn.agent} is thinking, {wording.duration(round(self._record.elapsed - turn.began))}"
+        if turns and turns[-1].failure and (until := turns[-1].failure.retry_at):
+            return f"Next: {turns[-1].agent} is asked again at {time.strftime('%H:%M', time.localtime(until))}"
+        return ""
+
+    def _progress(self, run: Request) -> str:
+        output, expected = self._read_on(run), self._budget.run_seconds
+        share = output.progress or 0.0
+        filled = round(BAR_WIDTH * min(1, max(0, share)))
+        text = f"{'━' * filled}{'·' * (BAR_WIDTH - filled)} {share:4.0%}  " if output.progress is not None else ""
+        text += wording.duration(max(0, round(self._record.elapsed - self._history.run_began)))
+        text += f" of ~{wording.duration(expected)}" if expected else ""
+        if losses := [loss for _, loss in output.curve if math.isfinite(loss)]:
+            shown = losses[:: math.ceil(len(losses) / SPARK_WIDTH)]
+            low, span = min(shown), max(shown) - min(shown) or 1
+            text += f"  loss {losses[-1]:.4g} {''.join(SPARKS[round(7 * (loss - low) / span)] for loss in shown)}"
+        return text
+
+    def _read_on(self, run: Request) -> Output:
+        if run is not self._run:
+            self._run, self._output, self._offset = run, Output(self._history.task.metric), 0
+        with suppress(OSError), self._record.journal.run_log(run).open("rb") as log:
+            log.seek(self._offset)
+            for line in log:
+                self._offset += len(line)
+                if line.lstrip()[:8].lower() == b"progress":
+                    self._output.read(line.decode(errors="replace"))
+        return self._output

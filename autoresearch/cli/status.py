@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+RECENT = 5
+
+
+def status(watch: Annotated[bool, Option("--watch", help="Follow it until the runner ends.")] = False) -> None:
+    """Show where the session stands."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from autoresearch.cli import lines
+    from autoresearch.cli.panel import Panel
+    from autoresearch.cli.view import watching
+    from autoresearch.record.workspace import Workspace
+    from autoresearch.session.follower import Follower
+
+    workspace, console = Workspace.find(Path.cwd()), Console(highlight=False)
+    follower = Follower.of_runner(workspace, wait=watch)
+    if not follower and workspace.runner:
+        return print(f"A runner (process {workspace.runner}) is setting up, or doing work other than a session's.")
+    watched = follower or Follower(workspace, workspace.session().tag)
+    record, history = watched.record, watched.record.history
+    for experiment in history.judged[-RECENT:]:
+        console.print(lines.verdict(experiment))
+    if follower and not watch:
+        return console.print(Panel(record).render())
+    if follower:
+        with watching() as view:
+            view.attach(record)
+            view.doing("Watching; Ctrl-C leaves the session running")
+            follower.wait()
+    console.print(Text(Panel(record).standing(with_time_left=False)))
+    return console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)

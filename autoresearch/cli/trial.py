@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from autoresearch.cli import options
+from autoresearch.errors import SetupError
+
+if TYPE_CHECKING:
+    from autoresearch.history.values import Wish
+    from autoresearch.record.workspace import Workspace
+
+
+def try_(
+    message: Annotated[str | None, Option("--message", "-m", metavar="TEXT", help="What your edit does.")] = None,
+    idea: Annotated[str | None, Option(metavar="TEXT", help="An idea for the agent to carry out instead.")] = None,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    agent_command: options.AgentCommand = None,
+) -> None:
+    """Put your own edit, or an idea in words, to the test."""
+    from autoresearch.record.workspace import Workspace
+    from autoresearch.session import hand
+
+    if message is not None and idea is not None:
+        raise SetupError("-m describes an edit that you made, and --idea asks the agent for one. Give one of them.")
+    options.given(message=message, idea=idea)
+    workspace = Workspace.find(Path.cwd())
+    history = hand.session_in_hand(workspace)
+    wish = hand.edit(workspace, history, message or "", print) if idea is None else hand.idea(idea)
+    _put_to_the_test(workspace, wish, options.given(agent=agent, model=model, agent_command=agent_command))
+
+
+def undo(
+    number: Annotated[str, Argument(metavar="N", help="The kept experiment's number, or its commit.")],
+    reason: Annotated[str, Option(metavar="TEXT", help="Why; later prompts say so.")] = "",
+    tag: options.Session = None,
+) -> None:
+    """Take back one kept change as a new commit, and measure the result."""
+    from autoresearch.record.workspace import Workspace
+    from autoresearch.report.sources import find_experiment
+    from autoresearch.session import hand
+
+    options.given(reason=reason)
+    workspace = Workspace.find(Path.cwd())
+    history = hand.session_in_hand(workspace)
+    wish = hand.undo(workspace, history, *find_experiment(workspace, number, tag), reason)
+    _put_to_the_test(workspace, wish, {})
+
+
+def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]) -> None:
+    from autoresearch.cli.view import watching
+    from autoresearch.history.events import Asked
+    from autoresearch.session import hand
+    from autoresearch.session.follower import Follower
+    from autoresearch.session.launch import drive, try_alone
+
+    with watching() as view:
+        follower = Follower.of_runner(workspace, wait=True)
+        history = None
+        if follower and follower.deliver(Asked(wish=wish)):
+            view.note("The runner takes this next. Ctrl-C stops the watching, not the trial.")
+            view.attach(follower.record)
+            history = follower.record.history
+            follower.wait(lambda: not hand.is_pending(follower.record.history, wish))
+            if hand.was_passed_over(history, wish):
+                follower.wait()
+                history = None
+        if not history:
+            with workspace.lock():
+                history = drive(try_alone(workspace, hand.session_in_hand(workspace), wish, flags, view))
+    print(hand.outcome(history, wish))

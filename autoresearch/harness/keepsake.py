@@ -1,0 +1,43 @@
+"""What a good run leaves in model/: its weights, vocabulary and code, a text sample, and a script that loads them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from autoresearch.harness.profile import Profile
+from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
+from autoresearch.harness.vocabulary import Vocabulary
+
+FOLDER = "model"
+SAMPLES, SAMPLE_TOKENS, TEMPERATURE = 4, 64, 0.8
+
+
+def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed: int) -> None:
+    trainer.tell("save", path=str(weights := trainer.own_folder / "weights.pt"))
+    trainer.expect("saved", ANSWER_SECONDS)
+    if weights.is_symlink() or not weights.is_file():
+        print("No weights are saved, because train.py did not submit a torch.nn.Module.")
+        return
+    folder = trainer.script.with_name(FOLDER)
+    folder.mkdir(exist_ok=True)
+    shutil.move(weights, folder / "weights.pt")
+    shutil.copyfile(trainer.script, folder / "train.py")
+    shutil.copyfile(Path(__file__).with_name("standalone.py"), folder / "load.py")
+    sizes = {"seed": seed, "context": profile.context, "vocab_size": profile.vocab_size}
+    sizes |= {"base_depth": profile.depth, "base_width": profile.width, "base_head_size": profile.head_size}
+    (folder / "task.json").write_text(json.dumps(sizes))
+    (folder / "vocabulary.json").write_text(vocabulary.to_json())
+    (folder / "sample.txt").write_text("\n\n-----\n\n".join(_samples(trainer, vocabulary, profile)) + "\n", "utf-8")
+
+
+def _samples(trainer: Trainer, vocabulary: Vocabulary, profile: Profile) -> list[str]:
+    """In batches of the evaluation's shape, which is already compiled."""
+    chance, length = np.random.default_rng(0), min(SAMPLE_TOKENS, profile.context - 1)
+    rows = np.full((profile.eval_rows, profile.context), vocabulary.start_token, np.uint16)
+    for position in range(length):
+        logits = trainer.losses_and_logits(rows, rows, np.full(len(rows), position))[1][:, : len(vocabulary.tokens)]
+        rows[:, position + 1] = np.argmax(logits / TEMPERATURE + chance.gumbel(size=logits.shape), axis=1)
+    spelled = (b"".join(vocabulary.tokens[token] for token in row[1 : length + 1]) for row in rows[:SAMPLES])
+    return [text.decode(errors="replace") for text in spelled]

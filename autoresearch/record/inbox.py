@@ -1,0 +1,30 @@
+"""How another terminal reaches the runner: it leaves a small file, which the runner turns into an event."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.history.events import EVENT, Asked, StopAsked
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """One runner's. What a dead runner never read is not for its successor."""
+
+    folder: Path
+
+    def post(self, name: str, event: Asked | StopAsked) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / f"{name}.partial"
+        partial.write_text(event.model_dump_json(), "utf-8")
+        partial.rename(partial.with_suffix(".json"))
+
+    def take(self) -> list[Asked | StopAsked]:
+        letters = []
+        for path in sorted(self.folder.glob("*.json")):
+            with suppress(ValueError, FileNotFoundError):
+                text = path.read_bytes()
+                path.unlink()
+                if isinstance(event := EVENT.validate_json(text), Asked | StopAsked):
+                    letters.append(event)
+        return letters

@@ -1,0 +1,63 @@
+"""A session's files as a git commit, for a remote to hold: the journal, prompts, replies, logs and results."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from autoresearch.record.git import Entry
+from autoresearch.record.journal import Journal
+from autoresearch.record.workspace import PROGRAM, Workspace
+
+EXACTLY = ["hash-object", "-w", "--no-filters"]  # a line-end filter would change the journal's bytes
+
+
+def whole_lines(data: bytes) -> bytes:
+    return data[: data.rfind(b"\n") + 1]
+
+
+def pack(workspace: Workspace, journal: Journal, results: str, parent: str | None) -> tuple[str, int]:
+    """Returns the commit, and the bytes in it."""
+    git = workspace.git
+    lines = whole_lines(journal.path.read_bytes())  # first, so that all it names is there, even while a runner writes
+    paths = [path for part in ("turns", "logs", "programs") for path in sorted((journal.folder / part).rglob("*"))]
+    paths = [path for path in [*paths, workspace.root / results, workspace.root / PROGRAM] if path.is_file()]
+    names = [str(path.relative_to(workspace.top)) for path in [*paths, journal.path]]
+    blobs = git(*EXACTLY, "--stdin-paths", stdin=os.fsencode("".join(f"{name}\n" for name in names[:-1]))).split()
+    blobs.append(git(*EXACTLY, "--stdin", stdin=lines))
+    entries = [Entry(name, "100644", blob) for name, blob in zip(names, blobs, strict=True)]
+    tree = git.tree_with(git.empty_tree, entries)
+    commit = git.commit(tree, parent, f"Journal of session {journal.tag}\n")
+    return commit, len(lines) + sum(path.stat().st_size for path in paths)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    workspace: Workspace
+    journal: Journal  # where it belongs
+    commit: str
+
+    @cached_property
+    def _files(self) -> dict[Path, Entry]:
+        git = self.workspace.git
+        entries = [entry for _, entry in git.differences(git.empty_tree, self.commit) if entry.mode == "100644"]
+        return {Path(os.path.normpath(self.workspace.top / entry.path)): entry for entry in entries}
+
+    def read(self, path: Path) -> bytes:
+        return self.workspace.git.read(self._files[path]) if path in self._files else b""
+
+    def unpack(self) -> None:
+        """The journal comes last, so that a sync that was cut off is simply done again."""
+        for path in sorted(self._files, key=lambda path: path == self.journal.path):
+            if path.is_relative_to(self.journal.folder):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial = path.with_name(f"{path.name}.partial")
+                partial.write_bytes(self.read(path))
+                partial.replace(path)
+
+    def extend(self, path: Path) -> None:
+        """Write the other side's file only if it holds all of ours."""
+        theirs, ours = self.read(path), path.read_bytes() if path.exists() else b""
+        if theirs != ours and theirs.startswith(ours) and path.resolve().is_relative_to(self.workspace.root):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(theirs)

@@ -1,0 +1,53 @@
+"""The range of scores that a chart shows. One wild score must not flatten the rest."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from autoresearch.report.summary import Summary
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Axis | None":
+        """The keeps and most of the discards. What lies beyond is drawn at the edge."""
+        scores = [trial.score for trial in summary.trials if trial.score is not None]
+        if not scores:
+            return None
+        keeps = sorted({t.score for t in summary.trials if t.status == "keep" and t.score is not None}) or [scores[0]]
+        middle = statistics.median(scores)
+        spread = statistics.median(abs(score - middle) for score in scores)
+        if len(keeps) > 3:
+            worst, *others = keeps if summary.direction == "maximize" else keeps[::-1]
+            if abs(worst - others[0]) > 10 * max(abs(others[0] - others[-1]), spread):
+                keeps = sorted(others)
+        reach = max(6 * spread, (keeps[-1] - keeps[0]) / 4)
+        shown = [score for score in scores if min(keeps[0], middle - reach) <= score <= max(keeps[-1], middle + reach)]
+        margin = 0.06 * (max(shown) - min(shown)) or 0.01 * abs(middle) or 1
+        margin = max(margin, 1e-9 * abs(middle), 1e-150)
+        return cls(min(shown) - margin, max(shown) + margin)
+
+    def clamp(self, score: float) -> float:
+        return min(self.high, max(self.low, score))
+
+    def share(self, score: float) -> float:
+        """From 0 at the bottom to 1 at the top."""
+        return (self.clamp(score) - self.low) / (self.high - self.low)
+
+    def spell(self, score: float) -> str:
+        digits = 2 - math.floor(math.log10(self.high - self.low))
+        return f"{score:.{max(0, digits)}f}" if -8 < digits < 9 else f"{score:.4g}"
+
+    @property
+    def ticks(self) -> list[float]:
+        step = round_step((self.high - self.low) / 6)
+        return [step * n for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+
+def round_step(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least * 0.999)

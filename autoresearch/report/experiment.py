@@ -1,0 +1,72 @@
+"""One experiment in full, for `show` and for the page."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from autoresearch.history import wording
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Run
+from autoresearch.record import changes
+from autoresearch.record.git import GitError
+from autoresearch.record.results import row_commit
+from autoresearch.record.workspace import Workspace
+
+DIFF_STYLES = {"added": "green", "removed": "red", "place": "cyan", "": ""}
+
+
+def diff_lines(workspace: Workspace, history: History, experiment: Experiment, most: int) -> list[tuple[str, str]]:
+    """Each with its kind, against the experiment's parent."""
+    if experiment.parent is None:
+        return []
+    try:
+        text = changes.diff(workspace.git, history.experiments[experiment.parent].commit, experiment.commit)
+    except (GitError, OSError):
+        return [("", "Its commit is not in this repository. `autoresearch sync` fetches it.")]
+    lines, is_in_header = [], False
+    for line in wording.printable(text).split("\n")[:-1]:
+        is_in_header = line.startswith("diff --git") or (is_in_header and not line.startswith("@@"))
+        if not is_in_header:
+            lines.append(({"+": "added", "-": "removed", "@": "place"}.get(line[:1], ""), line[:2000]))
+        elif line.startswith("diff --git"):
+            lines.append(("place", line.rpartition(" b/")[2]))
+    return lines[:most] + ([("place", f"and {len(lines) - most:,} more lines")] if len(lines) > most else [])
+
+
+def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]:
+    proposal, verdict = experiment.proposal, experiment.verdict
+    yield "Verdict", f"{verdict.status}: {verdict.reason}" if verdict else "none yet"
+    if undo := history.undone.get((history.tag, experiment.number)):
+        yield "Taken back", f"by #{undo.number}"
+    if proposal:
+        yield "Hypothesis", proposal.hypothesis or "none given"
+        yield "Changes", proposal.changes
+        repair = "" if proposal.repairs is None else f", to repair #{proposal.repairs}"
+        yield "Origin", f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}{repair}"
+    yield "Commit", row_commit(experiment)
+    for run in _runs(history, experiment):
+        score = "no score" if run.score is None else f"{history.task.metric} {wording.score(run.score)}"
+        remarks = [score, wording.duration(run.seconds), run.error, "reused" if run.reused else ""]
+        yield f"{'Check' if run.purpose == 'check' else 'Seed'} {run.seed}", ", ".join(filter(None, remarks))
+    if experiment.runs and (metrics := experiment.runs[-1].metrics):
+        yield "Metrics", ", ".join(f"{name} {value:g}" for name, value in metrics.items())
+
+
+def _runs(history: History, experiment: Experiment) -> list[Run]:
+    return experiment.runs + [run for run in history.checks if run.experiment == experiment.number]
+
+
+def render(workspace: Workspace, history: History, experiment: Experiment) -> Iterator[Text]:
+    journal = workspace.journal(history.tag)
+    yield Text(f"#{experiment.number} of session {history.tag}: {experiment.description}\n", "bold")
+    paths = [journal.run_log(run) for run in _runs(history, experiment)]
+    if proposal := experiment.proposal:
+        paths += [journal.log(f"turn-{proposal.turn:04d}-on-{experiment.parent}-check")]
+        paths += [journal.log(f"{experiment.number:04d}-screen"), journal.turn_folder(proposal.turn)]
+    logs = [("Log", str(path.relative_to(workspace.root))) for path in dict.fromkeys(paths) if path.exists()]
+    for name, text in [*facts(history, experiment), *logs]:
+        yield Text.assemble((f"{name:<12}", "dim"), text)
+    if lines := diff_lines(workspace, history, experiment, 5000):
+        yield Text("\n").join([Text(), *(Text(line, DIFF_STYLES[kind]) for kind, line in lines)])
+    if experiment.verdict and experiment.verdict.tail:
+        yield Text.assemble(("\nThe end of its output\n", "bold"), experiment.verdict.tail)

@@ -1,0 +1,104 @@
+"""What the trials show when they are taken together."""
+
+import heapq
+import re
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+
+from autoresearch.history.wording import one_line
+from autoresearch.report.trials import Trial
+
+PLATEAU = 10
+MOST_NEAR_MISSES = 5
+CAUSES = {
+    "out of memory": r"\boom\b|out ?of ?memory|memoryerror|sigkill",
+    "timed out": r"timed? ?out",
+    "the loss or the score is not finite": r"\bnan\b|\binf\b|not a finite|diverge",
+    "no score was printed": r"never printed",
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    experiment: str
+    commit: str
+    description: str
+    gain: float
+    certainty: str
+    reason: str | None
+    suspicious: bool
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Change":
+        suspicious = bool(trial.experiment and trial.experiment.verdict and trial.experiment.verdict.suspicious)
+        facts = (trial.name, trial.commit, trial.description, trial.gain or 0.0, trial.certainty)
+        return cls(*facts, trial.reason or None, suspicious)
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    tried: int
+    kept: int
+    crashed: int
+    gain: float
+
+
+@dataclass(frozen=True)
+class Crashes:
+    cause: str
+    count: int
+    experiments: list[str]  # the latest few
+
+
+def kept_changes(trials: list[Trial]) -> list[Change]:
+    kept = [t for t in trials if t.status == "keep" and not t.is_baseline and not t.is_undone and t.gain is not None]
+    return sorted(map(Change.of, kept), key=lambda change: -change.gain)
+
+
+def near_misses(trials: list[Trial], changes: list[Change]) -> list[Change]:
+    """Discards that were better, or worse by less than the noise. Without a noise, by a quarter of a usual gain."""
+    usual = statistics.median([max(0, change.gain) for change in changes] or [0]) / 4
+    near = [
+        t
+        for t in trials
+        if t.status == "discard" and t.score and t.gain and t.gain > -(usual if t.noise is None else t.noise)
+    ]
+    return [Change.of(trial) for trial in heapq.nlargest(MOST_NEAR_MISSES, near, key=lambda t: t.gain or 0.0)]
+
+
+def categories(trials: list[Trial]) -> list[Category]:
+    groups = defaultdict(list)
+    for trial in trials:
+        if not trial.is_baseline and not trial.is_undone:
+            groups[trial.category].append(trial)
+    found = []
+    for name, group in groups.items():
+        gains = [trial.gain or 0.0 for trial in group if trial.status == "keep"]
+        found.append(Category(name, len(group), len(gains), sum(t.status == "crash" for t in group), sum(gains)))
+    return sorted(found, key=lambda category: (-category.gain, -category.tried))
+
+
+def crashes(trials: list[Trial]) -> list[Crashes]:
+    groups = defaultdict(list)
+    for trial in trials:
+        if trial.status == "crash":
+            groups[_cause(trial)].append(trial.name)
+    return sorted((Crashes(cause, len(names), names[-5:]) for cause, names in groups.items()), key=lambda c: -c.count)
+
+
+def _cause(trial: Trial) -> str:
+    text = trial.reason or trial.description
+    if known := next((cause for cause, pattern in CAUSES.items() if re.search(pattern, text, re.I)), None):
+        return known
+    if error := re.search(r"\b\w+(Error|Exception)\b", text):
+        return error[0]
+    return one_line(re.sub(r"\d+(?![^(]*\)$)", "N", trial.reason), 70) or "no cause in the log"
+
+
+def plateau(trials: list[Trial]) -> int | None:
+    """The experiments since the last keep, if they are many."""
+    last = next((t.position for t in reversed(trials) if t.status == "keep" and not t.is_baseline), -1)
+    since = sum(not trial.is_baseline for trial in trials[last + 1 :])
+    return since if since >= PLATEAU else None

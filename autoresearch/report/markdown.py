@@ -1,0 +1,33 @@
+"""A summary for a pull request."""
+
+import re
+
+from autoresearch.report import outline
+from autoresearch.report.summary import Summary
+
+# GitHub links and notifies for these even when they are escaped. It leaves a code span alone.
+LINKED = re.compile(r"((?<![\w/])@[\w/-]+|(?:\w[\w./-]*)?#\d+|\w+://[^\s`|\\<>]+|www\.[^\s`|\\<>]+|:[a-z_+]+:)")
+MARKUP = re.compile(r"[\\`*\[\]|$~#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
+
+
+def escape(text: str) -> str:
+    pieces = LINKED.split(text)
+    pieces[::2] = [MARKUP.sub(r"\\\g<0>", piece).translate(ENTITIES) for piece in pieces[::2]]
+    pieces[1::2] = [f"`{piece}`" for piece in pieces[1::2]]
+    return "".join(pieces).replace("``", "` `") if len(pieces) > 3 else "".join(pieces)
+
+
+def render(summary: Summary) -> str:
+    finding, *details = outline.headline(summary)
+    lines = [f"## {escape(finding)}", "", *([" ".join(map(escape, details)), ""] if details else [])]
+    lines += [f"- **{name}:** {escape(text)}" for name, text in outline.facts(summary)]
+    for section in outline.sections(summary):
+        lines += ["", f"### {section.title}", ""]
+        if not section.columns:
+            lines += [f"- {escape(line)}" for (line,) in section.rows]
+            continue
+        header = [name.lstrip(">") for name in section.columns]
+        rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
+        lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *(map(escape, row) for row in section.rows)]]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,139 @@
+"""The report's words and tables as plain text. The terminal, Markdown and the page each only lay them out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from autoresearch.history import wording
+from autoresearch.history.values import gain
+from autoresearch.history.wording import amount, count
+from autoresearch.report.findings import Change
+from autoresearch.report.sessions import Session
+from autoresearch.report.summary import Summary
+
+MOST_LINES = 15
+TIME_NAMES = {
+    "training": "training",
+    "running": "running",
+    "startup": "start-up",
+    "evaluation": "evaluation",
+    "agent": "waiting for the agent",
+    "limits": "waiting out limits",
+    "other": "other",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table, or a list if it has no columns. A column whose name starts with `>` holds figures."""
+
+    title: str
+    rows: list[list[str]]
+    columns: list[str] = field(default_factory=list)
+
+
+def headline(summary: Summary) -> list[str]:
+    """The finding, and the lines that qualify it."""
+    session, checked = summary.session, summary.checked
+    if not summary.rows:
+        return ["No experiments yet: `autoresearch run` starts a session"]
+    if not session:
+        return ["The gain is unchecked: a log alone cannot show how much of it is luck"]
+    if session.search_gain is None:
+        return [f"Session {session.tag} has kept no change, so there is no gain to check"]
+    if not checked:
+        return ["The gain is unchecked: run `autoresearch verify`"]
+    low, middle, high = map(amount, (checked.low, checked.gain, checked.high))
+    finding = "It is real" if checked.is_real else "It may be luck" if checked.high > 0 else "The best is no better"
+    luck = session.search_gain - checked.gain
+    excess = f", of which {amount(luck)} did not hold" if luck > 1e-12 else ""
+    scope = f", in session {session.tag}" if len(summary.sessions) > 1 else ""
+    return [
+        f"Checked gain in {summary.metric}: {middle} (95% interval {low} to {high}){scope}",
+        f"{finding}, on {checked.pairs} seeds that the search never used.",
+        f"The search itself measured {amount(session.search_gain)}{excess}.",
+    ]
+
+
+def facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    if summary.metric and summary.direction:
+        yield "Metric", f"{summary.metric}, {'lower' if summary.direction == 'minimize' else 'higher'} is better"
+    if summary.baseline is not None and summary.best is not None and summary.direction:
+        change = gain(summary.direction, summary.baseline, summary.best)
+        share = f", {abs(change / summary.baseline):.1%}" if summary.baseline else ""
+        words = f"{amount(abs(change))} {'better' if change > 0 else 'worse'}{share}"
+        best, baseline = wording.score(summary.best), wording.score(summary.baseline)
+        yield (
+            "Best",
+            f"{best}, from a baseline of {baseline} ({words})" if best != baseline else f"{best}, the baseline",
+        )
+    other = summary.rows - summary.kept - summary.discarded - summary.crashed
+    counts = f"{summary.kept:,} kept, {summary.discarded:,} discarded, {summary.crashed:,} crashed"
+    yield "Rows", f"{summary.rows:,}: {counts}" + (f", {other:,} of another status" if other else "")
+    if summary.changes and (top := summary.changes[0]).gain > 0:
+        yield "Worked", f"{wording.one_line(top.description, 90)} gained most, {amount(top.gain)}"
+    if summary.plateau:
+        yield "Plateau", f"no keep in the last {summary.plateau:,} experiments"
+    if session := summary.session:
+        if session.noise:
+            yield "Noise", f"{amount(session.noise)} between seeds"
+        yield "Session", f"{session.tag}, {count(session.experiments, 'experiment')}; {session.stopped or 'still open'}"
+        total = session.seconds["total"] or 1
+        shares = [f"{p:.0%} {name}" for key, name in TIME_NAMES.items() if (p := session.seconds[key] / total) >= 0.005]
+        yield "Time", f"{wording.duration(total)}: {', '.join(shares)}"
+        yield "Cost", _cost(session)
+    if summary.suggestions:
+        yield "Next", summary.suggestions[0]
+
+
+def sections(summary: Summary) -> list[Section]:
+    changes = [[amount(c.gain), _certainty(c), c.experiment, c.description] for c in summary.changes[:MOST_LINES]]
+    if rest := summary.changes[MOST_LINES:]:
+        changes.append([amount(sum(change.gain for change in rest)), "", "", f"{len(rest):,} smaller ones together"])
+    near = [[amount(change.gain), change.experiment, change.description] for change in summary.near_misses]
+    categories = [
+        [c.name, f"{c.tried:,}", f"{c.kept:,}", f"{c.crashed:,}", amount(c.gain)]
+        for c in summary.categories[:MOST_LINES]
+    ]
+    crashes = [[f"{c.count:,}", c.cause, ", ".join(c.experiments)] for c in summary.crashes[:MOST_LINES]]
+    sessions = [_session_row(session) for session in summary.sessions[-MOST_LINES:]]
+    notes = [[warning] for warning in summary.warnings[:MOST_LINES]]
+    if len(summary.warnings) > MOST_LINES:
+        notes.append([f"and {len(summary.warnings) - MOST_LINES:,} more, in --json"])
+    found = [
+        Section("Kept changes", changes, [">Gain", "How sure", ">#", "Change"]),
+        Section("Near misses", near, [">Gain", ">#", "Change"]),
+        Section(
+            "By category", categories * (len(categories) > 1), ["Category", ">Tried", ">Kept", ">Crashed", ">Gain"]
+        ),
+        Section("Crashes", crashes, [">Count", "Cause", "Latest"]),
+        Section(
+            "Sessions",
+            sessions * (len(sessions) > 1),
+            ["Session", ">Tried", ">Kept", ">Gain", ">Checked", ">Time", ">Cost"],
+        ),
+        Section("For program.md", [[suggestion] for suggestion in summary.suggestions]),
+        Section("Notes", notes),
+    ]
+    return [section for section in found if section.rows]
+
+
+def _certainty(change: Change) -> str:
+    return "suspicious" if change.suspicious else change.certainty
+
+
+def _session_row(session: Session) -> list[str]:
+    gains = [session.search_gain, session.checked.gain if session.checked else None]
+    return [
+        *(session.tag, f"{session.experiments:,}", f"{session.kept:,}"),
+        *("" if value is None else amount(value) for value in gains),
+        wording.duration(session.seconds["total"]),
+        "unknown" if session.cost is None else f"${session.cost:.2f}",
+    ]
+
+
+def _cost(session: Session) -> str:
+    work = count(session.turns, "turn") + (f", {session.tokens:,} tokens" if session.tokens else "")
+    if session.cost is None:
+        return f"unknown, for {work}"
+    unknown = session.turns_of_unknown_cost
+    return f"${session.cost:.2f} for {work}" + (f"; unknown for {unknown} of the turns" if unknown else "")

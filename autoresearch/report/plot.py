@@ -1,0 +1,111 @@
+"""The progress picture. The keeps' labels stand in a column beside it, so they cannot collide or hide a point."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from autoresearch.errors import SetupError
+from autoresearch.history import wording
+from autoresearch.report import outline
+from autoresearch.report.axis import Axis
+from autoresearch.report.summary import Summary
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+MOST_LABELS, LONGEST_LABEL = 24, 56
+GREEN, GREY, RED, INK = "#1a8f4c", "#b4b9c0", "#d1495b", "#24292f"
+STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 10, "axes.formatter.useoffset": False}
+
+
+def save(summary: Summary, path: Path) -> None:
+    if path.suffix.lower().lstrip(".") not in FORMATS:
+        raise SetupError(f"--plot: end the file's name in .png, .svg or .pdf, as in {path.stem or 'progress'}.png.")
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        draw(summary).savefig(path, dpi=130)
+
+
+def draw(summary: Summary) -> Figure:
+    if not (axis := Axis.of(summary)):
+        raise SetupError("There is no score to plot yet.")
+    figure = Figure(figsize=(13, 6.5))
+    axes = figure.add_axes((0.075, 0.14, 0.55, 0.73))
+    axes.set(
+        ylim=(axis.low, axis.high),
+        xlabel="Experiment",
+        ylabel=wording.one_line(dict(outline.facts(summary))["Metric"], 70),
+    )
+    axes.set_xlim(-0.02 * summary.rows - 0.3, 1.02 * summary.rows - 0.7)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    _points(axes, summary, axis)
+    _labels(axes, summary, axis)
+    facts = dict(outline.facts(summary))
+    title = outline.headline(summary)[0] if summary.checked else f"Best {facts.get('Best', 'none')}"
+    figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
+    figure.text(
+        0.075, 0.905, f"Rows {facts['Rows']}" + ("" if summary.checked else ". The gain is unchecked."), color="#57606a"
+    )
+    figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=6, frameon=False)
+    return figure
+
+
+def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
+    def scatter(
+        points: list[tuple[int, float]], label: str | None, color: str, marker: str, size: int, layer: int
+    ) -> None:
+        if points:
+            x, y = zip(*points, strict=True)
+            axes.scatter(
+                x, y, size, color, marker=marker, label=label, zorder=layer, clip_on=False, rasterized=len(x) > 5000
+            )
+
+    scored = [(trial, trial.score) for trial in summary.trials if trial.score is not None]
+    inside = [(trial, score) for trial, score in scored if score == axis.clamp(score)]
+    worst = axis.high if summary.direction == "minimize" else axis.low
+    scatter([(t.position, score) for t, score in inside if t.status == "keep"], "kept", GREEN, "o", 42, 4)
+    scatter([(t.position, score) for t, score in inside if t.status != "keep"], "discarded", GREY, "o", 18, 2)
+    above = [(t.position, axis.high) for t, score in scored if score > axis.high]
+    scatter(above, "off the scale", GREY, "^", 26, 2)
+    scatter(
+        [(t.position, axis.low) for t, score in scored if score < axis.low],
+        None if above else "off the scale",
+        GREY,
+        "v",
+        26,
+        2,
+    )
+    scatter([(t.position, worst) for t in summary.trials if t.status == "crash"], "crashed", RED, "x", 26, 3)
+    if best := [(t.position, t.best, t.noise or 0.0) for t in summary.trials if t.best is not None]:
+        x, y, noise = zip(*best, strict=True)
+        axes.step(x, y, where="post", color=GREEN, linewidth=1.8, label="best so far", zorder=3)
+        if any(noise):
+            low, high = ([score + sign * n for score, n in zip(y, noise, strict=True)] for sign in (-1, 1))
+            axes.fill_between(x, low, high, step="post", color=GREEN, alpha=0.13, linewidth=0, label="noise")
+
+
+def _labels(axes: Axes, summary: Summary, axis: Axis) -> None:
+    keeps = [(trial, trial.score) for trial in summary.trials if trial.status == "keep" and trial.score is not None]
+    largest = sorted(keeps, key=lambda keep: (keep is not keeps[0], -abs(keep[0].gain or 0)))[:MOST_LABELS]
+    largest.sort(key=lambda keep: keep[1])
+    heights = _spread([axis.share(score) for _, score in largest], 1 / MOST_LABELS)
+    for (trial, score), height in zip(largest, heights, strict=True):
+        across = axes.transLimits.transform((trial.position, score))[0]
+        path = [across, 1.0, 1.11], [axis.share(score), axis.share(score), height]
+        axes.plot(*path, transform=axes.transAxes, color=GREEN, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
+        label = wording.one_line(f"#{trial.name} {trial.description}", LONGEST_LABEL)
+        axes.text(1.116, height, label, transform=axes.transAxes, va="center", fontsize=9, color=INK)
+
+
+def _spread(wanted: list[float], gap: float) -> list[float]:
+    """Rising heights between 0 and 1, moved apart until there is a gap between each two."""
+    heights = list(wanted)
+    for index in range(1, len(heights)):
+        heights[index] = max(heights[index], heights[index - 1] + gap)
+    for index in reversed(range(len(heights))):
+        heights[index] = min(heights[index], heights[index + 1] - gap if index + 1 < len(heights) else 1)
+    return heights

@@ -1,0 +1,117 @@
+"""A log's bytes as a header and rows of cells, however an editor or a spreadsheet has saved them."""
+
+import csv
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.history.wording import one_line
+from autoresearch.record.results import decode
+from autoresearch.report import words
+
+LARGEST_BYTES = 50 * 2**20
+SEARCHED_LINES, MOST_COLUMNS, LONGEST_CELL = 100, 500, 1000
+SEPARATORS = ["\t", ";", ",", "|", "  ", " "]
+BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*){1,20}"')  # a spreadsheet's line break inside a cell
+RULER = re.compile(r"\s*(```|---|===|[-|:+=\s]+$)")
+COMMENT = re.compile(r'\s*"?(#(?!\d)|//)')
+UPSTREAM_HEADER = ["commit", "score", "memory_gb", "status", "description"]
+
+
+@dataclass
+class Table:
+    names: list[str]
+    rows: list[tuple[int, list[str]]] = field(default_factory=list)  # with their lines' numbers
+    comments: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    separator: str = "\t"
+
+    def column(self, index: int) -> list[str]:
+        return [cells[index] for _, cells in self.rows]
+
+
+def read_table(path: Path) -> Table:
+    lines = _text(path).split("\n")
+    table, start = _find_header(path, lines[:SEARCHED_LINES])
+    table.comments = lines[:start]
+    header, width = [name.lower() for name in table.names], len(table.names)
+    for number, line in enumerate(lines[start:], start + 1):
+        # The runner appends with tabs, whatever the file was last saved with.
+        cells = _cells(line, "\t" if line.count("\t") == width - 1 else table.separator, width)
+        if COMMENT.match(line) and not any(words.status(cell) for cell in cells[1:]):
+            table.comments.append(line)
+        elif not any(cells) or (RULER.match(line) and sum(map(bool, cells)) < 2) or set(line) <= set("-|:+= \t"):
+            continue
+        elif sum(map(bool, cells)) < 2:
+            table.warnings.append(f"line {number} is not a row, so it is not counted: {one_line(line, 40)}")
+        elif cells[0].lower() != header[0] or [cell.lower() for cell in cells] != header:
+            table.rows.append((number, cells + [""] * (width - len(cells))))
+    return table
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise SetupError(f"There is no log at {path}. `autoresearch run` writes one, or name a file: `report FILE`.")
+    if path.stat().st_size > LARGEST_BYTES:
+        raise SetupError(f"{path} is over {LARGEST_BYTES // 2**20} MB, the most for a log of results. Split it.")
+    data = path.read_bytes()
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise SetupError(f"{path} is a workbook or an archive. Save it as tab-separated text or CSV.")
+    text = re.sub(r"\r\n?", "\n", decode(data))
+    return BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[Table, int]:
+    """The line whose cells most look like names of columns, before the first row. Returns the line after it too."""
+    found: list[tuple[int, int, int, list[str]]] = []
+    for number, line in enumerate(lines):
+        splits = [_cells(line.lstrip("# "), separator, MOST_COLUMNS) for separator in SEPARATORS]
+        if row := next((cells for cells in splits[:4] if _is_a_row(cells)), None):
+            if found:
+                break
+            table = Table(_invent_names(row), separator=SEPARATORS[splits.index(row)])
+            table.warnings.append(f"there is no header, so the columns are taken to be: {', '.join(table.names)}")
+            return table, number
+        for rank, cells in enumerate(splits):
+            known = sum(map(words.is_column_name, cells))
+            is_prose = SEPARATORS[rank] == " " and (known < 3 or any(len(other) > 1 for other in splits[:rank]))
+            if len(cells) > 1 and known and not is_prose and not any(words.number(c) is not None for c in cells):
+                found.append((known, -rank, -number, _cells(line, SEPARATORS[rank], MOST_COLUMNS)))
+    if not found:
+        raise SetupError(
+            f"{path} has no header in its first {SEARCHED_LINES} lines. "
+            "Upstream's is: commit, val_bpb, memory_gb, status, description."
+        )
+    _, rank, number, names = max(found)
+    while not names[-1]:
+        names.pop()
+    return Table([name.lstrip("# ") or name for name in names], separator=SEPARATORS[-rank]), 1 - number
+
+
+def _is_a_row(cells: list[str]) -> bool:
+    return len(cells) > 2 and any(map(words.status, cells)) and any(words.number(cell) is not None for cell in cells)
+
+
+def _invent_names(row: list[str]) -> list[str]:
+    if len(row) == len(UPSTREAM_HEADER) and words.status(row[3]):
+        return list(UPSTREAM_HEADER)
+    return ["status" if words.status(cell) else f"column{n}" for n, cell in enumerate(row, 1)]
+
+
+def _cells(line: str, separator: str, width: int) -> list[str]:
+    """Line by line, so that a lone quote cannot swallow the rows after it. The last cell takes what is left over."""
+    if separator == "|":
+        line = line.strip().removeprefix("|").removesuffix("|")
+    if separator in ("  ", " "):
+        cells = re.split(f"{separator} *", line.strip())
+    elif '"' not in line:
+        cells = line.split(separator)
+    else:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=True), [])
+        except csv.Error:
+            cells = line.split(separator)
+    if len(cells) > width:
+        cells[width - 1 :] = [separator.join(cells[width - 1 :]).rstrip(separator)]
+    return [cell.strip()[:LONGEST_CELL] if cell.isprintable() else one_line(cell, LONGEST_CELL) for cell in cells]

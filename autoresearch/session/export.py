@@ -1,0 +1,102 @@
+"""An experiment's code and artifacts, in a folder of their own."""
+
+import os
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history import wording
+from autoresearch.history.fold import Experiment, History
+from autoresearch.lab.executor import Job, LocalExecutor
+from autoresearch.lab.lab import with_artifacts
+from autoresearch.lab.output import Output
+from autoresearch.process.log import Log
+from autoresearch.record.scratch import Scratch
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.launch import set_up
+from autoresearch.session.observer import Observer
+
+EXPORTS = "autoresearch-export"
+BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
+
+
+async def export_experiment(
+    workspace: Workspace,
+    history: History,
+    experiment: Experiment,
+    to: Path | None,
+    seconds: float | None,
+    observer: Observer,
+) -> None:
+    name = f"{history.tag}-{experiment.number}" + (f"-{wording.duration(seconds)}" if seconds else "")
+    folder = (to or workspace.root / EXPORTS / name).absolute()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SetupError(f"{os.path.relpath(folder)} is in the way. Move it, or name another folder with --to.")
+    if seconds and not history.task.artifacts:
+        raise SetupError(
+            "--budget would train and save nothing. Name the run's output under `artifacts` in program.md."
+        )
+    root, saved = folder / workspace.prefix, workspace.journal(history.tag).artifacts(experiment.number)
+    has_a_score = any(run.score is not None for run in experiment.runs)
+    if saved.exists() and not seconds:
+        shutil.copytree(saved, root, dirs_exist_ok=True)
+    elif history.task.artifacts and has_a_score and workspace.runner and not seconds:
+        observer.note("Its artifacts are not stored, and a runner has the device, so this is only the code.")
+    elif history.task.artifacts and (has_a_score or seconds):
+        with workspace.lock():
+            await _make_artifacts(workspace, history, experiment, root, seconds, observer)
+    made = sorted(path.name for path in root.glob("*"))
+    with workspace.git.own_index() as git:
+        git("read-tree", experiment.commit)
+        absent = [path for path in git.paths("ls-files") if not os.path.lexists(folder / path)]
+        git("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=os.fsencode("\0".join([*absent, ""])))
+    if not to:
+        (folder.parent / ".gitignore").write_text("*\n")
+    contents = f"the code and {', '.join(made[:6])}" if made else "the code"
+    observer.note(f"Exported #{experiment.number} of session {history.tag} to {os.path.relpath(folder)}: {contents}.")
+
+
+async def _make_artifacts(
+    workspace: Workspace,
+    history: History,
+    experiment: Experiment,
+    root: Path,
+    seconds: float | None,
+    observer: Observer,
+) -> None:
+    """Outside the journal, since a longer run's score cannot be compared with the session's."""
+    task, output = history.task, Output(history.task.metric)
+    await set_up(workspace, task, history, observer)
+    why = f"for {wording.duration(seconds)}" if seconds else "once more, because its artifacts are not stored"
+    observer.note(f"Running #{experiment.number} {why}.")
+    staging, log_path = workspace.state / "export", workspace.state / "export.log"
+    shutil.rmtree(staging, ignore_errors=True)
+    job = Job(task.run, experiment.commit, seed=1, timeout=None if seconds else task.timeout)
+    if seconds:
+        job = replace(job, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
+
+    def listen(line: str) -> None:
+        log.add(line)
+        if output.read(line):
+            observer.doing(line)
+
+    scratch, began = Scratch(workspace, task, experiment.commit), time.monotonic()
+    try:
+        with Log(log_path) as log:
+            outcome = await LocalExecutor(workspace, task, scratch).execute(with_artifacts(job, staging, task), listen)
+    finally:
+        await scratch.close()
+    if not outcome.exit.ok:
+        raise AutoresearchError(
+            f"{log.tail()}\n\nThe run failed ({outcome.exit}). Its output is in {log_path}.".strip()
+        )
+    if (score := output.numbers.get(task.metric)) is not None:
+        observer.note(f"{task.metric}: {wording.score(score)}")
+    if seconds and (took := time.monotonic() - began) < seconds / 2:
+        observer.note(f"It took only {wording.duration(took)}. For --budget, the task must read {BUDGET_VARIABLE}.")
+    if not staging.exists():
+        return observer.note(f"The run left nothing that `artifacts` names: {', '.join(task.artifacts)}.")
+    shutil.copytree(staging, root, dirs_exist_ok=True)
+    return shutil.rmtree(staging)

@@ -1,0 +1,55 @@
+"""A session as another terminal sees it: read from the journal while the runner writes."""
+
+import time
+from collections.abc import Callable
+from uuid import uuid4
+
+from autoresearch.history import events
+from autoresearch.history.fold import History
+from autoresearch.record.journal import Reader
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import Workspace
+
+POLL_SECONDS = 0.1
+
+
+class Follower:
+    def __init__(self, workspace: Workspace, tag: str) -> None:
+        self._workspace, self._reader = workspace, Reader(workspace.journal(tag))
+        self._runner = workspace.runner
+        news = self._reader.news()
+        self.record = Record(workspace, History.of([next(news)]))
+        for event in news:
+            self.record.follow(event)
+
+    @classmethod
+    def of_runner(cls, workspace: Workspace, wait: bool = False) -> "Follower | None":
+        """Of the session that a runner is at work on. It can wait for one that is still setting up."""
+        while runner := workspace.runner:
+            for journal in sorted(workspace.journals(), key=lambda journal: journal.path.stat().st_mtime)[-1:]:
+                follower = cls(workspace, journal.tag)
+                if follower.record.history.launch.process == runner:
+                    return follower
+            if not wait:
+                break
+            time.sleep(5 * POLL_SECONDS)
+        return None
+
+    def deliver(self, letter: events.Asked | events.StopAsked) -> bool:
+        """Returns once the runner has it in the journal, or False if the runner does not take it."""
+        if not self._runner or self.record.history.launch.purpose == "check":
+            return False
+        heard: list[events.Event] = []
+        self.record.listeners.append(heard.append)
+        self._workspace.inbox(self._runner).post(f"{time.time_ns()}-{uuid4().hex}", letter)
+        return self.wait(lambda: any(event.model_copy(update={"at": 0, "elapsed": 0}) == letter for event in heard))
+
+    def wait(self, is_done: Callable[[], bool] = lambda: False) -> bool:
+        """False if the runner went first."""
+        while True:
+            is_alive = self._runner and self._workspace.runner == self._runner
+            for event in self._reader.news():
+                self.record.follow(event)
+            if is_done() or not is_alive:
+                return is_done()
+            time.sleep(POLL_SECONDS)
