@@ -21,6 +21,8 @@ from autoresearch.record.merge import merge_lines
         (["  loss:     -1.5e-3  "], -0.0015),
         (["\x1b[32mloss: 12.5 ms\x1b[0m"], 12.5),
         (['{"loss": 3, "other": [1]}'], 3),
+        (["{", '  "size": {', '    "loss": 9', "  },", "a warning", '  "loss": 3', "}"], 3),
+        (["{", "  loss: 4"], 4),
         (["loss: 1", "val_loss: 2", "step 5 loss: 3", "progress: 0.5 loss: 4"], 1),
         (["loss: 1", "loss: nan"], None),
         (["loss: 1", "loss: None"], None),

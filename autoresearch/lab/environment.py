@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
@@ -11,6 +12,7 @@ from autoresearch.history.values import Task
 from autoresearch.process.places import CACHE_VARIABLE, cache_folder
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import without_secrets
+from autoresearch.record.scratch import up_to_the_top
 
 QUOTED_OR_INTERPRETER = re.compile(
     r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<bare>\$AUTORESEARCH_PYTHON\b|\$\{AUTORESEARCH_PYTHON\})"""
@@ -24,15 +26,34 @@ def task_environment(task: Task, root: Path) -> dict[str, str]:
         CACHE_VARIABLE: str(cache_folder()),
         "PYTHONUNBUFFERED": "1",
     }
-    if (root / ".venv").is_dir():
-        venv = (root / ".venv").resolve()
-        env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}:{env.get('PATH', os.defpath)}", "UV_NO_SYNC": "1"}
+    folders = up_to_the_top(root)
+    ahead = [path for folder in folders for path in (folder / "src", folder)]
+    if venv := find_venv(root):
+        env |= {"VIRTUAL_ENV": str(venv.resolve()), "PATH": f"{venv.resolve() / 'bin'}:{env.get('PATH', os.defpath)}"}
+        ahead += [path for path in _editable_installs(venv) if path.is_relative_to(folders[-1])]
+        if not (folders[-1] / ".git").exists():  # in a copy, uv must not install it, and cannot write its cache
+            env |= {"UV_NO_SYNC": "1", "UV_NO_CACHE": "1"}
     for name, value in task.env.items():
         if value is not None or name in os.environ:
-            env[name] = os.environ[name] if value is None else value
+            env[name] = os.environ[name] if value is None else _expand(value, env)
     # An editable install points at the checkout, and would silently score that instead of the copy.
-    ahead = [str(folder) for folder in (root / "src", root) if folder.is_dir()]
-    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [*ahead, env.get("PYTHONPATH")]))}
+    paths = [str(folder) for folder in dict.fromkeys(ahead) if folder.is_dir()]
+    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))}
+
+
+def find_venv(root: Path) -> Path | None:
+    return next((folder / ".venv" for folder in up_to_the_top(root) if (folder / ".venv").is_dir()), None)
+
+
+def _editable_installs(venv: Path) -> list[Path]:
+    """The folders that its .pth files name, moved from beside the real .venv to beside this link to it."""
+    files = sorted(venv.glob("lib/python*/site-packages/*.pth"))
+    lines = [line for file in files for line in file.read_text(errors="replace").splitlines() if line.startswith("/")]
+    return [Path(os.path.normpath(venv.parent / os.path.relpath(line, venv.resolve().parent))) for line in lines]
+
+
+def _expand(text: str, variables: Mapping[str, str]) -> str:
+    return os.path.expanduser(Template(text).safe_substitute(variables))  # noqa: PTH111
 
 
 def with_interpreter_quoted(command: str) -> str:
@@ -45,7 +66,7 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
     variables = {**os.environ, CACHE_VARIABLE: str(cache_folder())}
     paths: list[Path] = []
     for pattern in patterns:
-        path = root / os.path.expanduser(Template(pattern).safe_substitute(variables))  # noqa: PTH111
+        path = root / _expand(pattern, variables)
         is_glob = any(character in pattern for character in "*?[")
         paths += Path(path.anchor).glob(str(path.relative_to(path.anchor))) if is_glob else [path]
     return paths

@@ -17,6 +17,7 @@ WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
 LONGEST_LINE, MOST_NAMES, MOST_POINTS, DEEPEST = 100_000, 60, 100, 8
+LONGEST_OBJECT = 10_000  # lines
 
 
 @dataclass
@@ -26,10 +27,11 @@ class Output:
     values: dict[str, str] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
+    _object: list[str] = field(default_factory=list)  # the lines so far of JSON that was printed with an indent
 
     def read(self, line: str) -> bool:
         """True if the line added a point to the curve."""
-        line = redact(printable(line[:LONGEST_LINE])).strip()
+        line = self._whole(redact(printable(line[:LONGEST_LINE])).rstrip()).strip()
         if (match := PROGRESS.match(line)) and self.metric != "progress" and math.isfinite(float(match[1])):
             self.progress = float(match[1])
             if match[2]:
@@ -42,6 +44,18 @@ class Output:
             if len(self.values) > MOST_NAMES + len(self.require):  # a summary comes last, so the oldest goes
                 del self.values[next(old for old in self.values if old != self.metric and old not in self.require)]
         return False
+
+    def _whole(self, line: str) -> str:
+        """An indented object counts as one line, at its closing brace."""
+        if line == "{":
+            self._object = [line]
+        elif self._object and line.startswith((" ", "\t", "}")):
+            self._object.append(line)
+            if line == "}" or len(self._object) > LONGEST_OBJECT:
+                line, self._object = "".join(self._object), []
+            elif line.lstrip().startswith('"'):
+                return ""
+        return line
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -86,5 +100,7 @@ def _flatten(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, s
     if isinstance(value, dict) and len(path) < DEEPEST:
         for key, inner in value.items():
             yield from _flatten(inner, (*path, key))
+    elif isinstance(value, list) and len(path) < DEEPEST:  # of records, such as `results.0.mean`
+        yield from _flatten({str(n): item for n, item in enumerate(value[:10]) if isinstance(item, dict)}, path)
     elif not isinstance(value, dict | list):
         yield one_line(".".join(path)), one_line(value if isinstance(value, str) else json.dumps(value))

@@ -32,22 +32,42 @@ def check_checkout(workspace: Workspace, task: Task) -> None:
             raise SetupError(f"A {work} is in progress. Finish it, or run `git {work} --abort`.")
     if git.paths("ls-files", "--unmerged"):
         raise SetupError("Some files have conflicts. Resolve them and `git add` them; `git status` lists them.")
+    for pattern in task.edit:
+        _check_editable(workspace, task.model_copy(update={"edit": [pattern]}))
     if not editable_files(git, workspace, task):
-        if ignored := git.paths("ls-files", "--others", "--", *workspace.editable(task)):
-            raise SetupError(
-                f"git ignores {ignored[0]}, so an edit to it could not be kept. Track it with `git add -f`."
-            )
-        raise SetupError(f"`edit` in program.md names no file that the agent may change: {', '.join(task.edit)}.")
+        raise SetupError(f"`edit` names no file that the agent may change: {', '.join(task.edit)}.")
 
 
-def working_tree(workspace: Workspace, task: Task) -> str:
+def submodules(git: Git) -> list[str]:
+    return [line.partition("\t")[2] for line in git.paths("ls-files", "--stage") if line.startswith("160000")]
+
+
+def _check_editable(workspace: Workspace, task: Task) -> None:
+    """One entry of `edit`. It may name a file that is yet to be written, but none whose edits git would not see."""
+    git, path = workspace.git, workspace.prefix / task.edit[0]
+    for submodule in filter(path.is_relative_to, submodules(git)):
+        raise SetupError(
+            f"{task.edit[0]} is in the submodule {submodule}, which runs can only read. "
+            "To edit it, put program.md inside the submodule."
+        )
+    if not editable_files(git, workspace, task):
+        ignored = git.paths("ls-files", "--others", "--", *workspace.editable(task))
+        if rule := git.attempt("check-ignore", "--verbose", "--", name := next(iter(ignored), str(path))):
+            source = rule.partition("\t")[0]
+            if ":!" not in source:
+                raise SetupError(
+                    f"git ignores {name} ({source}), so an edit to it could not be kept. Track it with `git add -f`."
+                )
+
+
+def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> str:
     """What the user sees: their tracked files as they are now, and the untracked ones that `edit` names."""
     with workspace.git.own_index() as git:
         index = workspace.git_folder / "index"
         if index.exists():
             shutil.copy2(index, git.env["GIT_INDEX_FILE"])
         git("add", "--update")
-        git.add(editable_files(git, workspace, task))
+        git.add([*editable_files(git, workspace, task), *also])
         tree = git("write-tree")
     logs = workspace.git.differences("HEAD", tree, workspace.pathspec([task.results, STATE]))
     return workspace.git.tree_with(tree, [committed for committed, _ in logs]) if logs else tree

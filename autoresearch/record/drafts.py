@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
-from autoresearch.record.git import Git
+from autoresearch.record.git import Entry, Git
 from autoresearch.record.merge import merge_lines
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
@@ -32,6 +32,11 @@ def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
     """The regular files among them, as an agent sees them: from the folder of program.md."""
     paths = [git.cwd / path for path in editable_files(git, workspace, task)]
     return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
+
+
+def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry]:
+    nothing = workspace.git("hash-object", "-t", "tree", "--stdin")
+    return [entry for _, entry in workspace.git.differences(nothing, tree, pathspec)]
 
 
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch.history.values import Task
+from autoresearch.process.places import cache_folder
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
 
@@ -71,18 +72,27 @@ class Scratch:
 
     def _make(self) -> Copy:
         workspace = self._workspace
-        folder = workspace.scratch / str(next(self._numbers))
-        top = folder / "work"
-        env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": folder / "index"}
-        copy = Copy(top, top / workspace.prefix, folder / "tmp", Git(top, {k: str(v) for k, v in env.items()}))
+        home = workspace.scratch / str(next(self._numbers))
+        top = home / "work"
+        env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
+        copy = Copy(top, top / workspace.prefix, home / "tmp", Git(top, {k: str(v) for k, v in env.items()}))
         copy.root.mkdir(parents=True)
         copy.temporary.mkdir()
         copy.git("read-tree", "--reset", "-u", self._start)
-        for name in [".venv", *self._task.link]:
+        for folder in [workspace.prefix, *workspace.prefix.parents]:
+            _link(workspace.top / folder / ".venv", top / folder / ".venv")
+        for name in self._task.link:
             _link(workspace.root / name, copy.root / name)
         for path in self._submodules:
             _link(workspace.top / path, top / path)
         return copy
+
+
+def up_to_the_top(root: Path) -> list[Path]:
+    """The workspace's folder, and those above it in the checkout or the copy that it is in."""
+    folders, copies = [root, *root.parents], cache_folder() / "scratch"
+    tops = (n for n, folder in enumerate(folders) if (folder / ".git").exists() or copies in folder.parents[2:3])
+    return folders[: next(tops, 0) + 1]
 
 
 def _link(source: Path, link: Path) -> None:
