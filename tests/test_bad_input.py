@@ -82,6 +82,8 @@ def test_an_untracked_scorer(toy):
     [
         ({"edit": ["nothing.py"]}, "names no file"),
         ({"edit": ["__pycache__/x"]}, "git ignores __pycache__/x"),
+        ({"edit": ["params.py", "__pycache__/x"]}, "git ignores __pycache__/x (.gitignore:1:__pycache__/)"),
+        ({"run": "echo loss: 3; exit 1"}, "It printed loss, but a non-zero exit is a crash"),
         ({"check": "exit 1"}, "The baseline was refused by the check gate"),
         ({"setup": "echo no network; exit 1"}, "no network\n\n`setup` in program.md failed"),
         ({"link": ["data"]}, "does not exist"),
@@ -112,6 +114,11 @@ def test_doctor_gives_the_fix_for_each_failure(toy):
         "data",
         "agent",
         "edit",
+        "score",
+        "noise",
+        "seed",
+        "pace",
+        "breakage",
     ]
 
     toy.configure(setup="exit 1")

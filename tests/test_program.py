@@ -88,9 +88,12 @@ def test_no_front_matter_means_upstreams_values_in_upstreams_checkout(read, tmp_
     with pytest.raises(SetupError, match="has no front matter"):
         read("# Goal\n")
     for name in ("train.py", "prepare.py"):
-        (tmp_path / name).touch()
+        (tmp_path / name).write_text("print('sharpe:', 1)")
+    with pytest.raises(SetupError, match=r"metric is not val_bpb\. `autoresearch init`"):
+        read("# Goal\n")
+    (tmp_path / "train.py").write_text("print('val_bpb:', 1)")
     task = read("# Goal\n").settings.task
-    assert (task.edit, task.run, task.metric, task.timeout) == (["train.py"], "uv run train.py", "val_bpb", 600)
+    assert (task.edit, task.metric, task.timeout) == (["train.py"], "val_bpb", None)
 
 
 def test_the_shipped_program_has_a_holdout():

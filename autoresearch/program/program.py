@@ -10,21 +10,15 @@ from pydantic_core import ErrorDetails
 
 from autoresearch.agents.agent import Options, Prices
 from autoresearch.errors import SetupError
-from autoresearch.program import values
+from autoresearch.program import upstream, values
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
 from autoresearch.record.results import decode
+from autoresearch.record.workspace import PROGRAM
 
 Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agent_command`
 
 EXAMPLES = {"edit": "[train.py]", "run": "python train.py", "metric": "loss", "direction": "minimize"}
-UPSTREAM = {
-    "edit": "train.py",
-    "run": "uv run train.py",
-    "metric": "val_bpb",
-    "direction": "minimize",
-    "timeout": "10m",
-}
 
 
 @dataclass(frozen=True)
@@ -35,14 +29,20 @@ class Program:
 
 
 def load(path: Path, flags: Flags | None = None) -> Program:
-    flags = flags or {}
+    document = read(path)
+    return validate(document, upstream.keys(path) if document.keys is None else document.keys, flags or {})
+
+
+def read(path: Path) -> Document:
     if path.stat().st_size > LARGEST_BYTES:
         raise SetupError(f"{path.name} is over {LARGEST_BYTES // 10**6} MB, and goes into every prompt. Shorten it.")
     try:
-        document = split(decode(path.read_bytes()))
+        return split(decode(path.read_bytes()))
     except LineError as error:
         raise SetupError(f"{path.name}, {error}.") from error
-    keys = _upstream_keys(path) if document.keys is None else document.keys
+
+
+def validate(document: Document, keys: Mapping[str, Any], flags: Mapping[str, Any]) -> Program:
     known = [field.alias or name for name, field in Settings.model_fields.items()]
     keys = {key: value for key, value in keys.items() if value is not None or key not in known}
     overrides = {key: value for key, value in flags.items() if key in known and key != "agent"}
@@ -53,20 +53,15 @@ def load(path: Path, flags: Flags | None = None) -> Program:
         first = min(error.errors(), key=lambda details: details["type"] == "missing")
         if first["loc"][0] in overrides:
             raise SetupError(f"--{str(first['loc'][0]).replace('_', '-')}: {_problem(first)}") from error
-        raise SetupError(f"{path.name}{_explain(first, document, known)}") from error
+        raise SetupError(f"{PROGRAM}{_explain(first, document, known)}") from error
     return Program(
-        settings.model_copy(update={"agent": _agents(settings.agent, flags)}), document.prose, document.keys is not None
+        settings.model_copy(update={"agent": flagged_agents(settings.agent, flags)}),
+        document.prose,
+        document.keys is not None,
     )
 
 
-def _upstream_keys(path: Path) -> dict[str, Any]:
-    if all(path.with_name(name).is_file() for name in ("train.py", "prepare.py")):
-        return dict(UPSTREAM)
-    lines = "".join(f"{key}: {example}\n" for key, example in EXAMPLES.items())
-    raise SetupError(f"{path.name} has no front matter. Start it with lines like these:\n\n---\n{lines}---")
-
-
-def _agents(written: list[Options], flags: Flags) -> list[Options]:
+def flagged_agents(written: list[Options], flags: Flags) -> list[Options]:
     """An agent that a flag names keeps the options that program.md gives it."""
     agents, update = written, {}
     if "agent_command" in flags:

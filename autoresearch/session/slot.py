@@ -1,6 +1,5 @@
 """The device's work: runs, verdicts and the closing check."""
 
-import re
 from dataclasses import dataclass
 
 from autoresearch.errors import AutoresearchError, SetupError
@@ -11,6 +10,7 @@ from autoresearch.judge.closing import closing_runs
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.lab import Lab
 from autoresearch.record.record import Record
+from autoresearch.session.advice import advise
 
 
 @dataclass(frozen=True)
@@ -45,19 +45,8 @@ class Slot:
     def _no_yardstick(self, run: Run) -> AutoresearchError:
         record = self.record
         who = f"The best so far, #{run.experiment}," if run.experiment else "The baseline"
-        untracked = record.git.paths("ls-files", "--others", "--directory", "--", *record.workspace.pathspec(["."]))
-        names = [path.removeprefix(f"{record.workspace.prefix}/").rstrip("/") for path in untracked]
-        missed = [
-            name for name in names if name not in (".venv", *record.history.task.link) and _mentions(run.tail, name)
-        ]
-        fix = f"Check `run` and `metric` in program.md, try `{record.history.task.run}` by hand, and run this again."
-        if missed:
-            fix = f"A run sees only tracked files, and {missed[0]} is not one. `git add` it, or name it under `link`."
+        fix = advise(record.workspace, record.history.task, run.error, run.tail)
         log = record.journal.run_log(run)
         return SetupError(
             f"{run.tail}\n\n{who} could not be scored: {run.error}.\n{fix}\nIts output is in {log}".strip()
         )
-
-
-def _mentions(output: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w.]){re.escape(name.removesuffix('.py'))}(\.py)?(?![\w.])", output))

@@ -1,0 +1,91 @@
+"""Runs see only what git tracks. This finds what else a task needs, and gets it a repository."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.process.places import cache_folder
+from autoresearch.record.git import Git
+from autoresearch.record.workspace import PROGRAM, Workspace
+
+LARGEST_BYTES, MOST_FILES = 2**20, 2000  # beyond these it is data, to be linked and not committed
+NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|build|target|dist|[^/]*\.egg-info)/)")
+FURNITURE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
+MESSAGE = "Start the workspace"
+
+
+def is_empty(folder: Path) -> bool:
+    """Or as good as empty, like a new repository from a hosting site."""
+    return all(FURNITURE.fullmatch(path.name) for path in folder.iterdir())
+
+
+def ensure_repository(workspace: Workspace) -> str | None:
+    """Give the folder a repository and a first commit, if it lacks them. Returns what the user should be told."""
+    root = workspace.root
+    git = Git(root)
+    if not (root / ".git").exists() and (is_empty(root) or git.attempt("rev-parse", "--git-dir") is None):
+        if cache_folder().is_relative_to(root) or root == Path.home():
+            raise SetupError(f"{root} holds too much else to be a workspace. Give the task a folder of its own.")
+        git("init", "--quiet")
+    if workspace.git.resolve("HEAD"):
+        return None
+    files = [path for path in sources(workspace, ".") if _size(workspace, [path]) <= LARGEST_BYTES]
+    if len(files) > MOST_FILES:
+        raise SetupError(f"{root} has {len(files):,} files. Commit those that the task needs, and run this again.")
+    _commit(workspace, files)
+    return f"Made a git repository, and committed {len(files)} of your files." if files else None
+
+
+def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
+    """Commits only where `init` made the repository. The user's own branch never moves."""
+    git = workspace.git
+    if set(git("log", "-9", "--format=%s").splitlines()) == {MESSAGE} and not git("diff", "--cached", "--name-only"):
+        _commit(workspace, [*paths, str(workspace.prefix / PROGRAM)])
+        return None
+    paths = [path for path in paths if PurePosixPath(path).name != PROGRAM]
+    git.add(paths)
+    return f"Staged in git, since runs see only tracked files: {', '.join(paths)}." if paths else None
+
+
+def _commit(workspace: Workspace, paths: Sequence[str]) -> None:
+    workspace.git.add(paths)
+    author = ("-c", "user.name=autoresearch", "-c", "user.email=autoresearch@localhost")
+    workspace.git(*author, "commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message", MESSAGE)
+
+
+def sources(workspace: Workspace, name: str) -> list[str]:
+    """The untracked files under a path that could be committed. They are named from the top of the repository."""
+    spec = f":(literal){workspace.prefix / name}"
+    paths = workspace.git.paths("ls-files", "--others", "--exclude-standard", "--", spec)
+    return [path for path in paths if not NOT_SOURCE.search(path) and not path.endswith("/")]
+
+
+def is_source(workspace: Workspace, name: str) -> bool:
+    files = sources(workspace, name)
+    return 0 < len(files) <= MOST_FILES and _size(workspace, files) <= LARGEST_BYTES
+
+
+def unseen(workspace: Workspace, task: Task) -> list[str]:
+    """The paths that are in the workspace but not in a run's copy, from the folder of program.md."""
+    git, others = workspace.git, ("ls-files", "--others", "--directory", "--no-empty-directory", "--")
+    seen = [*task.link, *task.edit, ".venv", ".autoresearch", PROGRAM, task.results, "**/__pycache__/**"]
+    paths = git.paths(*others, *workspace.pathspec(["."]), *workspace.pathspec(seen, "exclude,"))
+    names = [str(PurePosixPath(path).relative_to(workspace.prefix)) for path in paths]
+    return [name for name in names if name not in (".", *seen) and not name.endswith("__pycache__")]
+
+
+def missed(workspace: Workspace, task: Task, text: str) -> list[str]:
+    """Those of the unseen paths that a command or an error names, as a file or as a Python module."""
+    modules = re.findall(r"(?:No module named|cannot import name) '?(?:\w+\.)*(\w+)", text)
+    return [
+        name
+        for name in unseen(workspace, task)
+        if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text)
+        or PurePosixPath(name).name.partition(".")[0] in modules
+    ]
+
+
+def _size(workspace: Workspace, paths: Sequence[str]) -> int:
+    return sum((workspace.top / path).lstat().st_size for path in paths)

@@ -1,0 +1,37 @@
+"""What to do about a baseline that could not be scored."""
+
+import re
+
+from autoresearch.history.values import Task
+from autoresearch.lab.output import Output
+from autoresearch.program import upstream
+from autoresearch.program.program import read
+from autoresearch.record.adoption import missed
+from autoresearch.record.checkout import submodules
+from autoresearch.record.workspace import PROGRAM, Workspace
+
+
+def advise(workspace: Workspace, task: Task, error: str, tail: str) -> str:
+    output = Output(task.metric)
+    for line in tail.splitlines():
+        output.read(line)
+    if task.metric in output.numbers and "exit status" in error:
+        return (
+            f"It printed {task.metric}, but a non-zero exit is a crash, whatever was printed. If it exits so because "
+            "the score is not perfect, as test runners do, make it exit with 0, or end the command with `|| true`. "
+            "Put what must always hold in `check` or `require`."
+        )
+    if names := missed(workspace, task, tail):
+        return f"A run sees only tracked files, and {names[0]} is not one. `git add` it, or name it under `link`."
+    for path in submodules(workspace.git):
+        if not any((workspace.top / path).glob("*")):
+            return f"The submodule {path} is empty. Fetch it with `git submodule update --init`."
+    is_upstream = task.metric == upstream.METRIC and upstream.is_checkout(workspace.root)
+    if is_upstream and read(workspace.root / PROGRAM).keys is None:
+        if "never printed" in error:
+            return f"This fork seems to have a metric of its own. {upstream.POINTER}."
+        if "FileNotFoundError" in tail:
+            return f"If the data is not prepared yet, run `{task.run.replace('train.py', 'prepare.py')}` first."
+    if re.search(r"\bpython: (command )?not found", tail):
+        return "There is no `python` on PATH. Write `python3`, or make a .venv here."
+    return f"Check `run` and `metric`, try `{task.run}` by hand, and run this again."

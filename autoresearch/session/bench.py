@@ -1,0 +1,98 @@
+"""Runs and turns outside any session, copied and confined as the night's will be."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from autoresearch.agents.agent import Agent, Brief, Reply
+from autoresearch.history.events import Began
+from autoresearch.history.fold import History
+from autoresearch.history.values import Task
+from autoresearch.lab.executor import Job, LocalExecutor
+from autoresearch.lab.faults import explain
+from autoresearch.lab.output import Output
+from autoresearch.process.log import Log
+from autoresearch.record.scratch import NO_GPU, Copy, Scratch
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.turns import agent_sandbox, within_its_time
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "warning", "failed"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    output: Output
+    seconds: float
+    crash: str | None
+    tail: str
+
+    @property
+    def fault(self) -> str | None:
+        """Why the night would not count it."""
+        no_score = None if self.output.metric in self.output.numbers else self.output.why_no_score()
+        return self.crash or no_score or self.output.unmet_requirement()
+
+    @property
+    def score(self) -> float:
+        return self.output.numbers[self.output.metric]
+
+
+@dataclass(frozen=True)
+class Bench:
+    workspace: Workspace
+    task: Task
+    tree: str
+    doing: Callable[[str], None]
+
+    async def attempt(self, key: str = "run", seed: int = 1, timeout: float | None = None) -> Attempt:
+        """Run the command that program.md has under this key."""
+        task = self.task
+        job = Job(getattr(task, key), self.tree, seed, task.timeout or timeout, on_device=key != "check")
+        output, began = Output(task.metric, task.require if key == "run" else {}), time.monotonic()
+
+        def listen(line: str) -> None:
+            log.add(line)
+            output.read(line)
+
+        with Log(self.workspace.state / "evaluator.log") as log:
+            async with self._scratch() as scratch:
+                exit = (await LocalExecutor(self.workspace, task, scratch).execute(job, listen)).exit
+        crash = None if exit.ok else explain(exit, job.timeout, log.tail(), task)
+        return Attempt(output, time.monotonic() - began, crash, log.tail())
+
+    @asynccontextmanager
+    async def copy(self) -> AsyncIterator[Copy]:
+        async with self._scratch() as scratch, scratch.copy(self.tree) as copy:
+            yield copy
+
+    async def turn(self, agent: Agent, copy: Copy, prompt: str, files: Sequence[str], number: int = 1) -> Reply:
+        with Log(self.workspace.state / "agent.log") as log:
+            brief = Brief(
+                turn=number,
+                prompt=prompt,
+                folder=copy.root,
+                temporary=copy.temporary,
+                files=list(files),
+                env=copy.environment(os.environ) | NO_GPU,
+                sandbox=agent_sandbox(agent, self.workspace, self.task, [copy.top, copy.temporary]),
+                log=log,
+                history=History(Began(tag="bench", task=self.task, commit="", tree="")),
+                read=lambda commit, name: (copy.root / name).read_bytes(),
+            )
+            return await within_its_time(agent, brief)
+
+    @asynccontextmanager
+    async def _scratch(self) -> AsyncIterator[Scratch]:
+        scratch = Scratch(self.workspace, self.task, self.tree)
+        try:
+            yield scratch
+        finally:
+            await scratch.close()

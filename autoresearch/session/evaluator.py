@@ -1,0 +1,182 @@
+"""Test the evaluator before the night: does it score, how steadily, how fast, and does it score the right files?"""
+
+import math
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from statistics import median
+
+from autoresearch.history import wording
+from autoresearch.history.values import gain
+from autoresearch.judge.closing import FIRST_SEED, PAIRS
+from autoresearch.judge.noise import Noise
+from autoresearch.lab.lab import allowance
+from autoresearch.program.settings import Settings
+from autoresearch.record.drafts import files_in
+from autoresearch.record.git import Entry
+from autoresearch.session.advice import advise
+from autoresearch.session.bench import Attempt, Bench, Finding
+
+SEED = "AUTORESEARCH_SEED"
+SLOW_SECONDS = 30  # a longer run is repeated only on request
+NIGHT_SECONDS, TURN_SECONDS = 8 * 3600, 60
+USUALLY = 0.84  # standard errors above a threshold, to pass it four times in five
+CLEARLY = 5  # times the noise, which rests on few runs here
+MOST_BROKEN_ALONE = 4
+RUBBISH = b")]} This file was broken on purpose.\n"
+
+
+async def try_evaluator(
+    bench: Bench, settings: Settings, first: Attempt | None = None, full: bool = False
+) -> AsyncIterator[Finding]:
+    """`first` is a run with seed 1, if one has been made."""
+    task = bench.task
+    if not first:
+        bench.doing(f"Trying the evaluator: {task.run}")
+        first = await bench.attempt()
+    if first.fault:
+        yield failure(bench, "score", "It could not be scored", first)
+        return
+    yield Finding("score", "ok", f"{task.metric} is {wording.score(first.score)}")
+    trial = Trial(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
+    for step in (trial.gates, trial.noise, trial.pace, trial.breakage, trial.holdout):
+        async for finding in step():
+            yield finding
+            if finding.state == "failed":
+                return
+
+
+def failure(bench: Bench, subject: str, what: str, attempt: Attempt) -> Finding:
+    cause = attempt.fault or ""
+    fix = advise(bench.workspace, bench.task, cause, attempt.tail)
+    return Finding(subject, "failed", f"{what}: {cause}.\n{fix}" + (attempt.tail and f"\n\n{attempt.tail}"))
+
+
+@dataclass
+class Trial:
+    bench: Bench
+    settings: Settings
+    runs: list[Attempt]  # with seeds 1, 2 and 3, and with 1 again
+    is_thorough: bool
+    gate_seconds: float = 0.0
+
+    @property
+    def scores(self) -> list[float]:
+        return [run.score for run in self.runs]
+
+    async def gates(self) -> AsyncIterator[Finding]:
+        for gate in ("check", "screen"):
+            if command := getattr(self.bench.task, gate):
+                self.bench.doing(f"Trying `{gate}`: {command}")
+                attempt = await self.bench.attempt(gate)
+                self.gate_seconds += attempt.seconds
+                if attempt.crash:
+                    text = f"it fails already, so it would refuse every edit: {attempt.crash}\n\n{attempt.tail}"
+                    yield Finding(gate, "failed", text.strip())
+                yield Finding(gate, "ok", f"it passes, in {wording.duration(attempt.seconds)}")
+
+    async def noise(self) -> AsyncIterator[Finding]:
+        if not self.is_thorough:
+            yield Finding("noise", "warning", "not measured, since runs are long. `doctor --full` makes the repeats.")
+            return
+        for seed in (2, 3, 1):
+            self.bench.doing(f"Measuring the noise, with seed {seed}")
+            attempt = await self.bench.attempt(seed=seed, timeout=self._timeout)
+            if attempt.fault:
+                yield failure(self.bench, "noise", f"It scored once, and then failed with seed {seed}", attempt)
+            self.runs.append(attempt)
+        yield self._smallest_gain()
+        yield self._seed()
+
+    def _smallest_gain(self) -> Finding:
+        judge, noise, size = self.settings.judge, self._deviation, abs(self.scores[0])
+        if not noise:
+            least = f"any gain from min_gain, {judge.min_gain:g}" if judge.min_gain else "any gain"
+            return Finding("noise", "ok", f"none in {len(self.scores)} runs, so a night can find {least}")
+        # A gain has to survive its first run, and then be enough over all of them.
+        rule, runs = judge.rule, judge.reruns or judge.rule.most_runs
+        errors = max(rule.clear_loss + USUALLY, (rule.enough + USUALLY) / math.sqrt(runs))
+        smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
+        text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
+        text += f"{wording.amount(smallest)}{f' ({smallest / size:.1%})' if size else ''} or more"
+        if smallest > size / 10:
+            return Finding("noise", "warning", f"{text}. To find smaller ones, measure more in each run.")
+        return Finding("noise", "ok", text)
+
+    def _seed(self) -> Finding:
+        bench = self.bench
+        if len(set(self.scores)) == 1:
+            return Finding("seed", "ok", f"{SEED} has no effect: every run gives the same score")
+        if self.scores[0] == self.scores[-1]:
+            return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
+        if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", SEED, bench.tree, "--", ":!*.md"):
+            return Finding("seed", "ok", f"the code names {SEED}, but the score also varies with one seed")
+        text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
+        return Finding("seed", "warning", text)
+
+    async def pace(self) -> AsyncIterator[Finding]:
+        limits, run = self.settings.limits(datetime.now()), median(run.seconds for run in self.runs)
+        ends = [end for end in (limits.seconds, limits.until and limits.until - time.time()) if end]
+        night = min(ends, default=NIGHT_SECONDS)
+        search = max(0, night - (self.settings.judge.rule.baseline_runs + 2 * PAIRS) * run)
+        most, in_turn = int(search / run), int(search / (run + self.gate_seconds + TURN_SECONDS))
+        text = (
+            f"a run takes {wording.duration(run)}, so at most {most:,} experiments fit in {wording.duration(night)}; "
+            f"{in_turn:,} if each waits a minute for the agent"
+        )
+        yield Finding("pace", "ok" if most >= 10 else "warning", text)
+
+    async def breakage(self) -> AsyncIterator[Finding]:
+        """An evaluator that reads the checkout, an installed package or a stale build would score nothing all night."""
+        bench = self.bench
+        files = files_in(bench.workspace, bench.tree, bench.workspace.editable(bench.task))
+        names = ", ".join(file.path for file in files[:3]) + (" and the rest" if files[3:] else "")
+        if doubt := await self._doubt(files, RUBBISH):
+            yield Finding("breakage", "failed", f"with rubbish in {names}, {doubt}")
+        doubts = []
+        if self.is_thorough and (doubt := await self._doubt(files, b"")):  # an import alone does not notice this
+            doubts.append(f"with nothing in {names}, {doubt}")
+        for file in files if self.is_thorough and 1 < len(files) <= MOST_BROKEN_ALONE else []:
+            if doubt := await self._doubt([file], RUBBISH):
+                doubts.append(f"with rubbish in {file.path} alone, {doubt}")
+        yield Finding(
+            "breakage", "warning" if doubts else "ok", "\n".join(doubts) or f"breaking {names} spoils the run"
+        )
+
+    async def _doubt(self, files: list[Entry], content: bytes) -> str | None:
+        """What is wrong with the way the evaluator takes these files broken."""
+        git, task = self.bench.workspace.git, self.bench.task
+        blob = git("hash-object", "-w", "--stdin", stdin=content)
+        broken = replace(self.bench, tree=git.tree_with(self.bench.tree, [replace(file, blob=blob) for file in files]))
+        broken.doing("Breaking the editable files in a scratch copy")
+        attempt = await broken.attempt(timeout=self._timeout)
+        if attempt.fault:
+            return None
+        change, outcome = gain(task.direction, self.scores[0], attempt.score), wording.score(attempt.score)
+        is_repeatable = self.is_thorough and self.scores[0] == self.scores[-1]
+        noise = 0 if is_repeatable else self._deviation or abs(self.scores[0]) / 100
+        if abs(change) <= CLEARLY * noise:
+            return (
+                f"{task.metric} is still {outcome}, so the evaluator ignores what is there. "
+                "It must use the files in its own folder: no absolute path, installed copy or old build."
+            )
+        if change > 0 and not (task.check and (await broken.attempt("check", timeout=self._timeout)).crash):
+            return f"{task.metric} improves to {outcome}, and nothing refuses that. Give it a `check` of correctness."
+        return None
+
+    async def holdout(self) -> AsyncIterator[Finding]:
+        if self.bench.task.holdout and self.is_thorough:
+            self.bench.doing("Trying the holdout")
+            attempt = await self.bench.attempt("holdout", FIRST_SEED, self._timeout)
+            if attempt.fault:
+                yield failure(self.bench, "holdout", "The closing check would fail", attempt)
+            yield Finding("holdout", "ok", f"{self.bench.task.metric} is {wording.score(attempt.score)}")
+
+    @property
+    def _deviation(self) -> float:
+        return Noise.within(self.scores[:3] if self.scores[0] == self.scores[-1] else self.scores).deviation
+
+    @property
+    def _timeout(self) -> float:
+        return allowance(self.runs[0].seconds)
