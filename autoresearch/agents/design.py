@@ -1,0 +1,34 @@
+"""The prompt that asks an agent to design a task."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from autoresearch.process.secrets import redact
+
+NO_SCORE = "no_score.md"
+SHOWN_BYTES = 60_000
+
+
+def design_prompt(
+    question: str, names: Sequence[str], shown: Mapping[str, str], written: Sequence[str], fault: str | None
+) -> str:
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader("autoresearch.agents", "prompts"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    facts = {"question": question, "names": names, "shown": shown, "written": written, "fault": fault}
+    return redact(jinja.get_template("design.md.j2").render(facts, no_score=NO_SCORE, python=platform.python_version()))
+
+
+def files_to_show(folder: Path, names: Sequence[str], written: Sequence[str], question: str) -> dict[str, str]:
+    """As many as fit: the design so far, then those that the question names, then the nearest to the top."""
+    shown, room = {}, SHOWN_BYTES
+    for name in sorted(set(names), key=lambda n: (n not in written, Path(n).stem not in question, n.count("/"), n)):
+        path = folder / name
+        if (name in written or path.stat().st_size <= room) and b"\0" not in (data := path.read_bytes()):
+            shown[name], room = data.decode(errors="replace"), room - len(data)
+    return shown

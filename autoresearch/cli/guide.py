@@ -1,0 +1,162 @@
+"""The three ways through `init`, with their questions. Nothing is asked unless stdin is a terminal."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from autoresearch.cli.doctor import show_finding
+from autoresearch.cli.view import PlainView, watching
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history import wording
+from autoresearch.lab.environment import unprotected
+from autoresearch.lab.machine import run_setup
+from autoresearch.process.secrets import redact
+from autoresearch.program import starters, upstream, values
+from autoresearch.program.program import Flags, load
+from autoresearch.program.settings import DIRECTIONS, Settings
+from autoresearch.record.adoption import ensure_repository
+from autoresearch.record.checkout import working_tree
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session import founding
+from autoresearch.session.bench import Attempt, Bench, Finding
+from autoresearch.session.designer import Designer, DesignError, designing_agent
+from autoresearch.session.evaluator import failure, try_evaluator
+from autoresearch.session.launch import drive
+
+MOST_DESIGNS = 3
+USAGE = "autoresearch init --edit solver.py --run 'python3 bench.py' --metric seconds --direction minimize"
+NOT_WRITTEN = f"{PROGRAM} was not written. Mend that and run this again, or add --quick to write it untested."
+
+
+def copy(here: Path, name: str, quick: bool) -> Path:
+    workspace = founding.copy_starter(name, here)
+    _say(f"Made the {name} workspace in {workspace.root}. Its {PROGRAM} says what it does.")
+    if name == starters.NANOGPT:  # its data is a download, and its run takes minutes
+        _say("`autoresearch doctor` prepares the data and tests the evaluator.")
+    elif not quick:
+        settings = load(workspace.root / PROGRAM).settings
+        with workspace.lock():
+            try:
+                drive(run_setup(workspace, settings.task, workspace.state / "setup.log", lambda line: None))
+                _test(workspace, settings, working_tree(workspace, settings.task))
+            except SetupError as error:  # the workspace is made all the same
+                _say(str(error))
+    return workspace.root
+
+
+def adapt(here: Path, goal: str | None, keys: dict[str, Any], quick: bool) -> None:
+    founding.refuse_a_second_program(here)
+    defaults = upstream.defaults(here) if upstream.is_checkout(here) else {}
+    own = founding.OwnTask(Workspace(here), defaults | keys)
+    if "edit" not in keys:
+        question = "Which files may the agent change? Globs work"
+        own.keys["edit"] = _ask("edit", question, shlex.split, shlex.join(defaults.get("edit", [])))
+    if "run" not in keys:
+        own.keys["run"] = _ask("run", "Which command prints the score?", str, defaults.get("run", ""))
+    own.keys["edit"] = [name.removeprefix(f"{here}/") for name in own.keys["edit"]]
+    own.settings  # noqa: B018 (a bad flag fails here, before anything is made)
+    if "metric" in keys and "direction" not in keys:  # before a run that may be long
+        own.keys["direction"] = _direction(keys["metric"])
+    _say(ensure_repository(own.workspace))
+    with own.workspace.lock():
+        own.check()
+        if not quick:
+            with watching() as view:
+                first = drive(own.try_out(view.doing))
+            if first.crash and ("metric" in keys or not first.output.numbers):
+                show_finding(PlainView(), failure(own.bench(_say), "score", "It could not be scored", first))
+                raise SetupError(NOT_WRITTEN)
+        metric = keys.get("metric") or _metric(own.first)
+        own.decide({"metric": metric, "direction": own.keys.get("direction") or _direction(metric)})
+        if not quick and _test(own.workspace, own.settings, own.bench(_say).tree, own.first)[-1].state == "failed":
+            raise SetupError(NOT_WRITTEN)
+        _say(*own.write(goal))
+
+
+def design(here: Path, question: str, flags: Flags, yes: bool, quick: bool) -> None:
+    if not question or quick:
+        raise SetupError("--ask needs a question, such as: How fast can parse.py get? Its design is always tested.")
+    if (here / PROGRAM).exists():
+        raise SetupError(f"This folder has a {PROGRAM} already, and `init` overwrites nothing. Use another folder.")
+    agent, workspace, fault = designing_agent(flags, here), Workspace(here), None
+    _say(f"Agent: {agent.options.label}.", ensure_repository(workspace))
+    with workspace.lock():
+        designer = Designer(workspace, question)
+        for number in range(1, MOST_DESIGNS + 1):
+            try:
+                if fault or not designer.files:
+                    with watching() as view:
+                        drive(designer.draft(agent, number, fault, view.doing))
+                _review(designer, yes)
+                return _say(f"Adopted: {', '.join(designer.files)}.", designer.adopt())
+            except DesignError as error:
+                fault = str(error)
+                _say(f"Design {number} is refused: {wording.one_line(fault, 400)}")
+        designer.forget()
+    raise AutoresearchError(f"None of {MOST_DESIGNS} designs passed, and no file was written. Try a narrower question.")
+
+
+def _review(designer: Designer, yes: bool) -> None:
+    settings = designer.settings()
+    for name in designer.files:
+        _say(f"\n──── {name} ────\n{designer.text(name)}")
+    _say(unprotected(settings.task))
+    if not yes and not sys.stdin.isatty():
+        raise SetupError("Nothing has been run. To test and adopt the design above, repeat this command with --yes.")
+    if not yes and not typer.confirm("Run this evaluator in a scratch copy, and adopt it if it passes?"):
+        designer.forget()
+        raise AutoresearchError("Nothing was run, and no file was written.")
+    for finding in _test(designer.workspace, settings, designer.tree):
+        if finding.state == "failed" or (finding.subject, finding.state) == ("breakage", "warning"):
+            raise DesignError(finding.text)
+
+
+def _test(workspace: Workspace, settings: Settings, tree: str, first: Attempt | None = None) -> list[Finding]:
+    async def test() -> None:
+        async for finding in try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first):
+            findings.append(finding)
+            show_finding(view, finding)
+
+    findings: list[Finding] = []
+    with watching() as view:
+        drive(test())
+    return findings
+
+
+def _metric(first: Attempt | None) -> str:
+    if not first:
+        return str(_ask("metric", "What is the score's name?", str))
+    if not (numbers := first.output.numbers):
+        fix = "Make it print its score on a line of its own, like `seconds: 1.93`, or as JSON"
+        raise SetupError(f"{first.tail}\n\nThe command printed no named number. {fix}.".strip())
+    _say("The command printed:", *(f"{n:3}. {name}: {numbers[name]:g}" for n, name in enumerate(numbers, 1)))
+    names = {str(n): name for n, name in enumerate(numbers, 1)} | {name.lower(): name for name in numbers}
+    only = next(iter(numbers)) if len(numbers) == 1 else ""
+    return str(_ask("metric", "Which is the score?", values.one_of(names, numbers), only))
+
+
+def _direction(metric: str) -> str:
+    return str(
+        _ask("direction", f"Minimize or maximize {metric}?", values.one_of(DIRECTIONS, ["minimize", "maximize"]))
+    )
+
+
+def _ask(flag: str, question: str, read: Callable[[str], Any], default: str = "") -> Any:
+    if not sys.stdin.isatty():
+        if not default:
+            raise SetupError(f"Give --{flag}, as in:\n\n  {USAGE}\n\nOr see --example and --ask in `init --help`.")
+        return read(default)
+    while True:
+        try:
+            return read(typer.prompt(question, default or None, prompt_suffix=" "))
+        except ValueError as error:
+            _say(str(error))
+
+
+def _say(*lines: str | None) -> None:
+    for line in filter(None, lines):
+        PlainView().note(redact(line))

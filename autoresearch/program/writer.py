@@ -1,0 +1,43 @@
+"""Write a program.md for the user's own task."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jinja2
+import yaml
+
+from autoresearch.history.values import Task
+
+TIMING = re.compile(
+    r"time|second|latency|elapsed|duration|speed|throughput|per.?s(ec)?\b|(^|[\W_])([mnuµ]?s|secs?|fps|qps)$", re.I
+)
+
+
+def is_timing(metric: str, unit: str = "") -> bool:
+    return bool(TIMING.search(metric) or TIMING.search(unit))
+
+
+def program_text(keys: Mapping[str, Any], *sections: str) -> str:
+    """The keys as front matter, quoted wherever YAML needs it, and under them the sections of prose."""
+    lines = [
+        yaml.safe_dump(
+            {key: value},
+            default_flow_style=None if isinstance(value, list | dict) else False,
+            allow_unicode=True,
+            width=10**6,
+        )
+        for key, value in keys.items()
+    ]
+    return f"---\n{''.join(lines)}---\n" + "\n".join(sections)
+
+
+def own_prose(task: Task, goal: str | None, timing: bool, files: Sequence[str], numbers: Mapping[str, float]) -> str:
+    """A goal, context, rules and ideas to start from. `numbers` are what the first run printed."""
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader("autoresearch.program"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return jinja.get_template("prose.md.j2").render(task=task, goal=goal, timing=timing, files=files, numbers=numbers)

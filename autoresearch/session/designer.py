@@ -1,0 +1,146 @@
+"""From a question to a task. The agent writes its design in a copy, and the checkout gets it only once it is tested."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.agents.agent import Agent, Options
+from autoresearch.agents.choose import choose
+from autoresearch.agents.design import NO_SCORE, design_prompt, files_to_show
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history import wording
+from autoresearch.history.values import Task
+from autoresearch.program import starters, upstream
+from autoresearch.program.front_matter import LineError, split
+from autoresearch.program.program import Flags, flagged_agents, validate
+from autoresearch.program.settings import Settings
+from autoresearch.record import adoption, drafts
+from autoresearch.record.checkout import working_tree
+from autoresearch.record.git import Entry
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.bench import Bench
+
+ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
+# The other keys would let the agent run something unconfined, or choose how the user's money is spent.
+KEYS = {"edit", "run", "metric", "direction", "timeout", "check", "require", "holdout", "hidden", "link", "overlap"}
+IDEAS = re.compile(r"^#+ [^\n]*idea[^\n]*\n(.*?)(?=^#+ |\Z)", re.I | re.M | re.S)
+
+
+class DesignError(Exception):
+    """A fault that the agent is asked to mend."""
+
+
+def designing_agent(flags: Flags, root: Path) -> Agent:
+    options = flagged_agents([Options(name="auto")], flags)[0]
+    try:
+        return choose(options, root, [])
+    except SetupError as error:  # with no files, the tuner is never ready
+        if options.name not in ("auto", "tuner"):
+            raise
+        raise SetupError(
+            "--ask needs a language model. Log in to claude, codex or gemini, or name one with --agent and --model. "
+            "Without one, use --edit, --run, --metric and --direction."
+        ) from error
+
+
+@dataclass
+class Designer:
+    workspace: Workspace
+    question: str
+    tree: str = ""  # the user's files and the design so far
+
+    def __post_init__(self) -> None:
+        self._start = working_tree(self.workspace, ANYTHING.model_copy(update={"edit": [PROGRAM]}), self._untracked())
+        name = hashlib.sha256(f"{self._start} {self.question}".encode()).hexdigest()[:12]
+        # So that the design which --yes adopts is the one that was shown.
+        self._saved = self.workspace.state / f"design-{name}"
+        saved = self._saved.read_text() if self._saved.exists() else ""
+        self.tree = saved if saved and self.workspace.git.resolve(f"{saved}^{{tree}}") else self._start
+
+    def _untracked(self) -> list[str]:
+        """The question may be about a file that git does not know yet."""
+        named = adoption.missed(self.workspace, ANYTHING.model_copy(update={"edit": []}), self.question)
+        wanted = [name for name in named if adoption.is_source(self.workspace, name)]
+        return [path for name in wanted for path in adoption.sources(self.workspace, name)]
+
+    @property
+    def files(self) -> dict[str, Entry]:
+        """Those that the agent wrote, by their names from the workspace."""
+        entries = [new for _, new in self.workspace.git.differences(self._start, self.tree)]
+        return {str(Path(entry.path).relative_to(self.workspace.prefix)): entry for entry in entries}
+
+    def text(self, name: str) -> str:
+        """A lone carriage return ends a line for Python, so the user has to see it end one."""
+        return re.sub(r"\r\n?", "\n", self.workspace.git.read(self.files[name]).decode(errors="replace"))
+
+    async def draft(self, agent: Agent, number: int, fault: str | None, doing: Callable[[str], None]) -> None:
+        workspace, bench = self.workspace, Bench(self.workspace, ANYTHING, self.tree, doing)
+        doing(f"{agent.options.label} is designing the task")
+        async with bench.copy() as copy:
+            names = [n for n in drafts.editable_names(copy.git, workspace, ANYTHING) if Path(n).name != PROGRAM]
+            shown = files_to_show(copy.root, [*self.files, *names], [*self.files], self.question)
+            prompt = design_prompt(self.question, names, {} if agent.reads_files else shown, [*self.files], fault)
+            reply = await bench.turn(agent, copy, prompt, list(shown), number)
+            if (copy.root / NO_SCORE).is_file():
+                reason = wording.printable((copy.root / NO_SCORE).read_text(errors="replace")[:3000]).strip()
+                raise AutoresearchError(f"This question has no honest score, says the agent:\n\n{reason}")
+            if reply.failure:
+                said = wording.printable(reply.text[-1500:]).strip()
+                raise AutoresearchError(f"{said}\n\n{agent.options.label} gave no design: {reply.failure.message}")
+            if (copy.root / PROGRAM).is_file():
+                copy.git.add([str(workspace.prefix / PROGRAM)])
+            try:
+                tree = drafts.snapshot(copy, workspace, ANYTHING)
+            except drafts.UnstorableError as error:
+                raise DesignError(f"The design was dropped, because {error}.") from error
+        self._accept(tree)
+
+    def _accept(self, tree: str) -> None:
+        top, changes = self.workspace.top, self.workspace.git.differences(self._start, tree)
+        changes = [(old, new) for old, new in changes if "__pycache__" not in new.path]
+        if theirs := [new.path for old, new in changes if old.exists or (top / new.path).exists()]:
+            raise DesignError(f"The design was dropped: {', '.join(theirs)} is the user's. Write only new files.")
+        self.tree = self.workspace.git.tree_with(self._start, [new for _, new in changes if new.mode != "120000"])
+        self._saved.write_text(self.tree)
+
+    def settings(self) -> Settings:
+        """Raises DesignError if a part is missing. Nothing is run."""
+        if PROGRAM not in self.files:
+            raise DesignError(f"There is no {PROGRAM}.")
+        try:
+            document = split(self.text(PROGRAM))
+            keys = document.keys or {}
+            settings = validate(document, keys, {}).settings
+        except (SetupError, LineError) as error:
+            raise DesignError(str(error)) from error
+        editable = drafts.files_in(self.workspace, self.tree, self.workspace.editable(settings.task))
+        frozen = [name for name, entry in self.files.items() if entry not in editable and name != PROGRAM]
+        ideas = re.findall(r"^(?:[-*]|\d+\.) ", "".join(IDEAS.findall(document.prose)), re.M)
+        faults = {
+            f"These keys are not yours to set: {', '.join(sorted(set(keys) - KEYS))}.": set(keys) - KEYS,
+            "`edit` names no file that exists.": not editable,
+            "The evaluator must be a new file outside `edit`.": not frozen,
+            "There is no check of correctness: add `check` or `require`.": not (settings.check or settings.require),
+            "There is no `holdout` that differs from `run`.": settings.holdout in (None, settings.run),
+            "List three to five ideas under a heading `# Ideas to start from`.": not 3 <= len(ideas) <= 5,
+        }
+        if found := [message for message, applies in faults.items() if applies]:
+            raise DesignError(" ".join(found))
+        return settings
+
+    def forget(self) -> None:
+        self._saved.unlink(missing_ok=True)
+
+    def adopt(self) -> str | None:
+        workspace, files = self.workspace, self.files
+        contents = {name: workspace.git.read(entry) for name, entry in files.items()}
+        if (log := upstream.log_name(workspace.root, self.settings().metric)) != "results.tsv":
+            contents[PROGRAM] = contents[PROGRAM].replace(b"\n", f"\nresults: {log}\n".encode(), 1)
+        needed = self._untracked()
+        starters.write_new(workspace.root, contents)
+        for name in (name for name, entry in files.items() if entry.mode == "100755"):
+            (workspace.root / name).chmod(0o755)
+        self.forget()
+        return adoption.track(workspace, [*needed, *(entry.path for entry in files.values())])

@@ -1,0 +1,124 @@
+"""Make a workspace: from a starter, or around a command of the user's own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from autoresearch.errors import SetupError
+from autoresearch.lab import machine
+from autoresearch.program import starters, upstream, writer
+from autoresearch.program.front_matter import Document
+from autoresearch.program.program import read, validate
+from autoresearch.program.settings import Settings
+from autoresearch.record import adoption
+from autoresearch.record.checkout import check_checkout, working_tree
+from autoresearch.record.drafts import editable_names
+from autoresearch.record.results import decode
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.bench import Attempt, Bench
+
+MOST_TRIES = 12
+UNDECIDED = {"metric": "the score", "direction": "minimize"}  # until the user has seen what the command prints
+
+
+def copy_starter(name: str, here: Path) -> Workspace:
+    """Into this folder if it is empty, and otherwise into a new one under it."""
+    files = starters.starter(name)
+    workspace = Workspace(here if adoption.is_empty(here) and here != Path.home() else here / name)
+    if workspace.root != here and workspace.root.exists() and not adoption.is_empty(workspace.root):
+        raise SetupError(f"{workspace.root} exists, and `init` overwrites nothing. Use an empty folder.")
+    workspace.root.mkdir(exist_ok=True)
+    if not (workspace.root / ".gitignore").exists():
+        files[".gitignore"] = b"__pycache__/\n.venv/\n"
+    adoption.ensure_repository(workspace)
+    starters.write_new(workspace.root, files)
+    adoption.track(workspace, list(files))
+    return workspace
+
+
+def refuse_a_second_program(root: Path) -> None:
+    if (root / PROGRAM).exists() and read(root / PROGRAM).keys is not None:
+        raise SetupError(
+            f"This folder has a {PROGRAM} already, and `init` overwrites nothing. Edit that, and test it with "
+            "`autoresearch doctor`. For a second task, use another folder."
+        )
+
+
+@dataclass
+class OwnTask:
+    workspace: Workspace
+    keys: dict[str, Any]
+    needed: list[str] = field(default_factory=list)  # untracked files that the command turned out to need
+    first: Attempt | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """A bad value is reported as the flag that gave it."""
+        return validate(Document(""), UNDECIDED, self.keys).settings
+
+    def bench(self, doing: Callable[[str], None]) -> Bench:
+        task = self.settings.task
+        return Bench(self.workspace, task, working_tree(self.workspace, task, self.needed), doing)
+
+    def check(self) -> None:
+        task = self.settings.task
+        check_checkout(self.workspace, task)
+        # Nothing is linked yet: an ignored folder that a command names may be the one that it builds in.
+        self._take_in(f"{task.run} {task.check or ''}", lambda name: adoption.is_source(self.workspace, name))
+
+    async def try_out(self, doing: Callable[[str], None]) -> Attempt:
+        """Run the command in a copy, and again for as long as it fails for want of an untracked path."""
+        await machine.run_setup(self.workspace, self.settings.task, self.workspace.state / "setup.log", doing)
+        for _ in range(MOST_TRIES):
+            doing(f"Trying the command in a scratch copy: {self.settings.run}")
+            self.first = attempt = await self.bench(doing).attempt()
+            if not attempt.crash or not self._take_in(attempt.tail, lambda name: True):
+                break
+        return attempt
+
+    def _take_in(self, text: str, is_wanted: Callable[[str], bool]) -> bool:
+        """Code has to be tracked: through a link, it would import the checkout's files and not the copy's."""
+        before = (len(self.needed), len(self.keys.get("link", [])))
+        for name in filter(is_wanted, adoption.missed(self.workspace, self.settings.task, text)):
+            if adoption.is_source(self.workspace, name):
+                self.needed += [path for path in adoption.sources(self.workspace, name) if path not in self.needed]
+            else:
+                self.keys["link"] = [*self.keys.get("link", []), name]
+        return before != (len(self.needed), len(self.keys.get("link", [])))
+
+    def decide(self, choices: Mapping[str, str]) -> None:
+        self.keys |= choices
+        task = self.settings.task
+        self.keys["direction"] = task.direction
+        if self.first:
+            self.first.output.metric = task.metric
+        if self._is_timing:
+            self.keys["overlap"] = False
+        if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
+            self.keys["results"] = log
+
+    def write(self, goal: str | None) -> list[str]:
+        """Returns what the user should be told. A program.md that has only prose keeps all of it."""
+        workspace, task, path = self.workspace, self.settings.task, self.workspace.root / PROGRAM
+        keys = {key: self.keys[key] for key in Settings.model_fields if key in self.keys}
+        if path.exists():
+            notes = [f"Put the front matter above your text in {PROGRAM}."]
+            sections = [*([f"{goal}\n"] if goal else []), decode(path.read_bytes())]
+        else:
+            notes = [f"Wrote {PROGRAM}. What you add to its prose steers the agent."]
+            files, numbers = editable_names(workspace.git, workspace, task), self.first and self.first.output.numbers
+            sections = [writer.own_prose(task, goal, self._is_timing, files, numbers or {})]
+        partial = workspace.state / PROGRAM
+        partial.write_bytes(writer.program_text(keys, *sections).encode())
+        partial.replace(path)
+        notes += filter(None, [adoption.track(workspace, self.needed)])
+        if task.link:
+            notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
+        if unseen := [name for name in adoption.unseen(workspace, task) if not adoption.NOT_SOURCE.search(f"{name}/")]:
+            notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")
+        return notes
+
+    @property
+    def _is_timing(self) -> bool:
+        return writer.is_timing(self.settings.metric, self.first.output.unit if self.first else "")
