@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from autoresearch.cli import doctor, report, run, verify
+from autoresearch.cli import doctor, init, report, run, verify
 from autoresearch.errors import AutoresearchError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, report.report, verify.verify, doctor.doctor):
+for command in (init.init, run.run, report.report, verify.verify, doctor.doctor):
     app.command()(command)
 
 
