@@ -63,6 +63,15 @@ def test_a_subfolder_uses_the_venv_above_it_and_the_copy_of_an_editable_install(
     assert space.column("score") == ["5.000000", "4.500000"]
 
 
+def test_an_editable_file_deep_in_a_package(toy):
+    toy.write("src/a_package/params.py", toy.read("params.py"))
+    toy.edit("score.py", "import params", "from a_package import params")
+    toy.configure(edit="src/a_package/params.py")
+    toy.commit()
+    toy.run("put('A', 6.0, 'src/a_package/params.py')")
+    assert toy.column("score") == ["10.000000", "11.000000"]
+
+
 def test_a_compiled_language_shares_its_build_cache_and_never_scores_a_stale_build(space):
     install(space, "make", "cc", "as", "ld")
     space.write("value.c", "int value =\n5;\n")

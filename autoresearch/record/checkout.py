@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
-from autoresearch.record.drafts import editable_files
+from autoresearch.record.drafts import editable_files, list_editable
 from autoresearch.record.git import Entry, Git, GitError
 from autoresearch.record.workspace import STATE, Workspace
 
@@ -51,7 +51,7 @@ def _check_editable(workspace: Workspace, task: Task) -> None:
             "To edit it, put program.md inside the submodule."
         )
     if not editable_files(git, workspace, task):
-        ignored = git.paths("ls-files", "--others", "--", *workspace.editable(task))
+        ignored = list_editable(git, workspace, task, "--others")
         if rule := git.attempt("check-ignore", "--verbose", "--", name := next(iter(ignored), str(path))):
             source = rule.partition("\t")[0]
             if ":!" not in source:

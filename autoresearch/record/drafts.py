@@ -25,7 +25,15 @@ def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
 
 def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
     """Tracked or new, but not ignored. The paths are from the top of the repository."""
-    return git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    return list_editable(git, workspace, task, "--cached", "--others", "--exclude-standard")
+
+
+def list_editable(git: Git, workspace: Workspace, task: Task, *options: str) -> list[str]:
+    """If all patterns share a folder, `ls-files` takes an exclusion shorter than its name to exclude everything.
+
+    `.git` matches no file, and leaves them no folder to share.
+    """
+    return git.paths("ls-files", *options, "--", ".git", *workspace.editable(task))
 
 
 def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
@@ -42,7 +50,7 @@ def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
     changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
-    new = copy.git.paths("ls-files", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    new = list_editable(copy.git, workspace, task, "--others", "--exclude-standard")
     if new:  # the checkout may have an untracked .gitignore, which the copy lacks
         ignored = workspace.git.attempt("check-ignore", "--no-index", "--", *new[:1000]) or ""
         new = [path for path in new if path not in ignored.split("\n")]
