@@ -42,6 +42,6 @@ def log_name(root: Path, metric: str) -> str:
     """results.tsv, unless that is a table which our rows would spoil."""
     path = root / "results.tsv"
     lines = decode(path.read_bytes()).splitlines() if path.is_file() else []
-    header = next((line for line in lines if line.strip() and not line.startswith("#")), None)
-    columns = [name.strip() for name in (header or "").split("\t")]
-    return path.name if not header or (columns[:2] == ["commit", metric] and "status" in columns) else OTHER_LOG
+    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines if line.strip() and line[0] != "#"]
+    is_unused = not rows or rows == [["commit", METRIC, "memory_gb", "status", "description"]]
+    return path.name if is_unused or (rows[0][:2] == ["commit", metric] and "status" in rows[0]) else OTHER_LOG

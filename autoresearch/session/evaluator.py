@@ -13,6 +13,7 @@ from autoresearch.judge.closing import FIRST_SEED, PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.lab.lab import allowance
 from autoresearch.program.settings import Settings
+from autoresearch.program.writer import is_timing
 from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
 from autoresearch.session.advice import advise
@@ -113,7 +114,7 @@ class Trial:
         if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", SEED, bench.tree, "--", ":!*.md"):
             return Finding("seed", "ok", f"the code names {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
-        return Finding("seed", "warning", text)
+        return Finding("seed", "ok" if is_timing(bench.task.metric, self.runs[0].output.unit) else "warning", text)
 
     async def pace(self) -> AsyncIterator[Finding]:
         limits, run = self.settings.limits(datetime.now()), median(run.seconds for run in self.runs)
