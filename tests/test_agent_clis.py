@@ -7,6 +7,7 @@ import time
 import pytest
 from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault
 from spaces import PROJECT, wait_until
+from test_init import DESIGN, HONEST
 
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.session.roster import FIRST_LIMIT_WAIT
@@ -164,3 +165,11 @@ def test_claude_on_a_subscription_creates_files_and_keeps_to_the_cap(toy, mock):
 def test_doctor_makes_a_tiny_edit(toy, mock, agent):
     mock.play(Edit("trial.py", "ANSWER = 41  # tune: 1..99", "ANSWER = 42"))
     assert "edited a trial file" in toy.cli("doctor", *connect(toy, agent, mock), "--edit").stdout
+
+
+def test_claude_designs_a_task(space, mock):
+    files = {"program.md": DESIGN, "guess.py": "X = 1.0\n", "evaluate.py": HONEST}
+    steps = [*(Call("Write", {"file_path": name, "content": text}) for name, text in files.items()), "done"]
+    mock.script = lambda request: steps[json.dumps(request.body["messages"]).count('"tool_result"')]
+    space.cli("init", "--ask", "What is the root of two?", "--yes", *connect(space, "claude", mock))
+    assert {name: space.read(name) for name in files} == files

@@ -58,7 +58,8 @@ def test_an_example_keeps_out_of_a_folder_that_is_in_use(own):
 
 
 def test_from_a_plain_folder_to_a_verdict(own):
-    own.write(".env", "PASSWORD=1\n")
+    for name in (".env", "credentials.json", "build/out.o"):
+        own.write(name, "")
     assert findings(own.cli("init", *OWN, *LOSS, "--goal", "Be small: {{ 1 }}"))["score"] == "ok: loss is 6.000000"
     assert own.git("ls-files").split() == ["bench.py", "params.py", "program.md"]
     headings = re.findall("(?m)^# (.*)", own.read("program.md"))
@@ -93,6 +94,20 @@ def test_untracked_code_is_staged_and_data_linked_and_no_branch_moves(space):
     assert settings.results == "autoresearch.tsv"
     assert space.git("rev-parse", "HEAD") == head
     assert space.git("diff", "--cached", "--name-only").split() == ["bench.py", "helper.py"]
+
+
+def test_several_files_may_follow_edit_or_be_joined_by_commas(own):
+    own.cli("init", "--edit", own.root / "params.py", "a.py, b.py", "--run", "true", *LOSS, "--quick")
+    assert load(own.root / "program.md").settings.edit == ["params.py", "a.py", "b.py"]
+
+
+def test_a_generated_module_that_git_ignores_is_linked(own):
+    own.write(".gitignore", "_version.py\n")
+    own.write("lib/_version.py", "")
+    own.write("lib/__init__.py", "from . import _version\n")
+    own.edit("params.py", "A =", "import lib\nA =")
+    own.cli("init", *OWN, "--edit", "lib/*.py", *LOSS)
+    assert load(own.root / "program.md").settings.link == ["lib/_version.py"]
 
 
 def test_the_users_text_stays_text(own):

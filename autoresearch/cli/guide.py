@@ -1,5 +1,6 @@
 """The three ways through `init`, with their questions. Nothing is asked unless stdin is a terminal."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -57,7 +58,8 @@ def adapt(here: Path, goal: str | None, keys: dict[str, Any], quick: bool) -> No
         own.keys["edit"] = _ask("edit", question, shlex.split, shlex.join(defaults.get("edit", [])))
     if "run" not in keys:
         own.keys["run"] = _ask("run", "Which command prints the score?", str, defaults.get("run", ""))
-    own.keys["edit"] = [name.removeprefix(f"{here}/") for name in own.keys["edit"]]
+    names = [name for text in own.keys["edit"] for name in ([text] if os.path.lexists(text) else text.split(","))]
+    own.keys["edit"] = [name.strip().removeprefix(f"{here}/") for name in names if name]
     own.settings  # noqa: B018 (a bad flag fails here, before anything is made)
     if "metric" in keys and "direction" not in keys:  # before a run that may be long
         own.keys["direction"] = _direction(keys["metric"])

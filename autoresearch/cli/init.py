@@ -2,7 +2,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from autoresearch.cli import options
 from autoresearch.cli.doctor import Quick
@@ -10,6 +10,9 @@ from autoresearch.errors import SetupError
 
 
 def init(
+    more: Annotated[
+        list[str] | None, Argument(hidden=True, metavar="MORE_TO_EDIT")
+    ] = None,  # the shell expanded --edit *.py
     edit: Annotated[
         list[str] | None, Option(metavar="PATH", help="A file or glob that the agent may change. Repeat it for more.")
     ] = None,
@@ -34,10 +37,12 @@ def init(
     from autoresearch.program import starters
     from autoresearch.record.adoption import is_empty
 
-    here = Path.cwd().resolve()
+    if more and not edit:
+        raise SetupError(f"`init` takes no argument such as {more[0]!r}. It works in this folder; see `init --help`.")
+    here, edit = Path.cwd().resolve(), [*(edit or []), *(more or [])]
     own = options.given(run=run, metric=metric, direction=direction, check=check, goal=goal)
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
-    options.given(ask=ask, edit="".join(edit or []))
+    options.given(ask=ask, edit="".join(edit))
     if sum([bool(own or edit), example is not None, ask is not None, skill]) > 1:
         raise SetupError("Choose one: --example, --ask, --skill, or the flags of your own task, such as --run.")
     if skill:

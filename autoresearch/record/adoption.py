@@ -7,11 +7,13 @@ from pathlib import Path, PurePosixPath
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
+from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Git
-from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 
 LARGEST_BYTES, MOST_FILES = 2**20, 2000  # beyond these it is data, to be linked and not committed
 NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|build|target|dist|[^/]*\.egg-info)/)")
+MAY_BE_SECRET = re.compile(r"(secret|credential|token|key)[^/]*\.(json|ya?ml|txt|ini|toml)$|\.(pem|key|env)$", re.I)
 FURNITURE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
 MESSAGE = "Start the workspace"
 
@@ -59,7 +61,7 @@ def sources(workspace: Workspace, name: str) -> list[str]:
     """The untracked files under a path that could be committed. They are named from the top of the repository."""
     spec = f":(literal){workspace.prefix / name}"
     paths = workspace.git.paths("ls-files", "--others", "--exclude-standard", "--", spec)
-    return [path for path in paths if not NOT_SOURCE.search(path) and not path.endswith("/")]
+    return [path for path in paths if not (NOT_SOURCE.search(path) or MAY_BE_SECRET.search(path) or path.endswith("/"))]
 
 
 def is_source(workspace: Workspace, name: str) -> bool:
@@ -69,11 +71,13 @@ def is_source(workspace: Workspace, name: str) -> bool:
 
 def unseen(workspace: Workspace, task: Task) -> list[str]:
     """The paths that are in the workspace but not in a run's copy, from the folder of program.md."""
-    git, others = workspace.git, ("ls-files", "--others", "--directory", "--no-empty-directory", "--")
-    seen = [*task.link, *task.edit, ".venv", ".autoresearch", PROGRAM, task.results, "**/__pycache__/**"]
-    paths = git.paths(*others, *workspace.pathspec(["."]), *workspace.pathspec(seen, "exclude,"))
-    names = [str(PurePosixPath(path).relative_to(workspace.prefix)) for path in paths]
-    return [name for name in names if name not in (".", *seen) and not name.endswith("__pycache__")]
+    with workspace.git.own_index() as git:
+        git("read-tree", working_tree(workspace, task))
+        here = workspace.pathspec(["."])
+        paths = git.paths("ls-files", "--others", "--directory", "--no-empty-directory", "--", *here)
+    names = [PurePosixPath(path).relative_to(workspace.prefix) for path in paths]
+    known = {*task.link, ".venv", STATE, PROGRAM, task.results}
+    return [str(name) for name in names if str(name) not in known and name.name not in ("", "__pycache__")]
 
 
 def missed(workspace: Workspace, task: Task, text: str) -> list[str]:

@@ -23,6 +23,7 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.bench import Bench
 
 ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
+NOTHING = ANYTHING.model_copy(update={"edit": [PROGRAM]})  # which is never editable
 # The other keys would let the agent run something unconfined, or choose how the user's money is spent.
 KEYS = {"edit", "run", "metric", "direction", "timeout", "check", "require", "holdout", "hidden", "link", "overlap"}
 IDEAS = re.compile(r"^#+ [^\n]*idea[^\n]*\n(.*?)(?=^#+ |\Z)", re.I | re.M | re.S)
@@ -52,7 +53,7 @@ class Designer:
     tree: str = ""  # the user's files and the design so far
 
     def __post_init__(self) -> None:
-        self._start = working_tree(self.workspace, ANYTHING.model_copy(update={"edit": [PROGRAM]}), self._untracked())
+        self._start = working_tree(self.workspace, NOTHING, self._untracked())
         name = hashlib.sha256(f"{self._start} {self.question}".encode()).hexdigest()[:12]
         # So that the design which --yes adopts is the one that was shown.
         self._saved = self.workspace.state / f"design-{name}"
@@ -61,7 +62,7 @@ class Designer:
 
     def _untracked(self) -> list[str]:
         """The question may be about a file that git does not know yet."""
-        named = adoption.missed(self.workspace, ANYTHING.model_copy(update={"edit": []}), self.question)
+        named = adoption.missed(self.workspace, NOTHING, self.question)
         wanted = [name for name in named if adoption.is_source(self.workspace, name)]
         return [path for name in wanted for path in adoption.sources(self.workspace, name)]
 
