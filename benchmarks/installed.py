@@ -24,7 +24,8 @@ def try_task(program: str, name: str) -> None:
         mock.script = lambda request: "billing" if "alone" in request.body["messages"][0]["content"] else "Hello!"
         space.env |= SMALL_GPT | {"OPENAI_BASE_URL": f"{mock.url}/v1", "PROMPT_MODEL": "mock"}
         began = time.monotonic()
-        assert "failed" not in space.call(program, "init", *([] if name == "nanogpt" else ["--example", name])).text
+        made = space.call(program, "init", *([] if name == "nanogpt" else ["--example", name]))
+        assert "failed" not in made.text, made.text
         agent = space.agent(EDITS[name]) if name in EDITS else ["--agent", "tuner"]
         space.call(program, "run", *agent, "--max-experiments", "1", timeout=1800)
         assert "aseline" in space.call(program, "report").stdout

@@ -155,6 +155,11 @@ def test_doctor_finds_an_evaluator_that_rewards_a_broken_file(toy):
     assert "loss improves to 1.0" in findings(toy.cli("doctor", "--agent", "tuner", status=2))["breakage"]
 
 
+def test_a_score_with_no_further_to_fall_is_only_a_warning(own):
+    done = own.cli("init", "--edit", "params.py", "--run", "echo passed: 0", "--direction", "max")
+    assert findings(done)["breakage"].startswith("warning: with rubbish in params.py, passed is still 0")
+
+
 DESIGN = f"""\
 ---
 edit: [guess.py]

@@ -48,7 +48,7 @@ async def examine(
     except SetupError as error:
         return tell(Finding("program", "failed", str(error)))
     task = settings.task
-    tell(Finding("program", "ok", f"{task.direction} {task.metric}"))
+    tell(Finding("program", "ok", f"{task.direction} {task.metric}, and log it in {task.results}"))
     checks = Checks(workspace, settings, task)
     if not await check("git", checks.git):
         return None

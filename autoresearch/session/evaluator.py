@@ -25,6 +25,7 @@ NIGHT_SECONDS, TURN_SECONDS = 8 * 3600, 60
 USUALLY = 0.84  # standard errors above a threshold, to pass it four times in five
 CLEARLY = 5  # times the noise, which rests on few runs here
 MOST_BROKEN_ALONE = 4
+PROSE = (".txt", ".md", ".j2", ".prompt")
 RUBBISH = b")]} This file was broken on purpose.\n"
 
 
@@ -44,7 +45,7 @@ async def try_evaluator(
     for step in (trial.gates, trial.noise, trial.pace, trial.breakage, trial.holdout):
         async for finding in step():
             yield finding
-            if finding.state == "failed":
+            if finding.state == "failed":  # so no step goes on after its own failure
                 return
 
 
@@ -134,7 +135,10 @@ class Trial:
         files = files_in(bench.workspace, bench.tree, bench.workspace.editable(bench.task))
         names = ", ".join(file.path for file in files[:3]) + (" and the rest" if files[3:] else "")
         if doubt := await self._doubt(files, RUBBISH):
-            yield Finding("breakage", "failed", f"with rubbish in {names}, {doubt}")
+            # Rubbish is still a prompt, and a score of zero may have no further to fall.
+            is_unsure = not self.scores[0] or all(file.path.endswith(PROSE) for file in files)
+            yield Finding("breakage", "warning" if is_unsure else "failed", f"with rubbish in {names}, {doubt}")
+            return
         doubts = []
         if self.is_thorough and (doubt := await self._doubt(files, b"")):  # an import alone does not notice this
             doubts.append(f"with nothing in {names}, {doubt}")
@@ -159,7 +163,7 @@ class Trial:
         noise = 0 if is_repeatable else self._deviation or abs(self.scores[0]) / 100
         if abs(change) <= CLEARLY * noise:
             return (
-                f"{task.metric} is still {outcome}, so the evaluator ignores what is there. "
+                f"{task.metric} is still {outcome}, as if the evaluator ignores what is there. "
                 "It must use the files in its own folder: no absolute path, installed copy or old build."
             )
         if change > 0 and not (task.check and (await broken.attempt("check", timeout=self._timeout)).crash):

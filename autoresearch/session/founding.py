@@ -113,6 +113,8 @@ class OwnTask:
         partial.write_bytes(writer.program_text(keys, *sections).encode())
         partial.replace(path)
         notes += filter(None, [adoption.track(workspace, self.needed)])
+        if "results" in keys:
+            notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")
         if task.link:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
         if unseen := [name for name in adoption.unseen(workspace, task) if not adoption.NOT_SOURCE.search(f"{name}/")]:
