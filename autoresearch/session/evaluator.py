@@ -112,8 +112,9 @@ class Trial:
             return Finding("seed", "ok", f"{SEED} has no effect: every run gives the same score")
         if self.scores[0] == self.scores[-1]:
             return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
-        if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", SEED, bench.tree, "--", ":!*.md"):
-            return Finding("seed", "ok", f"the code names {SEED}, but the score also varies with one seed")
+        signs = ("-e", SEED, "-e", "autoresearch.harness")  # which reads it for nanoGPT
+        if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", *signs, bench.tree, "--", ":!*.md"):
+            return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
         return Finding("seed", "ok" if is_timing(bench.task.metric, self.runs[0].output.unit) else "warning", text)
 
