@@ -105,7 +105,7 @@ def test_a_log_of_another_metric_is_not_mixed_into(toy):
 
 def test_doctor_gives_the_fix_for_each_failure(toy):
     lines = toy.cli("doctor", *toy.agent("put('ANSWER', 42, 'trial.py')"), "--edit").stdout.splitlines()
-    assert [line.split()[1] for line in lines] == [
+    assert [line.split()[1] for line in lines if line.startswith(("ok ", "warning "))] == [
         "program",
         "git",
         "disk",
