@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from autoresearch.cli import doctor, export, report, run, show, status, stop, sync, trial, verify
+from autoresearch.cli import doctor, export, init, report, run, show, status, stop, sync, trial, verify
 from autoresearch.errors import AutoresearchError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     trial.undo,
     export.export,
     sync.sync,
+    init.init,
     doctor.doctor,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
-from autoresearch.record.git import Git
+from autoresearch.record.git import Entry, Git
 from autoresearch.record.merge import merge_lines
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
@@ -25,7 +25,15 @@ def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
 
 def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
     """Tracked or new, but not ignored. The paths are from the top of the repository."""
-    return git.paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    return list_editable(git, workspace, task, "--cached", "--others", "--exclude-standard")
+
+
+def list_editable(git: Git, workspace: Workspace, task: Task, *options: str) -> list[str]:
+    """If all patterns share a folder, `ls-files` takes an exclusion shorter than its name to exclude everything.
+
+    `.git` matches no file, and leaves them no folder to share.
+    """
+    return git.paths("ls-files", *options, "--", ".git", *workspace.editable(task))
 
 
 def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
@@ -34,10 +42,15 @@ def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
     return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
 
 
+def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry]:
+    nothing = workspace.git("hash-object", "-t", "tree", "--stdin")
+    return [entry for _, entry in workspace.git.differences(nothing, tree, pathspec)]
+
+
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
     changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
-    new = copy.git.paths("ls-files", "--others", "--exclude-standard", "--", *workspace.editable(task))
+    new = list_editable(copy.git, workspace, task, "--others", "--exclude-standard")
     if new:  # the checkout may have an untracked .gitignore, which the copy lacks
         ignored = workspace.git.attempt("check-ignore", "--no-index", "--", *new[:1000]) or ""
         new = [path for path in new if path not in ignored.split("\n")]
