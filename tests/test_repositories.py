@@ -97,3 +97,12 @@ def test_a_submodule_cannot_be_edited_and_an_empty_one_is_named(toy):
     assert "git submodule update --init" in toy.run("A=4.0", status=2).stderr
     toy.configure(edit=["params.py", "vendor/x"])
     assert "vendor/x is in the submodule vendor" in toy.run("A=4.0", status=2).stderr
+
+
+def test_a_forks_log_goes_on_in_its_own_columns(fork):
+    log = "commit\tval_bpb\tpeak_vram_mb\tmfu\tstatus\tdescription\nabcdef0\t1.7\t9\t40\tkeep\tbaseline\n"
+    fork.write("results.tsv", log)
+    fork.run("put('LR', 4.0, 'train.py'); print('higher')")
+    assert fork.read("results.tsv").startswith(log)
+    assert fork.read("results.tsv").splitlines()[-1].split("\t")[1:] == ["2.000000", "2048", "", "discard", "higher"]
+    assert fork.report()["best"] == 1.5

@@ -1,4 +1,4 @@
-"""results.tsv, in upstream's five columns. It is derived from the journal, and only ever appended to."""
+"""results.tsv, in upstream's five columns or in those that it has. It follows the journal, and is only appended to."""
 
 import codecs
 import os
@@ -58,12 +58,15 @@ class Results:
         data = self._bytes()
         if re.fullmatch(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*", data):
             data = b""  # the header alone, perhaps shipped for another metric
-        lines = [] if data.strip() else [f"commit\t{history.task.metric}\tmemory_gb\tstatus\tdescription"]
+        columns = ["commit", history.task.metric, "memory_gb", "status", "description"]
+        lines = [] if data.strip() else ["\t".join(columns)]
+        if header := re.search(r'^"?commit"?\t.*\bstatus\b.*', decode(data), flags=re.M):  # a fork's own columns
+            columns = [name.strip(' "\r') for name in header[0].split("\t")]
         if data and not data.rstrip(b"\0").endswith(b"\n"):
             lines.insert(0, "")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab" if data else "wb") as file:
-            text = "".join(f"{line}\n" for line in [*lines, _row(experiment)])
+            text = "".join(f"{line}\n" for line in [*lines, _row(experiment, columns)])
             file.write(text.encode(encoding_of(data), errors="replace"))
             file.flush()
             os.fsync(file.fileno())
@@ -72,7 +75,7 @@ class Results:
         return self.path.read_bytes() if self.path.exists() else b""
 
 
-def _row(experiment: Experiment) -> str:
+def _row(experiment: Experiment, columns: list[str]) -> str:
     verdict = experiment.verdict
     assert verdict
     score = "nan" if verdict.score is None else wording.score(verdict.score)
@@ -83,4 +86,6 @@ def _row(experiment: Experiment) -> str:
     description = experiment.description
     if description.startswith(("=", "+", "-", "@", '"')):  # a spreadsheet would run it, or read on to the next quote
         description = "'" + description
-    return "\t".join([row_commit(experiment), score, f"{memory:.1f}", verdict.status, description])
+    cells = {name: f"{value:g}" for run in metrics for name, value in run.items()}
+    cells |= {"memory_gb": f"{memory:.1f}", "status": verdict.status, "description": description}
+    return "\t".join([row_commit(experiment), score, *(cells.get(name, "") for name in columns[2:])])

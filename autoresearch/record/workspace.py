@@ -38,8 +38,7 @@ class Workspace:
             if (folder / ".git").exists():
                 break
         raise SetupError(
-            f"There is no {PROGRAM} in {start}. Go to a folder that has one, or write one that starts like this:\n\n"
-            "---\nedit: [train.py]\nrun: python train.py\nmetric: loss\ndirection: minimize\n---\nYour goal, in words."
+            f"There is no {PROGRAM} in {start}. Go to a folder that has one, or make one with `autoresearch init`."
         )
 
     @cached_property
