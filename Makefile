@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
 
-.PHONY: run demo test test-agents test-guards lint install
+.PHONY: run demo test test-agents test-cluster test-guards lint install
 
 run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
 	$(BIN)/autoresearch run $(ARGS)
@@ -15,6 +15,9 @@ test: install
 
 test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer
 	$(BIN)/pytest -n 2 -m agent_cli $(ARGS)
+
+test-cluster: install  ## A real Ray cluster, in a network of its own that has only loopback. Needs Linux
+	unshare --map-root-user --net $(BIN)/pytest -m cluster $(ARGS)
 
 test-guards: install  ## Each test of a faked score must fail once its guard is taken out
 	$(BIN)/pytest -n 2 tests/test_fakes.py --without-guards $(ARGS)

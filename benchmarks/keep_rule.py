@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from autoresearch.history import events
 from autoresearch.history.fold import Experiment, History
-from autoresearch.history.values import Proposal, Request, Run, Task
+from autoresearch.history.values import Assignment, Proposal, Request, Run, Task
 from autoresearch.judge.closing import checked_gain, closing_runs
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES
@@ -35,15 +35,17 @@ class Night:
     runs: int = 0
 
     def __post_init__(self) -> None:
-        self.history = History(events.Began(tag="night", task=TASK, commit="", tree=""))
+        self.history = History(events.Began(tag="night", task=TASK, commit=""))
         self.luck, ideas = random.Random(f"luck {self.seed}"), random.Random(f"ideas {self.seed}")
         self.conduct(self.history.baseline)
         while self.runs < RUNS:
             number, parent = len(self.truth), self.history.best.number
             self.truth.append(self.truth[parent] - draw_gain(ideas))
-            proposal = Proposal(turn=number, parent=parent, draft="", tree="", changes="", description=f"idea {number}")
+            proposal = Proposal(
+                turn=number, assignment=Assignment(parent=parent), draft="", shape="", changes="", description=""
+            )
             self.history.waiting[number] = proposal
-            self.history.apply(events.Opened(number=number, turn=number, parent=parent, commit="", tree=""))
+            self.history.apply(events.Opened(number=number, turn=number, parent=parent, commit="", shape=""))
             self.conduct(self.history.experiments[number])
         for request in closing_runs(self.history):
             self.run(request)

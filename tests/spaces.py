@@ -34,6 +34,7 @@ plan = json.loads(Path(__file__).with_suffix(".json").read_text())
 def put(name, value, file="params.py"):
     text = Path(file).read_text()
     Path(file).write_text(re.sub(rf"(?m)^{name} = .*", f"{name} = {value}", text))
+role = os.environ.get("AUTORESEARCH_ROLE")
 step = plan[min(turn, len(plan)) - 1]
 if re.fullmatch(r"[A-Z]+=.*", step):
     put(*step.split("=", 1))
@@ -96,7 +97,7 @@ class Space:
         lines += [f"{key}: {json.dumps(value)}" for key, value in keys.items() if value is not None]
         self.write("program.md", "---\n" + "\n".join(lines) + "\n---\n" + prose)
 
-    def call(self, *command, status=0, timeout=300):
+    def call(self, *command, status=0, timeout=200):
         done = subprocess.run(
             command,
             cwd=self.root,
@@ -248,7 +249,7 @@ def metrics(done):
     return {name: float(value) for name, value in re.findall(r"(?m)^(\w+): +(\S+)$", done.stdout)}
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"

@@ -113,6 +113,7 @@ def test_doctor_gives_the_fix_for_each_failure(toy):
         "confinement",
         "data",
         "agent",
+        "search",
         "edit",
         "score",
         "noise",

@@ -8,11 +8,11 @@ import pytest
 from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import History
-from autoresearch.history.values import Failure, Proposal, Run, Task
+from autoresearch.history.values import Assignment, Edit, Failure, Proposal, Run, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.noise import measure_noise, t_quantile
 from autoresearch.judge.rules import RULES
-from autoresearch.search.policy import Assignment
+from autoresearch.search.planner import Planner
 from autoresearch.session.roster import Member
 
 TASK = Task(edit=["train.py"], run="python train.py", metric="loss", direction="minimize")
@@ -25,10 +25,12 @@ def conduct(history, rigor, scores, category=""):
         words = {
             "description": f"idea number {number} of the night",
             "changes": f"RATE 1 -> {number}",
-            "category": category,
+            "edit": Edit(categories=[category]),
         }
-        history.waiting[number] = Proposal(turn=number, parent=history.best.number, draft="", tree="", **words)
-        history.apply(events.Opened(number=number, turn=number, parent=history.best.number, commit="", tree=""))
+        history.waiting[number] = Proposal(
+            turn=number, assignment=Assignment(parent=history.best.number), draft="", shape="", **words
+        )
+        history.apply(events.Opened(number=number, turn=number, parent=history.best.number, commit="", shape=""))
     while request := judge.next_run(history.experiments[number], history):
         requests.append((request.experiment, request.seed))
         history.apply(
@@ -39,7 +41,7 @@ def conduct(history, rigor, scores, category=""):
 
 
 def begin(rigor, baseline):
-    history = History(events.Began(tag="t", task=TASK, commit="", tree=""))
+    history = History(events.Began(tag="t", task=TASK, commit=""))
     conduct(history, rigor, [baseline])
     return history
 
@@ -80,7 +82,7 @@ def test_the_prompt_stays_bounded_and_accounts_for_every_keep(program):
         scores.append([scores[history.best.number][0] + step])
         conduct(history, "fast", scores, f"category {chance.randrange(30)}")
         if number in (20, 1000):
-            prompts[number] = Prompter(None).render(program, Assignment(history.best), history, {}, "RATE 1 -> 2")
+            prompts[number] = Prompter(None).render(Planner(history), program, Assignment(parent=history.best.number))
 
     assert len(prompts[1000]) <= 2 * len(prompts[20])
     named = re.findall(r"(?m)^- #\d+ .*: keep,", prompts[1000])

@@ -2,7 +2,7 @@
 
 import pytest
 
-NEUTRAL = "open('params.py', 'a').write(f'# {turn}\\n')"
+NEUTRAL = "open('params.py', 'a').write(f'UNUSED = {turn}\\n')"
 
 
 def noisy(toy, rigor, **keys):

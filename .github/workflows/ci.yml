@@ -15,4 +15,5 @@ jobs:
         with:
           node-version: "22"
       - run: mkdir -p ~/.local/bin && ln -s "$(command -v google-chrome)" ~/.local/bin/chromium
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

@@ -8,9 +8,10 @@ from typing import Protocol
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from autoresearch.history.fold import History
-from autoresearch.history.values import Failure, Usage
+from autoresearch.history.values import Assignment, Failure, Usage
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
+from autoresearch.search.planner import Planner
 
 
 class Prices(BaseModel):
@@ -39,6 +40,7 @@ class Options(BaseModel):
     prices: Prices | None = None
     max_tokens: PositiveInt | None = None
     timeout: PositiveFloat = 20 * 60
+    weight: PositiveFloat | None = None
     prompt: str | None = None
     writable: list[str] = []
 
@@ -60,6 +62,9 @@ class Brief:
     history: History
     read: Callable[[str, str], bytes]  # a file of a commit
     allowance: float | None = None  # dollars that the turn may spend
+    role: str | None = None  # a role owes a reply, not an edit
+    assignment: Assignment = field(default_factory=lambda: Assignment(parent=0))
+    planner: Planner | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Reply:
 class Agent(Protocol):
     options: Options
     reads_files: bool  # otherwise the prompt carries them
-    can_repair: bool
+    reads_prompt: bool
 
     @property
     def knows_cost(self) -> bool: ...

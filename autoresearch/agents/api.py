@@ -41,7 +41,7 @@ Message = dict[str, str]
 
 class ApiAgent:
     reads_files = False
-    can_repair = True
+    reads_prompt = True
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -72,14 +72,15 @@ class ApiAgent:
 
     async def take_turn(self, brief: Brief) -> Reply:
         files = {name: (brief.folder / name).read_bytes().decode(errors="surrogateescape") for name in brief.files}
-        messages = [{"role": "user", "content": brief.prompt + FORMAT.format(example=next(iter(files), "file.txt"))}]
+        form = "" if brief.role and not files else FORMAT.format(example=next(iter(files), "file.txt"))
+        messages = [{"role": "user", "content": brief.prompt + form}]
         usages: list[Usage] = []
         for _ in range(MOST_ASKS):
             allowance = None if brief.allowance is None else brief.allowance - (total(usages).cost or 0)
             reply = await self.ask(messages, allowance)
             usages.append(reply.usage)
             brief.log.add(f"--- the model\n{reply.text}")
-            if reply.failure:
+            if reply.failure or not form or (brief.role and "<<<<<<<" not in reply.text):
                 break
             try:
                 _write(brief.folder, apply_edits(reply.text, files))

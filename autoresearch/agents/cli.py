@@ -37,7 +37,7 @@ class CliAgent(ABC):
     program: str
     package: str  # on npm
     login: str  # how to log in
-    reads_files = can_repair = True
+    reads_files = reads_prompt = True
     is_local = False
 
     def __init__(self, options: Options) -> None:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from autoresearch.errors import SetupError
+from autoresearch.record.edits import region_at
 
 NUMBER = r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 ASSIGNMENT = re.compile(
@@ -26,6 +27,7 @@ class Constant:
     high: float
     is_integer: bool
     is_marked: bool
+    region: str
 
     @property
     def is_logarithmic(self) -> bool:
@@ -55,7 +57,8 @@ def find_constants(path: str, text: str) -> list[Constant]:
         else:
             low, high = _guess_range(value, _is_integer(match["value"]))
         is_integer = all(map(_is_integer, written))
-        constants.append(Constant(match["name"], value, match.span("value"), low, high, is_integer, bool(mark)))
+        region = region_at(text, match.start())
+        constants.append(Constant(match["name"], value, match.span("value"), low, high, is_integer, bool(mark), region))
     for mark in MARK.finditer(text):
         line_start = text.rfind("\n", 0, mark.start()) + 1
         if mark.start() not in understood and re.search("[=:]", text[line_start : mark.start()].partition("#")[0]):

@@ -4,8 +4,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import jinja2
-
+from autoresearch.agents.prompt import templates
 from autoresearch.process.secrets import redact
 
 NO_SCORE = "no_score.md"
@@ -15,13 +14,10 @@ SHOWN_BYTES = 60_000
 def design_prompt(
     question: str, names: Sequence[str], shown: Mapping[str, str], written: Sequence[str], fault: str | None
 ) -> str:
-    jinja = jinja2.Environment(
-        loader=jinja2.PackageLoader("autoresearch.agents", "prompts"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
     facts = {"question": question, "names": names, "shown": shown, "written": written, "fault": fault}
-    return redact(jinja.get_template("design.md.j2").render(facts, no_score=NO_SCORE, python=platform.python_version()))
+    return redact(
+        templates().get_template("design.md.j2").render(facts, no_score=NO_SCORE, python=platform.python_version())
+    )
 
 
 def files_to_show(folder: Path, names: Sequence[str], written: Sequence[str], question: str) -> dict[str, str]:

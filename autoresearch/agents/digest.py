@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment
+from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Run
 
 RECENT = 20
@@ -11,12 +11,20 @@ MOST_CATEGORIES = 8
 CURVE_POINTS = 10
 
 
-def line(experiment: Experiment) -> str:
+def line(experiment: Experiment, with_diff: bool = True) -> str:
     proposal, verdict = experiment.proposal, experiment.verdict
     text = f"#{experiment.number} {wording.one_line(experiment.description, 100)}"
-    if proposal and proposal.changes not in experiment.description:
+    if proposal and with_diff and proposal.changes not in experiment.description:
         text += f" [diff: {wording.one_line(proposal.changes, 100)}]"
     return f"{text}: {verdict.status}, {wording.one_line(verdict.reason, 140)}" if verdict else text
+
+
+def archive(history: History) -> str:
+    """Everything, for an agent to look things up in."""
+    entries = [(line(e), e.proposal.hypothesis) for e in history.judged if e.proposal]
+    return "".join(
+        f"- {text}\n" + (f"  Hypothesis: {hypothesis}\n" if hypothesis else "") for text, hypothesis in entries
+    )
 
 
 def earlier(experiments: list[Experiment], room: int) -> list[str]:

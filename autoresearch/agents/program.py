@@ -42,7 +42,7 @@ async def run_program(
 class CommandAgent:
     """--agent-command: any program."""
 
-    reads_files = can_repair = True
+    reads_files = reads_prompt = True
     knows_cost = is_local = False
 
     def __init__(self, options: Options) -> None:
@@ -53,7 +53,7 @@ class CommandAgent:
 
     async def take_turn(self, brief: Brief) -> Reply:
         lines: deque[str] = deque(maxlen=200)
-        env = {"AUTORESEARCH_TURN": str(brief.turn)}
+        env = {"AUTORESEARCH_TURN": str(brief.turn)} | ({"AUTORESEARCH_ROLE": brief.role} if brief.role else {})
         exit, errors = await run_program(brief, shell(self.options.command or ""), env, [], lines.append)
         text = os.linesep.join(lines)
         if exit.ok:

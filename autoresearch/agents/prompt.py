@@ -1,39 +1,49 @@
 """A turn's prompt, from a template that users can override. What seldom changes comes first, for caching."""
 
+import functools
 import re
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from autoresearch.agents import digest
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
-from autoresearch.history.fold import History
+from autoresearch.history.values import Assignment
+from autoresearch.judge.noise import measure_noise
 from autoresearch.process.secrets import redact
-from autoresearch.search.policy import Assignment
+from autoresearch.search.memory import recall
+from autoresearch.search.planner import Planner
 
 DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
+LARGEST_MEMORY = 6000  # characters, and never over a third of the prompt
 FIXED_CHARACTERS = 1200  # about what the default template says in every prompt
+
+
+@functools.cache
+def templates() -> jinja2.Environment:
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader("autoresearch.agents", "prompts"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters |= {
+        "score": wording.score,
+        "amount": wording.amount,
+        "line": digest.line,
+        "measurements": digest.measurements,
+        "fenced": _fenced,
+    }
+    return jinja
 
 
 class Prompter:
     def __init__(self, override: Path | None) -> None:
-        self._name = str(override or DEFAULT)
-        jinja = jinja2.Environment(
-            loader=jinja2.PackageLoader("autoresearch.agents", "prompts"),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        jinja.filters |= {
-            "score": wording.score,
-            "line": digest.line,
-            "measurements": digest.measurements,
-            "fenced": _fenced,
-        }
+        self._name, jinja = str(override or DEFAULT), templates()
         try:
             self._template = (
                 jinja.from_string(override.read_text("utf-8-sig")) if override else jinja.get_template(DEFAULT)
@@ -41,37 +51,64 @@ class Prompter:
         except (OSError, UnicodeError, jinja2.TemplateError) as error:
             raise SetupError(f"The prompt template {override} cannot be read: {error}") from error
 
-    def render(
-        self, program: str, assignment: Assignment, history: History, files: Mapping[str, str], net_changes: str
-    ) -> str:
-        tried = [experiment for experiment in history.judged if experiment.proposal]
-        recent = [digest.line(experiment) for experiment in tried[-digest.RECENT :]]
-        room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
-        last_turn = next((turn for turn in reversed(history.turns.values()) if turn.seconds is not None), None)
-        scores = history.scores(history.best)
-        try:
-            text = self._template.render(
-                program=program,
-                task=history.task,
-                files=files,
-                assignment=assignment,
-                baseline_scores=list(history.scores(history.baseline).values()),
-                best=history.best,
-                best_score=sum(scores.values()) / len(scores) if scores else None,
-                net_changes=net_changes,
-                earlier=digest.earlier(tried[: -digest.RECENT], room),
-                recent=recent,
-                last=assignment.repairs or (tried[-1] if tried else None),
-                undone=[undo.wish for undo in history.undone.values()][-digest.RECENT :],
-                running=[experiment for experiment in history.unjudged.values() if experiment.proposal],
-                waiting=list(history.waiting.values()),
-                wasted_turn=last_turn.failure.message
-                if last_turn and last_turn.failure and last_turn.failure.kind == "empty"
-                else None,
-            )
-        except (jinja2.TemplateError, TypeError) as error:
-            raise SetupError(f"The prompt template {self._name} failed: {error}") from error
-        return redact(text)
+    def render(self, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
+        return _render(self._template, self._name, _context(planner, program, assignment, True) | facts)
+
+
+def role_prompt(name: str, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
+    role, policy = planner.system.roles[name], planner.policy
+    context = _context(planner, program, assignment, role.tools != "none") | facts
+    context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": policy.model_dump_json()}
+    try:
+        own = _render(templates().from_string(role.prompt), f"of the {name}", context)
+    except jinja2.TemplateError as error:
+        raise SetupError(f"The prompt of the {name} cannot be read: {error}") from error
+    return _render(templates().get_template("role.md.j2"), "role.md.j2", context | {"request": own})
+
+
+def _render(template: jinja2.Template, name: str, context: dict[str, Any]) -> str:
+    try:
+        return redact(template.render(context))
+    except (jinja2.TemplateError, TypeError, ArithmeticError) as error:
+        raise SetupError(f"The prompt template {name} failed: {error}") from error
+
+
+def _context(planner: Planner, program: str, assignment: Assignment, sees_code: bool) -> dict[str, Any]:
+    history, system = planner.history, planner.system
+    tried, window = [experiment for experiment in history.judged if experiment.proposal], digest.RECENT
+    is_archived = system.recent and assignment.policy  # a role, such as the archivist, still sees it all
+    window = system.recent if system.recent and is_archived else window
+    recent = [digest.line(experiment, sees_code) for experiment in tried[-window:]]
+    room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
+    last_turn = next(
+        (t for t in reversed(history.turns.values()) if t.seconds is not None and t.began.assignment), None
+    )
+    wasted = last_turn.failure if last_turn else None
+    scores = history.scores(history.best)
+    return {
+        "program": program,
+        "task": history.task,
+        "files": {},
+        "memory": recall(planner.lessons, min(LARGEST_MEMORY, (FIXED_CHARACTERS + len(program)) // 2))
+        if sees_code
+        else "",
+        "assignment": assignment,
+        "parent": history.experiments[assignment.parent],
+        "phase": next((phase for phase in system.phases if phase.name == assignment.phase), None),
+        "noise": measure_noise(history).deviation if assignment.terms.min_gain or assignment.terms.large_gain else 0.0,
+        "baseline_scores": list(history.scores(history.baseline).values()),
+        "best": history.best,
+        "best_score": sum(scores.values()) / len(scores) if scores else None,
+        "net_changes": "",
+        "earlier": [] if is_archived else digest.earlier(tried[:-window], room),
+        "recent": recent,
+        "last": history.experiments[assignment.repairs] if assignment.repairs else tried[-1] if tried else None,
+        "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],
+        "running": [experiment for experiment in history.unjudged.values() if experiment.proposal][-digest.RECENT :],
+        "waiting": list(history.waiting.values())[-digest.RECENT :],
+        "wasted_turn": wasted.message if wasted and wasted.kind == "empty" else None,
+        "sees_code": sees_code,
+    } | {"others": {}, "notes": {}, "archive": None, "idea": None}
 
 
 def read_files(folder: Path, names: list[str]) -> dict[str, str]:

@@ -11,8 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from autoresearch.agents import tuner_steering as steer
 from autoresearch.agents.agent import Brief, Options, Reply
 from autoresearch.agents.constants import Constant, find_constants
+from autoresearch.agents.tuner_steering import Key, Point, Space
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -21,13 +23,10 @@ RANDOM_TRIALS = 5
 REMEMBERED_TRIALS = 300
 DRAWS = 30
 
-Key = tuple[str, str, int]  # the file, the name, and which one of that name
-Point = dict[Key, float]
-
 
 class Tuner:
     reads_files = knows_cost = True
-    can_repair = is_local = False
+    reads_prompt = is_local = False
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -44,7 +43,7 @@ class Tuner:
         history, free = brief.history, Usage(cost=0)
         space = _constants(brief.files, lambda name: (brief.folder / name).read_bytes())
         trials = [
-            (experiment.commit, experiment.verdict.score if experiment.verdict else None, bool(experiment.verdict))
+            (experiment.commit, experiment.height, bool(experiment.verdict))
             for experiment in [*history.experiments[-REMEMBERED_TRIALS:], history.best]
         ]
         trials += [(proposal.draft, None, False) for proposal in history.waiting.values()]
@@ -59,35 +58,54 @@ class Tuner:
                 text = text[: space[key].span[0]] + moves[key] + text[space[key].span[1] :]
             (brief.folder / name).write_bytes(text.encode(errors="surrogateescape"))
         description = ", ".join(f"{key[1]} {space[key].value:g} -> {value}" for key, value in moves.items())
-        return Reply(f'{{"description": "{description}", "category": "tuning"}}', free)
+        return Reply(f'{{"description": "{description}"}}', free)
 
     def _suggest(self, brief: Brief, space: dict[Key, Constant], trials: dict[Any, None]) -> dict[Key, str]:
+        best = {key: constant.value for key, constant in space.items()}
+        points = [(self._point(brief, commit), height, is_judged) for commit, height, is_judged in trials]
+        top = brief.history.best.height or 0.0
+        points += [(best | values, top + gain, True) for values, gain in steer.remembered_failures(brief, space)]
+        tried, space = [best, *(point for point, _, _ in points)], steer.within_terms(brief, space)
+        for wanted in steer.known_moves(brief, space):
+            if best | {key: float(text) for key, text in wanted.items()} not in tried:
+                return {key: text for key, text in wanted.items() if float(text) != best[key]}
+        return self._draw(brief, space, best, points, tried) if space else {}
+
+    def _draw(
+        self,
+        brief: Brief,
+        space: Space,
+        best: Point,
+        points: list[tuple[Point, float | None, bool]],
+        tried: list[Point],
+    ) -> dict[Key, str]:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        best = {key: constant.value for key, constant in space.items()}
-        tried = [best, *(self._point(brief, commit) for commit, _, _ in trials)]
-        scores = [score for _, score, _ in trials if score is not None]
-        direction = brief.history.task.direction
-        worst = (max if direction == "minimize" else min)(scores, default=0.0)
-        worst += (1 if direction == "minimize" else -1) * (statistics.pstdev(scores or [0]) or 1)
-        chance = random.Random(brief.turn)
+        heights = [height for _, height, _ in points if height is not None]
+        worst = min(heights, default=0.0) - (statistics.pstdev(heights or [0]) or 1)
+        chance = random.Random(brief.history.began.seed_offset + brief.turn)
+        is_bold = brief.assignment.operator in ("draft", "bolder")
+        moved, suggested = MOVED_AT_ONCE * (1 + is_bold), steer.suggested(brief, space)
         for draw in range(DRAWS):
             # The constants that have been tried least come first, so that none is neglected.
             by_neglect = sorted(
-                space, key=lambda key: len({point.get(key) for point in tried}) + (2 + draw) * chance.random()
+                space,
+                key=lambda key: (
+                    key not in suggested and draw < DRAWS // 3,
+                    len({point.get(key) for point in tried}) + (2 + draw) * chance.random(),
+                ),
             )
-            ranges = {repr(key): _distribution(space[key]) for key in by_neglect[:MOVED_AT_ONCE]}
-            warm_up = RANDOM_TRIALS if draw < DRAWS // 3 else 10**9  # TPE keeps drawing repeats: draw at random
+            ranges = {repr(key): _distribution(space[key]) for key in by_neglect[:moved]}
+            warm_up = (
+                RANDOM_TRIALS if draw < DRAWS // 3 and not is_bold else 10**9
+            )  # TPE keeps drawing repeats: draw at random
             sampler = optuna.samplers.TPESampler(n_startup_trials=warm_up, seed=chance.getrandbits(32))
-            study = optuna.create_study(direction=direction, sampler=sampler)
-            for commit, score, is_judged in trials:
-                point = self._point(brief, commit)
-                known = {
-                    repr(key): point[key] for key in by_neglect[:MOVED_AT_ONCE] if _fits(space[key], point.get(key))
-                }
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            for point, height, is_judged in points:
+                known = {repr(key): point[key] for key in by_neglect[:moved] if _fits(space[key], point.get(key))}
                 if is_judged and known:
-                    value, own_ranges = worst if score is None else score, {name: ranges[name] for name in known}
+                    value, own_ranges = worst if height is None else height, {name: ranges[name] for name in known}
                     study.add_trial(optuna.trial.create_trial(params=known, distributions=own_ranges, value=value))
             drawn = study.ask(ranges).params
             spelled = {key: space[key].spell(drawn[repr(key)]) for key in space if repr(key) in drawn}

@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from autoresearch.cli import doctor, export, init, report, run, show, status, stop, sync, trial, verify
+from autoresearch.cli import (
+    compare,
+    doctor,
+    export,
+    init,
+    report,
+    run,
+    show,
+    status,
+    stop,
+    sync,
+    systems,
+    trial,
+    verify,
+)
 from autoresearch.errors import AutoresearchError
 
 app = typer.Typer(
@@ -29,6 +43,8 @@ for command in (
     sync.sync,
     init.init,
     doctor.doctor,
+    compare.compare,
+    systems.systems,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

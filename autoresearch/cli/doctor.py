@@ -27,7 +27,7 @@ def doctor(
     """Check git, disk, device, data, confinement and the agent, and test the evaluator."""
     from autoresearch.cli.view import watching
     from autoresearch.session.doctor import examine
-    from autoresearch.session.launch import drive
+    from autoresearch.session.driver import drive
 
     if quick and full:
         raise typer.BadParameter("Give --quick or --full, not both.")

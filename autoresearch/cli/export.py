@@ -18,8 +18,8 @@ def export(
     from autoresearch.program.values import duration
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
+    from autoresearch.session.driver import drive
     from autoresearch.session.export import export_experiment
-    from autoresearch.session.launch import drive
 
     try:
         seconds = None if budget is None else duration(budget)

@@ -25,8 +25,8 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session import founding
 from autoresearch.session.bench import Attempt, Bench, Finding
 from autoresearch.session.designer import Designer, DesignError, designing_agent
+from autoresearch.session.driver import drive
 from autoresearch.session.evaluator import failure, try_evaluator
-from autoresearch.session.launch import drive
 
 MOST_DESIGNS = 3
 USAGE = "autoresearch init --edit solver.py --run 'python3 bench.py' --metric seconds --direction minimize"

@@ -25,6 +25,12 @@ def init(
         str | None, Option(metavar="NAME", help="Copy one of: speed, circles, tabular, prompt, nanogpt.")
     ] = None,
     ask: Annotated[str | None, Option(metavar="QUESTION", help="Have the agent design the task.")] = None,
+    strategy: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Add a template: scope, hypotheses, diversity, simplicity, curriculum or recommended."
+        ),
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="With --ask: test and adopt the design without asking.")] = False,
     agent: options.Agent = None,
     model: options.Model = None,
@@ -48,13 +54,18 @@ def init(
     if skill:
         starters.write_new(here, starters.skill())
         return print(f"Wrote {' and '.join(starters.skill())}.")
-    root = here
-    if ask is not None:
+    root, template = here, strategy and starters.strategy_template(strategy.lower())
+    is_new = not (template and (here / "program.md").exists() and ask is None and example is None and not (own or edit))
+    if not is_new:
+        print(f"Adding the strategy {strategy} to program.md.")
+    elif ask is not None:
         guide.design(here, ask.strip(), flags, yes, quick)
     elif example is not None or (is_empty(here) and not (own or edit)):
         root = guide.copy(here, starters.NANOGPT if example is None else example.lower(), quick)
     else:
         guide.adapt(here, own.pop("goal", None), {**own, **({"edit": edit} if edit else {})}, quick)
+    if template:
+        starters.add_strategy(root / "program.md", template, replace=is_new)
     words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", value)]
     move = "" if root == here else f"cd {root.name} && "
     return print(f"Next: {move}{shlex.join(['autoresearch', 'run', *words])}")

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from autoresearch.history import events, wording
 from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Request
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
@@ -20,7 +21,14 @@ def describe(event: events.Event, history: History) -> Text | None:
             return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
             again = f" It is asked again at {_clock(failure.retry_at)}." if failure.retry_at else ""
-            return Text(f"Turn {turn}, {history.turns[turn].agent}: {failure.message.rstrip('.')}.{again}", "yellow")
+            who = history.turns[turn].began.role or history.turns[turn].agent
+            return Text(f"Turn {turn}, {who}: {failure.message.rstrip('.')}.{again}", "yellow")
+        case events.TurnEnded(turn=turn, note=note) if note:
+            return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
+        case events.RunLost(request=request):
+            return Text(
+                f"A run of #{request.experiment} is repeated, since the machine failed it: {event.cause}", "yellow"
+            )
         case events.Asked():
             return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a trial of your edit'}")
         case events.Stopped(final=True):
@@ -45,19 +53,18 @@ def at_rest(history: History) -> str:
     return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
 
 
-def activity(history: History) -> str | None:
-    """What the device is doing."""
-    if not (request := history.running):
-        return None
+def activity(request: Request, history: History) -> str:
     experiment = history.experiments[request.experiment]
     purpose = "Closing check of" if request.purpose == "check" else "Running"
-    return f"{purpose} #{experiment.number}, seed {request.seed}: {experiment.description}"
+    where = request.node and f", on {request.node}"
+    return f"{purpose} #{experiment.number}, seed {request.seed}{where}: {experiment.description}"
 
 
 def _opening(history: History) -> str:
     limits, task = history.launch.limits, history.task
     ends = [
         limits.experiments is not None and f"after {wording.count(limits.experiments, 'experiment')}",
+        limits.runs and f"after {wording.count(limits.runs, 'run')}",
         limits.seconds and f"after {wording.duration(limits.seconds)}",
         limits.until and f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}",
         limits.cost and f"at ${limits.cost:g}",

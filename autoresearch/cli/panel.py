@@ -16,6 +16,7 @@ from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
 
 BETWEEN_RUNS = "Waiting for the next idea"
+MOST_RUNS = 7
 BAR_WIDTH, SPARK_WIDTH, SPARKS = 24, 20, "▁▂▃▄▅▆▇█"
 
 
@@ -30,11 +31,13 @@ class Panel:
         self._output, self._offset = Output(""), 0
 
     def render(self, passing: str = BETWEEN_RUNS) -> RenderableType:
-        run = self._history.running
+        running = dict(self._history.running)  # the live view reads it from a thread
+        run, *others = running or [None]
         return Group(
             Rule(Text(self._history.branch), align="left", style="dim"),
-            clipped(lines.activity(self._history) or passing, "bold"),
-            clipped(self._progress(run) if run else "", "cyan"),
+            clipped(lines.activity(run, self._history) if run else passing, "bold"),
+            clipped(self._progress(run, running[run]) if run else "", "cyan"),
+            *(clipped(lines.activity(other, self._history)) for other in others[:MOST_RUNS] if other),
             clipped(self._next()),
             clipped(self.standing(with_time_left=True)),
         )
@@ -54,26 +57,26 @@ class Panel:
 
     def _next(self) -> str:
         history = self._history
-        if history.running and history.running.purpose == "check":
+        if any(request.purpose == "check" for request in list(history.running)):
             return ""
         if history.stop_asked:
             return "Next: it stops, as you asked"
         for proposal in sorted(list(history.waiting.values()), key=lambda proposal: not proposal.wish):  # noqa: C414
             return f"Next: {proposal.description}"
-        turns = [history.turns[n] for n in range(history.turns_before_launch + 1, len(history.turns) + 1)[-8:]]
-        for turn in turns:
-            if turn.seconds is None:
-                return f"Next: {turn.agent} is thinking, {wording.duration(round(self._record.elapsed - turn.began))}"
-        if turns and turns[-1].failure and (until := turns[-1].failure.retry_at):
-            return f"Next: {turns[-1].agent} is asked again at {time.strftime('%H:%M', time.localtime(until))}"
+        for turn in list(history.open_turns.values())[-1:]:
+            seconds = wording.duration(round(self._record.elapsed - turn.began.elapsed))
+            return f"Next: {turn.began.role or turn.agent} is thinking, {seconds}"
+        last = history.turns.get(len(history.turns))
+        if last and last.failure and (until := last.failure.retry_at):
+            return f"Next: {last.agent} is asked again at {time.strftime('%H:%M', time.localtime(until))}"
         return ""
 
-    def _progress(self, run: Request) -> str:
+    def _progress(self, run: Request, began: float) -> str:
         output, expected = self._read_on(run), self._budget.run_seconds
         share = output.progress or 0.0
         filled = round(BAR_WIDTH * min(1, max(0, share)))
         text = f"{'━' * filled}{'·' * (BAR_WIDTH - filled)} {share:4.0%}  " if output.progress is not None else ""
-        text += wording.duration(max(0, round(self._record.elapsed - self._history.run_began)))
+        text += wording.duration(max(0, round(self._record.elapsed - began)))
         text += f" of ~{wording.duration(expected)}" if expected else ""
         if losses := [loss for _, loss in output.curve if math.isfinite(loss)]:
             shown = losses[:: math.ceil(len(losses) / SPARK_WIDTH)]

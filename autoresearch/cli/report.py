@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from autoresearch.cli import options
 from autoresearch.errors import SetupError
 
 if TYPE_CHECKING:
     from autoresearch.history.fold import History
     from autoresearch.record.workspace import Workspace
+    from autoresearch.report.outline import Section
     from autoresearch.report.summary import Summary
 
 
@@ -23,11 +25,27 @@ def report(
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one offline page.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the progress, as .png, .svg or .pdf.")] = None,
+    memory: Annotated[bool, Option("--memory", help="Print what the next session will remember.")] = False,
+    suggest: Annotated[bool, Option("--suggest", help="Have the agent draft the next program.md.")] = False,
+    agent: options.Agent = None,
+    model: options.Model = None,
+    agent_command: options.AgentCommand = None,
 ) -> None:
     """Summarise results.tsv, ours or anyone's: what worked, how sure that is, what it cost and what to try next."""
-    if as_json and markdown:
-        raise SetupError("--json and --markdown both print. Give one of them.")
+    from autoresearch.record.workspace import Workspace
+
+    if as_json + markdown + memory + suggest > 1:
+        raise SetupError("Give only one of --json, --markdown, --memory and --suggest.")
+    if memory:
+        from autoresearch.session.suggest import remembered
+
+        return print(remembered(Workspace.find(Path.cwd()), room=50_000) or "There is nothing to remember yet.")
     workspace, summary = _gather(file, tag, metric, direction)
+    if suggest:
+        from autoresearch.cli import suggest as drafting
+
+        flags = options.given(agent=agent, model=model, agent_command=agent_command)
+        return drafting.suggest(Workspace.find(Path.cwd()), flags, summary.suggestions)
     for flag, path in (("--html", html), ("--plot", plot)):
         if path and (path.is_dir() or path.suffix.lower() in (".tsv", ".csv", ".md", ".py") or _is_same(path, file)):
             raise SetupError(f"{flag} names the file to write, and {path} does not look like one to replace.")
@@ -51,6 +69,7 @@ def report(
         _print(summary)
     for path in filter(None, (plot, html)):
         print(f"Wrote {path}.", file=sys.stderr)
+    return None
 
 
 def _is_same(path: Path, other: Path | None) -> bool:
@@ -89,11 +108,12 @@ def print_report(workspace: "Workspace", history: "History") -> None:
 
 
 def _print(summary: "Summary") -> None:
-    from rich.console import Console
+    from autoresearch.report import terminal
 
-    from autoresearch.report.terminal import render
+    print(terminal.report(summary))
 
-    console = Console(highlight=False)
-    with console.capture() as capture:
-        console.print(render(summary, console.width, console.options.ascii_only))
-    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+def print_sections(sections: list["Section"]) -> None:
+    from autoresearch.report import terminal
+
+    print(terminal.tables(sections))

@@ -18,13 +18,19 @@ def run(
     for_: Annotated[str | None, Option("--for", metavar="TIME", help="End after this long, such as 8h.")] = None,
     until: Annotated[str | None, Option(metavar="HH:MM", help="End by this local time, such as 07:00.")] = None,
     max_cost: Annotated[str | None, Option(metavar="USD", help="End before the agent spends more.")] = None,
+    system: Annotated[str | None, Option(metavar="NAME", help="A preset; `systems` lists them.")] = None,
+    workers: Annotated[str | None, Option(metavar="N", help="Runs at once, each on a GPU of its own.")] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: local, auto or HOST:PORT.")
+    ] = None,
     detach: Annotated[bool, Option("--detach", help="Go on in the background, also after you log out.")] = False,
 ) -> None:
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.launch import drive, run_session
+    from autoresearch.session.driver import drive
+    from autoresearch.session.launch import run_session
 
     flags = options.given(
         agent=agent,
@@ -34,6 +40,9 @@ def run(
         for_=for_,
         until=until,
         max_cost=max_cost,
+        system=system,
+        workers=workers,
+        ray=ray,
     )
     workspace = Workspace.find(Path.cwd())
     if detach:

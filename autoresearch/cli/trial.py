@@ -52,8 +52,9 @@ def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]
     from autoresearch.cli.view import watching
     from autoresearch.history.events import Asked
     from autoresearch.session import hand
+    from autoresearch.session.driver import drive
     from autoresearch.session.follower import Follower
-    from autoresearch.session.launch import drive, try_alone
+    from autoresearch.session.launch import try_alone
 
     with watching() as view:
         follower = Follower.of_runner(workspace, wait=True)

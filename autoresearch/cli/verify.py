@@ -6,7 +6,8 @@ def verify() -> None:
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.launch import drive, verify_session
+    from autoresearch.session.driver import drive
+    from autoresearch.session.launch import verify_session
 
     workspace = Workspace.find(Path.cwd())
     with workspace.lock(), watching() as view:

@@ -42,7 +42,7 @@ class PlainView:
         if text := lines.describe(event, history):
             self.show(text)
         elif isinstance(event, events.RunBegan):
-            self.note(lines.activity(history) or "")
+            self.note(lines.activity(event.request, history))
 
 
 class LiveView(PlainView):

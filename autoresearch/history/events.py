@@ -4,7 +4,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from autoresearch.history.values import Failure, Limits, Proposal, Request, Run, Task, Usage, Value, Verdict, Wish
+from autoresearch.history.values import (
+    Assignment,
+    Failure,
+    Limits,
+    Proposal,
+    Request,
+    Run,
+    Task,
+    Usage,
+    Value,
+    Verdict,
+    Wish,
+)
 
 FORMAT_VERSION = 1
 
@@ -22,7 +34,7 @@ class Began(Stamped):
     tag: str
     task: Task
     commit: str
-    tree: str
+    seed_offset: int = 0  # added to every seed that the task sees
     earlier_rows: int = 0  # rows of the log that already named this commit
 
 
@@ -37,6 +49,8 @@ class Launched(Stamped):
     setup_line: str = ""
     flags: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Limits()
+    system: str = ""
+    workers: int = 1
     unprotected: str | None = None
 
 
@@ -55,7 +69,11 @@ class TurnBegan(Stamped):
     type: Literal["turn_began"] = "turn_began"
     turn: int
     agent: str
-    repairs: int | None = None
+    member: int | None = None  # the agent's place under `agent`
+    program: str | None = None  # the version of program.md that it saw
+    assignment: Assignment | None = None
+    role: str | None = None  # instead of an assignment
+    moment: str | None = None  # the occasion for that role
     wish: str | None = None  # the id of the one that it serves
 
 
@@ -64,6 +82,7 @@ class TurnEnded(Stamped):
     turn: int
     usage: Usage = Usage()
     proposal: Proposal | None = None
+    note: str | None = None  # a role's reply
     failure: Failure | None = None
 
 
@@ -80,12 +99,20 @@ class Opened(Stamped):
     turn: int
     parent: int
     commit: str
-    tree: str
+    shape: str
 
 
 class RunBegan(Stamped):
     type: Literal["run_began"] = "run_began"
     request: Request
+
+
+class RunLost(Stamped):
+    """The machine failed, not the idea."""
+
+    type: Literal["run_lost"] = "run_lost"
+    request: Request
+    cause: str
 
 
 class RunEnded(Stamped):
@@ -109,7 +136,7 @@ class Landed(Stamped):
 
 
 class Waited(Stamped):
-    """The device stood idle."""
+    """A device stood idle."""
 
     type: Literal["waited"] = "waited"
     cause: Literal["agent", "limit"]
@@ -132,6 +159,7 @@ Event = (
     | Dropped
     | Opened
     | RunBegan
+    | RunLost
     | RunEnded
     | Judged
     | Landed

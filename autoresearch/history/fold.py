@@ -1,13 +1,14 @@
 """The state of a session, as a fold over its events."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from autoresearch.history import events
-from autoresearch.history.values import Failure, Proposal, Request, Run, Usage, Verdict, Wish, gain
+from autoresearch.history.values import Assignment, Failure, Proposal, Request, Run, Usage, Verdict, Wish, gain
 
-USER = "you"  # the agent of a turn that holds the user's own edit
+USER, RUNNER = "you", "the runner"  # the agents of turns that need no model
 
 
 def branch_name(tag: str) -> str:
@@ -24,6 +25,11 @@ class Experiment:
     verdict: Verdict | None = None
     branch_commit: str | None = None
     left_alone: list[str] = field(default_factory=list)
+    height: float | None = None  # its gain over the baseline, summed along the keeps
+
+    @property
+    def assignment(self) -> Assignment:
+        return self.proposal.assignment if self.proposal else Assignment(parent=0)
 
     @property
     def wish(self) -> Wish | None:
@@ -35,25 +41,26 @@ class Experiment:
 
     @property
     def was_carried(self) -> bool:
-        return self.proposal is not None and self.proposal.parent != self.parent
+        return self.proposal is not None and self.proposal.assignment.parent != self.parent
 
 
 @dataclass
 class Turn:
-    number: int
-    agent: str
-    began: float
+    began: events.TurnBegan
     seconds: float | None = None  # None while it lasts, or if the runner died during it
     usage: Usage = field(default_factory=Usage)
     failure: Failure | None = None
-    wish: str | None = None
+
+    @property
+    def agent(self) -> str:
+        return self.began.agent
 
 
 class History:
     def __init__(self, began: events.Began) -> None:
         self.began = began
         self.tag, self.task = began.tag, began.task
-        self.baseline = Experiment(0, began.commit, branch_commit=began.commit)
+        self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
         self.experiments = [self.baseline]
         self.unjudged = {0: self.baseline}
         self.judged: list[Experiment] = []  # in the order of the verdicts
@@ -64,17 +71,20 @@ class History:
         self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
         self.wishes: dict[str, Wish] = {}  # those that have no proposal yet
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
-        self.trees = {began.tree: 0}  # what each experiment tried
+        self.open_turns: dict[int, Turn] = {}  # of this runner
+        self.notes: dict[str, list[str]] = defaultdict(list)  # by role
+        self.moments: set[tuple[str, str | None]] = set()  # that each role has had
+        self.shapes = {"": 0}  # what each experiment tried
+        self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
+        self.search_runs = 0  # without the baseline's
         self.repair_attempts: set[int] = set()
-        self.running: Request | None = None
-        self.run_began = 0.0  # in `elapsed`
-        self.last_run: Run | None = None
+        self.running: dict[Request, float] = {}  # with the `elapsed` at which each began
         self.launch = events.Launched(fingerprint="")
         self.stop: events.Stopped | None = None
         self.stop_asked: events.StopAsked | None = None
         self.idle_seconds: Counter[str] = Counter()
         self.elapsed, self.at = 0.0, began.at  # of the last event
-        self.turns_before_launch = 0  # those that have not ended died with their runner
+        self.cost = 0.0  # in dollars, of the turns whose cost is known
 
     @classmethod
     def of(cls, journal: Iterable[events.Event]) -> "History":
@@ -103,26 +113,33 @@ class History:
         return any(run.fault is None for run in self.baseline.runs)
 
     @property
-    def cost(self) -> float:
-        """In dollars, of the turns whose cost is known."""
-        return sum(turn.usage.cost or 0.0 for turn in list(self.turns.values()))  # the view reads it from a thread
+    def under_way(self) -> list[Assignment]:
+        """Those that have no experiment yet."""
+        asked = [turn.began.assignment for turn in self.open_turns.values() if turn.began.assignment]
+        return [proposal.assignment for proposal in self.waiting.values()] + asked
+
+    @property
+    def since_last_keep(self) -> list[Experiment]:
+        """Latest first."""
+        return list(takewhile(lambda experiment: experiment is not self.best, reversed(self.judged)))
 
     @property
     def owes_the_user(self) -> bool:
         return bool(self.wishes) or any(proposal.wish for proposal in self.waiting.values())
 
-    def repeated_by(self, tree: str, wish: Wish | None) -> int | None:
+    def repeated_by(self, shape: str, wish: Wish | None) -> int | None:
         """The experiment that has tried this already. An undo may go back to any but the best."""
-        number = self.trees.get(tree)
+        number = self.shapes.get(shape)
         return None if wish and wish.undoes and number != self.best.number else number
 
-    def current_runs(self, experiment: Experiment) -> list[Run]:
-        """Those that can be compared with a run made now."""
-        return [run for run in experiment.runs if run.fingerprint == self.launch.fingerprint]
+    def current_runs(self, experiment: Experiment, node: str | None = None) -> list[Run]:
+        """Those that can be compared with a run made now on this node; by default, on the node of its first one."""
+        runs = [run for run in experiment.runs if run.fingerprint == self.launch.fingerprint]
+        return [run for run in runs if run.node == (runs[0].node if node is None else node)]
 
-    def scores(self, experiment: Experiment) -> dict[int, float]:
+    def scores(self, experiment: Experiment, node: str | None = None) -> dict[int, float]:
         """By seed."""
-        return {r.seed: r.score for r in self.current_runs(experiment) if r.score is not None and r.fault is None}
+        return {r.seed: r.score for r in self.current_runs(experiment, node) if r.score is not None and r.fault is None}
 
     def gain(self, before: float, after: float) -> float:
         return gain(self.task.direction, before, after)
@@ -131,60 +148,79 @@ class History:
         self.elapsed, self.at = event.elapsed, event.at
         match event:
             case events.Launched():
-                self.launch, self.running = event, None
+                self.launch, self.running, self.open_turns = event, {}, {}
                 self.stop = None if event.purpose == "search" else self.stop
-                self.stop_asked, self.turns_before_launch = None, len(self.turns)
+                self.stop_asked = None
             case events.Asked():
                 self.wishes[event.wish.id] = event.wish
             case events.StopAsked():
                 self.stop_asked = event
             case events.TurnBegan():
-                self.turns[event.turn] = Turn(event.turn, event.agent, event.elapsed, wish=event.wish)
-                if event.repairs is not None:
-                    self.repair_attempts.add(event.repairs)
+                self.turns[event.turn] = self.open_turns[event.turn] = Turn(event)
+                if event.assignment and event.assignment.repairs is not None:
+                    self.repair_attempts.add(event.assignment.repairs)
             case events.TurnEnded():
-                turn = self.turns[event.turn]
-                turn.seconds, turn.usage, turn.failure = event.elapsed - turn.began, event.usage, event.failure
-                if event.proposal:
-                    self.waiting[event.turn] = event.proposal
-                if turn.wish and not (event.failure and event.failure.retry_at):
-                    self.wishes.pop(turn.wish, None)
+                self._end_turn(self.open_turns.pop(event.turn), event)
             case events.Dropped():
                 del self.waiting[event.turn]
             case events.Opened():
                 experiment = Experiment(event.number, event.commit, event.parent, self.waiting.pop(event.turn))
                 self.experiments.append(experiment)
-                self.unjudged[event.number], self.trees[event.tree] = experiment, event.number
+                self.unjudged[event.number], self.shapes[event.shape] = experiment, event.number
             case events.RunBegan():
-                self.running, self.run_began = event.request, event.elapsed
+                self.running[event.request] = event.elapsed
+            case events.RunLost():
+                self.running.pop(event.request, None)
             case events.RunEnded():
                 self._add_run(event.run)
             case events.Judged():
-                experiment = self.unjudged.pop(event.number)
-                experiment.verdict = event.verdict
-                self.judged.append(experiment)
-                if event.verdict.status == "keep" and experiment is not self.baseline:
-                    self.kept.append(experiment)
-                    if experiment.wish and experiment.wish.undoes:
-                        self.undone[experiment.wish.undoes] = experiment
+                self._judge(self.unjudged.pop(event.number), event.verdict)
             case events.Landed():
                 experiment = self.experiments[event.number]
                 experiment.branch_commit, experiment.left_alone = event.commit, event.left_alone
             case events.Waited():
                 self.idle_seconds.update({event.cause: event.seconds})
             case events.Stopped():
-                self.stop, self.running = event, None
+                self.stop, self.running, self.open_turns = event, {}, {}
                 if event.final:
                     self.waiting.clear()
                     self.wishes.clear()
 
+    def _end_turn(self, turn: Turn, event: events.TurnEnded) -> None:
+        began = turn.began
+        turn.seconds, turn.usage, turn.failure = event.elapsed - began.elapsed, event.usage, event.failure
+        self.cost += event.usage.cost or 0.0
+        if event.proposal:
+            self.waiting[event.turn] = event.proposal
+        if event.failure and event.failure.retry_at:  # the provider's fault, so it is asked for again
+            return
+        if began.wish:
+            self.wishes.pop(began.wish, None)
+        if began.role:
+            self.moments.add((began.role, began.moment))
+            self.notes[began.role] += [event.note] if event.note else []
+        if began.agent == RUNNER and began.assignment:
+            self.uncombined.pop(began.assignment.others[0], None)
+
+    def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
+        experiment.verdict = verdict
+        self.judged.append(experiment)
+        if verdict.gain is not None:
+            experiment.height = (self.best.height or 0.0) + verdict.gain
+        if verdict.combine_with is not None:
+            self.uncombined[experiment.number] = verdict.combine_with
+        if verdict.status == "keep" and experiment is not self.baseline:
+            self.kept.append(experiment)
+            if experiment.wish and experiment.wish.undoes:
+                self.undone[experiment.wish.undoes] = experiment
+
     def _add_run(self, run: Run) -> None:
-        self.running = None
+        self.running.pop(run.request, None)
         if run.purpose == "check":
             self.checks.append(run)
             return
         experiment = self.experiments[run.experiment]
         experiment.runs.append(run)
-        self.last_run = run
+        self.search_runs += experiment is not self.baseline
         if len(experiment.runs) > 1:
             self.repeated[experiment.number] = experiment

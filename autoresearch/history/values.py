@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
+MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 
 
 class Value(BaseModel):
@@ -42,6 +43,7 @@ def gain(direction: Direction, before: float, after: float) -> float:
 
 class Limits(Value):
     experiments: int | None = None
+    runs: int | None = None  # of the search, without the baseline's
     seconds: float | None = None
     until: float | None = None  # Unix time
     cost: float | None = None
@@ -73,17 +75,81 @@ class Wish(Value):
     reason: str = ""
 
 
+class Threshold(Value):
+    amount: float
+    in_noise: bool = False  # the amount is in multiples of the noise
+
+    def given(self, noise: float) -> float:
+        return self.amount * noise if self.in_noise else self.amount
+
+
+class Terms(Value):
+    """What the runner holds one edit to. None is no condition."""
+
+    categories: list[str] | None = None
+    not_categories: list[str] | None = None
+    constants: list[str] | None = None  # globs; nothing but their values may change
+    regions: list[str] | None = None  # globs
+    ceilings: dict[str, float] | None = None  # on what its runs print
+    hypothesis: str | None = None  # the one to test; if empty, the agent must state its own
+    names: list[str] | None = None  # it must touch one of these
+    is_novel: bool | None = None  # it must be unlike what memory holds
+    min_gain: Threshold | None = None
+    large_gain: Threshold | None = None  # under this, the size of the code counts
+    large_gain_lines: float | None = None  # so many added lines have to earn a large gain
+
+
+Operator = Literal["improve", "draft", "debug", "crossover", "combine", "ablate", "bolder", "explore"]
+
+
+class Assignment(Value):
+    """Where a turn starts from, and what it is asked for. Experiments are named by their numbers."""
+
+    parent: int
+    operator: Operator = "improve"
+    is_pinned: bool = False  # otherwise the edit follows the best, if that moves
+    repairs: int | None = None  # a failed child of the parent, whose files the turn starts from
+    others: list[int] = []  # to show, combine or take out
+    category: str | None = None  # the one that is suggested
+    direction: str | None = None  # in words
+    correction: str | None = None
+    policy: str | None = None
+    island: int | None = None
+    phase: str | None = None
+    root: int = 0  # the best when the phase began
+    terms: Terms = Terms()
+
+    @property
+    def start(self) -> int:
+        return self.parent if self.repairs is None else self.repairs
+
+
+class Edit(Value):
+    """What a diff does, leaving comments and layout aside."""
+
+    settings: dict[str, tuple[str, str]] = {}  # constants, with their old and new values
+    has_code: bool = False  # it changes more than those
+    names: list[str] = []  # that the rest of it adds, removes or stands beside
+    regions: list[str] = []  # the marked ones that it changes, and "" for anywhere else
+    lines: float = 0.0  # that it adds on balance, at ten tokens to a line
+    categories: list[str] = []  # the main one first
+
+
 class Proposal(Value):
     turn: int
-    parent: int  # the best experiment that the edit builds on
-    repairs: int | None = None
+    assignment: Assignment
     draft: str  # a commit
-    tree: str
+    shape: str  # the same for trees that differ only in comments and layout
     changes: str  # what the diff really does, in a line
+    edit: Edit = Edit()
     description: str
     hypothesis: str = ""
-    category: str = ""
+    veto: str | None = None  # a reviewing role's
     wish: Wish | None = None
+
+    @property
+    def category(self) -> str:
+        return self.edit.categories[0] if self.edit.categories else "other"
 
     @property
     def is_undo(self) -> bool:
@@ -94,6 +160,7 @@ class Request(Value):
     experiment: int
     seed: int
     purpose: Literal["search", "check"] = "search"
+    node: str = ""  # scores are compared only within one; empty where all devices are alike
 
 
 class Run(Request):
@@ -109,6 +176,16 @@ class Run(Request):
     rewritten: list[str] = []  # tracked files that the run changed in its copy
     reused: bool = False  # measured in an earlier session
 
+    @property
+    def request(self) -> Request:
+        return Request(experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Its metrics, with its memory in one unit."""
+        memory = [self.metrics[name] * unit for name, unit in MEMORY_METRICS.items() if name in self.metrics]
+        return self.metrics | ({"memory_gb": max(memory)} if memory else {})
+
 
 class Verdict(Value):
     status: Status
@@ -116,5 +193,6 @@ class Verdict(Value):
     score: float | None = None  # the mean of its runs
     gain: float | None = None
     suspicious: bool = False
+    combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it
     tail: str = ""

@@ -24,14 +24,16 @@ class CheckedGain:
         return self.low > 0
 
 
-def closing_runs(history: History) -> list[Request]:
+def closing_runs(history: History, node: str = "") -> list[Request]:
     """What the present round of three pairs still needs. After a whole round, the next one."""
     if not history.kept:
         return []
-    done = {(run.experiment, run.seed) for run in _runs(history)}
-    first = FIRST_SEED + sum(number == history.best.number for number, _ in done) // PAIRS * PAIRS
+    done = {(run.experiment, run.seed) for run in _runs(history) if run.node == node}
+    first = (
+        FIRST_SEED + len({run.seed for run in _runs(history) if run.experiment == history.best.number}) // PAIRS * PAIRS
+    )
     wanted = [(number, seed) for seed in range(first, first + PAIRS) for number in (0, history.best.number)]
-    return [Request(experiment=n, seed=seed, purpose="check") for n, seed in wanted if (n, seed) not in done]
+    return [Request(experiment=n, seed=seed, purpose="check", node=node) for n, seed in wanted if (n, seed) not in done]
 
 
 def was_checked(history: History) -> bool:
@@ -40,12 +42,13 @@ def was_checked(history: History) -> bool:
 
 def checked_gain(history: History) -> CheckedGain | None:
     """With its 95% interval. Three pairs alone would give a very wide one, so the search's repeats count too."""
-    scores = {(run.experiment, run.seed): run.score for run in _runs(history) if run.score is not None}
-    gains = [
-        history.gain(scores[0, seed], score)
-        for (number, seed), score in scores.items()
-        if number and number == history.best.number and (0, seed) in scores
-    ]
+    scores = {(run.experiment, run.seed, run.node): run.score for run in _runs(history) if run.score is not None}
+    by_seed = {
+        seed: history.gain(scores[0, seed, node], score)
+        for (number, seed, node), score in scores.items()
+        if number and number == history.best.number and (0, seed, node) in scores
+    }
+    gains = list(by_seed.values())
     if len(gains) < PAIRS:
         return None
     single = measure_noise(history)

@@ -1,6 +1,7 @@
 """Decides which run an experiment needs next, and then its verdict.
 
-The k-th run of every experiment has seed k, and a candidate is compared with the best on the seeds that both have.
+The k-th run of every experiment has seed k, and a candidate is compared with the best on the seeds that both have, as
+measured on the candidate's own node.
 """
 
 import math
@@ -10,6 +11,7 @@ from statistics import fmean
 from autoresearch.history import wording
 from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Request, Verdict
+from autoresearch.judge import terms
 from autoresearch.judge.noise import Noise, measure_noise
 from autoresearch.judge.rules import Rule
 
@@ -41,92 +43,116 @@ class Judge:
     rule: Rule
     reruns: int | None = None
     min_gain: float = 0.0
+    node: str = ""
 
     def next_run(self, experiment: Experiment, history: History) -> Request | None:
-        """Of the candidate, or of what it is compared with."""
-        if experiment is not history.baseline and any(run.fault for run in experiment.runs):
+        """Of the candidate, or of what it is compared with. It may be one that another slot has begun."""
+        if experiment is not history.baseline and terms.fault(experiment):
             return None
         if request := self.owed_run(history):
             return request
         if experiment is history.baseline:
             return None
-        runs = len(history.current_runs(experiment))
-        if runs and (request := _run_up_to(runs, history.best, history)):
+        runs = len(history.current_runs(experiment, self.node))
+        if runs and (request := self._run_up_to(runs, history.best, history)):
             return request
         if not runs or (runs < (self.reruns or self.rule.most_runs) and self._is_open(experiment, history)):
-            return Request(experiment=experiment.number, seed=runs + 1)
+            return Request(experiment=experiment.number, seed=runs + 1, node=self.node)
         return None
 
     def owed_run(self, history: History) -> Request | None:
         """What must be measured before any verdict: at the start, and again when the fingerprint changes."""
-        return _run_up_to(self.rule.baseline_runs, history.baseline, history) or _run_up_to(1, history.best, history)
+        baseline, wanted = history.baseline, self.rule.baseline_runs
+        if not any(len(history.current_runs(baseline, run.node)) >= wanted for run in baseline.runs if not run.fault):
+            return self._run_up_to(wanted, baseline, history)
+        return None if history.scores(history.best) else self._run_up_to(1, history.best, history)
 
     def spare_run(self, history: History) -> Request | None:
         """A use for a device that would stand idle: repeats that sharpen the noise and spare a later close call."""
         if not self.rule.enough or not measure_noise(history).deviation:
             return None
-        for_best = _run_up_to(SPARE_RUNS_OF_BEST, history.best, history)
-        return for_best or _run_up_to(SPARE_RUNS_OF_BASELINE, history.baseline, history)
+        for_best = self._run_up_to(SPARE_RUNS_OF_BEST, history.best, history)
+        return for_best or self._run_up_to(SPARE_RUNS_OF_BASELINE, history.baseline, history)
 
     def verdict(self, experiment: Experiment, history: History) -> Verdict:
         if experiment is history.baseline:
             return _baseline_verdict(history)
-        for run in experiment.runs:
-            if run.fault:
-                return Verdict(status=run.fault, reason=run.error, score=run.score, tail=run.tail)
-        comparison = _compare(experiment, history)
-        reason, kept = str(comparison), False
-        suspicious = _is_suspicious(comparison, history)
-        if experiment.proposal and experiment.proposal.is_undo:
-            reason, kept = f"taken back as you asked; {reason}", True
-        elif 0 < comparison.gain < self.min_gain:
-            reason += f": less than min_gain, {self.min_gain:g}"
-        elif comparison.z > self.rule.raised(self.rule.enough, comparison.noise.freedom):
-            kept = True
-            reason += "; far beyond any gain so far, so read its diff" if suspicious else ""
-        elif comparison.gain > 0:
-            reason += ": too close to call"
+        if fault := terms.fault(experiment):
+            return fault
+        comparison = self._compare(experiment, history.best, history)
+        kept, remark = self._decide(experiment, comparison, history)
+        suspicious = kept and self._is_suspicious(comparison, history)
+        remark += "; far beyond any gain so far, so read its diff" if suspicious else ""
+        rival = self._winner_beside(experiment, history, kept)
+        remark += f"; it and #{rival} both beat their parent, so they are combined next" if rival else ""
         return Verdict(
             status="keep" if kept else "discard",
-            reason=reason,
-            score=fmean(history.scores(experiment).values()),
+            reason=f"{comparison}{remark}",
+            score=fmean(history.scores(experiment, self.node).values()),
             gain=comparison.gain,
-            suspicious=kept and suspicious,
+            suspicious=suspicious,
+            combine_with=rival,
         )
 
+    def _decide(self, experiment: Experiment, comparison: Comparison, history: History) -> tuple[bool, str]:
+        gain, noise = comparison.gain, comparison.noise.deviation
+        if experiment.proposal and experiment.proposal.is_undo:
+            return True, ", and taken back as you asked"
+        if remark := terms.simpler(experiment, gain, noise, history):
+            return True, f": {remark}"
+        if 0 < gain < self.min_gain:
+            return False, f": less than min_gain, {self.min_gain:g}"
+        if gain > 0 and (remark := terms.too_small(experiment, gain, noise)):
+            return False, f": {remark}"
+        if self._is_enough(comparison):
+            return True, ""
+        return False, ": too close to call" if gain > 0 else ""
+
+    def _is_enough(self, comparison: Comparison) -> bool:
+        return comparison.z > self.rule.raised(self.rule.enough, comparison.noise.freedom)
+
+    def _winner_beside(self, experiment: Experiment, history: History, kept: bool) -> int | None:
+        """The best moved while this ran on another device. Two gains are never assumed to add up."""
+        parent, best = history.experiments[experiment.parent or 0], history.best
+        if parent is best or experiment.assignment.is_pinned:
+            return None
+        shares_a_seed = history.scores(experiment, self.node).keys() & history.scores(parent, self.node).keys()
+        beats_its_parent = shares_a_seed and self._is_enough(self._compare(experiment, parent, history))
+        return best.number if kept or beats_its_parent else None
+
     def _is_open(self, experiment: Experiment, history: History) -> bool:
-        comparison = _compare(experiment, history)
+        comparison = self._compare(experiment, history.best, history)
         if comparison.gain < self.min_gain or comparison.z <= self.rule.clear_loss:
             return False
         # A baseline that always scores the same says nothing of its successors, so each keep tests that again.
         may_be_noisy = self.rule.enough > 0 and not comparison.noise.deviation
-        if comparison.pairs == 1 and (may_be_noisy or _is_suspicious(comparison, history)):
+        if comparison.pairs == 1 and (may_be_noisy or self._is_suspicious(comparison, history)):
             return True
         return comparison.z <= self.rule.raised(self.rule.clear_win, comparison.noise.freedom)
 
+    def _run_up_to(self, count: int, experiment: Experiment, history: History) -> Request | None:
+        """A seed on which a kept experiment crashed is not tried again, unless it has no score without it."""
+        done = {run.seed for run in history.current_runs(experiment, self.node) if run.seed > 1 or not run.fault}
+        missing = [
+            Request(experiment=experiment.number, seed=s, node=self.node) for s in range(1, count + 1) if s not in done
+        ]
+        return min(missing, key=lambda request: request in history.running, default=None)
 
-def _run_up_to(count: int, experiment: Experiment, history: History) -> Request | None:
-    """A seed on which a kept experiment crashed is not tried again, unless it has no score without it."""
-    done = {run.seed for run in history.current_runs(experiment)} if 1 in history.scores(experiment) else set()
-    missing = [seed for seed in range(1, count + 1) if seed not in done]
-    return Request(experiment=experiment.number, seed=missing[0]) if missing else None
+    def _compare(self, candidate: Experiment, rival: Experiment, history: History) -> Comparison:
+        new, old = history.scores(candidate, self.node), history.scores(rival, self.node)
+        gains = [history.gain(old[seed], new[seed]) for seed in new if seed in old]
+        return Comparison(fmean(gains), len(gains), measure_noise(history))
 
-
-def _compare(candidate: Experiment, history: History) -> Comparison:
-    new, old = history.scores(candidate), history.scores(history.best)
-    gains = [history.gain(old[seed], new[seed]) for seed in new if seed in old]
-    return Comparison(fmean(gains), len(gains), measure_noise(history))
-
-
-def _is_suspicious(comparison: Comparison, history: History) -> bool:
-    """Ten times the largest gain so far, the noise, and a share of the score that any real search may find."""
-    gains = [kept.verdict.gain or 0.0 for kept in history.kept if kept.verdict]
-    ordinary = abs(history.scores(history.best)[1]) * (0.005 if gains else 0.025)
-    return comparison.gain > 10 * max(*gains, ordinary, comparison.noise.deviation)
+    def _is_suspicious(self, comparison: Comparison, history: History) -> bool:
+        """Ten times the largest gain so far, the noise, and a share of the score that any real search may find."""
+        gains = [kept.verdict.gain or 0.0 for kept in history.kept if kept.verdict]
+        ordinary = abs(history.scores(history.best, self.node)[1]) * (0.005 if gains else 0.025)
+        return comparison.gain > 10 * max(*gains, ordinary, comparison.noise.deviation)
 
 
 def _baseline_verdict(history: History) -> Verdict:
-    scores, noise = history.scores(history.baseline), measure_noise(history)
+    scores = max((history.scores(history.baseline, run.node) for run in history.baseline.runs), key=len)
+    noise, scores = measure_noise(history), dict(sorted(scores.items()))
     reason = wording.count(len(scores), "run") + (", all with the same score" if noise.freedom else "")
     if noise.deviation:  # a candidate is compared seed by seed, not with the mean
         reason = f"by seed {', '.join(map(wording.score, scores.values()))}; noise {wording.amount(noise.deviation)}"

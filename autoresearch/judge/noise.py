@@ -4,7 +4,7 @@ import functools
 import math
 from dataclasses import dataclass
 
-from autoresearch.history.fold import History
+from autoresearch.history.fold import Experiment, History
 
 UNSTABLE = 8  # times the deviation of the steadier experiments
 
@@ -31,13 +31,18 @@ class Noise:
 
 def measure_noise(history: History) -> Noise:
     """From repeats of the same code alone. The spread between different experiments is not noise."""
-    groups = {number: Noise.within([*history.scores(e).values()]) for number, e in history.repeated.items()}
+    groups = {number: _within(experiment, history) for number, experiment in history.repeated.items()}
     pooled = groups.pop(0, Noise())
     for group in sorted(groups.values(), key=lambda group: group.deviation):
         # A candidate that blows up on one seed is unstable itself. Pooled, it would drown every later gain.
         if not pooled.deviation or group.deviation <= UNSTABLE * pooled.deviation:
             pooled += group
     return pooled
+
+
+def _within(experiment: Experiment, history: History) -> Noise:
+    nodes = dict.fromkeys(run.node for run in experiment.runs)
+    return sum((Noise.within([*history.scores(experiment, node).values()]) for node in nodes), Noise())
 
 
 @functools.cache

@@ -33,6 +33,7 @@ class Job:
 class Outcome:
     exit: Exit
     rewritten: list[str]  # frozen files whose content the command changed
+    has_vanished: bool = False  # someone deleted its copy
 
 
 class Executor(Protocol):
@@ -64,6 +65,6 @@ class LocalExecutor:
             exit = await execute(command, on_line)
             frozen = workspace.frozen(task)
             rewritten = copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else []
-            if job.artifacts and exit.ok:
+            if job.artifacts and exit.ok and copy.top.exists():
                 await asyncio.to_thread(collect, copy.root, task.artifacts, job.artifacts)
-            return Outcome(exit, rewritten)
+            return Outcome(exit, rewritten, has_vanished=not copy.top.exists())

@@ -9,9 +9,9 @@ from autoresearch.errors import SetupError
 from autoresearch.history.fold import Experiment
 from autoresearch.history.values import Request, Run, Task, Verdict
 from autoresearch.judge.early import Fault, early_stop
-from autoresearch.lab import gates
-from autoresearch.lab.executor import Executor, Job
-from autoresearch.lab.faults import explain
+from autoresearch.lab import faults, gates
+from autoresearch.lab.devices import Device, LostError
+from autoresearch.lab.executor import Executor, Job, Outcome
 from autoresearch.lab.output import Output
 from autoresearch.process.log import Log
 from autoresearch.record.record import Record
@@ -36,19 +36,25 @@ def with_artifacts(job: Job, folder: Path, task: Task, to_beat: float | None = N
 
 class Lab:
     def __init__(self, record: Record, executor: Executor) -> None:
-        self._record, self._history, self._task, self._executor = record, record.history, record.history.task, executor
+        self._record, self._history, self._task = record, record.history, record.history.task
+        self._here = Device(executor)
         self._gate_seconds: dict[str, float] = {}
 
     @property
     def timeout(self) -> float | None:
-        seconds = [run.seconds for run in self._history.current_runs(self._history.baseline) if not run.fault]
+        runs, fingerprint = self._history.baseline.runs, self._history.launch.fingerprint
+        seconds = [run.seconds for run in runs if run.fingerprint == fingerprint and not run.fault]
         return self._task.timeout or (allowance(max(seconds)) if seconds else None)
 
-    async def try_gates(self) -> None:
+    @property
+    def usual_seconds(self) -> float:
+        return max([1.0, *(run.seconds for run in self._history.best.runs if not run.fault)])
+
+    async def try_gates(self, device: Device) -> None:
         """A gate that the baseline fails would refuse every idea, all night."""
         for gate in ("check", "screen"):
             began = time.monotonic()
-            if refusal := await self._command_gate(gate, self._history.baseline.commit, "baseline"):
+            if refusal := await self._command_gate(gate, self._history.baseline.commit, "baseline", device):
                 raise SetupError(
                     f"{refusal.tail}\n\nThe baseline was {refusal.reason}\nMend the code, or `{gate}` in program.md."
                 )
@@ -57,32 +63,78 @@ class Lab:
     async def gates(self, parent: Experiment, commit: str, turn: int) -> Verdict | None:
         """Those that need no device, cheapest first."""
         refusal = gates.inspect(self._record.workspace, self._task, parent.commit, commit)
-        return refusal or await self._command_gate("check", commit, f"turn-{turn:04d}-on-{parent.number}")
+        return refusal or await self._fair_gate("check", commit, f"turn-{turn:04d}-on-{parent.number}", self._here)
 
-    async def screen(self, experiment: Experiment) -> Verdict | None:
-        return await self._command_gate("screen", experiment.commit, f"{experiment.number:04d}")
+    async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
+        return await self._fair_gate("screen", experiment.commit, f"{experiment.number:04d}", device)
 
-    async def _command_gate(self, gate: str, commit: str, name: str) -> Verdict | None:
+    async def _fair_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
+        """A refusal that may be the machine's doing stands only if the baseline still passes."""
+        refusal = await self._command_gate(gate, commit, name, device)
+        if not refusal or not faults.may_be_the_machines(refusal.reason):
+            return refusal
+        if control := await self._command_gate(gate, self._history.baseline.commit, f"{name}-control", device):
+            raise LostError(f"The baseline too is now {control.reason}. Mend the machine, and `run` resumes")
+        return (
+            await self._command_gate(gate, commit, name, device) if faults.is_the_machines(refusal.reason) else refusal
+        )
+
+    async def _command_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
         if not (command := getattr(self._task, gate)):
             return None
         timeout = None
         if gate in self._gate_seconds:  # at low priority, a gate may have to sit out a whole run
             timeout = (self.timeout or 0) + min(allowance(self._gate_seconds[gate]), 20 * self._gate_seconds[gate] + 5)
         with Log(self._record.journal.log(f"{name}-{gate}")) as log:
-            outcome = await self._executor.execute(Job(command, commit, 1, timeout, gate == "screen"), log.add)
-        if outcome.exit.ok:
-            return None
-        return gates.refusal(gate, explain(outcome.exit, timeout, log.tail(), self._task), log.tail())
+            device = device if gate == "screen" else self._here
+            outcome = await device.executor.execute(
+                Job(command, commit, 1, timeout, gate == "screen", device.env), log.add
+            )
+        return None if outcome.exit.ok else gates.refusal(gate, self._explain(outcome, timeout, log), log.tail())
 
-    async def run(self, request: Request) -> Run:
+    def _explain(self, outcome: Outcome, timeout: float | None, log: Log) -> str:
+        return (
+            faults.VANISHED if outcome.has_vanished else faults.explain(outcome.exit, timeout, log.tail(), self._task)
+        )
+
+    async def fault_of_the_machine(self, run: Run, device: Device, is_first: bool) -> str | None:
+        """The cause, if a crash should not count. Where that is in doubt, the best is run as a control."""
+        history = self._history
+        if run.fault != "crash" or not (worked := [r for r in history.best.runs if not r.fault]):
+            return None
+        if is_first and faults.is_the_machines(run.error):
+            return run.error
+        latest = history.judged[-1].verdict if history.judged else None
+        is_repeated = latest and latest.status == "crash" and latest.reason == run.error
+        if not (is_repeated or faults.may_be_the_machines(run.error) or not is_first):
+            return None
+        # It need not finish: it has shown enough once it has outlived the crash.
+        job = Job(
+            self._task.run, history.best.commit, self._seed(worked[0].seed), 1.5 * run.seconds + 2, env=device.env
+        )
+        with Log(self._record.journal.log(f"{run.experiment:04d}-control")) as log:
+            outcome = await device.executor.execute(job, log.add)
+        hangs = outcome.exit.timed_out and run.error.startswith("timed out")
+        return (
+            self._explain(outcome, job.timeout, log)
+            if hangs or not (outcome.exit.ok or outcome.exit.timed_out)
+            else None
+        )
+
+    def _seed(self, seed: int) -> int:
+        return seed + self._history.began.seed_offset
+
+    async def run(self, request: Request, device: Device) -> Run:
         task, history = self._task, self._history
         experiment = history.experiments[request.experiment]
         command = task.holdout if task.holdout and request.purpose == "check" else task.run
-        job = Job(command, experiment.commit, request.seed, self.timeout)
+        job = Job(command, experiment.commit, self._seed(request.seed), self.timeout, env=device.env)
         folder = self._record.journal.artifacts(experiment.number)
         may_be_the_best = not experiment.verdict or experiment is history.best
         if task.artifacts and request.purpose == "search" and may_be_the_best and not folder.exists():
-            rival = history.scores(history.best).get(request.seed) if experiment is not history.best else None
+            rival = (
+                history.scores(history.best, request.node).get(request.seed) if experiment is not history.best else None
+            )
             job = with_artifacts(job, folder, task, rival)
         output = Output(task.metric, task.require if command == task.run else {})
         is_candidate = experiment.proposal and not experiment.verdict
@@ -96,9 +148,9 @@ class Lab:
         began, rewritten = time.monotonic(), []
         with Log(self._record.journal.run_log(request)) as log:
             try:
-                outcome = await self._executor.execute(job, listen)
+                outcome = await device.executor.execute(job, listen)
                 rewritten = outcome.rewritten
-                crash = None if outcome.exit.ok else explain(outcome.exit, job.timeout, log.tail(), task)
+                crash = None if outcome.exit.ok else self._explain(outcome, job.timeout, log)
                 fault = Fault("crash", crash) if crash else self._objection(experiment, output, rewritten)
             except StoppedEarlyError as error:
                 fault, output = error.fault, Output(task.metric, curve=output.curve)

@@ -33,11 +33,16 @@ def gpus() -> list[str]:
     return []
 
 
-def identify_machine() -> str:
-    """The host, its devices, and the variables by which a user changes the task from outside program.md."""
+def task_variables() -> dict[str, str]:
+    """Those by which a user changes the task from outside program.md."""
     names = [name for name in without_secrets(os.environ) if name.startswith("AUTORESEARCH_")]
-    settings = {name: os.environ[name] for name in sorted(names) if name not in NOT_OF_THE_TASK}
-    return _digest(platform.node(), platform.machine(), gpus(), os.environ.get("CUDA_VISIBLE_DEVICES"), settings)
+    return {name: os.environ[name] for name in sorted(names) if name not in NOT_OF_THE_TASK}
+
+
+def identify_machine() -> str:
+    return _digest(
+        platform.node(), platform.machine(), gpus(), os.environ.get("CUDA_VISIBLE_DEVICES"), task_variables()
+    )
 
 
 def setup_command(workspace: Workspace, task: Task) -> str | None:

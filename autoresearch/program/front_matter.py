@@ -26,6 +26,7 @@ class Document:
     prose: str
     keys: dict[str, Any] | None = None  # None if there is no front matter
     lines: dict[Place, int] = field(default_factory=dict)
+    text: str = ""  # all of it, as it was saved
 
     def line_of(self, place: Place) -> int:
         return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), 1)

@@ -1,20 +1,21 @@
 """Read program.md, with the command line's flags laid over it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from autoresearch.agents.agent import Options, Prices
+from autoresearch.agents.agent import Options
 from autoresearch.errors import SetupError
-from autoresearch.program import upstream, values
+from autoresearch.program import upstream
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
 from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM
+from autoresearch.search.setting import nearest
 
 Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agent_command`
 
@@ -26,28 +27,32 @@ class Program:
     settings: Settings
     prose: str
     has_front_matter: bool
+    text: str = field(compare=False)
 
 
 def load(path: Path, flags: Flags | None = None) -> Program:
     document = read(path)
-    return validate(document, upstream.keys(path) if document.keys is None else document.keys, flags or {})
+    return validate(document, upstream.keys(path) if document.keys is None else document.keys, flags or {}, path.parent)
 
 
 def read(path: Path) -> Document:
     if path.stat().st_size > LARGEST_BYTES:
         raise SetupError(f"{path.name} is over {LARGEST_BYTES // 10**6} MB, and goes into every prompt. Shorten it.")
     try:
-        return split(decode(path.read_bytes()))
+        text = decode(path.read_bytes())
+        return replace(split(text), text=text)
     except LineError as error:
         raise SetupError(f"{path.name}, {error}.") from error
 
 
-def validate(document: Document, keys: Mapping[str, Any], flags: Mapping[str, Any]) -> Program:
-    known = [field.alias or name for name, field in Settings.model_fields.items()]
+def validate(
+    document: Document, keys: Mapping[str, Any], flags: Mapping[str, Any], root: Path | None = None
+) -> Program:
+    known = [details.alias or name for name, details in Settings.model_fields.items()]
     keys = {key: value for key, value in keys.items() if value is not None or key not in known}
     overrides = {key: value for key, value in flags.items() if key in known and key != "agent"}
     try:
-        settings = Settings.model_validate(keys | overrides)
+        settings = Settings.model_validate(keys | overrides, context=root)
     except ValidationError as error:
         # A mistyped key also leaves the right one missing, and the typing is the cause.
         first = min(error.errors(), key=lambda details: details["type"] == "missing")
@@ -58,6 +63,7 @@ def validate(document: Document, keys: Mapping[str, Any], flags: Mapping[str, An
         settings.model_copy(update={"agent": flagged_agents(settings.agent, flags)}),
         document.prose,
         document.keys is not None,
+        document.text,
     )
 
 
@@ -91,9 +97,22 @@ def _explain(details: ErrorDetails, document: Document, known: list[str]) -> str
     if details["type"] == "missing" and len(place) == 1:
         return f": the key `{key}` is missing. Add a line like `{key}: {EXAMPLES[key]}`."
     if details["type"] == "extra_forbidden":
-        valid = known if len(place) == 1 else (Prices if "prices" in place else Options).model_fields
-        return f"{line}: unknown key `{key}`. {values.nearest(key, valid)}"
+        return f"{line}: unknown key `{key}`. {nearest(key, known if len(place) == 1 else _keys_beside(place))}"
     return f"{line}: `{'.'.join(part for part in place if isinstance(part, str))}`: {_problem(details)}"
+
+
+def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
+    models: list[type[BaseModel]] = [Settings]
+    for part in place[:-1]:
+        annotations = [model.model_fields[str(part)].annotation for model in models if part in model.model_fields]
+        models = [inner for annotation in annotations for inner in _models_in(annotation)] or models
+    return list(dict.fromkeys(name for model in models for name in model.model_fields))
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation, *annotation.__subclasses__()]
+    return [model for argument in get_args(annotation) for model in _models_in(argument)]
 
 
 def _problem(details: ErrorDetails) -> str:

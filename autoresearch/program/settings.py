@@ -12,6 +12,9 @@ from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
+from autoresearch.program.systems import read_system
+from autoresearch.search.strategy import Strategy
+from autoresearch.search.system import System
 
 DIRECTIONS = dict.fromkeys(["minimize", "minimise", "min", "lower"], "minimize")
 DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize")
@@ -82,6 +85,12 @@ class Settings(BaseModel):
     min_gain: Annotated[float, Field(ge=0)] = 0.0
     overlap: bool | None = None  # None: on, unless the agent's model may share the device
 
+    strategy: Strategy = Strategy()
+    system: Annotated[System, BeforeValidator(lambda value, info: read_system(value, info.context))] = System()
+    memory: Annotated[bool | list[str] | None, BeforeValidator(values.memory)] = None  # None: as the system has it
+    workers: Annotated[int, Field(ge=1, le=4096)] | None = None
+    ray: Text | None = None
+
     max_experiments: Annotated[int, Field(ge=0)] | None = None
     duration: Annotated[Duration | None, Field(alias="for")] = None
     until: Annotated[time, BeforeValidator(values.clock_time)] | None = None
@@ -100,4 +109,5 @@ class Settings(BaseModel):
         if self.until is not None:
             today = datetime.combine(now.date(), self.until)
             until = (today if today > now else today + timedelta(days=1)).timestamp()
-        return Limits(experiments=self.max_experiments, seconds=self.duration, until=until, cost=self.max_cost)
+        most = self.system.max_experiments if self.max_experiments is None else self.max_experiments
+        return Limits(experiments=most, seconds=self.duration, until=until, cost=self.max_cost)

@@ -1,11 +1,14 @@
 """The files that `init` copies: the nanoGPT workspace, the examples and the skill."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.program import values
+from autoresearch.program.front_matter import CLOSING, OPENING
+from autoresearch.program.program import read
 from autoresearch.record.workspace import PROGRAM
+from autoresearch.search.setting import nearest
 
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent  # a wheel, or the checkout
@@ -17,7 +20,7 @@ SKILL_HOMES = (".claude", ".agents")
 def starter(name: str) -> dict[str, bytes]:
     folders = {NANOGPT: SHIPPED} | {p.parent.name: p.parent for p in sorted(SHIPPED.glob(f"examples/*/{PROGRAM}"))}
     if name not in folders:
-        raise SetupError(f"--example: {name!r} is not known. {values.nearest(name, folders)}")
+        raise SetupError(f"--example: {name!r} is not known. {nearest(name, folders)}")
     paths = [SHIPPED / n for n in (PROGRAM, "train.py", "prepare.py")] if name == NANOGPT else folders[name].iterdir()
     files = {path.name: path.read_bytes() for path in paths if path.is_file() and path.name != "results.tsv"}
     if name == NANOGPT:  # the header alone: a checkout's own log may have rows
@@ -38,3 +41,24 @@ def write_new(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+
+
+def strategy_template(name: str) -> str:
+    templates = {path.stem: path for path in sorted(PACKAGE.glob("program/templates/strategies/*.md"))}
+    if name not in templates:
+        raise SetupError(f"--strategy: {name!r} is not known. {nearest(name, templates)}")
+    return templates[name].read_text("utf-8")
+
+
+def add_strategy(path: Path, template: str, replace: bool) -> None:
+    """Its key goes under the others, and its prose at the end. `replace` is for a file that `init` has just made."""
+    document, (_, keys, prose) = read(path), template.split("---\n", 2)
+    text = re.sub(r"\r\n?", "\n", document.text)
+    if replace:
+        text = re.sub(r"(?m)^strategy:.*\n", "", text, count=1)
+    elif document.keys is None or "strategy" in document.keys:
+        raise SetupError(f"{PROGRAM} has a `strategy` already, or no front matter. Add this by hand:\n\n{template}")
+    opening = OPENING.match(text)
+    closing = opening and CLOSING.search(text, opening.end())
+    assert closing
+    path.write_text(f"{text[: closing.start()]}{keys}{text[closing.start() :].rstrip()}\n\n{prose}", "utf-8")

@@ -1,22 +1,17 @@
 """Values as people write them. Each reader raises a ValueError that says what to write instead."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import time
 from pathlib import PurePosixPath
 from typing import Any
 
+from autoresearch.search.setting import NO, YES, nearest
+
 UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 UNIT_SECONDS |= {"d": 86400, "day": 86400}
 UNIT_SECONDS |= {f"{unit}s": seconds for unit, seconds in UNIT_SECONDS.items() if len(unit) > 1}
 DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
-
-
-def nearest(word: str, valid: Iterable[str]) -> str:
-    choices = list(valid)
-    close = difflib.get_close_matches(word.lower().replace("-", "_"), choices, 1, 0.5)
-    return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
 
 
 def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[Any], Any]:
@@ -70,3 +65,9 @@ def variables(value: Any) -> Any:
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
         return {name: text if equals else None for name, equals, text in (item.partition("=") for item in items)}
     return value
+
+
+def memory(value: Any) -> Any:
+    """On, off, or the places to import from."""
+    word = str(value).lower()
+    return word in YES if word in YES + NO else as_list(value)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,6 +60,9 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
+    def program(self, version: str) -> Path:
+        return self.folder / "programs" / f"{version}.md"
+
     def artifacts(self, experiment: int) -> Path:
         return self.folder / "artifacts" / str(experiment)
 
@@ -66,7 +70,8 @@ class Journal:
         return self.folder / "turns" / f"{turn:04d}"
 
     def run_log(self, request: Request) -> Path:
-        return self.log(f"{request.experiment:04d}-seed-{request.seed}")
+        node = request.node and "-on-" + re.sub(r"\W+", "-", request.node)
+        return self.log(f"{request.experiment:04d}-seed-{request.seed}{node}")
 
     def log(self, name: str) -> Path:
         return self.folder / "logs" / f"{name}.log"

@@ -8,6 +8,7 @@ from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
+from autoresearch.record.edits import Edits
 from autoresearch.record.results import SHORT, Results
 from autoresearch.record.workspace import Workspace
 
@@ -18,14 +19,17 @@ class Record:
         self.journal = workspace.journal(history.tag)
         self.branch = Branch(workspace, history.tag)
         self.results = Results(workspace.root / history.task.results)
+        self.edits = Edits(self.git, history.baseline.commit)
         self.listeners: list[Callable[[events.Event], None]] = []
         self._clock_zero = time.monotonic() - history.elapsed
 
     @classmethod
-    def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str) -> "Record":
+    def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str, seed_offset: int = 0) -> "Record":
         commit = Branch(workspace, tag).begin(tree)
         earlier_rows = Results(workspace.root / task.results).commits()[commit[:SHORT]]
-        began = events.Began(at=time.time(), tag=tag, task=task, commit=commit, tree=tree, earlier_rows=earlier_rows)
+        began = events.Began(
+            at=time.time(), tag=tag, task=task, commit=commit, seed_offset=seed_offset, earlier_rows=earlier_rows
+        )
         journal = workspace.journal(tag)
         journal.path.unlink(missing_ok=True)  # of a start that never got its baseline
         journal.append(began)
@@ -55,13 +59,13 @@ class Record:
         self.git("update-ref", self.branch.ref(f"waiting/{turn}"), commit)
         return commit
 
-    def open(self, proposal: Proposal, parent: Experiment, tree: str) -> Experiment:
+    def open(self, proposal: Proposal, parent: Experiment, tree: str, shape: str) -> Experiment:
         """Give a proposal its number and its commit."""
         number = len(self.history.experiments)
         paragraphs = [proposal.description, proposal.hypothesis, f"Experiment {number} of session {self.history.tag}."]
         commit = self.git.commit(tree, parent.commit, "\n\n".join(filter(None, paragraphs)) + "\n")
         self.git("update-ref", self.branch.ref(number), commit)
-        self.add(events.Opened(number=number, turn=proposal.turn, parent=parent.number, commit=commit, tree=tree))
+        self.add(events.Opened(number=number, turn=proposal.turn, parent=parent.number, commit=commit, shape=shape))
         return self.history.experiments[number]
 
     def close(self, experiment: Experiment, verdict: Verdict) -> None:

@@ -12,7 +12,6 @@ from autoresearch.history import wording
 from autoresearch.history.fold import Experiment, History
 
 SHORT = 7
-MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 
 
 def row_commit(experiment: Experiment) -> str:
@@ -79,13 +78,12 @@ def _row(experiment: Experiment, columns: list[str]) -> str:
     verdict = experiment.verdict
     assert verdict
     score = "nan" if verdict.score is None else wording.score(verdict.score)
-    metrics = [run.metrics for run in experiment.runs]
-    memory = max((m[name] * unit for m in metrics for name, unit in MEMORY_METRICS.items() if name in m), default=0.0)
+    memory = max((run.figures.get("memory_gb", 0.0) for run in experiment.runs), default=0.0)
     if verdict.status == "crash":
         score, memory = "0.000000", 0.0
     description = experiment.description
     if description.startswith(("=", "+", "-", "@", '"')):  # a spreadsheet would run it, or read on to the next quote
         description = "'" + description
-    cells = {name: f"{value:g}" for run in metrics for name, value in run.items()}
+    cells = {name: f"{value:g}" for run in experiment.runs for name, value in run.metrics.items()}
     cells |= {"memory_gb": f"{memory:.1f}", "status": verdict.status, "description": description}
     return "\t".join([row_commit(experiment), score, *(cells.get(name, "") for name in columns[2:])])

@@ -25,6 +25,12 @@ class Copy:
     temporary: Path
     git: Git  # with this copy as its working tree, and an index of its own
 
+    def emptied(self) -> "Copy":
+        """A folder with nothing in it, which goes when this copy does."""
+        folder = self.temporary / "work"
+        folder.mkdir(exist_ok=True)
+        return Copy(folder, folder, self.temporary, self.git)
+
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """For a program that works here. No git command of its own finds a repository above the copy."""
         outside = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
@@ -80,11 +86,11 @@ class Scratch:
         copy.temporary.mkdir()
         copy.git("read-tree", "--reset", "-u", self._start)
         for folder in [workspace.prefix, *workspace.prefix.parents]:
-            _link(workspace.top / folder / ".venv", top / folder / ".venv")
+            link(workspace.top / folder / ".venv", top / folder / ".venv")
         for name in self._task.link:
-            _link(workspace.root / name, copy.root / name)
+            link(workspace.root / name, copy.root / name)
         for path in self._submodules:
-            _link(workspace.top / path, top / path)
+            link(workspace.top / path, top / path)
         return copy
 
 
@@ -95,14 +101,14 @@ def up_to_the_top(root: Path) -> list[Path]:
     return folders[: next(tops, 0) + 1]
 
 
-def _link(source: Path, link: Path) -> None:
+def link(source: Path, place: Path) -> None:
     """Where the copy already has the folder, for a tracked file in it, the rest of its entries are linked."""
-    if source.exists() and not os.path.lexists(link) and source.name != ".git":
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(source)
-    elif source.is_dir() and link.is_dir() and not link.is_symlink():
+    if source.exists() and not os.path.lexists(place) and source.name != ".git":
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.symlink_to(source)
+    elif source.is_dir() and place.is_dir() and not place.is_symlink():
         for entry in source.iterdir():
-            _link(entry, link / entry.name)
+            link(entry, place / entry.name)
 
 
 def _delete(folder: Path) -> None:

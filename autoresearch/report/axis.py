@@ -26,7 +26,9 @@ class Axis:
             if abs(worst - others[0]) > 10 * max(abs(others[0] - others[-1]), spread):
                 keeps = sorted(others)
         reach = max(6 * spread, (keeps[-1] - keeps[0]) / 4)
-        shown = [score for score in scores if min(keeps[0], middle - reach) <= score <= max(keeps[-1], middle + reach)]
+        noise = max(trial.noise or 0.0 for trial in summary.trials)
+        edges = [keeps[0] - noise, keeps[-1] + noise]
+        shown = edges + [s for s in scores if min(edges[0], middle - reach) <= s <= max(edges[1], middle + reach)]
         margin = 0.06 * (max(shown) - min(shown)) or 0.01 * abs(middle) or 1
         margin = max(margin, 1e-9 * abs(middle), 1e-150)
         return cls(min(shown) - margin, max(shown) + margin)

@@ -19,6 +19,10 @@ def caveats(workspace: Workspace, history: History) -> list[str]:
     ]
     if scorer := _editable_scorer(workspace, history):
         found.append(f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file")
+    if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
+        found.append(
+            "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
+        )
     noise = measure_noise(history)
     if history.kept and not noise.freedom:
         found.append("the seed was not varied (rigor is `fast`), so small gains may be luck")

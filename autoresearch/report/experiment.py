@@ -40,13 +40,15 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
         yield "Taken back", f"by #{undo.number}"
     if proposal:
         yield "Hypothesis", proposal.hypothesis or "none given"
-        yield "Changes", proposal.changes
-        repair = "" if proposal.repairs is None else f", to repair #{proposal.repairs}"
+        yield "Changes", f"{proposal.changes} ({proposal.category})"
+        if (assignment := proposal.assignment).operator not in ("improve", "debug") or assignment.phase:
+            yield "Asked to", assignment.operator + (f", in the phase {assignment.phase}" if assignment.phase else "")
+        repair = "" if proposal.assignment.repairs is None else f", to repair #{proposal.assignment.repairs}"
         yield "Origin", f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}{repair}"
     yield "Commit", row_commit(experiment)
     for run in _runs(history, experiment):
         score = "no score" if run.score is None else f"{history.task.metric} {wording.score(run.score)}"
-        remarks = [score, wording.duration(run.seconds), run.error, "reused" if run.reused else ""]
+        remarks = [score, wording.duration(run.seconds), run.node, run.error, "reused" if run.reused else ""]
         yield f"{'Check' if run.purpose == 'check' else 'Seed'} {run.seed}", ", ".join(filter(None, remarks))
     if experiment.runs and (metrics := experiment.runs[-1].metrics):
         yield "Metrics", ", ".join(f"{name} {value:g}" for name, value in metrics.items())

@@ -81,6 +81,16 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         shares = [f"{p:.0%} {name}" for key, name in TIME_NAMES.items() if (p := session.seconds[key] / total) >= 0.005]
         yield "Time", f"{wording.duration(total)}: {', '.join(shares)}"
         yield "Cost", _cost(session)
+        if session.system not in ("", "autoresearch") and session.generative_taste is not None:
+            luck = (
+                ""
+                if session.evaluative_taste is None
+                else f"; it overrated its gain by {amount(session.evaluative_taste)}"
+            )
+            yield (
+                "System",
+                f"{session.system}: {session.generative_taste:.0%} of its edits were unlike any before{luck}",
+            )
     if summary.suggestions:
         yield "Next", summary.suggestions[0]
 
@@ -96,6 +106,16 @@ def sections(summary: Summary) -> list[Section]:
     ]
     crashes = [[f"{c.count:,}", c.cause, ", ".join(c.experiments)] for c in summary.crashes[:MOST_LINES]]
     sessions = [_session_row(session) for session in summary.sessions[-MOST_LINES:]]
+    versions = [
+        [session.tag, v.name, f"{v.tried:,}", f"{v.kept:,}", amount(v.gain), amount(v.gain / v.tried)]
+        for session in summary.sessions
+        for v in session.versions
+    ]
+    is_steered = len({row[1] for row in versions}) > 1
+    hypotheses = [
+        [h.standing, ", ".join(map(str, h.experiments)), h.text]
+        for h in (summary.session.hypotheses if summary.session else [])
+    ]
     notes = [[warning] for warning in summary.warnings[:MOST_LINES]]
     if len(summary.warnings) > MOST_LINES:
         notes.append([f"and {len(summary.warnings) - MOST_LINES:,} more, in --json"])
@@ -111,6 +131,12 @@ def sections(summary: Summary) -> list[Section]:
             sessions * (len(sessions) > 1),
             ["Session", ">Tried", ">Kept", ">Gain", ">Checked", ">Time", ">Cost"],
         ),
+        Section(
+            "Versions of program.md",
+            versions[-MOST_LINES:] * is_steered,
+            ["Session", "Version", ">Tried", ">Kept", ">Gain", ">Each"],
+        ),
+        Section("Hypotheses", hypotheses[:MOST_LINES], ["Standing", ">#", "Hypothesis"]),
         Section("For program.md", [[suggestion] for suggestion in summary.suggestions]),
         Section("Notes", notes),
     ]

@@ -70,7 +70,7 @@ def _families(trials: list[Trial]) -> Iterator[Family]:
     for trial in trials:
         parent = None if trial.is_baseline else last_kept
         if trial.source and (child := trial.source[1]).proposal:
-            parent = by_number.get((trial.source[0].tag, child.proposal.repairs or child.parent or 0), parent)
+            parent = by_number.get((trial.source[0].tag, child.assignment.repairs or child.parent or 0), parent)
         (children[parent.position] if parent else roots).append(trial)
         last_kept = trial if trial.status == "keep" else last_kept
     stack = [(0, root) for root in reversed(roots) if root.is_baseline or root.position in children]

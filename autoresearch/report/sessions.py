@@ -2,9 +2,28 @@
 
 from dataclasses import dataclass
 
-from autoresearch.history.fold import USER, History
+from autoresearch.history.fold import RUNNER, USER, Experiment, History
 from autoresearch.judge.closing import CheckedGain, checked_gain
 from autoresearch.judge.noise import measure_noise
+from autoresearch.search.likeness import share_of_novel
+from autoresearch.search.memory import standing
+
+
+@dataclass(frozen=True)
+class Version:
+    """Of program.md."""
+
+    name: str
+    tried: int
+    kept: int
+    gain: float
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    standing: str
+    experiments: list[int]
 
 
 @dataclass(frozen=True)
@@ -21,27 +40,62 @@ class Session:
     cost: float | None  # of the turns whose cost is known
     turns_of_unknown_cost: int
     seconds: dict[str, float]
+    system: str
+    versions: list[Version]
+    hypotheses: list[Hypothesis]
+    generative_taste: float | None  # the share of proposals unlike any earlier one
+    evaluative_taste: float | None  # the search's own gain less the checked one
 
 
 def describe_session(history: History) -> Session:
-    turns, noise = [turn for turn in history.turns.values() if turn.agent != USER], measure_noise(history)
+    turns, noise = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)], measure_noise(history)
     billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
     unknown = sum(turn.usage.cost is None for turn in billed)
     first, last = (e.verdict.score if e.verdict else None for e in (history.baseline, history.best))
+    search_gain = history.gain(first, last) if history.kept and first is not None and last is not None else None
+    if search_gain is not None and any(run.node for run in history.best.runs):  # scores differ between nodes
+        search_gain = history.best.height
+    checked = checked_gain(history)
     return Session(
         tag=history.tag,
         stopped=history.stop.reason if history.stop else None,
         experiments=max(0, len(history.judged) - 1),
         kept=len(history.kept),
-        search_gain=history.gain(first, last) if history.kept and first is not None and last is not None else None,
-        checked=checked_gain(history),
+        search_gain=search_gain,
+        checked=checked,
         noise=noise.deviation if noise.freedom else None,
         turns=len(turns),
         tokens=sum(t.usage.input_tokens + t.usage.cached_tokens + t.usage.output_tokens for t in turns),
         cost=None if unknown and unknown == len(billed) else history.cost,
         turns_of_unknown_cost=unknown,
         seconds=_time_spent(history),
+        system=history.launch.system,
+        versions=_versions(history),
+        hypotheses=_hypotheses(history),
+        generative_taste=share_of_novel(e.proposal.edit for e in history.experiments if e.proposal),
+        evaluative_taste=search_gain - checked.gain if checked and search_gain is not None else None,
     )
+
+
+def _versions(history: History) -> list[Version]:
+    gains: dict[str, list[float | None]] = {}
+    for experiment in history.judged:
+        if (
+            experiment.proposal
+            and experiment.verdict
+            and (name := history.turns[experiment.proposal.turn].began.program)
+        ):
+            gains.setdefault(name, []).append(experiment.verdict.gain if experiment.verdict.status == "keep" else None)
+    return [Version(name, len(g), len(g) - g.count(None), sum(filter(None, g))) for name, g in gains.items()]
+
+
+def _hypotheses(history: History) -> list[Hypothesis]:
+    """Where the strategy asks for them."""
+    tests: dict[str, list[Experiment]] = {}
+    for experiment in history.judged:
+        if experiment.proposal and (assigned := experiment.assignment.terms.hypothesis) is not None:
+            tests.setdefault(assigned or experiment.proposal.hypothesis, []).append(experiment)
+    return [Hypothesis(text, standing(tried[-1]), [e.number for e in tried]) for text, tried in tests.items() if text]
 
 
 def _time_spent(history: History) -> dict[str, float]:
@@ -53,13 +107,14 @@ def _time_spent(history: History) -> dict[str, float]:
         sum(run.metrics.get(name, 0) for run in split) for name in ("training_seconds", "eval_seconds")
     )
     in_split = sum(run.seconds for run in split)
-    return {
-        "total": history.elapsed,
+    workers = history.launch.workers
+    spent = {
         "training": training,
         "startup": max(0.0, in_split - training - evaluation),
         "evaluation": evaluation,
         "running": in_runs - in_split,
         "agent": history.idle_seconds["agent"],
         "limits": history.idle_seconds["limit"],
-        "other": max(0.0, history.elapsed - in_runs - sum(history.idle_seconds.values())),
+        "other": max(0.0, workers * history.elapsed - in_runs - sum(history.idle_seconds.values())),
     }
+    return {"total": history.elapsed} | {use: seconds / workers for use, seconds in spent.items()}

@@ -1,6 +1,6 @@
 """A summary for the terminal. All of it is Text, never markup, since descriptions come from agents and logs."""
 
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -19,7 +19,9 @@ MARKS = {
 ASCII_MARKS = MARKS | {"line": ("-", "green"), "other": (".", "dim"), "keep": ("o", "green")}
 
 
-def render(summary: Summary, width: int, is_ascii: bool = False) -> RenderableType:
+def report(summary: Summary) -> str:
+    console = Console(highlight=False)
+    width, is_ascii = console.width, console.options.ascii_only
     finding, *details = outline.headline(summary)
     facts = _grid()
     for name, text in outline.facts(summary):
@@ -28,9 +30,18 @@ def render(summary: Summary, width: int, is_ascii: bool = False) -> RenderableTy
     parts += ["", facts]
     if summary.rows > 2 and (axis := Axis.of(summary)):
         parts += ["", *_chart(summary, axis, min(width, WIDEST_CHART), ASCII_MARKS if is_ascii else MARKS)]
-    for section in outline.sections(summary):
-        parts += ["", Text(section.title, "bold"), _table(section)]
-    return Group(*parts)
+    return _drawn(parts) + "\n" * bool(sections := outline.sections(summary)) + tables(sections)
+
+
+def tables(sections: list[outline.Section]) -> str:
+    return _drawn([part for section in sections for part in ("", Text(section.title, "bold"), _table(section))])
+
+
+def _drawn(parts: list[RenderableType]) -> str:
+    console = Console(highlight=False)
+    with console.capture() as capture:
+        console.print(Group(*parts))
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
 def _grid() -> Table:

@@ -7,7 +7,7 @@ from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Status, gain
 from autoresearch.judge.noise import measure_noise
 from autoresearch.report.log import Log
-from autoresearch.search.categories import categorise
+from autoresearch.search.categories import OTHER, Categories
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,7 @@ def trials_of(log: Log) -> list[Trial]:
     undone = {keep for history in histories.values() for keep in history.undone}
     has_one_numbering = len(histories) == 1 and all(row.source for row in log.rows)
     trials: list[Trial] = []
+    categories = Categories()
     last_kept = best = None
     for position, row in enumerate(log.rows):
         name, category, noise, is_undone, step = str(position), "", None, False, None
@@ -68,7 +69,7 @@ def trials_of(log: Log) -> list[Trial]:
             last_kept = row.score
             if best is None or row.source or gain(log.direction, best, row.score) > 0:  # a journal knows its best
                 best = row.score
-        category = "" if is_baseline else category or categorise(row.description)
+        category = "" if is_baseline else category or categories.of_text(row.description) or OTHER
         facts = (row.commit, row.status, row.score, best, step, row.description, category, is_baseline)
         trials.append(Trial(position, name, *facts, noise, row.source, is_undone))
     return trials

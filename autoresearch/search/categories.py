@@ -2,6 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from autoresearch.history.values import Edit
 
 OTHER = "other"
 # A phrase counts for the first category that has it, so that `embedding lr` is a rate and not a layer.
@@ -20,14 +24,39 @@ PHRASES = {
     "speed": r"compile\w*|fuse\w*|kernel|cach(e|ing)|fp8|bf16|fp16|vectori[sz]\w+|simd|parallel\w*|alloc\w*|inline",
 }
 CATEGORIES = list(PHRASES)
-PATTERNS = {name: re.compile(rf"\b(?:{phrases})\b") for name, phrases in PHRASES.items()}
+PATTERNS = {name: re.compile(rf"\b(?:{name}|{phrases})\b") for name, phrases in PHRASES.items()}
 
 
-def mentioned(text: str) -> Counter[str]:
-    """Each line votes for one category."""
-    lines = (re.sub(r"[^a-z0-9]+", " ", line.lower()) for line in text.splitlines())
-    return Counter(filter(None, (next((n for n, p in PATTERNS.items() if p.search(line)), None) for line in lines)))
+def spelled_our_way(name: str) -> str:
+    word = name.strip().lower()
+    return ours if (ours := word.replace("iz", "is")) in PHRASES else word
 
 
-def categorise(text: str) -> str:
-    return next((name for name, _ in mentioned(text).most_common(1)), OTHER)
+def _words(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower()).strip()
+
+
+@dataclass(frozen=True)
+class Categories:
+    own: Mapping[str, list[str] | None] = field(default_factory=dict)  # the user's, which come first
+
+    def of_text(self, text: str) -> str | None:
+        words = _words(text)
+        own = (n for n, marks in self.own.items() if any(f" {_words(m)} " in f" {words} " for m in [n, *(marks or [])]))
+        return next(own, None) or next((name for name, pattern in PATTERNS.items() if pattern.search(words)), None)
+
+    def of_constant(self, name: str) -> str:
+        return self.of_text(name) or name.lower()
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        """The most frequent first."""
+        return [name for name, _ in Counter(filter(None, map(self.of_text, names))).most_common()]
+
+    def of_edit(self, edit: Edit, label: str, description: str) -> list[str]:
+        """The agent's label counts only where the diff bears it out, or says nothing."""
+        claimed = label if label in PHRASES else self.of_text(label) or label
+        found = [self.of_constant(name) for name in edit.settings]
+        if edit.has_code or not found:
+            shown = self.among(edit.names) or [claimed or self.of_text(description) or OTHER]
+            found.insert(0, claimed if claimed in shown else shown[0])
+        return sorted(dict.fromkeys(found), key=lambda name: name != claimed)

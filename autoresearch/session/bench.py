@@ -17,7 +17,7 @@ from autoresearch.lab.output import Output
 from autoresearch.process.log import Log
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.turns import agent_sandbox, within_its_time
+from autoresearch.session.calls import agent_sandbox, within_its_time
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ class Bench:
                 temporary=copy.temporary,
                 files=list(files),
                 env=copy.environment(os.environ) | NO_GPU,
-                sandbox=agent_sandbox(agent, self.workspace, self.task, [copy.top, copy.temporary]),
+                sandbox=agent_sandbox(agent, self.workspace, self.task, [copy.top, copy.temporary], []),
                 log=log,
-                history=History(Began(tag="bench", task=self.task, commit="", tree="")),
+                history=History(Began(tag="bench", task=self.task, commit="")),
                 read=lambda commit, name: (copy.root / name).read_bytes(),
             )
             return await within_its_time(agent, brief)

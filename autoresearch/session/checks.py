@@ -4,17 +4,25 @@ import os
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from autoresearch.agents.agent import Options
 from autoresearch.agents.choose import announce, choose
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.lab.cluster import check_ray
+from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
+from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
+from autoresearch.search.strategy import Strategy
+from autoresearch.search.system import System
+from autoresearch.session import fitting, memory
 from autoresearch.session.roster import Member, Roster
 
 LEAST_FREE_BYTES = 500 * 2**20
@@ -25,6 +33,7 @@ class Checks:
     workspace: Workspace
     settings: Settings
     task: Task
+    needs_an_agent: bool = True
 
     def git(self) -> str:
         check_checkout(self.workspace, self.task)
@@ -55,8 +64,12 @@ class Checks:
     @cached_property
     def roster(self) -> tuple[Roster, str]:
         """With a line that says who will work. Asking an agent whether it is ready can take seconds."""
-        root, members, labels = self.workspace.root, [], []
-        for options in self.settings.agent:
+        root, labels = self.workspace.root, []
+        members: list[Member] = []
+        system, listed = self.settings.system, self.settings.agent if self.needs_an_agent else []
+        if listed and system.with_tuner and all(options.name != "tuner" for options in listed):
+            listed = [*listed, Options(name="tuner")]
+        for options in listed:
             agent = choose(options, root, self.files)
             if not agent.reads_files:
                 read_files(root, self.files)
@@ -69,9 +82,41 @@ class Checks:
                 raise SetupError(
                     f"--max-cost cannot be enforced, because the cost of {agent.options.label} is unknown: {fix}."
                 )
-            members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None)))
+            members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None), len(members)))
             labels.append(announce(options, agent))
-        return Roster(members), ", then ".join(labels)
+        choice = system.choice
+        if choice == "order" and (system.with_tuner or any(options.weight for options in listed)):
+            choice = "weight"
+        return Roster(members, choice), (", then " if choice == "order" else " and ").join(labels)
+
+    @cached_property
+    def survey(self) -> fitting.Survey:
+        return fitting.Survey.of(self.workspace.root, self.files)
+
+    @cached_property
+    def system(self) -> tuple[System, list[str]]:
+        """With what it has to do without."""
+        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.roster[0])
+
+    def strategy(self, program: Program) -> Strategy:
+        system = self.system[0]
+        strategy = program.settings.strategy.over(system.strategy).with_hypotheses_of(program.prose)
+        fitting.check_strategy(strategy, system, self.survey, self.roster[0])
+        return strategy
+
+    @cached_property
+    def memory(self) -> list[Path]:
+        wanted = self.settings.memory
+        return memory.sources(self.workspace, self.settings.system.memory if wanted is None else wanted)
+
+    def search(self, program: Program) -> list[str]:
+        """Returns what the user should be told."""
+        if self.settings.ray:
+            check_ray()
+        else:
+            check_workers(self.settings.workers or 1)
+        self.memory  # noqa: B018 (a missing import fails here, before the baseline)
+        return [*self.system[1], *fitting.advice(self.strategy(program), self.settings)]
 
     @cached_property
     def files(self) -> list[str]:

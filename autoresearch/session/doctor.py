@@ -44,10 +44,10 @@ async def examine(
 
     try:
         workspace = Workspace.find(folder)
-        settings = load(workspace.root / PROGRAM, flags).settings
+        program = load(workspace.root / PROGRAM, flags)
     except SetupError as error:
         return tell(Finding("program", "failed", str(error)))
-    task = settings.task
+    settings, task = program.settings, program.settings.task
     tell(Finding("program", "ok", f"{task.direction} {task.metric}, and log it in {task.results}"))
     checks = Checks(workspace, settings, task)
     if not await check("git", checks.git):
@@ -58,8 +58,9 @@ async def examine(
     with workspace.lock():
         has_data = await check("data", lambda: _data(checks, doing))
         bench = Bench(workspace, task, working_tree(workspace, task), doing)
-        if await check("agent", lambda: checks.roster[1]) and try_edit:
-            for member in checks.roster[0].members:
+        if await check("agent", lambda: checks.roster[1]):
+            await check("search", lambda: " ".join(checks.search(program)) or f"system {settings.system.name}")
+            for member in checks.roster[0].members if try_edit else ():
                 await check("edit", functools.partial(_tiny_edit, member, bench))
         if has_room and has_data and confinement.state != "failed" and depth != "quick":
             async for finding in try_evaluator(bench, settings, full=depth == "full"):

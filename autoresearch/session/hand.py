@@ -111,7 +111,7 @@ def is_pending(history: History, wish: Wish) -> bool:
 
 def was_passed_over(history: History, wish: Wish) -> bool:
     """The session reached its end before it came to this."""
-    return history.has_ended and not history.stop_asked and all(t.wish != wish.id for t in history.turns.values())
+    return history.has_ended and not history.stop_asked and all(t.began.wish != wish.id for t in history.turns.values())
 
 
 def outcome(history: History, wish: Wish) -> str:
@@ -119,7 +119,7 @@ def outcome(history: History, wish: Wish) -> str:
     if is_pending(history, wish):
         raise AutoresearchError("The runner went before the verdict. `autoresearch run` resumes, and tries this first.")
     if not experiment or not experiment.verdict:
-        failure = next((turn.failure for turn in reversed(history.turns.values()) if turn.wish == wish.id), None)
+        failure = next((turn.failure for turn in reversed(history.turns.values()) if turn.began.wish == wish.id), None)
         cause = STOPPED if history.stop_asked else "the best moved, and on it this repeats an earlier experiment"
         raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
     details = f"`autoresearch show {experiment.number}` has the details."

@@ -2,81 +2,57 @@
 
 import asyncio
 import os
-import signal
-from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task, Wish
+from autoresearch.judge.closing import closing_runs
 from autoresearch.lab import machine
+from autoresearch.lab.cluster import cluster_devices
+from autoresearch.lab.devices import local_devices
 from autoresearch.lab.environment import unprotected
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.lab import Lab
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, Program, load
+from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.search.greedy import Greedy
-from autoresearch.session import opening
-from autoresearch.session.budget import Budget
+from autoresearch.report.writeup import write_up
+from autoresearch.session import memory, opening
 from autoresearch.session.checks import Checks
+from autoresearch.session.driver import first_error
 from autoresearch.session.loop import STOPPED, Loop
 from autoresearch.session.observer import Changes, Observer
+from autoresearch.session.proposals import Proposals
 from autoresearch.session.queue import Queue
-from autoresearch.session.roster import Roster
-from autoresearch.session.slot import Slot
+from autoresearch.session.roles import Roles
+from autoresearch.session.slot import Slot, closing_check
+from autoresearch.session.steering import Steering
 from autoresearch.session.turns import Turns
 
 SPARE_COPIES = 2
-THREADS = 32  # each child in flight holds one
-
-Result = TypeVar("Result")
+DEVICE_FLAGS = ("workers", "ray")
 
 
-class PausedError(AutoresearchError):
-    def __init__(self, cause: signal.Signals) -> None:
-        super().__init__(f"Paused by {'Ctrl-C' if cause == signal.SIGINT else cause.name}. The same command resumes.")
-        self.exit_status = 128 + cause
+@dataclass(frozen=True)
+class Match:
+    """What `compare` holds equal between sessions."""
+
+    seed_offset: int = 0
+    runs: int | None = None
 
 
-def drive(work: Coroutine[Any, Any, Result]) -> Result:
-    """Run to the end, or until a signal pauses it. Whatever part fails, its own error comes out."""
-    received: list[signal.Signals] = []
-
-    async def main() -> Result:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-
-        def pause(cause: signal.Signals) -> None:
-            if not received:  # a second Ctrl-C must not cut the tidying short
-                received.append(cause)
-                task.cancel()
-
-        loop.set_default_executor(ThreadPoolExecutor(THREADS))
-        for cause in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if cause != signal.SIGHUP or signal.getsignal(cause) != signal.SIG_IGN:  # nohup
-                loop.add_signal_handler(cause, pause, cause)
-        return await task
-
-    try:
-        return asyncio.run(main())
-    except asyncio.CancelledError:
-        raise PausedError(received[0]) from None
-    except ExceptionGroup as group:
-        raise _first(group) from None
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-async def run_session(workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer) -> History:
-    earlier = opening.open_session(workspace, None if new else tag)
+async def run_session(
+    workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer, match: Match | None = None
+) -> History:
+    match, earlier = match or Match(), opening.open_session(workspace, None if new else tag)
     resumed = None if new else earlier
     flags = opening.resumed_flags(resumed, given) if resumed else given
     program = load(workspace.root / PROGRAM, flags)
@@ -87,30 +63,35 @@ async def run_session(workspace: Workspace, given: Flags, tag: str | None, new: 
     checks.git()
     checks.disk()
     tag = resumed.tag if resumed else opening.choose_tag(workspace, tag)
-    roster, agents = checks.roster
-    for note in filter(None, [f"Agent: {agents}.", *warnings]):
+    for note in filter(None, [f"Agent: {checks.roster[1]}.", *checks.search(program), *warnings]):
         observer.note(note)
 
     setup = await set_up(workspace, task, resumed, observer)
     if earlier and not resumed:
         Record(workspace, earlier).end("a new session replaced it")
-    record = (
-        Record(workspace, resumed) if resumed else Record.begin(workspace, tag, task, working_tree(workspace, task))
+    if resumed:
+        record = Record(workspace, resumed)
+    else:
+        record = Record.begin(workspace, tag, task, working_tree(workspace, task), match.seed_offset)
+    launch = launched(record, *setup).model_copy(
+        update={
+            "flags": {name: redact(value) for name, value in flags.items()},
+            "limits": opening.limits(settings, resumed, given).model_copy(update={"runs": match.runs}),
+            "system": settings.system.name,
+        }
     )
-    stored_flags = {name: redact(value) for name, value in flags.items()}
-    details = {"flags": stored_flags, "limits": opening.limits(settings, resumed, given)}
-    observer.attach(record)
-    record.add(launched(record, *setup).model_copy(update=details))
     try:
-        record.end(await search(record, program, roster, observer))
+        record.end(await search(record, launch, checks, program, flags, observer))
     except BaseException as error:
-        cause = _first(error)
+        cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell
             reason = "paused" if isinstance(cause, asyncio.CancelledError) else redact(str(cause))
             record.add(events.Stopped(reason=wording.one_line(reason.rpartition("\n\n")[2], 300), final=False))
             for note in record.publish():
                 observer.note(note)
         raise
+    if writers := [name for name, role in settings.system.roles.items() if role.gives == "write-up"]:
+        observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, record.history, writers))}.")
     return record.history
 
 
@@ -118,49 +99,29 @@ async def try_alone(
     workspace: Workspace, history: History | None, wish: Wish, given: Flags, observer: Observer
 ) -> History:
     """With no runner at work: take the session up for this one trial, or begin one if there is none."""
-    flags = opening.resumed_flags(history, given) if history and not wish.tree else given
+    flags = _device_flags(history) if wish.tree else opening.resumed_flags(history, given) if history else given
     program = load(workspace.root / PROGRAM, flags)
     task = history.task if history else program.settings.task
-    checks = Checks(workspace, program.settings, task)
+    checks = Checks(workspace, program.settings, task, needs_an_agent=not wish.tree)
     checks.git()
     checks.disk()
-    roster = Roster([])
-    if not wish.tree:
-        roster, agents = checks.roster
+    if agents := checks.roster[1]:
         observer.note(f"Agent: {agents}.")
     setup = await set_up(workspace, task, history, observer)
     if history:
         record = Record(workspace, history)
     else:
-        start = wish.base or working_tree(workspace, task)
-        record = Record.begin(workspace, opening.choose_tag(workspace, None), task, start)
+        record = Record.begin(
+            workspace, opening.choose_tag(workspace, None), task, wish.base or working_tree(workspace, task)
+        )
         record.add(events.Stopped(reason="it was begun by `try`", final=True))
-    observer.attach(record)
-    record.add(launched(record, *setup, purpose="trial"))
     record.add(events.Asked(wish=wish))
-    await search(record, program, roster, observer)
+    await search(record, launched(record, *setup, purpose="trial"), checks, program, flags, observer)
     if record.history.stop_asked:
         record.end(STOPPED)
     elif record.history.has_ended:
         record.branch.commit_log(task)
     return record.history
-
-
-async def search(record: Record, program: Program, roster: Roster, observer: Observer) -> str:
-    """Returns why it ended."""
-    settings, history = program.settings, record.history
-    overlap = settings.overlap if settings.overlap is not None else not any(m.agent.is_local for m in roster.members)
-    async with laboratory(record, spares=SPARE_COPIES if overlap else 0) as (scratch, lab):
-        changes = Changes()
-        record.listeners.append(changes.announce)
-        turns = Turns(record, scratch, Greedy(), _prose_reader(record.workspace, program, observer))
-        queue = Queue(turns, roster, lab, changes, overlap)
-        if history.task.check or history.task.screen:
-            observer.doing("Trying the gates on the baseline")
-        await lab.try_gates()
-        if not history.baseline.runs:
-            opening.reuse_measurements(record)
-        return await Loop(Slot(record, lab, settings.judge), queue, Budget(record), changes, observer).run()
 
 
 async def verify_session(workspace: Workspace, observer: Observer) -> History:
@@ -170,15 +131,37 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
         raise SetupError(
             "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."
         )
-    setup = await set_up(workspace, history.task, history, observer)
+    settings = load(workspace.root / PROGRAM, _device_flags(history)).settings
     record = Record(workspace, history)
-    observer.attach(record)
-    async with laboratory(record, spares=0) as (_, lab):
-        record.add(launched(record, *setup, purpose="check"))
-        failed = await Slot(record, lab, load(workspace.root / PROGRAM).settings.judge).closing_check()
+    launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
+    async with laboratory(record, launch, settings, observer, spares=0) as (_, slots):
+        node = slots[0].device.node
+        failed = await closing_check([s for s in slots if s.device.node == node], closing_runs(history, node))
     if failed:
         raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
     return history
+
+
+async def search(
+    record: Record, launch: events.Launched, checks: Checks, program: Program, flags: Flags, observer: Observer
+) -> str:
+    """Returns why it ended."""
+    settings, history, roster = program.settings, record.history, checks.roster[0]
+    overlap = settings.overlap if settings.overlap is not None else not any(m.agent.is_local for m in roster.members)
+    async with laboratory(record, launch, settings, observer, SPARE_COPIES if overlap else 0) as (scratch, slots):
+        lab, changes = slots[0].lab, slots[0].changes
+        lessons = memory.lessons(record.workspace, checks.memory, history.task, launch.fingerprint, history)
+        steering = Steering(record, checks, program, flags, lessons, observer)
+        roles = Roles(record, scratch, steering, roster)
+        queue = Queue(
+            Turns(record, scratch, steering, roles, Proposals(record, steering)), roster, lab, changes, overlap
+        )
+        if history.task.check or history.task.screen:
+            observer.doing("Trying the gates on the baseline")
+        await lab.try_gates(slots[0].device)
+        if not history.baseline.runs:
+            opening.reuse_measurements(record)
+        return await Loop(slots, queue, roles, changes, observer).run()
 
 
 async def set_up(workspace: Workspace, task: Task, history: History | None, observer: Observer) -> tuple[str, str]:
@@ -196,43 +179,38 @@ async def set_up(workspace: Workspace, task: Task, history: History | None, obse
 
 def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose = "search") -> events.Launched:
     history = record.history
-    return events.Launched(
-        purpose=purpose,
-        process=os.getpid(),
-        flags=history.launch.flags,
-        limits=history.launch.limits,
-        fingerprint=machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
-        machine=here,
-        setup_line=setup_line,
-        unprotected=unprotected(history.task),
-    )
+    details = {
+        "purpose": purpose,
+        "process": os.getpid(),
+        "fingerprint": machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
+        "machine": here,
+        "setup_line": setup_line,
+        "unprotected": unprotected(history.task),
+    }
+    return history.launch.model_copy(update=details)
 
 
 @asynccontextmanager
-async def laboratory(record: Record, spares: int) -> AsyncIterator[tuple[Scratch, Lab]]:
-    history = record.history
-    scratch = Scratch(record.workspace, history.task, history.baseline.commit, spares)
-    try:
-        yield scratch, Lab(record, LocalExecutor(record.workspace, history.task, scratch))
-    finally:
-        await scratch.close()
+async def laboratory(
+    record: Record, launch: events.Launched, settings: Settings, observer: Observer, spares: int
+) -> AsyncIterator[tuple[Scratch, list[Slot]]]:
+    workspace, task, start = record.workspace, record.history.task, record.history.baseline.commit
+    async with AsyncExitStack() as stack:
+        scratch = Scratch(workspace, task, start, spares)
+        stack.push_async_callback(scratch.close)
+        executor, changes = LocalExecutor(workspace, task, scratch), Changes()
+        if settings.ray:
+            observer.doing("Setting up the nodes")
+            cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
+            devices = await stack.enter_async_context(cluster)
+        else:
+            devices = local_devices(executor, settings.workers or 1)
+        observer.attach(record)
+        record.listeners.append(changes.on_event)
+        record.add(launch.model_copy(update={"workers": len(devices)}))
+        lab = Lab(record, executor)
+        yield scratch, [Slot(record, lab, replace(settings.judge, node=d.node), d, changes) for d in devices]
 
 
-def _prose_reader(workspace: Workspace, program: Program, observer: Observer) -> Callable[[], str]:
-    """The user steers by saving program.md. A broken save keeps the last good version."""
-    prose, complaint = program.prose, ""
-
-    def read() -> str:
-        nonlocal prose, complaint
-        try:
-            saved = load(workspace.root / PROGRAM)
-            if saved.has_front_matter != program.has_front_matter:
-                raise SetupError("its front matter came or went")
-            prose, complaint = saved.prose, ""
-        except (SetupError, OSError) as error:
-            if complaint != str(error):
-                complaint = str(error)
-                observer.note(f"The last good program.md stays in use: {wording.one_line(complaint)}")
-        return prose
-
-    return read
+def _device_flags(history: History | None) -> Flags:
+    return {name: value for name, value in history.launch.flags.items() if name in DEVICE_FLAGS} if history else {}

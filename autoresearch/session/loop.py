@@ -1,130 +1,166 @@
 """The loop itself."""
 
 import asyncio
+import math
 import os
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
+from autoresearch.errors import AutoresearchError
 from autoresearch.history import events
+from autoresearch.history.fold import Experiment
 from autoresearch.judge.closing import closing_runs, was_checked
+from autoresearch.lab.devices import LostError
 from autoresearch.record.git import GitError
 from autoresearch.session.budget import Budget
 from autoresearch.session.observer import Changes, Observer
 from autoresearch.session.queue import Queue
-from autoresearch.session.slot import Slot
+from autoresearch.session.roles import Roles
+from autoresearch.session.slot import Slot, closing_check
 
 STOPPED = "you stopped it"
 LISTEN_SECONDS = 0.2
 
-Result = TypeVar("Result")
 
-
-@dataclass(frozen=True)
 class Loop:
-    slot: Slot
-    queue: Queue
-    budget: Budget
-    changes: Changes
-    observer: Observer
+    def __init__(self, slots: list[Slot], queue: Queue, roles: Roles, changes: Changes, observer: Observer) -> None:
+        self._slots, self._queue, self._roles, self._changes, self._observer = slots, queue, roles, changes, observer
+        self._record, self._history, self._budget = slots[0].record, slots[0].record.history, Budget(slots[0].record)
+        self._conducted: set[Experiment] = set()
+        self._idle_seconds: dict[Literal["agent", "limit"], float] = defaultdict(float)  # not yet in the journal
+        self._reason = STOPPED
 
     async def run(self) -> str:
         """Returns why the session ended."""
-        history, reason = self.slot.record.history, STOPPED
         async with asyncio.TaskGroup() as group:
             listener = group.create_task(self._listen())
-            with suppress(InterruptedError):
-                reason = await self._unless(self._work(), lambda stop: stop.now)
-            self.publish_now()
-            if history.launch.purpose == "search" and (not history.stop_asked or history.stop_asked.check):
-                with suppress(InterruptedError):
-                    await self._unless(self._closing_check(), lambda stop: not stop.check)
+            await self._unless(self._search(), lambda stop: stop.now)
+            self._publish_now()
+            if self._history.launch.purpose == "search":
+                group.create_task(self._unless(self._roles.call_last(), lambda stop: stop.now))
+                await self._unless(self._closing_check(), lambda stop: not stop.check)
             listener.cancel()
-        return reason
+        return self._reason
 
-    async def _work(self) -> str:
+    async def _search(self) -> None:
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(self.queue.fill()), group.create_task(self._publish())]
-            reason = await self._search()
+            helpers = [group.create_task(self._queue.fill()), group.create_task(self._publish())]
+            await asyncio.wait([group.create_task(self._serve(slot)) for slot in self._slots])
             for helper in helpers:
                 helper.cancel()
-        return reason
 
-    async def _search(self) -> str:
-        slot, history = self.slot, self.slot.record.history
-        for unfinished in list(history.unjudged.values()):  # the baseline, or what a kill cut short
-            await slot.conduct(unfinished)
-        while not (reason := self._reason_to_end()):
-            if request := slot.judge.owed_run(history):
-                await slot.measure(request)
-            elif experiment := self.queue.take():
-                await slot.conduct(experiment)
-            elif self._expects_a_long_wait() and (request := slot.judge.spare_run(history)):
-                await slot.measure(request)
-            else:
-                await self._wait()
-        return reason
+    async def _serve(self, slot: Slot) -> None:
+        history = self._history
+        with self._unless_lost(slot):
+            while not (is_over := self._is_over()) or history.unjudged:
+                if experiment := self._unattended():  # the baseline, or what a kill or a lost node cut short
+                    await self._conduct(slot, experiment)
+                elif request := slot.judge.owed_run(history):
+                    await slot.measure(request)
+                elif not is_over and (experiment := self._queue.take()):
+                    await self._conduct(slot, experiment)
+                elif not is_over and self._expects_a_long_wait() and (request := slot.judge.spare_run(history)):
+                    await slot.measure(request)
+                else:
+                    await self._wait()
 
-    def _reason_to_end(self) -> str | None:
-        history = self.slot.record.history
+    def _unattended(self) -> Experiment | None:
+        unjudged = self._history.unjudged
+        if len(unjudged) == len(self._conducted) or self._history.baseline in self._conducted:
+            return None
+        return next(experiment for experiment in unjudged.values() if experiment not in self._conducted)
+
+    async def _conduct(self, slot: Slot, experiment: Experiment) -> None:
+        self._conducted.add(experiment)
+        try:
+            await slot.conduct(experiment)
+        finally:
+            self._conducted.remove(experiment)
+        if experiment is self._history.baseline:
+            self._queue.check_ceilings()
+
+    @contextmanager
+    def _unless_lost(self, slot: Slot) -> Iterator[None]:
+        try:
+            yield
+        except LostError as error:
+            self._slots.remove(slot)
+            where = f"Node {slot.device.node}" if slot.device.node else "A device"
+            if not self._slots:
+                raise AutoresearchError(f"The machine has failed: {error}. Mend that, and `run` resumes.") from error
+            self._observer.note(f"{where} is given up, and another takes over its work: {error}")
+            self._changes.announce()
+
+    def _is_over(self) -> bool:
+        history = self._history
         if history.stop_asked:
-            return STOPPED
-        return None if history.owes_the_user else self.budget.limit_reached() or self.queue.dead_end()
+            self._reason = STOPPED
+            return True
+        reason = None if history.owes_the_user else self._budget.limit_reached() or self._queue.dead_end()
+        self._reason = reason or STOPPED
+        return bool(reason)
+
+    def _expects_a_long_wait(self) -> bool:
+        budget = self._budget
+        has_room = budget.has_room_for(1) and budget.limits.runs is None
+        return has_room and self._queue.seconds_until_next > max(budget.run_seconds, 1.0)
+
+    async def _wait(self) -> None:
+        began, is_limited, queue = time.monotonic(), self._queue.roster.available is None, self._queue
+        with queue.idle_device():
+            await self._changes.wait(min(60.0, max(0.2, self._budget.search_seconds_left - self._budget.run_seconds)))
+        self._idle_seconds["limit" if is_limited else "agent"] += time.monotonic() - began
 
     async def _listen(self) -> None:
-        record = self.slot.record
-        inbox = record.workspace.inbox(os.getpid())
+        inbox = self._record.workspace.inbox(os.getpid())
         while True:
             for event in inbox.take():
-                record.add(event)
+                self._record.add(event)
             await asyncio.sleep(LISTEN_SECONDS)
 
-    async def _unless(self, work: Coroutine[Any, Any, Result], cuts: Callable[[events.StopAsked], bool]) -> Result:
-        """Raises InterruptedError if the user asks for a stop that cuts this work short."""
-        history, task = self.slot.record.history, asyncio.ensure_future(work)
+    async def _unless(self, work: Coroutine[Any, Any, None], cuts: Callable[[events.StopAsked], bool]) -> None:
+        """Do the work, until the user asks for a stop that cuts it short."""
+        history, task = self._history, asyncio.ensure_future(work)
         try:
-            while not (await asyncio.wait([task], timeout=LISTEN_SECONDS))[0]:
-                if history.stop_asked and cuts(history.stop_asked):
-                    raise InterruptedError
-            return task.result()
+            while not (history.stop_asked and cuts(history.stop_asked)):
+                if (await asyncio.wait([task], timeout=LISTEN_SECONDS))[0]:
+                    return task.result()
         finally:
             task.cancel()
             await asyncio.wait([task])
-
-    def _expects_a_long_wait(self) -> bool:
-        return self.budget.has_room_for(1) and self.queue.seconds_until_next > max(self.budget.run_seconds, 1.0)
-
-    async def _wait(self) -> None:
-        began, is_limited = time.monotonic(), self.queue.roster.available is None
-        self.queue.device_is_idle = True
-        self.changes.announce()
-        await self.changes.wait(min(60.0, max(0.2, self.budget.search_seconds_left - self.budget.run_seconds)))
-        self.queue.device_is_idle = False
-        seconds = round(time.monotonic() - began, 4)
-        self.slot.record.add(events.Waited(cause="limit" if is_limited else "agent", seconds=seconds))
+        return None
 
     async def _publish(self) -> None:
         """Apart from the search, so that the next run starts before git and the log are brought up to date."""
-        history, published = self.slot.record.history, -1
+        published = -1
         while True:
-            if published != len(history.judged):
-                published = len(history.judged)
+            if published != len(self._history.judged):
+                published = len(self._history.judged)
                 try:
-                    self.publish_now()
+                    self._publish_now()
                 except (GitError, OSError) as error:
-                    self.observer.note(f"The branch and the log will catch up after the next verdict: {error}")
-            await self.changes.wait(60)
+                    self._observer.note(f"The branch and the log will catch up after the next verdict: {error}")
+            await self._changes.wait(60)
 
-    def publish_now(self) -> None:
-        for note in self.slot.record.publish():
-            self.observer.note(note)
+    def _publish_now(self) -> None:
+        for cause, seconds in self._idle_seconds.items():
+            self._record.add(events.Waited(cause=cause, seconds=round(seconds, 4)))
+        self._idle_seconds.clear()
+        for note in self._record.publish():
+            self._observer.note(note)
 
     async def _closing_check(self) -> None:
-        history = self.slot.record.history
-        needed = len(closing_runs(history)) * self.budget.run_seconds
-        if was_checked(history) or (needed > 1.25 * max(0, self.budget.seconds_left) and not history.stop_asked):
+        history, node = self._history, self._slots[0].device.node
+        slots, requests = [slot for slot in self._slots if slot.device.node == node], closing_runs(history, node)
+        needed = math.ceil(len(requests) / len(slots)) * self._budget.run_seconds
+        if was_checked(history) or (needed > 1.25 * max(0, self._budget.seconds_left) and not history.stop_asked):
             return
-        for run in (await self.slot.closing_check())[:1]:
-            self.observer.note(f"A run of the closing check failed: {run.error}")
+        try:
+            failures = [run.error for run in await closing_check(slots, requests)]
+        except* LostError as lost:
+            failures = [str(error) for error in lost.exceptions]
+        for failure in failures[:1]:
+            self._observer.note(f"A run of the closing check failed: {failure}")

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Protocol
 
+from autoresearch.history import events
 from autoresearch.record.record import Record
 
 
@@ -27,6 +28,11 @@ class Changes:
     def announce(self, _: object = None) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
+
+    def on_event(self, event: events.Event) -> None:
+        """With many devices idle, waking them all for what cannot give them work would take the runner's time."""
+        if not isinstance(event, events.TurnBegan | events.RunBegan | events.Opened | events.Landed | events.Waited):
+            self.announce()
 
     async def wait(self, longest: float) -> None:
         changed = self._changed

@@ -1,12 +1,15 @@
 """Which agent takes the next turn, and what each kind of failure does to that."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from autoresearch.agents.agent import Agent
 from autoresearch.agents.prompt import Prompter
 from autoresearch.errors import AutoresearchError
+from autoresearch.history.fold import History
 from autoresearch.history.values import Failure
+from autoresearch.search.choice import by_bandit, by_weight, turns_taken
 
 MOST_WASTED_TURNS = 5
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 300.0
@@ -17,6 +20,8 @@ FIRST_LIMIT_WAIT, LONGEST_LIMIT_WAIT = 60.0, 1800.0  # when the provider does no
 class Member:
     agent: Agent
     prompter: Prompter
+    place: int = 0  # under `agent` in program.md
+    starting: int = 0  # turns that it has been given and that are not in the journal yet
     free_at: float = 0.0  # Unix time
     setbacks: int = 0  # limits and faults in a row
     wasted: int = 0  # turns in a row that gave no edit
@@ -46,6 +51,26 @@ class Member:
 @dataclass(frozen=True)
 class Roster:
     members: list[Member]  # in fallback order
+    choice: str = "order"
+
+    @property
+    def readers(self) -> "Roster":
+        """Those that a role or an idea in words can be given to."""
+        return Roster([member for member in self.members if member.agent.reads_prompt])
+
+    @property
+    def can_read(self) -> bool:
+        return bool(self.readers.members)
+
+    def choose(self, history: History) -> Member | None:
+        free = {member.place: member for member in self.in_play if member.free_at <= time.time()}
+        if self.choice == "order" or len(free) < 2:
+            return self.available
+        weights = {place: member.agent.options.weight or 1 for place, member in free.items()}
+        starting = Counter[int | None]({place: member.starting for place, member in free.items()})
+        return free[
+            (by_bandit if self.choice == "bandit" else by_weight)(weights, turns_taken(history) + starting, history)
+        ]
 
     @property
     def in_play(self) -> list[Member]:

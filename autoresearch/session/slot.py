@@ -1,52 +1,91 @@
-"""The device's work: runs, verdicts and the closing check."""
+"""One device's work: runs and verdicts."""
 
+import asyncio
 from dataclasses import dataclass
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events
 from autoresearch.history.fold import Experiment
 from autoresearch.history.values import Request, Run
-from autoresearch.judge.closing import closing_runs
 from autoresearch.judge.judge import Judge
+from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.lab import Lab
 from autoresearch.record.record import Record
 from autoresearch.session.advice import advise
+from autoresearch.session.observer import Changes
+
+PAUSES = (0, 0.2, 1, 2, 4)  # before each attempt at a run that the machine fails, in runs' lengths
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slot:
     record: Record
     lab: Lab
     judge: Judge
+    device: Device
+    changes: Changes
 
     async def conduct(self, experiment: Experiment) -> None:
         """Take one idea from commit to verdict."""
         history = self.record.history
-        refusal = await self.lab.screen(experiment) if experiment.proposal and not experiment.runs else None
+        refusal = (
+            await self.lab.screen(experiment, self.device) if experiment.proposal and not experiment.runs else None
+        )
         while not refusal and (request := self.judge.next_run(experiment, history)):  # of the candidate, or the best
             await self.measure(request)
         self.record.close(experiment, refusal or self.judge.verdict(experiment, history))
 
-    async def closing_check(self) -> list[Run]:
-        """Returns the runs that failed."""
-        runs = [await self.measure(request) for request in closing_runs(self.record.history)]
-        return [run for run in runs if run.score is None]
-
-    async def measure(self, request: Request) -> Run:
+    async def measure(self, request: Request) -> Run | None:
+        """If another slot is at this very run, only wait for that."""
         history = self.record.history
-        self.record.add(events.RunBegan(request=request))
-        run = await self.lab.run(request)
+        if request in history.running:
+            await self.changes.wait(60)
+            return None
+        run = await self._despite_the_machine(request)
         self.record.add(events.RunEnded(run=run))
-        is_the_yardstick = run.experiment in (0, history.best.number) and run.seed == 1
-        if run.fault and is_the_yardstick:
+        if run.fault and run.experiment in (0, history.best.number) and run.seed == 1:
             raise self._no_yardstick(run)
         return run
+
+    async def _despite_the_machine(self, request: Request) -> Run:
+        cause = None
+        for attempt, pause in enumerate(PAUSES):
+            self.record.add(events.RunBegan(request=request))  # before any pause, so that no other slot takes it
+            if pause:
+                await asyncio.sleep(pause * self.lab.usual_seconds)
+            try:
+                run = await self.lab.run(request, self.device)
+                cause = await self.lab.fault_of_the_machine(run, self.device, is_first=not attempt)
+            except LostError as error:
+                self.record.add(events.RunLost(request=request, cause=str(error)))
+                raise
+            if not cause:
+                return run
+            self.record.add(events.RunLost(request=request, cause=cause))
+        raise LostError(f"runs fail here even for code that has worked: {cause}")
 
     def _no_yardstick(self, run: Run) -> AutoresearchError:
         record = self.record
         who = f"The best so far, #{run.experiment}," if run.experiment else "The baseline"
+        if run.node and record.history.scores(record.history.experiments[run.experiment]):
+            return LostError(f"what other nodes can score fails on it: {run.error}")
         fix = advise(record.workspace, record.history.task, run.error, run.tail)
         log = record.journal.run_log(run)
         return SetupError(
             f"{run.tail}\n\n{who} could not be scored: {run.error}.\n{fix}\nIts output is in {log}".strip()
         )
+
+
+async def closing_check(slots: list[Slot], requests: list[Request]) -> list[Run]:
+    """Returns the runs that failed."""
+    failed, pending = [], iter(requests)
+
+    async def work(slot: Slot) -> None:
+        for request in pending:
+            if (run := await slot.measure(request)) and run.score is None:
+                failed.append(run)
+
+    async with asyncio.TaskGroup() as group:
+        for slot in slots:
+            group.create_task(work(slot))
+    return failed

@@ -1,0 +1,38 @@
+"""`report --suggest`: show the draft as a diff, and write it only if the user accepts."""
+
+import difflib
+import os
+import shlex
+import sys
+
+import typer
+from rich.text import Text
+
+from autoresearch.cli.view import watching
+from autoresearch.errors import SetupError
+from autoresearch.program.program import Flags
+from autoresearch.record.results import decode
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.driver import drive
+from autoresearch.session.suggest import draft
+
+STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def suggest(workspace: Workspace, flags: Flags, suggestions: list[str]) -> None:
+    path, saved = workspace.root / PROGRAM, workspace.state / "suggested.md"
+    with workspace.lock(), watching() as view:
+        before = decode(path.read_bytes())
+        old, new = drive(draft(workspace, flags, suggestions, view.note))
+        for line in difflib.unified_diff(old.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
+            view.show(Text(line, STYLES.get(line[:1], "")))
+    saved.write_text(new, "utf-8", newline="\r\n" if "\r\n" in before else "\n")
+    command = shlex.join(["cp", os.path.relpath(saved), os.path.relpath(path)])
+    if not sys.stdin.isatty() or not typer.confirm(f"Write this to {PROGRAM}?"):
+        return print(f"{PROGRAM} is unchanged. To accept the draft: {command}")
+    if decode(path.read_bytes()) != before:
+        raise SetupError(
+            f"You changed {PROGRAM} meanwhile, so it is left alone. The draft is {os.path.relpath(saved)}."
+        )
+    path.write_bytes(saved.read_bytes())
+    return print(f"Wrote {PROGRAM}.")

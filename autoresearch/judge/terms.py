@@ -1,0 +1,41 @@
+"""The terms of an assignment that only a run can settle: ceilings, thresholds and simplicity."""
+
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Verdict
+from autoresearch.history.wording import amount
+
+NEGLIGIBLE_LINES = 0.5
+
+
+def fault(experiment: Experiment) -> Verdict | None:
+    for run in experiment.runs:
+        if run.fault:
+            return Verdict(status=run.fault, reason=run.error, score=run.score, tail=run.tail)
+        for name, most in (experiment.assignment.terms.ceilings or {}).items():
+            if run.figures.get(name, most + 1) > most:
+                found = f"{run.figures[name]:.4g}" if name in run.figures else "not printed"
+                return Verdict(
+                    status="discard", reason=f"scope: {name} is {found}, and the cap is {most:g}", score=run.score
+                )
+    return None
+
+
+def simpler(experiment: Experiment, gain: float, noise: float, history: History) -> str | None:
+    """Within the noise of the highest keep, not only of the last, so that small losses cannot pile up."""
+    lines = experiment.proposal.edit.lines if experiment.proposal else 0.0
+    if not experiment.assignment.terms.large_gain or lines > -NEGLIGIBLE_LINES:
+        return None
+    peak = max(kept.height or 0.0 for kept in [history.baseline, *history.kept])
+    is_no_worse = (history.best.height or 0.0) + gain >= peak - noise
+    return f"kept for being {-lines:.1f} lines shorter" if is_no_worse else None
+
+
+def too_small(experiment: Experiment, gain: float, noise: float) -> str | None:
+    terms, lines = experiment.assignment.terms, experiment.proposal.edit.lines if experiment.proposal else 0.0
+    if terms.min_gain and gain < (least := terms.min_gain.given(noise)):
+        return f"under this phase's threshold, {amount(least)}"
+    if terms.large_gain and terms.large_gain_lines and lines >= NEGLIGIBLE_LINES:
+        price = terms.large_gain.given(noise) * min(1, lines / terms.large_gain_lines)
+        if gain < price:
+            return f"its {lines:.1f} added lines have to earn {amount(price)}"
+    return None

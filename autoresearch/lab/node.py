@@ -1,0 +1,58 @@
+"""What runs on each node of a cluster: a repository of its own, fed with git objects, and a local executor on it."""
+
+import asyncio
+import platform
+import shutil
+import uuid
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+
+from autoresearch.history.values import Task
+from autoresearch.lab import machine
+from autoresearch.lab.devices import visible_gpus
+from autoresearch.lab.executor import Job, LocalExecutor, Outcome
+from autoresearch.process.places import cache_folder
+from autoresearch.record.replica import replicate
+from autoresearch.record.scratch import Scratch
+
+BATCH_SECONDS, MOST_WAITING_LINES = 0.2, 20_000
+
+Message = list[str] | tuple[Outcome, dict[str, bytes]]  # lines of output, and at last the outcome with the artifacts
+
+
+class Node:
+    async def prepare(
+        self, name: str, prefix: str, task: Task, tree: str, pack: bytes, needs: dict[str, Path]
+    ) -> tuple[str, list[tuple[dict[str, str], str]]]:
+        """Returns the host's name and its GPUs."""
+        self._workspace = workspace = replicate(cache_folder() / "nodes" / name, prefix, tree, pack, needs)
+        await machine.run_setup(workspace, task, workspace.state / "setup.log", lambda line: None)
+        self._executor = LocalExecutor(workspace, task, Scratch(workspace, task, tree, spares=1))
+        return platform.node(), visible_gpus()
+
+    async def execute(self, job: Job, pack: bytes) -> AsyncIterator[Message]:
+        self._workspace.git("unpack-objects", "-q", stdin=pack)
+        lines: list[str] = []
+        folder = self._workspace.state / uuid.uuid4().hex
+
+        def listen(line: str) -> None:
+            lines.append(line)
+            if len(lines) > MOST_WAITING_LINES:  # a flood loses its middle
+                del lines[MOST_WAITING_LINES // 2]
+
+        work = asyncio.ensure_future(self._executor.execute(replace(job, artifacts=job.artifacts and folder), listen))
+        try:
+            while not work.done() or lines:
+                await asyncio.wait([work], timeout=BATCH_SECONDS)
+                if batch := [lines.pop(0) for _ in range(len(lines))]:
+                    yield batch
+            files = [path for path in folder.rglob("*") if path.is_file()]
+            yield work.result(), {str(path.relative_to(folder)): path.read_bytes() for path in files}
+        finally:
+            work.cancel()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    async def close(self) -> None:
+        for folder in (self._workspace.scratch, self._workspace.top):
+            shutil.rmtree(folder, ignore_errors=True)

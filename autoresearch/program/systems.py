@@ -1,0 +1,73 @@
+"""`system` in program.md: a preset's name or file, a mapping, or a name with overrides."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from autoresearch.search.setting import nearest, switch
+from autoresearch.search.system import System
+
+PRESETS = Path(__file__).with_name("presets")
+LARGEST_BYTES = 100_000
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def read_system(value: Any, root: Path | None) -> Any:
+    """Returns the mapping that `System` validates."""
+    if isinstance(value, System):
+        return value
+    if not isinstance(value, str | dict):
+        raise ValueError("give a preset's name, or a mapping. `autoresearch systems` lists the presets.")
+    own = dict(value) if isinstance(value, dict) else {"name": value}
+    name = str(own.pop("name", None) or "").strip()
+    merged = _merge(_preset(name, root or Path()) if name else {"name": "custom"}, own)
+    if isinstance(roles := merged.get("roles", {}), list):
+        roles = dict.fromkeys(map(str, roles))
+    if isinstance(roles, dict):
+        chosen = {role: fields for role, given in roles.items() if (fields := switch(given)) is not None}
+        merged["roles"] = {
+            role: _merge(_load(PRESETS.with_name("roles.yaml")).get(role), f) for role, f in chosen.items()
+        }
+    return merged
+
+
+def _preset(name: str, root: Path) -> dict[str, Any]:
+    if name.endswith((".yaml", ".yml")):
+        path = root / name
+    elif (word := name.lower().replace("_", "-")) in preset_names():
+        path = PRESETS / f"{word}.yaml"
+    else:
+        raise ValueError(f"there is no system {name!r}. {nearest(word, preset_names())}")
+    fields = _load(path)
+    base = _preset(str(fields["alias"]), PRESETS) if fields.get("alias") in preset_names() else {}
+    merged: dict[str, Any] = _merge(base, fields) | {"name": path.stem}
+    return merged
+
+
+@functools.cache
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_BYTES:
+            raise ValueError(f"{path.name} is over {LARGEST_BYTES // 1000} kB, too large for a system.")
+        fields = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"{path.name} cannot be read: {error}") from error
+    if not isinstance(fields, dict):
+        raise ValueError(f"{path.name} must hold lines of the form `key: value`.")
+    return fields
+
+
+def _merge(base: Any, override: Any) -> Any:
+    """Another policy starts from its own defaults."""
+    if (
+        not isinstance(base, dict)
+        or not isinstance(override, dict)
+        or override.get("name", base.get("name")) != base.get("name")
+    ):
+        return override
+    return base | {key: _merge(base.get(key), value) for key, value in override.items()}

@@ -1,0 +1,37 @@
+"""A repository with one tree of another and none of its history, for a cluster's node or an arm of `compare`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from autoresearch.history.values import Task
+from autoresearch.record.checkout import submodules
+from autoresearch.record.git import Git
+from autoresearch.record.scratch import link
+from autoresearch.record.workspace import Workspace
+
+
+def pack(git: Git, tree: str, *known: str) -> bytes:
+    """Its objects, less those of the trees that the other side has."""
+    return git.raw("pack-objects", "--stdout", "-q", stdin=git.raw("rev-list", "--objects", tree, "--not", *known))
+
+
+def untracked_needs(workspace: Workspace, task: Task) -> dict[str, Path]:
+    """By their paths from the top."""
+    venvs = [folder / ".venv" for folder in [workspace.prefix, *workspace.prefix.parents]]
+    names = [*venvs, *(workspace.prefix / name for name in task.link), *map(Path, submodules(workspace.git))]
+    return {str(name): workspace.top / name for name in names}
+
+
+def replicate(top: Path, prefix: str, tree: str, objects: bytes, needs: Mapping[str, Path]) -> Workspace:
+    """Each of `needs` is linked if this machine has it."""
+    (top / prefix).mkdir(parents=True, exist_ok=True)
+    git = Git(top)
+    git("init", "--quiet")
+    git("unpack-objects", "-q", stdin=objects)
+    git("read-tree", "--reset", "-u", tree)
+    git("update-ref", "HEAD", git.commit(tree, None, "Start\n"))
+    for name, source in needs.items():
+        link(source, top / name)
+    workspace = Workspace((top / prefix).resolve())
+    workspace.make_state()
+    return workspace

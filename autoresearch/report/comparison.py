@@ -1,0 +1,159 @@
+"""Several arms with repeated sessions from one baseline. Repeats are matched, so arms are compared pair by pair."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from autoresearch.history import wording
+from autoresearch.history.fold import History
+from autoresearch.history.wording import amount
+from autoresearch.judge.closing import checked_gain
+from autoresearch.judge.noise import Noise, t_quantile
+from autoresearch.report.outline import Section
+
+POINTS = 10  # of a curve
+NO_DIFFERENCE = "no clear difference"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: list[float], comparisons: int = 1) -> "Estimate":
+        """With a 95% interval that holds for all the comparisons together."""
+        noise = Noise.within(values)
+        margin = t_quantile(1 - 0.025 / comparisons, noise.freedom) * noise.deviation / math.sqrt(len(values))
+        return cls(fmean(values), fmean(values) - margin, fmean(values) + margin)
+
+    def __str__(self) -> str:
+        return f"{amount(self.mean)} ({amount(self.low)} to {amount(self.high)})"
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    gains: list[float]  # checked, by repeat
+    gain: Estimate
+    difference: Estimate | None  # from the first arm
+    finding: str | None
+    curve: list[float]  # the search's own gain, at each tenth of the runs
+    cost: float | None
+    seconds: float
+    gain_per_experiment: float
+    experiments_to_target: float | None  # the median; None if most sessions never got there
+    keep_rate: float
+    late_gain_per_experiment: float
+    categories: float  # how many, in effect
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    direction: str
+    baseline: float
+    runs: int
+    target: float
+    arms: list[Arm]
+    finding: str
+
+
+def gain_of(history: History) -> float:
+    """A session that kept nothing has gained nothing, and so has one whose best fails its check."""
+    return checked.gain if (checked := checked_gain(history)) else 0.0
+
+
+def compare(sessions: dict[str, list[History]], runs: int) -> Comparison:
+    first = next(iter(sessions.values()))
+    target = max(fmean(history.best.height or 0.0 for history in arm) for arm in sessions.values()) / 2
+    arms = [
+        _arm(name, arm, None if arm is first else first, len(sessions) - 1, runs, target)
+        for name, arm in sessions.items()
+    ]
+    clear = [f"{arm.name} is {arm.finding} than {arms[0].name}" for arm in arms[1:] if arm.finding != NO_DIFFERENCE]
+    baseline = fmean(history.baseline.verdict.score or 0.0 for history in first if history.baseline.verdict)
+    task = first[0].task
+    return Comparison(task.metric, task.direction, baseline, runs, target, arms, "; ".join(clear) or NO_DIFFERENCE)
+
+
+def _arm(
+    name: str, sessions: list[History], first: list[History] | None, comparisons: int, runs: int, target: float
+) -> Arm:
+    gains, difference, finding = list(map(gain_of, sessions)), None, None
+    if first:
+        difference = Estimate.of([own - gain_of(other) for own, other in zip(gains, first, strict=True)], comparisons)
+        finding = "better" if difference.low > 0 else "worse" if difference.high < 0 else NO_DIFFERENCE
+    paths = list(map(_path, sessions))
+    needed = median(next((n for n, (_, height) in enumerate(path) if height >= target > 0), math.inf) for path in paths)
+    tried = [max(1, len(path) - 1) for path in paths]
+    is_priced = all(
+        turn.usage.cost is not None or turn.failure for h in sessions for turn in h.turns.values() if turn.seconds
+    )
+    return Arm(
+        name=name,
+        gains=gains,
+        gain=Estimate.of(gains),
+        difference=difference,
+        finding=finding,
+        curve=[
+            fmean(_height_at(path, runs * k / POINTS if k < POINTS else math.inf) for path in paths)
+            for k in range(1, POINTS + 1)
+        ],
+        cost=fmean(history.cost for history in sessions) if is_priced else None,
+        seconds=fmean(history.elapsed for history in sessions),
+        gain_per_experiment=sum(gains) / sum(tried),
+        experiments_to_target=None if needed == math.inf else needed,
+        keep_rate=sum(len(history.kept) for history in sessions) / sum(tried),
+        late_gain_per_experiment=fmean(
+            (p[-1][1] - p[n // 2][1]) / (n - n // 2) for p, n in zip(paths, tried, strict=True)
+        ),
+        categories=fmean(map(_spread, sessions)),
+    )
+
+
+def _path(history: History) -> list[tuple[int, float]]:
+    """The runs spent and the best's height, at the start and after each verdict."""
+    path = [(0, 0.0)]
+    for experiment in history.judged[1:]:
+        is_kept = experiment.verdict and experiment.verdict.status == "keep"
+        path.append((path[-1][0] + len(experiment.runs), (experiment.height or 0.0) if is_kept else path[-1][1]))
+    return path
+
+
+def _height_at(path: list[tuple[int, float]], runs: float) -> float:
+    return next(height for spent, height in reversed(path) if spent <= runs)
+
+
+def _spread(history: History) -> float:
+    counts = Counter(experiment.proposal.category for experiment in history.judged if experiment.proposal)
+    return math.exp(-sum(n / counts.total() * math.log(n / counts.total()) for n in counts.values()))
+
+
+def sections(comparison: Comparison) -> list[Section]:
+    arms, repeats = comparison.arms, len(comparison.arms[0].gains)
+    gains = [[a.name, str(a.gain), str(a.difference or ""), a.finding or ""] for a in arms]
+    curves = [[a.name, *(amount(a.curve[k]) for k in (1, 3, 5, 7, 9))] for a in arms]
+    measures = [
+        [
+            *(a.name, amount(a.gain_per_experiment), amount(a.late_gain_per_experiment)),
+            "never" if a.experiments_to_target is None else f"{a.experiments_to_target:g}",
+            *(f"{a.keep_rate:.0%}", f"{a.categories:.1f}", wording.duration(a.seconds)),
+            "unknown" if a.cost is None else f"${a.cost:.2f}",
+        ]
+        for a in arms
+    ]
+    title = (
+        f"Checked gain in {comparison.metric}, over {repeats} sessions of {comparison.runs} runs, with 95% intervals"
+    )
+    measured = ["", ">Gain each", ">Late", f">To {amount(comparison.target)}", ">Kept", ">Categories", ">Time", ">Cost"]
+    return [
+        Section(title, gains, ["", "Gain", f"Against {arms[0].name}", ""]),
+        Section(
+            "The search's own gain, by share of the runs", curves, ["", *(f">{share}%" for share in range(20, 101, 20))]
+        ),
+        Section("A session's experiments", measures, measured),
+        Section(f"Finding: {comparison.finding}.", []),
+    ]

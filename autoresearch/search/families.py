@@ -1,0 +1,186 @@
+"""How each family of strategy narrows an assignment. A later family never asks for what an earlier one forbids."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Assignment, Operator
+from autoresearch.search.categories import Categories
+from autoresearch.search.likeness import touched
+from autoresearch.search.memory import Lesson, standing
+from autoresearch.search.strategy import Curriculum, Diversity, Scope, Simplicity, default_gain
+
+PLATEAU = 10
+TRIES_OF_A_HYPOTHESIS = 3
+PHASES, PHASE_GAINS = ["explore", "refine", "verify"], [0.0005, 0.0002, 0.0001]
+WAYS_OFF_A_PLATEAU: list[Operator] = ["explore", "combine", "bolder", "ablate"]
+
+
+def narrowed(assignment: Assignment, **terms: Any) -> Assignment:
+    return assignment.model_copy(update={"terms": assignment.terms.model_copy(update=terms)})
+
+
+@dataclass(frozen=True)
+class Families:
+    history: History
+    categories: Categories
+    names: Sequence[str]  # that occur in the editable files
+    present: Sequence[str]  # the categories that this agent could work in
+    lessons: Sequence[Lesson]
+
+    def scope(self, assignment: Assignment, scope: Scope) -> Assignment:
+        limits = {"categories": scope.categories, "constants": scope.constants, "regions": scope.regions}
+        return narrowed(assignment, **limits, ceilings=scope.ceilings or None)
+
+    def simplicity(self, assignment: Assignment, simplicity: Simplicity) -> Assignment:
+        large = simplicity.large_gain or default_gain(0.002, self.history.task.metric)
+        return narrowed(assignment, large_gain=large, large_gain_lines=simplicity.lines)
+
+    def phase(self, curriculum: Curriculum, progress: float) -> str:
+        """It never goes back."""
+        history = self.history
+        latest = [experiment.assignment for experiment in history.experiments[-PLATEAU:]] + history.under_way
+        reached = max((PHASES.index(a.phase) for a in latest if a.phase in PHASES), default=0)
+        last_ten = [e for e in history.judged[-PLATEAU:] if e.proposal]
+        has_dried_up = (
+            len(last_ten) == PLATEAU and sum(e in history.kept for e in last_ten) < curriculum.move_on_under * PLATEAU
+        )
+        due = (
+            2
+            if progress >= curriculum.explore + curriculum.refine
+            else int(progress >= curriculum.explore or has_dried_up)
+        )
+        return PHASES[max(reached, due)]
+
+    def curriculum(self, assignment: Assignment, curriculum: Curriculum) -> Assignment:
+        stage = PHASES.index(assignment.phase or "")
+        default = default_gain(PHASE_GAINS[stage], self.history.task.metric)
+        assignment = narrowed(assignment, min_gain=curriculum.thresholds[stage] if curriculum.thresholds else default)
+        if assignment.operator != "improve":
+            return assignment
+        if stage == 0:
+            return self.operate(assignment, "explore")
+        if stage == 1:
+            return narrowed(
+                assignment, categories=self._most_productive(curriculum.categories) or assignment.terms.categories
+            )
+        assignment = self.operate(assignment, ("combine", "ablate")[self._assigned % 2])
+        others = [self.history.experiments[number].proposal for number in assignment.others]
+        return narrowed(assignment, names=sorted({name for p in others if p for name in touched(p.edit)}) or None)
+
+    def diversity(self, assignment: Assignment, diversity: Diversity) -> Assignment:
+        history, span = self.history, diversity.span
+        proposals = [e.proposal for e in history.experiments if e.proposal and not (e.verdict and e.verdict.gate)]
+        kinds = [proposal.category for proposal in [*proposals, *history.waiting.values()]]
+        unknown = len(history.under_way) - len(history.waiting)  # these may turn out to continue the streak
+        streak = len(list(takewhile(lambda kind: kind == kinds[-1], reversed(kinds))))
+        position = self._assigned % span
+        covered = set(kinds[max(0, len(kinds) - position) :])
+        is_behind = len(covered) < min(diversity.categories, math.ceil((position + 1) * diversity.categories / span))
+        spent = sorted(covered if is_behind else []) or (kinds[-1:] if streak + unknown >= diversity.streak else [])
+        allowed = assignment.terms.categories
+        if allowed and not set(allowed) - set(spent):
+            spent = kinds[-1:] if streak + unknown >= diversity.streak and len(allowed) > 1 else []
+        if not spent:
+            return assignment
+        if assignment.terms.names:  # a combination that would go on in the same category gives way
+            assignment = narrowed(assignment, names=None).model_copy(update={"operator": "improve", "others": []})
+        assignment = narrowed(assignment, not_categories=spent)
+        return assignment.model_copy(update={"category": self._neglected(assignment)})
+
+    def hypotheses(self, assignment: Assignment, listed: list[str]) -> Assignment:
+        """The user's first, each until it is settled. Then the agent has to state its own."""
+        tries: Counter[str | None] = Counter()
+        done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
+        for experiment in self.history.experiments:
+            tries[text := experiment.assignment.terms.hypothesis] += 1
+            if text and (not experiment.verdict or standing(experiment) != "open"):
+                done.add(text)
+        done.update(pending.terms.hypothesis or "" for pending in self.history.under_way)
+        terms = assignment.terms
+        for text in listed if assignment.operator in ("improve", "explore") else []:
+            claim = re.split(r"(?i)[:;]|,? (?:because|since|so that)\b", text)[0]
+            named = [word for word in re.findall(r"(?<=`)\w+(?=`)|\b[A-Z][A-Z\d_]+\b", claim) if word in self.names]
+            kind = self.categories.of_text(named[0] if named else claim)
+            is_ruled_out = kind and (kind in (terms.not_categories or []) or kind not in (terms.categories or [kind]))
+            if text not in done and tries[text] < TRIES_OF_A_HYPOTHESIS and not is_ruled_out:
+                about = named or sorted(name for name in self.names if kind and self.categories.of_text(name) == kind)
+                assignment = assignment.model_copy(update={"operator": "improve", "category": None})
+                return narrowed(assignment, hypothesis=text, names=about or None)
+        return narrowed(assignment, hypothesis="")
+
+    def plateau(self, assignment: Assignment) -> Assignment:
+        stalled = len(self.history.since_last_keep)
+        if (
+            stalled < PLATEAU
+            or assignment.operator != "improve"
+            or assignment.terms.not_categories
+            or assignment.terms.hypothesis
+        ):
+            return assignment
+        way = WAYS_OFF_A_PLATEAU[(stalled - PLATEAU + len(self.history.under_way) + len(self.history.unjudged)) % 4]
+        changed = self.operate(assignment, way)
+        return changed if changed is not assignment else self.operate(assignment, "bolder")
+
+    def operate(self, assignment: Assignment, operator: Operator) -> Assignment:
+        """The assignment stays as it is if there is nothing to combine or to take out."""
+        history, allowed, others = self.history, assignment.terms.categories, []
+        earlier = [e.assignment for e in history.experiments] + history.under_way
+        used = {number for a in earlier if a.operator == operator for number in a.others}
+        fresh = [e for e in history.judged if e.proposal and e.number not in used and e.assignment.operator != operator]
+        fresh = [
+            e
+            for e in fresh
+            if e.proposal and set(e.proposal.edit.categories) <= set(allowed or e.proposal.edit.categories)
+        ]
+        if operator == "ablate":
+            others = heapq.nsmallest(
+                1, [e for e in fresh if e.verdict and e.verdict.status == "keep" and not e.wish], key=_gain
+            )
+        if operator == "combine":
+            others = _two_that_differ(
+                [e for e in fresh if e.verdict and e.verdict.status == "discard" and e.verdict.gain]
+            )
+        if operator in ("ablate", "combine") and not others:
+            return assignment
+        update = {"operator": operator, "others": [experiment.number for experiment in others]}
+        return assignment.model_copy(
+            update=update | ({"category": self._neglected(assignment)} if operator == "explore" else {})
+        )
+
+    @property
+    def _assigned(self) -> int:
+        return len(self.history.experiments) - 1 + len(self.history.under_way)
+
+    def _neglected(self, assignment: Assignment) -> str | None:
+        history, terms = self.history, assignment.terms
+        tried = Counter([e.proposal.category for e in history.experiments if e.proposal])
+        tried.update(pending.category or "" for pending in history.under_way)
+        choices = [name for name in terms.categories or self.present if name not in (terms.not_categories or [])]
+        return min(choices, key=tried.__getitem__, default=None)
+
+    def _most_productive(self, count: int) -> list[str]:
+        """By the gains kept while exploring, and then by the nearest miss."""
+        gains: dict[str, list[float]] = {}
+        for experiment in self.history.judged:
+            if experiment.proposal and experiment.height is not None and experiment.assignment.phase == PHASES[0]:
+                gains.setdefault(experiment.proposal.category, []).append(_gain(experiment))
+        return heapq.nlargest(count, gains, key=lambda name: (sum(max(0, g) for g in gains[name]), max(gains[name])))
+
+
+def _gain(experiment: Experiment) -> float:
+    return (experiment.verdict and experiment.verdict.gain) or 0.0
+
+
+def _two_that_differ(misses: list[Experiment]) -> list[Experiment]:
+    nearest = heapq.nlargest(PLATEAU, misses, key=_gain)
+    names = [touched(experiment.proposal.edit) if experiment.proposal else frozenset() for experiment in nearest]
+    return next(
+        ([nearest[0], other] for other, own in zip(nearest[1:], names[1:], strict=True) if not own & names[0]), []
+    )

@@ -1,0 +1,136 @@
+"""The next assignment: the policy's choice, narrowed by the phase and the strategy."""
+
+import json
+import random
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from autoresearch.history.fold import History
+from autoresearch.history.values import Assignment
+from autoresearch.search.categories import Categories
+from autoresearch.search.families import Families, narrowed
+from autoresearch.search.likeness import are_alike, touched
+from autoresearch.search.memory import Lesson
+from autoresearch.search.policies import Policy, Situation, read_policy
+from autoresearch.search.strategy import Strategy
+from autoresearch.search.system import System
+
+
+@dataclass(frozen=True)
+class Planner:
+    """For one turn."""
+
+    history: History
+    system: System = field(default_factory=System)
+    strategy: Strategy = field(default_factory=Strategy)
+    progress: float = 0.0  # the share of the session that is used or spoken for
+    planned: int = 100  # experiments in it
+    names: Sequence[str] = ()  # that occur in the editable files
+    lessons: Sequence[Lesson] = ()
+
+    @property
+    def phase(self) -> str | None:
+        if self.strategy.curriculum:
+            return self._families([]).phase(self.strategy.curriculum, self.progress)
+        phases = self.system.phases
+        ends = list(accumulate(phase.share for phase in phases))
+        passed = sum(self.progress * ends[-1] + 1e-9 >= end for end in ends[:-1])
+        begun = [experiment.assignment.phase for experiment in self.history.experiments[-10:]]
+        return phases[max([passed, *(n for n, p in enumerate(phases) if p.name in begun)])].name if phases else None
+
+    def due_roles(self) -> Iterator[tuple[str, str]]:
+        """Each role whose moment has come, with that moment's name."""
+        history = self.history
+        stalls = len(history.since_last_keep) // max(2, round(self.planned / 10))
+        for name, role in self.system.roles.items():
+            intervals = max(0, len(history.judged) - 1) // role.every
+            moments = {
+                "start": "start",
+                "phase": self.phase,
+                "interval": intervals,
+                "stall": stalls and f"{history.best.number}.{stalls}",
+            }
+            if (moment := moments.get(role.when)) and (name, str(moment)) not in history.moments:
+                yield name, str(moment)
+
+    def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
+        """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
+        strategy, families, situation = self.strategy, self._families(present), self._situation(can_read, chance)
+        phase = next((phase for phase in self.system.phases if phase.name == situation.phase), None)
+        policy = (phase and phase.policy) or self.policy
+        assignment = policy.assign(situation)
+        if assignment.repairs is not None:
+            return assignment
+        update = {"policy": policy.name, "phase": situation.phase, "root": situation.root.number}
+        update |= {"direction": self._direction(assignment, situation), "correction": self._correction()}
+        assignment = narrowed(assignment.model_copy(update=update), is_novel=self.system.novelty or None)
+        if scope := (phase and phase.scope and not strategy.scope and phase.scope) or strategy.scope:
+            assignment = families.scope(assignment, scope)
+        if phase and phase.operator != "improve":
+            assignment = families.operate(assignment, phase.operator)
+        if strategy.simplicity:
+            assignment = families.simplicity(assignment, strategy.simplicity)
+        if strategy.curriculum:
+            assignment = families.curriculum(assignment, strategy.curriculum)
+        if strategy.diversity:
+            assignment = families.diversity(assignment, strategy.diversity)
+        if strategy.hypotheses is not None and can_read:
+            assignment = families.hypotheses(assignment, strategy.hypotheses)
+        return assignment if assignment.is_pinned else families.plateau(assignment)
+
+    def _families(self, present: Sequence[str]) -> Families:
+        return Families(self.history, Categories(self.strategy.categories), self.names, present, self.lessons)
+
+    def _situation(self, can_read: bool, chance: random.Random) -> Situation:
+        history, phase = self.history, self.phase
+        tried = [experiment for experiment in history.experiments[1:] if experiment.assignment.phase == phase]
+        under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
+        earlier = [experiment.assignment for experiment in tried[:1]] + under_way
+        root = history.experiments[earlier[0].root] if earlier else history.best
+        return Situation(history, phase, root, tried, under_way, can_read, chance)
+
+    def _notes(self, kind: str) -> list[str]:
+        return [
+            note
+            for name, role in self.system.roles.items()
+            if role.gives == kind
+            for note in self.history.notes.get(name, [])
+        ]
+
+    @property
+    def policy(self) -> Policy:
+        """A strategist's latest rewrite that is valid."""
+        for note in reversed(self._notes("policy")):
+            for text in reversed(re.findall(r"\{[^{}]*\}", note)):
+                with suppress(ValueError):
+                    policy: Policy = read_policy({"name": self.system.policy.name} | json.loads(text))
+                    return policy
+        return self.system.policy
+
+    def _direction(self, assignment: Assignment, situation: Situation) -> str | None:
+        """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
+        written = [line for note in self._notes("directions")[-1:] for line in note.splitlines()]
+        directions = [match[1] for line in written if (match := re.match(r"\s*(?:[-*]|\d+[.)]) +(.+)", line))]
+        directions, turn = directions or self.system.directions, len(situation.assigned)
+        if stages := self.system.stages:
+            depth, node = 0, self.history.experiments[assignment.parent]
+            while node.parent is not None:
+                depth, node = depth + 1, self.history.experiments[node.parent]
+            stage = stages[depth % len(stages)]
+            directions = [text for text in directions if text.lower().lstrip("*").startswith(stage.lower())] or [stage]
+            turn = sum(other.parent == assignment.parent for other in situation.assigned)
+        return (
+            directions[(turn if assignment.island is None else assignment.island) % len(directions)]
+            if directions
+            else None
+        )
+
+    def _correction(self) -> str | None:
+        count, misses = self.system.correct_after, self.history.since_last_keep
+        attempts = [touched(e.proposal.edit) for e in misses[: count or 0] if e.proposal]
+        if not count or len(attempts) < count or not all(are_alike(attempts[0], other) for other in attempts):
+            return None
+        return f"The last {count} attempts all changed {', '.join(sorted(attempts[0])[:5])}, and none was kept."

@@ -1,0 +1,81 @@
+"""A policy chooses where the next turn starts from. The agent chooses the idea.
+
+A policy keeps no state: it works everything out from the history, so it resumes for free. Each subclass of `Policy`
+in this folder is known to program.md by its name in lower case, and its fields are its settings.
+"""
+
+import importlib
+import pkgutil
+import random
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from autoresearch.history.fold import Experiment, History
+from autoresearch.history.values import Assignment
+from autoresearch.search.setting import Setting, nearest
+
+
+@dataclass(frozen=True)
+class Situation:
+    history: History
+    phase: str | None
+    root: Experiment  # the baseline, or the best when this phase began
+    tried: list[Experiment]  # since then, with a verdict or without
+    under_way: list[Assignment]  # since then, and not yet an experiment
+    can_repair: bool
+    chance: random.Random
+
+    @cached_property
+    def assigned(self) -> list[Assignment]:
+        return [experiment.assignment for experiment in self.tried] + self.under_way
+
+    def repairable(self, experiment: Experiment, depth: int, gates: tuple[str, ...] = ()) -> bool:
+        """Whether it failed, and has fewer than `depth` repairs behind it."""
+        verdict, wish = experiment.verdict, experiment.wish
+        if (
+            not verdict
+            or not self.can_repair
+            or experiment.number in self.history.repair_attempts
+            or (wish and wish.tree)
+        ):
+            return False
+        broke_in_the_merge = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
+        while depth and experiment.assignment.repairs is not None:
+            depth, experiment = depth - 1, self.history.experiments[experiment.assignment.repairs]
+        return depth > 0 and (verdict.status == "crash" or verdict.gate in gates or broke_in_the_merge)
+
+
+def repair(experiment: Experiment) -> Assignment:
+    """On the same terms as the edit that failed."""
+    update = {"parent": experiment.parent, "operator": "debug", "repairs": experiment.number}
+    return experiment.assignment.model_copy(update=update)
+
+
+def height(experiment: Experiment) -> float:
+    return experiment.height or 0.0
+
+
+class Policy(Setting):
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    def assign(self, situation: Situation) -> Assignment:
+        raise NotImplementedError
+
+
+def policies() -> dict[str, type[Policy]]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return {policy.__name__.lower(): policy for policy in Policy.__subclasses__()}
+
+
+def read_policy(value: Any) -> Any:
+    """A name, or a mapping with `name` and that policy's settings."""
+    if isinstance(value, Policy):
+        return value
+    settings = dict(value) if isinstance(value, dict) else {"name": value}
+    if (name := str(settings.pop("name", "greedy")).lower()) not in policies():
+        raise ValueError(f"there is no policy {name!r}. {nearest(name, policies())}")
+    return policies()[name].model_validate(settings)

@@ -1,0 +1,20 @@
+"""Always improve the best, with an attempt at a repair after a crash."""
+
+from pydantic import NonNegativeInt
+
+from autoresearch.history.values import Assignment
+from autoresearch.search.policies import Policy, Situation, repair
+
+RECENT = 4  # verdicts for each worker; a crash need not be the latest by the time an agent is free
+
+
+class Greedy(Policy):
+    repairs: NonNegativeInt = 1
+    repair_check: bool = False  # also mend what the syntax gate or `check` refuses
+
+    def assign(self, situation: Situation) -> Assignment:
+        history, gates = situation.history, ("syntax", "check") if self.repair_check else ()
+        for experiment in history.judged[-RECENT * history.launch.workers :]:
+            if situation.repairable(experiment, self.repairs, gates):
+                return repair(experiment)
+        return Assignment(parent=history.best.number)

@@ -1,0 +1,56 @@
+"""The base of everything that program.md can set about the search."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from autoresearch.history.values import Threshold
+
+YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+
+
+class Setting(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    choices = list(valid)
+    close = difflib.get_close_matches(word.lower().replace("-", "_"), choices, 1, 0.5)
+    return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def switch(value: Any) -> Any:
+    """A key alone, or `true`, turns a thing on with its defaults."""
+    word = "true" if value is None else str(value).lower()
+    return {} if word in YES else None if word in NO else value
+
+
+def _names(value: Any) -> Any:
+    if isinstance(value, str | bool):
+        return (
+            ["*"]
+            if str(value).lower() in YES
+            else None
+            if str(value).lower() in NO
+            else re.split(r"\s*,\s*", str(value))
+        )
+    return value
+
+
+def _threshold(value: Any) -> Any:
+    if isinstance(value, Threshold | dict):
+        return value
+    match = re.fullmatch(r"(\d*\.?\d+(?:e-?\d+)?)\s*(?:x|\*|times)?\s*(?:the )?(noise)?", str(value).strip().lower())
+    if not match or (not match[2] and not match[0][-1].isdigit()):
+        raise ValueError(f"{value!r} is not a gain. Write it like 0.002, or like `2 noise`.")
+    return Threshold(amount=float(match[1]), in_noise=bool(match[2]))
+
+
+Switch = BeforeValidator(switch)
+Names = Annotated[list[str] | None, BeforeValidator(_names)]  # `true` is all of them
+Gain = Annotated[Threshold, BeforeValidator(_threshold)]
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Share = Annotated[float, Field(ge=0, le=1)]

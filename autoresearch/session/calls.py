@@ -1,0 +1,86 @@
+"""One call of an agent in a folder of its own: its prompt, confinement and time limit, and its record."""
+
+import asyncio
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autoresearch.agents.agent import Agent, Brief, Reply
+from autoresearch.history import events, wording
+from autoresearch.history.values import Failure, Task
+from autoresearch.lab.environment import is_confined, locate, locate_writable
+from autoresearch.process.log import Log
+from autoresearch.process.sandbox import Sandbox
+from autoresearch.process.secrets import redact
+from autoresearch.record.record import Record
+from autoresearch.record.scratch import NO_GPU, Copy
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.budget import Budget
+from autoresearch.session.roster import Member
+
+
+@dataclass(frozen=True)
+class Call:
+    record: Record
+    member: Member
+    number: int
+
+    @classmethod
+    def begin(cls, record: Record, member: Member, **details: Any) -> "Call":
+        number = len(record.history.turns) + 1
+        record.add(events.TurnBegan(turn=number, agent=member.agent.options.label, member=member.place, **details))
+        return cls(record, member, number)
+
+    async def ask(self, copy: Copy, prompt: str, files: list[str], unseen: list[Path], **details: Any) -> Reply:
+        """`details` are further fields of the brief."""
+        record, agent = self.record, self.member.agent
+        workspace, folder = record.workspace, record.journal.turn_folder(self.number)
+
+        def read(commit: str, name: str) -> bytes:
+            return os.fsencode(record.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
+
+        with Log(folder / "output.log") as log:
+            (folder / "prompt.md").write_text(prompt, "utf-8", "replace")
+            brief = Brief(
+                turn=self.number,
+                prompt=prompt,
+                folder=copy.root,
+                temporary=copy.temporary,
+                files=files,
+                env=copy.environment(os.environ) | NO_GPU,
+                sandbox=agent_sandbox(agent, workspace, record.history.task, [copy.top, copy.temporary], unseen),
+                log=log,
+                history=record.history,
+                read=read,
+                allowance=Budget(record).dollars_left(self.number),
+                **details,
+            )
+            reply = await within_its_time(agent, brief)
+        text = redact(wording.printable(reply.text))
+        (folder / "reply.md").write_text(text, "utf-8")
+        return replace(reply, text=text)
+
+    def fail(self, reply: Reply, failure: Failure) -> Failure:
+        message = wording.one_line(redact(failure.message), 600)
+        failure = Failure(kind=failure.kind, message=message, retry_at=self.member.retry_at(failure))
+        self.record.add(events.TurnEnded(turn=self.number, usage=reply.usage, failure=failure))
+        return failure
+
+
+async def within_its_time(agent: Agent, brief: Brief) -> Reply:
+    try:
+        async with asyncio.timeout(agent.options.timeout):
+            return await agent.take_turn(brief)
+    except TimeoutError:
+        message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
+        return Reply(failure=Failure(kind="hung", message=message))
+
+
+def agent_sandbox(
+    agent: Agent, workspace: Workspace, task: Task, own: list[Path], unseen: list[Path]
+) -> Sandbox | None:
+    if not is_confined(task):
+        return None
+    writable = [*own, *locate_writable(agent.options.writable, workspace.root)]
+    return Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])

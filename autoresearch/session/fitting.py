@@ -1,0 +1,115 @@
+"""Fit a system and a strategy to the workspace. A preset gives way and says so; the user's strategy does not."""
+
+import difflib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from autoresearch.agents.constants import find_constants
+from autoresearch.errors import SetupError
+from autoresearch.program.settings import Settings
+from autoresearch.record.edits import NAME, split_regions
+from autoresearch.search.categories import Categories
+from autoresearch.search.gate import matches
+from autoresearch.search.strategy import Scope, Strategy
+from autoresearch.search.system import System
+from autoresearch.session.roster import Roster
+
+MOST_FILES, MOST_CHARACTERS, MOST_REFERENCE_CHARACTERS = 200, 300_000, 40_000
+SHORTEST_CURRICULUM = 60
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the editable files hold."""
+
+    texts: dict[str, str]
+    names: list[str]
+    regions: list[str]
+
+    @classmethod
+    def of(cls, root: Path, files: list[str]) -> "Survey":
+        texts = {name: (root / name).read_text("utf-8", "replace")[:MOST_CHARACTERS] for name in files[:MOST_FILES]}
+        names = dict.fromkeys(name for text in texts.values() for name in NAME.findall(text))
+        return cls(texts, list(names), [name for text in texts.values() for name in split_regions(text) if name])
+
+    def categories(self, strategy: Strategy, can_read: bool) -> list[str]:
+        """Those in which an agent can work. The tuner has only the constants."""
+        categories, scope = Categories(strategy.categories), strategy.scope or Scope(constants=["*"])
+        if can_read:
+            found = [*strategy.categories, *categories.among(self.names)]
+        else:
+            constants = [constant for path, text in self.texts.items() for constant in find_constants(path, text)]
+            names = [constant.name for constant in [c for c in constants if c.is_marked] or constants]
+            found = [categories.of_constant(name) for name in names if matches(name, scope.constants or ["*"])]
+        return [name for name in dict.fromkeys(found) if name in (scope.categories or [name])]
+
+
+def read_references(root: Path, system: System) -> str:
+    paths = [path for pattern in system.references if pattern[:1].isalnum() for path in sorted(root.glob(pattern))]
+    texts = {path: data for path in paths[:50] if path.is_file() and b"\0" not in (data := path.read_bytes()[: 10**6])}
+    share = MOST_REFERENCE_CHARACTERS // max(1, len(texts))
+    return "\n\n".join(f"{path.name}:\n{data.decode(errors='replace')[:share]}" for path, data in texts.items())
+
+
+def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -> tuple[System, list[str]]:
+    system, strategy = settings.system, settings.system.strategy
+    has = {
+        "holdout": settings.holdout,
+        "screen": settings.screen,
+        "check": settings.check,
+        "second agent": len(roster.members) > 1,
+        "workers": (settings.workers or 1) > 1 or settings.ray,
+    }
+    lacks = [want if want != "workers" else "second worker" for want in system.wants if not has[want]]
+    update: dict[str, Any] = {}
+    if strategy.scope and strategy.scope.regions and not survey.regions:
+        lacks.append("marked region")
+        strategy = strategy.model_copy(update={"scope": strategy.scope.model_copy(update={"regions": None})})
+    sources = {name for role in [None, *system.roles.values()] for name in system.read_by(role)}
+    if not roster.can_read:
+        lacks += ["language model for its roles"] * bool(system.roles or system.directions)
+        update["roles"], strategy = {}, strategy.model_copy(update={"hypotheses": None})
+    elif "references" in sources and not read_references(root, system):
+        lacks.append(f"reference file in {system.references[0]}")
+    if "user" in sources and not sys.stdin.isatty():
+        lacks.append("terminal for your comments")
+    notes = [f"System {system.name}: there is no {lack} here, so it goes on without." for lack in lacks]
+    return system.model_copy(update=update | {"strategy": strategy}), notes
+
+
+def check_strategy(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> None:
+    if problem := next(_problems(strategy, system, survey, roster), None):
+        raise SetupError(f"`strategy` in program.md: {problem}")
+
+
+def advice(strategy: Strategy, settings: Settings) -> list[str]:
+    is_short = strategy.curriculum and (settings.max_experiments or SHORTEST_CURRICULUM) < SHORTEST_CURRICULUM
+    return [f"A curriculum suits {SHORTEST_CURRICULUM} experiments or more; these phases will be short."] * bool(
+        is_short
+    )
+
+
+def _problems(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> Iterator[str]:
+    if strategy.curriculum and system.phases:
+        yield f"the system {system.name} has phases of its own, so it cannot follow a `curriculum`. Drop one of them."
+    scope = strategy.scope
+    if scope and scope.regions and not survey.regions:
+        yield "`scope` names regions, and none is marked. Use `# autoresearch: begin NAME` and `# autoresearch: end`."
+    for kind, patterns, present in (
+        [("constant", scope.constants, survey.names), ("region", scope.regions, survey.regions)] if scope else []
+    ):
+        for pattern in patterns or []:
+            if not any(matches(name, [pattern]) for name in present):
+                hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(pattern, present, 1))
+                yield f"`scope` names the {kind} {pattern}, which no editable file has.{hint}"
+    if roster.members and not roster.can_read:
+        reach = survey.categories(strategy, can_read=False)
+        if strategy.hypotheses is not None:
+            yield "the tuner cannot test `hypotheses`. Choose a language model with --agent, or drop them."
+        if not reach:
+            yield "the tuner has no constant within `scope`. Widen it, or choose a language model with --agent."
+        if strategy.diversity and len(reach) < max(2, strategy.diversity.categories):
+            yield f"the tuner can reach only {', '.join(reach)}, too few for `diversity`. Lower its `categories`."

@@ -1,0 +1,78 @@
+"""Gather the lessons of earlier sessions: from the journals here, from logs, and from other workspaces."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.history.fold import History
+from autoresearch.history.values import Task
+from autoresearch.record.results import row_commit
+from autoresearch.record.workspace import Workspace
+from autoresearch.report.log import read_log
+from autoresearch.report.trials import trials_of
+from autoresearch.search.memory import Lesson, standing
+
+
+def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
+    """Oldest first, and this workspace last."""
+    imported = [workspace.root / Path(name).expanduser() for name in memory] if isinstance(memory, list) else []
+    for path in imported:
+        if not (path.is_file() or (path / "results.tsv").is_file() or Workspace(path).journals()):
+            raise SetupError(f"`memory` in program.md names {path}, which is no log and no workspace with results.")
+        if path.is_file():
+            read_log(path)
+    return [*imported, workspace.root] if memory is not False else []
+
+
+def lessons(
+    workspace: Workspace, paths: list[Path], task: Task, fingerprint: str, without: History | None
+) -> list[Lesson]:
+    """`without` is the session that asks, whose prompts hold its own results already."""
+    found: list[Lesson] = []
+    for path in paths:
+        histories = []
+        for journal in Workspace(path).journals():
+            with suppress(SetupError):  # the report tells of a damaged one
+                histories.append(journal.history())
+        is_own = path == workspace.root
+        logged = {row_commit(experiment) for history in histories for experiment in history.judged}
+        for log in dict.fromkeys([path] if path.is_file() else [path / "results.tsv", path / task.results]):
+            found += _from_log(log, logged, task if is_own else None)
+        undone = {keep: undo.wish.reason for h in histories for keep, undo in h.undone.items() if undo.wish}
+        for history in histories:
+            if not is_own or (history.task.metric == task.metric and not (without and without.tag == history.tag)):
+                found += _from_journal(history, fingerprint, undone)
+    return found
+
+
+def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str]) -> Iterator[Lesson]:
+    for experiment in history.judged:
+        proposal, verdict, assigned = experiment.proposal, experiment.verdict, experiment.assignment.terms.hypothesis
+        if proposal and verdict and not proposal.is_undo:
+            hypothesis = assigned or proposal.hypothesis
+            yield Lesson(
+                description=proposal.description,
+                status=verdict.status,
+                gain=verdict.gain,
+                is_foreign=(experiment.runs[0].fingerprint if experiment.runs else history.launch.fingerprint)
+                != fingerprint,
+                reason=verdict.reason,
+                changes=proposal.changes,
+                edit=proposal.edit,
+                hypothesis=hypothesis,
+                standing=standing(experiment) if hypothesis else None,
+                taken_back=undone.get((history.tag, experiment.number)),
+            )
+
+
+def _from_log(path: Path, logged: set[str], task: Task | None) -> list[Lesson]:
+    """Its rows that no journal has. Nothing says where those were measured."""
+    try:
+        log = read_log(path)
+    except SetupError:
+        return []
+    if task and (log.metric or "").lower() != task.metric.lower():
+        return []
+    trials = [trial for trial in trials_of(log) if trial.commit not in logged and not trial.is_baseline]
+    return [Lesson(trial.description, trial.status, trial.gain, is_foreign=True) for trial in trials]

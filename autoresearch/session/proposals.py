@@ -1,0 +1,94 @@
+"""A tree becomes a proposal, unless it repeats one. Some need no agent: the user's edits, and two winners combined."""
+
+from dataclasses import dataclass
+
+from autoresearch.agents import digest
+from autoresearch.agents.reply import Idea
+from autoresearch.history import events
+from autoresearch.history.fold import RUNNER, USER
+from autoresearch.history.values import Assignment, Failure, Proposal, Usage, Wish
+from autoresearch.process.secrets import redact
+from autoresearch.record.changes import describe_changes
+from autoresearch.record.drafts import carry
+from autoresearch.record.record import Record
+from autoresearch.search.categories import Categories
+from autoresearch.session.steering import Steering
+
+NO_AGENT_FOR_IDEAS = (
+    "no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself"
+)
+DIFF_TERMS = [
+    "categories",
+    "not_categories",
+    "constants",
+    "regions",
+    "hypothesis",
+    "names",
+    "is_novel",
+]  # both met theirs
+
+
+@dataclass(frozen=True)
+class Proposals:
+    record: Record
+    steering: Steering
+
+    def make(self, turn: int, assignment: Assignment, tree: str, idea: Idea, wish: Wish | None) -> Proposal | Failure:
+        record, history = self.record, self.record.history
+        parent, shape = history.experiments[assignment.parent], record.edits.shape(tree)
+        if not record.git.differences(history.experiments[assignment.start].commit, tree):
+            return Failure(kind="empty", message="it changed no file that `edit` names")
+        if (earlier := history.repeated_by(shape, wish)) == assignment.start:
+            return Failure(kind="empty", message="it changed nothing but comments or layout")
+        if earlier is not None:
+            return Failure(kind="empty", message=f"its edit repeats {digest.line(history.experiments[earlier])}")
+        if not wish and any(shape == waiting.shape for waiting in history.waiting.values()):
+            return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
+        changes, edit = (
+            redact(describe_changes(record.git, parent.commit, tree)),
+            record.edits.analyse(parent.commit, tree),
+        )
+        categories = Categories(self.steering.version.strategy.categories).of_edit(
+            edit, idea.category, idea.description
+        )
+        return Proposal(
+            turn=turn,
+            assignment=assignment,
+            draft=record.save_draft(turn, tree, parent, idea.description or changes),
+            shape=shape,
+            changes=changes,
+            edit=edit.model_copy(update={"categories": categories}),
+            description=idea.description or changes,
+            hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
+            wish=wish,
+        )
+
+    def of_the_user(self, wish: Wish) -> None:
+        best = self.record.history.best
+        tree = carry(self.record.git, wish.base, wish.tree, best.commit) if wish.base and wish.tree else None
+        self._take_turn(USER, Assignment(parent=best.number), tree, Idea(wish.text, wish.reason), wish)
+
+    def combine(self, number: int, rival: int) -> None:
+        """The one edit on top of the other's code."""
+        history = self.record.history
+        winner, other, best = history.experiments[number], history.experiments[rival], history.best
+        onto = other if best is winner else best
+        tree = carry(self.record.git, history.experiments[winner.parent or 0].commit, winner.commit, onto.commit)
+        update = {"parent": best.number, "operator": "combine", "others": [number, rival], "repairs": None}
+        terms = winner.assignment.terms.model_copy(update=dict.fromkeys(DIFF_TERMS))
+        idea = Idea(f"combine #{number} and #{rival}: {winner.description}"[:200], "Each won alone.")
+        self._take_turn(RUNNER, winner.assignment.model_copy(update=update | {"terms": terms}), tree, idea, None)
+
+    def _take_turn(self, agent: str, assignment: Assignment, tree: str | None, idea: Idea, wish: Wish | None) -> None:
+        """As a turn, so that it goes the same way as any other edit."""
+        number, free = len(self.record.history.turns) + 1, Usage(cost=0)
+        self.record.add(events.TurnBegan(turn=number, agent=agent, assignment=assignment, wish=wish and wish.id))
+        outcome = (
+            self.make(number, assignment, tree, idea, wish)
+            if tree
+            else Failure(kind="empty", message=NO_AGENT_FOR_IDEAS)
+        )
+        if isinstance(outcome, Proposal):
+            self.record.add(events.TurnEnded(turn=number, usage=free, proposal=outcome))
+        else:
+            self.record.add(events.TurnEnded(turn=number, usage=free, failure=outcome))
