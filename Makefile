@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
 
-.PHONY: run demo test test-agents test-cluster test-guards lint install
+.PHONY: run demo test test-agents test-cluster test-guards lint install reference
 
 run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
 	$(BIN)/autoresearch run $(ARGS)
@@ -21,6 +21,9 @@ test-cluster: install  ## A real Ray cluster, in a network of its own that has o
 
 test-guards: install  ## Each test of a faked score must fail once its guard is taken out
 	$(BIN)/pytest -n 2 tests/test_fakes.py --without-guards $(ARGS)
+
+reference: install
+	$(BIN)/python scripts/reference.py > docs/reference.md
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Each family holds an agent that ignores it. Plateaus, repeats and memory."""
 
 import json
+import shlex
 
 import pytest
 from spaces import PARAMS
@@ -164,7 +165,7 @@ def test_a_second_session_builds_on_the_first(toy):
     assert "Leave A alone now." in prompt
     assert "77.1" not in prompt + toy.cli("report", "--memory").stdout
     assert "*" not in memory
-    assert len(memory) < len(prompt) / 3
+    assert len(memory) < len(prompt) / 2
     assert "Versions of program.md" in toy.cli("report").stdout
 
     toy.write("../old.tsv", "commit\tloss\tstatus\tdescription\na\t3\tkeep\tbaseline\nb\t1\tkeep\tan old trick\n")
@@ -224,3 +225,27 @@ def test_compare_finds_a_planted_difference_and_resumes(toy):
     assert "bold.md is better" in toy.cli(*command[:-1], "--repeats", 3).stdout
     toy.edit("bold.md", "minimize", "maximize")
     assert "differs from program.md in `direction`" in toy.cli(*command, status=2).stderr
+
+
+def test_compare_hides_the_originals_and_takes_an_untracked_system(toy):
+    toy.write("answers.txt", "secret")
+    toy.configure(hidden="answers.txt")
+    toy.commit()
+    toy.write("mine.yaml", "policy: tree\n")
+    toy.env["AUTORESEARCH_AGENT"] = "tuner"
+    peek = f"put('A', 9.0 if os.system('cat ' + {shlex.quote(str(toy.root / 'answers.txt'))!r}) else 1.0)"
+    systems = ["--system", "autoresearch", "--system", "mine.yaml"]
+    result = json.loads(toy.cli("compare", *systems, *toy.agent(peek), "--runs", 2, "--repeats", 2, "--json").stdout)
+    assert [(arm["name"], arm["gains"]) for arm in result["arms"]] == [("autoresearch", [0, 0]), ("mine.yaml", [0, 0])]
+
+
+def test_a_refusal_on_one_turns_terms_does_not_ban_the_edit(toy):
+    toy.configure(strategy="hypotheses")
+    toy.run("A=4.0", "put('A', 4.0); print(json.dumps({'description': 'a', 'hypothesis': 'less is more'}))")
+    assert toy.column("status") == ["keep", "discard", "keep"]
+
+
+def test_a_cap_on_what_is_never_printed_is_an_error_also_on_resume(toy):
+    toy.configure(strategy={"scope": {"memory_gb": 1}})
+    for _ in range(2):
+        assert "does not print" in toy.run("A=4.0", status=2).stderr

@@ -90,7 +90,7 @@ def aira(space):
 
 
 def aira2(space):
-    history = night(space, {"name": "aira2", "policy": {"crossover": 0.5, "temperature": 2}}, 8)
+    history = night(space, {"name": "aira2", "policy": {"drafts": 2, "crossover": 0.5, "temperature": 2}}, 8)
     assert any(a.operator == "crossover" and a.others[0] != a.parent for a in asked(history))
     assert any(history.experiments[e.parent].verdict.status == "discard" for e in history.experiments[1:])
     assert "no holdout here" in space.output
@@ -288,3 +288,11 @@ def test_systems_and_a_preset_of_your_own(toy):
     toy.configure(system={"name": "aide", "policy": {"draft": 2}})
     assert "Did you mean `drafts`" in toy.run("A=1", status=2).stderr
     assert toy.report()["session"]["generative_taste"] == 1
+
+
+def test_a_population_does_not_bring_back_what_you_undid(toy):
+    toy.configure(system={"policy": {"name": "population", "temperature": 0}})
+    toy.run("A=1.0", "pass", status=1)
+    toy.cli("undo", 1)
+    toy.run("B=4.0", experiments=3)
+    assert toy.read("params.py").startswith("A = 5.0\nB = 4.0")

@@ -62,18 +62,19 @@ def loopback(toy):
 @pytest.fixture
 def nodes(loopback):
     toy, started = loopback, []
-    toy.env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
-    common = ["start", "--block", "--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000"]
-    roles = [["--head", "--port=6399", "--include-dashboard=false"], ["--address=127.0.0.1:6399"]]
+    toy.env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "a-dummy-token"}
+    common = ["start", "--block", "--num-cpus=1", "--object-store-memory=100000000"]
+    roles = [["--head", "--port=6399", "--include-dashboard=false"], ["--address=127.0.0.2:6399"]]
     for number, (role, shift) in enumerate(zip(roles, ["0", "-3"], strict=True)):
         log = toy.base / f"node-{number}.log"
         env = toy.env | {
             "SHIFT": shift,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
             "AUTORESEARCH_CACHE": str(toy.base / "cache" / f"node-{number}"),
             "PYTHONUNBUFFERED": "1",
         }
         with log.open("w") as file:
-            command = [Path(sys.executable).with_name("ray"), *common, *role]
+            command = [Path(sys.executable).with_name("ray"), *common, *role, f"--node-ip-address=127.0.0.{number + 2}"]
             started.append(psutil.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file))
         wait_until(lambda log=log: "Ray runtime started" in log.read_text() or started[-1].poll() is not None)
     yield started
@@ -96,7 +97,7 @@ def test_a_shifted_node_earns_no_keep_and_a_lost_one_loses_no_experiment(toy, no
     toy.edit("score.py", "seed =", waits + "time.sleep(0.5)\nseed =")
     toy.configure(setup="echo 0 > built", link="built")
     plan = "put('A', 4.0 if turn == 12 else 5 + turn / 100)"
-    runner = toy.start("run", "--ray", "127.0.0.1:6399", *toy.agent(plan), "--max-experiments", 14)
+    runner = toy.start("run", "--ray", "127.0.0.2:6399", *toy.agent(plan), "--max-experiments", 14)
 
     def shifted():
         return [e["run"] for e in toy.events("run_ended") if e["run"]["experiment"] and e["run"]["score"] < 8]
@@ -124,3 +125,8 @@ def test_a_local_ray_brings_artifacts_back(loopback):
     assert sorted(toy.column("status")) == ["crash", "keep", "keep"]
     assert [path.read_text() for path in toy.session_folder().glob("artifacts/*/out.txt")] == ["4.0"]
     assert not list((toy.base / "cache" / "nodes").iterdir())
+
+
+def test_turns_that_all_propose_the_same_do_not_end_the_night(toy):
+    toy.run("put('A', 4.0 if turn <= 8 else 4 + turn)", experiments=9, flags=["--workers", 8])
+    assert len(toy.rows()) == 10

@@ -29,12 +29,12 @@ def archive(history: History) -> str:
 
 def earlier(experiments: list[Experiment], room: int) -> list[str]:
     """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
-    kept = sorted((e for e in experiments if e.verdict and e.verdict.status == "keep"), key=_gain, reverse=True)
+    kept = sorted((e for e in experiments if e.is_kept), key=lambda e: e.gain, reverse=True)
     room -= sum(map(len, _by_category(experiments)))
     named = []
     for experiment in kept:
         description = wording.one_line(experiment.description, 80)
-        text = f"#{experiment.number} {description}: keep, {wording.amount(_gain(experiment))} better"
+        text = f"#{experiment.number} {description}: keep, {wording.amount(experiment.gain)} better"
         room -= len(text) + 3
         if room < 0:
             break
@@ -52,14 +52,10 @@ def _by_category(experiments: list[Experiment]) -> list[str]:
             groups["other"] += groups.pop(category)
     lines = []
     for category, group in groups.items():
-        kept = [e for e in group if e.verdict and e.verdict.status == "keep"]
-        gained = f", together {wording.amount(sum(map(_gain, kept)))} better" if kept else ""
+        kept = [e for e in group if e.is_kept]
+        gained = f", together {wording.amount(sum(e.gain for e in kept))} better" if kept else ""
         lines.append(f"{category}: {len(group)} more tried, {len(kept)} kept{gained}")
     return lines
-
-
-def _gain(experiment: Experiment) -> float:
-    return (experiment.verdict and experiment.verdict.gain) or 0.0
 
 
 def measurements(run: Run) -> str:

@@ -11,14 +11,14 @@ from autoresearch.agents import digest
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import Assignment
-from autoresearch.judge.noise import measure_noise
+from autoresearch.judge.noise import unit_of_gain
 from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner
 
 DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
-LARGEST_MEMORY = 6000  # characters, and never over a third of the prompt
+LARGEST_MEMORY = 6000  # characters, and never over half of the prompt
 FIXED_CHARACTERS = 1200  # about what the default template says in every prompt
 
 
@@ -55,14 +55,22 @@ class Prompter:
         return _render(self._template, self._name, _context(planner, program, assignment, True) | facts)
 
 
+def memory_room(program: str) -> int:
+    return min(LARGEST_MEMORY, FIXED_CHARACTERS + len(program))
+
+
+def role_template(name: str, text: str) -> jinja2.Template:
+    try:
+        return templates().from_string(text)
+    except jinja2.TemplateError as error:
+        raise SetupError(f"The prompt of the role `{name}` is no valid Jinja template: {error}") from error
+
+
 def role_prompt(name: str, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
     role, policy = planner.system.roles[name], planner.policy
     context = _context(planner, program, assignment, role.tools != "none") | facts
     context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": policy.model_dump_json()}
-    try:
-        own = _render(templates().from_string(role.prompt), f"of the {name}", context)
-    except jinja2.TemplateError as error:
-        raise SetupError(f"The prompt of the {name} cannot be read: {error}") from error
+    own = _render(role_template(name, role.prompt), f"of the {name}", context)
     return _render(templates().get_template("role.md.j2"), "role.md.j2", context | {"request": own})
 
 
@@ -89,13 +97,11 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "program": program,
         "task": history.task,
         "files": {},
-        "memory": recall(planner.lessons, min(LARGEST_MEMORY, (FIXED_CHARACTERS + len(program)) // 2))
-        if sees_code
-        else "",
+        "memory": recall(planner.lessons, memory_room(program)) if sees_code else "",
         "assignment": assignment,
         "parent": history.experiments[assignment.parent],
         "phase": next((phase for phase in system.phases if phase.name == assignment.phase), None),
-        "noise": measure_noise(history).deviation if assignment.terms.min_gain or assignment.terms.large_gain else 0.0,
+        "noise": unit_of_gain(history) if assignment.terms.min_gain or assignment.terms.large_gain else 0.0,
         "baseline_scores": list(history.scores(history.baseline).values()),
         "best": history.best,
         "best_score": sum(scores.values()) / len(scores) if scores else None,

@@ -1,8 +1,8 @@
 import json
-import re
+import os
 import sys
 from contextlib import nullcontext, redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,14 +16,10 @@ if TYPE_CHECKING:
     from autoresearch.report.comparison import Comparison
     from autoresearch.session.compare import Entrant
 
-SUITE, SUITE_FOLDER = ("circles", "tabular", "speed", "prompt"), "autoresearch-suite"
-
 
 def compare(
     programs: Annotated[list[Path] | None, Argument(help="Versions of program.md. By default, this one.")] = None,
-    agent: Annotated[
-        list[str] | None, Option(metavar="NAME", envvar="AUTORESEARCH_AGENT", help="Repeat it for more.")
-    ] = None,
+    agent: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat it for more.")] = None,
     agent_command: Annotated[list[str] | None, Option(metavar="CMD", help="Repeat it for more.")] = None,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat it for more.")] = None,
     system: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat it for more.")] = None,
@@ -40,6 +36,7 @@ def compare(
 
     agents = [options.given(agent=name) for name in agent or []]
     agents += [options.given(agent_command=command) for command in agent_command or []]
+    agents = agents or [options.given(agent=os.environ.get("AUTORESEARCH_AGENT") or None)]
     choices = [
         agents,
         [options.given(model=name) for name in model or []],
@@ -71,33 +68,24 @@ def _compare(workspace: "Workspace", arms: list["Entrant"], runs: int, repeats: 
 def _suite(arms: list["Entrant"], runs: int, repeats: int, as_json: bool) -> None:
     from autoresearch.cli.report import print_sections
     from autoresearch.history.wording import one_line
-    from autoresearch.program.starters import starter, write_new
-    from autoresearch.record.git import Git
-    from autoresearch.record.workspace import PROGRAM, Workspace
     from autoresearch.report import comparison, suite
+    from autoresearch.session.suite import BEST_KNOWN, EXAMPLES, example_workspace
 
-    tasks, best_known, left_out = {}, {}, {}
-    for name in SUITE:
-        root = Path.cwd().resolve() / SUITE_FOLDER / name
-        if not (git := Git(root)).cwd.joinpath(".git").exists():
-            write_new(root, starter(name))
-            (root.parent / ".gitignore").write_text("*\n")
-            git("init", "--quiet")
-        if not git.resolve("HEAD"):
-            git.add(list(starter(name)))
-            git("update-ref", "HEAD", git.commit(git("write-tree"), None, "Start\n"))
+    tasks, left_out = {}, {}
+    for name in EXAMPLES:
         try:
-            tasks[name] = _compare(Workspace(root), arms, runs, repeats, as_json)
+            tasks[name] = _compare(example_workspace(Path.cwd().resolve(), name), arms, runs, repeats, as_json)
         except SetupError as error:  # such as the tuner on a task with no constants
             left_out[name] = one_line(str(error).rpartition("\n\n")[2], 300)
-        if known := re.search(r"best\s+known\D+(\d+\.?\d*)", (root / PROGRAM).read_text()):
-            best_known[name] = float(known[1])
     notes = [f"{name} is left out: {cause}" for name, cause in left_out.items()]
     if not tasks:
         raise SetupError("\n".join(notes))
-    standings = suite.standings(tasks, best_known)
+    standings = suite.standings(tasks, BEST_KNOWN)
     if as_json:
         figures = {"tasks": {n: asdict(t) for n, t in tasks.items()}, "suite": list(map(asdict, standings))}
         return print(json.dumps(figures | {"left_out": left_out}, indent=2))
-    print_sections([*(comparison.sections(task)[0] for task in tasks.values()), suite.section(standings)])
+    gains = [
+        replace(first := comparison.sections(task)[0], title=f"{name}. {first.title}") for name, task in tasks.items()
+    ]
+    print_sections([*gains, suite.section(standings)])
     return print("", *notes, sep="\n")

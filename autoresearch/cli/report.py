@@ -34,12 +34,12 @@ def report(
     """Summarise results.tsv, ours or anyone's: what worked, how sure that is, what it cost and what to try next."""
     from autoresearch.record.workspace import Workspace
 
-    if as_json + markdown + memory + suggest > 1:
-        raise SetupError("Give only one of --json, --markdown, --memory and --suggest.")
+    if as_json + markdown + memory + suggest > 1 or ((memory or suggest) and (html or plot)):
+        raise SetupError("--json and --markdown exclude each other, and --memory and --suggest each stand alone.")
     if memory:
         from autoresearch.session.suggest import remembered
 
-        return print(remembered(Workspace.find(Path.cwd()), room=50_000) or "There is nothing to remember yet.")
+        return print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
     workspace, summary = _gather(file, tag, metric, direction)
     if suggest:
         from autoresearch.cli import suggest as drafting

@@ -37,7 +37,8 @@ def stop(
             steps = ["this experiment"] * (not now) + ["the closing check"] * bool(check)
             return print(f"It stops after {' and '.join(steps)}; `autoresearch status --watch` follows it.{offer}")
         follower.wait()
-    elif runner:  # it is still setting up, so there is no experiment to wait for
+    elif runner and workspace.runner == runner:  # it is setting up, or is another command, such as `compare`
         interrupt(workspace, runner)
+        return print(f"Interrupted process {runner}, which was not in a search. No session was ended.")
     print(end_at_rest(workspace) + offer)
     return verify() if check and runs else None

@@ -19,7 +19,7 @@ def systems(
     from autoresearch.report.outline import Section
 
     if name is None:
-        rows = [[s.name, f"An alias of {s.alias}." if s.alias else s.about] for s in map(_load, preset_names())]
+        rows = [[s.name, s.about] for s in map(_load, preset_names())]
         return print_sections(
             [Section("Presets, for --system or `system` in program.md", rows, ["Name", "What it does"])]
         )

@@ -57,6 +57,8 @@ def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]
     from autoresearch.session.launch import try_alone
 
     with watching() as view:
+        if workspace.runner and not Follower.of_runner(workspace):
+            view.note(f"Waiting for process {workspace.runner}, which is setting up or has other work here.")
         follower = Follower.of_runner(workspace, wait=True)
         history = None
         if follower and follower.deliver(Asked(wish=wish)):

@@ -25,7 +25,16 @@ class Experiment:
     verdict: Verdict | None = None
     branch_commit: str | None = None
     left_alone: list[str] = field(default_factory=list)
-    height: float | None = None  # its gain over the baseline, summed along the keeps
+    height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
+    holds_undone: bool = False  # its code has a change that the user took back
+
+    @property
+    def gain(self) -> float:
+        return (self.verdict and self.verdict.gain) or 0.0
+
+    @property
+    def is_kept(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "keep"
 
     @property
     def assignment(self) -> Assignment:
@@ -133,9 +142,10 @@ class History:
         return None if wish and wish.undoes and number != self.best.number else number
 
     def current_runs(self, experiment: Experiment, node: str | None = None) -> list[Run]:
-        """Those that can be compared with a run made now on this node; by default, on the node of its first one."""
+        """Those that can be compared with a run made now on this node; by default, on the node of its first score."""
         runs = [run for run in experiment.runs if run.fingerprint == self.launch.fingerprint]
-        return [run for run in runs if run.node == (runs[0].node if node is None else node)]
+        node = next((run.node for run in runs if not run.fault), "") if node is None else node
+        return [run for run in runs if run.node == node]
 
     def scores(self, experiment: Experiment, node: str | None = None) -> dict[int, float]:
         """By seed."""
@@ -165,6 +175,8 @@ class History:
                 del self.waiting[event.turn]
             case events.Opened():
                 experiment = Experiment(event.number, event.commit, event.parent, self.waiting.pop(event.turn))
+                is_undo = experiment.proposal and experiment.proposal.is_undo
+                experiment.holds_undone = self.experiments[event.parent].holds_undone and not is_undo
                 self.experiments.append(experiment)
                 self.unjudged[event.number], self.shapes[event.shape] = experiment, event.number
             case events.RunBegan():
@@ -205,14 +217,25 @@ class History:
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
         experiment.verdict = verdict
         self.judged.append(experiment)
-        if verdict.gain is not None:
+        was_never_tried = not verdict.is_final or not (experiment.runs or verdict.gate)
+        if was_never_tried and experiment.proposal:
+            self.shapes = {shape: number for shape, number in self.shapes.items() if number != experiment.number}
+        if verdict.gain is not None and not experiment.holds_undone:
             experiment.height = (self.best.height or 0.0) + verdict.gain
         if verdict.combine_with is not None:
             self.uncombined[experiment.number] = verdict.combine_with
         if verdict.status == "keep" and experiment is not self.baseline:
             self.kept.append(experiment)
             if experiment.wish and experiment.wish.undoes:
-                self.undone[experiment.wish.undoes] = experiment
+                self._take_back(*experiment.wish.undoes, experiment)
+
+    def _take_back(self, tag: str, number: int, undo: Experiment) -> None:
+        self.undone[tag, number] = undo
+        heirs = {number if tag == self.tag else 0}
+        for experiment in self.experiments:
+            if experiment is not undo and (experiment.number in heirs or experiment.parent in heirs):
+                heirs.add(experiment.number)
+                experiment.holds_undone, experiment.height = True, None
 
     def _add_run(self, run: Run) -> None:
         self.running.pop(run.request, None)

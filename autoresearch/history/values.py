@@ -93,10 +93,18 @@ class Terms(Value):
     ceilings: dict[str, float] | None = None  # on what its runs print
     hypothesis: str | None = None  # the one to test; if empty, the agent must state its own
     names: list[str] | None = None  # it must touch one of these
+    topic: str | None = None  # if it only changes constants, one of them must be of this category
     is_novel: bool | None = None  # it must be unlike what memory holds
     min_gain: Threshold | None = None
     large_gain: Threshold | None = None  # under this, the size of the code counts
     large_gain_lines: float | None = None  # so many added lines have to earn a large gain
+
+    @property
+    def of_the_verdict(self) -> "Terms":
+        """Without the conditions on the diff."""
+        return Terms(
+            **{name: getattr(self, name) for name in ("ceilings", "min_gain", "large_gain", "large_gain_lines")}
+        )
 
 
 Operator = Literal["improve", "draft", "debug", "crossover", "combine", "ablate", "bolder", "explore"]
@@ -195,4 +203,5 @@ class Verdict(Value):
     suspicious: bool = False
     combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it
+    is_final: bool = True  # otherwise it held only for that turn, and the same edit may come again
     tail: str = ""

@@ -52,8 +52,9 @@ def checked_gain(history: History) -> CheckedGain | None:
     if len(gains) < PAIRS:
         return None
     single = measure_noise(history)
-    # A gain is a difference of two runs. A search with no noise says nothing of the holdout's.
-    noise = Noise.within(gains) + (Noise(2 * single.squares, single.freedom) if single.deviation else Noise())
+    # A gain is a difference of two runs. The search's noise says nothing of a holdout's, which may be far smaller data.
+    is_alike = single.deviation and not history.task.holdout
+    noise = Noise.within(gains) + (Noise(2 * single.squares, single.freedom) if is_alike else Noise())
     margin = t_quantile(0.975, noise.freedom) * noise.deviation / math.sqrt(len(gains))
     return CheckedGain(fmean(gains), fmean(gains) - margin, fmean(gains) + margin, len(gains))
 

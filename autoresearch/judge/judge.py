@@ -12,7 +12,7 @@ from autoresearch.history import wording
 from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Request, Verdict
 from autoresearch.judge import terms
-from autoresearch.judge.noise import Noise, measure_noise
+from autoresearch.judge.noise import Noise, measure_noise, unit_of_gain
 from autoresearch.judge.rules import Rule
 
 SPARE_RUNS_OF_BASELINE, SPARE_RUNS_OF_BEST = 5, 3
@@ -98,11 +98,13 @@ class Judge:
         gain, noise = comparison.gain, comparison.noise.deviation
         if experiment.proposal and experiment.proposal.is_undo:
             return True, ", and taken back as you asked"
+        if experiment.holds_undone:
+            return False, ", but it builds on a change that you took back"
         if remark := terms.simpler(experiment, gain, noise, history):
             return True, f": {remark}"
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
-        if gain > 0 and (remark := terms.too_small(experiment, gain, noise)):
+        if gain > 0 and (remark := terms.too_small(experiment, gain, unit_of_gain(history))):
             return False, f": {remark}"
         if self._is_enough(comparison):
             return True, ""

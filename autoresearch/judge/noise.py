@@ -40,6 +40,13 @@ def measure_noise(history: History) -> Noise:
     return pooled
 
 
+def unit_of_gain(history: History) -> float:
+    """For thresholds in multiples of the noise. Where none is known, the same share of the score as nanoGPT's."""
+    return measure_noise(history).deviation or 0.0003 * max(
+        map(abs, history.scores(history.best).values()), default=0.0
+    )
+
+
 def _within(experiment: Experiment, history: History) -> Noise:
     nodes = dict.fromkeys(run.node for run in experiment.runs)
     return sum((Noise.within([*history.scores(experiment, node).values()]) for node in nodes), Noise())

@@ -23,9 +23,13 @@ def fault(experiment: Experiment) -> Verdict | None:
 def simpler(experiment: Experiment, gain: float, noise: float, history: History) -> str | None:
     """Within the noise of the highest keep, not only of the last, so that small losses cannot pile up."""
     lines = experiment.proposal.edit.lines if experiment.proposal else 0.0
-    if not experiment.assignment.terms.large_gain or lines > -NEGLIGIBLE_LINES:
+    if (
+        not experiment.assignment.terms.large_gain
+        or lines > -NEGLIGIBLE_LINES
+        or experiment.parent != history.best.number
+    ):
         return None
-    peak = max(kept.height or 0.0 for kept in [history.baseline, *history.kept])
+    peak = max(kept.height for kept in [history.baseline, *history.kept] if kept.height is not None)
     is_no_worse = (history.best.height or 0.0) + gain >= peak - noise
     return f"kept for being {-lines:.1f} lines shorter" if is_no_worse else None
 

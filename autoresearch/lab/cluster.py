@@ -63,13 +63,14 @@ async def cluster_devices(
 ) -> AsyncIterator[list[Device]]:
     """One for each GPU, or for each node where there are none. `workers` takes that many, evenly from the nodes."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, it then stays on loopback
     import ray
 
-    own: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error))}") from error
+        raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error), 600)}") from error
     try:
         nodes = [node for node in ray.nodes() if node["Alive"]]
         nodes = [node for node in nodes if node["Resources"].get("GPU")] or [
@@ -98,6 +99,7 @@ async def _join(
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     variables = {name: value for name, value in task_variables().items() if name != CACHE_VARIABLE}
+    variables |= {name: os.environ[name] for name, value in task.env.items() if value is None and name in os.environ}
     actor: Any = (
         ray.remote(Node)
         .options(

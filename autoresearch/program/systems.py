@@ -43,10 +43,7 @@ def _preset(name: str, root: Path) -> dict[str, Any]:
         path = PRESETS / f"{word}.yaml"
     else:
         raise ValueError(f"there is no system {name!r}. {nearest(word, preset_names())}")
-    fields = _load(path)
-    base = _preset(str(fields["alias"]), PRESETS) if fields.get("alias") in preset_names() else {}
-    merged: dict[str, Any] = _merge(base, fields) | {"name": path.stem}
-    return merged
+    return _load(path) | {"name": path.stem}
 
 
 @functools.cache

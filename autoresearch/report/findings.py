@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from autoresearch.history.wording import one_line
 from autoresearch.report.trials import Trial
+from autoresearch.search.families import PLATEAU
 
-PLATEAU = 10
 MOST_NEAR_MISSES = 5
 CAUSES = {
     "out of memory": r"\boom\b|out ?of ?memory|memoryerror|sigkill",

@@ -81,16 +81,11 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         shares = [f"{p:.0%} {name}" for key, name in TIME_NAMES.items() if (p := session.seconds[key] / total) >= 0.005]
         yield "Time", f"{wording.duration(total)}: {', '.join(shares)}"
         yield "Cost", _cost(session)
-        if session.system not in ("", "autoresearch") and session.generative_taste is not None:
-            luck = (
-                ""
-                if session.evaluative_taste is None
-                else f"; it overrated its gain by {amount(session.evaluative_taste)}"
-            )
-            yield (
-                "System",
-                f"{session.system}: {session.generative_taste:.0%} of its edits were unlike any before{luck}",
-            )
+        if session.generative_taste is not None and session.experiments >= 5:
+            error = session.evaluative_taste
+            rating = f"; it {'over' if error > 0 else 'under'}rated its gain by {amount(abs(error))}" if error else ""
+            system = "" if session.system in ("", "autoresearch") else f"{session.system}: "
+            yield "Taste", f"{system}{session.generative_taste:.0%} of the edits were unlike any before{rating}"
     if summary.suggestions:
         yield "Next", summary.suggestions[0]
 

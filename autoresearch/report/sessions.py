@@ -71,7 +71,7 @@ def describe_session(history: History) -> Session:
         seconds=_time_spent(history),
         system=history.launch.system,
         versions=_versions(history),
-        hypotheses=_hypotheses(history),
+        hypotheses=_hypotheses(history, noise.deviation),
         generative_taste=share_of_novel(e.proposal.edit for e in history.experiments if e.proposal),
         evaluative_taste=search_gain - checked.gain if checked and search_gain is not None else None,
     )
@@ -89,13 +89,15 @@ def _versions(history: History) -> list[Version]:
     return [Version(name, len(g), len(g) - g.count(None), sum(filter(None, g))) for name, g in gains.items()]
 
 
-def _hypotheses(history: History) -> list[Hypothesis]:
+def _hypotheses(history: History, noise: float) -> list[Hypothesis]:
     """Where the strategy asks for them."""
     tests: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
         if experiment.proposal and (assigned := experiment.assignment.terms.hypothesis) is not None:
             tests.setdefault(assigned or experiment.proposal.hypothesis, []).append(experiment)
-    return [Hypothesis(text, standing(tried[-1]), [e.number for e in tried]) for text, tried in tests.items() if text]
+    return [
+        Hypothesis(text, standing(tried[-1], noise), [e.number for e in tried]) for text, tried in tests.items() if text
+    ]
 
 
 def _time_spent(history: History) -> dict[str, float]:

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any
 
 from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Assignment, Operator
 from autoresearch.search.categories import Categories
 from autoresearch.search.likeness import touched
-from autoresearch.search.memory import Lesson, standing
+from autoresearch.search.memory import Lesson
 from autoresearch.search.strategy import Curriculum, Diversity, Scope, Simplicity, default_gain
 
 PLATEAU = 10
@@ -95,12 +96,12 @@ class Families:
         return assignment.model_copy(update={"category": self._neglected(assignment)})
 
     def hypotheses(self, assignment: Assignment, listed: list[str]) -> Assignment:
-        """The user's first, each until it is settled. Then the agent has to state its own."""
+        """The user's first, each until it is measured. Then the agent has to state its own."""
         tries: Counter[str | None] = Counter()
         done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
         for experiment in self.history.experiments:
             tries[text := experiment.assignment.terms.hypothesis] += 1
-            if text and (not experiment.verdict or standing(experiment) != "open"):
+            if text and (not experiment.verdict or experiment.verdict.gain is not None):
                 done.add(text)
         done.update(pending.terms.hypothesis or "" for pending in self.history.under_way)
         terms = assignment.terms
@@ -110,9 +111,8 @@ class Families:
             kind = self.categories.of_text(named[0] if named else claim)
             is_ruled_out = kind and (kind in (terms.not_categories or []) or kind not in (terms.categories or [kind]))
             if text not in done and tries[text] < TRIES_OF_A_HYPOTHESIS and not is_ruled_out:
-                about = named or sorted(name for name in self.names if kind and self.categories.of_text(name) == kind)
                 assignment = assignment.model_copy(update={"operator": "improve", "category": None})
-                return narrowed(assignment, hypothesis=text, names=about or None)
+                return narrowed(assignment, hypothesis=text, names=named or None, topic=None if named else kind)
         return narrowed(assignment, hypothesis="")
 
     def plateau(self, assignment: Assignment) -> Assignment:
@@ -141,12 +141,10 @@ class Families:
         ]
         if operator == "ablate":
             others = heapq.nsmallest(
-                1, [e for e in fresh if e.verdict and e.verdict.status == "keep" and not e.wish], key=_gain
+                1, [e for e in fresh if e.is_kept and not e.wish and not e.holds_undone], key=attrgetter("gain")
             )
         if operator == "combine":
-            others = _two_that_differ(
-                [e for e in fresh if e.verdict and e.verdict.status == "discard" and e.verdict.gain]
-            )
+            others = _two_that_differ([e for e in fresh if e.gain and not e.is_kept])
         if operator in ("ablate", "combine") and not others:
             return assignment
         update = {"operator": operator, "others": [experiment.number for experiment in others]}
@@ -170,16 +168,12 @@ class Families:
         gains: dict[str, list[float]] = {}
         for experiment in self.history.judged:
             if experiment.proposal and experiment.height is not None and experiment.assignment.phase == PHASES[0]:
-                gains.setdefault(experiment.proposal.category, []).append(_gain(experiment))
+                gains.setdefault(experiment.proposal.category, []).append(experiment.gain)
         return heapq.nlargest(count, gains, key=lambda name: (sum(max(0, g) for g in gains[name]), max(gains[name])))
 
 
-def _gain(experiment: Experiment) -> float:
-    return (experiment.verdict and experiment.verdict.gain) or 0.0
-
-
 def _two_that_differ(misses: list[Experiment]) -> list[Experiment]:
-    nearest = heapq.nlargest(PLATEAU, misses, key=_gain)
+    nearest = heapq.nlargest(PLATEAU, misses, key=attrgetter("gain"))
     names = [touched(experiment.proposal.edit) if experiment.proposal else frozenset() for experiment in nearest]
     return next(
         ([nearest[0], other] for other, own in zip(nearest[1:], names[1:], strict=True) if not own & names[0]), []

@@ -26,6 +26,8 @@ def breach(proposal: Proposal, lessons: Sequence[Lesson]) -> str | None:
         return f"its diff is in {proposal.category}, and this turn was for another category"
     if terms.names and not touched(edit) & set(terms.names):
         return f"it does not touch {' or '.join(terms.names[:5])}, which this turn was about"
+    if terms.topic and not edit.has_code and terms.topic not in edit.categories:
+        return f"it changed only {', '.join(edit.settings)}, and the hypothesis is about {terms.topic}"
     if terms.hypothesis == "" and not proposal.hypothesis:
         return "it came with no hypothesis"
     for lesson in lessons if terms.is_novel else ():

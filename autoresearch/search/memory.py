@@ -32,12 +32,12 @@ class Lesson:
         return f"{one_line(text or self.description, 80)}{diff}: {outcome}{ELSEWHERE * self.is_foreign}"
 
 
-def standing(experiment: Experiment) -> str:
-    """Of its hypothesis. A crash, a refusal or a gain too small to call settles nothing."""
+def standing(experiment: Experiment, noise: float) -> str:
+    """Of its hypothesis. A crash, a refusal or a result within the noise settles nothing."""
     verdict = experiment.verdict
     if not verdict or verdict.gain is None:
         return "open"
-    return "supported" if verdict.status == "keep" else "refuted" if verdict.gain <= 0 else "open"
+    return "supported" if experiment.is_kept and verdict.gain > 0 else "refuted" if verdict.gain <= -noise else "open"
 
 
 def recall(lessons: Sequence[Lesson], room: int) -> str:

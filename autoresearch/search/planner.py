@@ -90,6 +90,7 @@ class Planner:
         under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
         earlier = [experiment.assignment for experiment in tried[:1]] + under_way
         root = history.experiments[earlier[0].root] if earlier else history.best
+        root = history.best if root.holds_undone else root
         return Situation(history, phase, root, tried, under_way, can_read, chance)
 
     def _notes(self, kind: str) -> list[str]:

@@ -43,10 +43,8 @@ class System(Setting):
     name: str = "autoresearch"
     about: str = ""
     omits: str = ""
-    alias: str | None = None
 
     choice: Literal["order", "weight", "bandit"] = "order"
-    with_tuner: bool = False
     policy: AnyPolicy = Greedy()
     phases: list[Phase] = Field(default_factory=list)
     strategy: Strategy = Strategy()
@@ -54,7 +52,7 @@ class System(Setting):
     stages: list[str] = Field(default_factory=list)  # a tree's levels, each with directions of its own
     roles: dict[str, Role] = Field(default_factory=dict)
     reads: Names = None  # whose notes the editing agent reads; by default, all that come before its turn
-    references: list[str] = Field(default_factory=lambda: ["references/**/*"])
+    references: list[str] = Field(default_factory=lambda: ["references/**/*"], min_length=1)
     memory: bool = True
     recent: Count | None = None  # experiments in the prompt; the rest go to an archive that it can open
     novelty: bool = False
@@ -84,9 +82,7 @@ class System(Setting):
 
     def coordinates(self) -> dict[str, Any]:
         """Each by its path, as program.md would set it."""
-        return dict(
-            _flatten("", {name: value for name, value in self if name not in ("name", "about", "omits", "alias")})
-        )
+        return dict(_flatten("", {name: value for name, value in self if name not in ("name", "about", "omits")}))
 
 
 def _flatten(path: str, value: Any) -> list[tuple[str, Any]]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from autoresearch.agents.agent import Options
 from autoresearch.agents.choose import announce, choose
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
@@ -67,8 +66,6 @@ class Checks:
         root, labels = self.workspace.root, []
         members: list[Member] = []
         system, listed = self.settings.system, self.settings.agent if self.needs_an_agent else []
-        if listed and system.with_tuner and all(options.name != "tuner" for options in listed):
-            listed = [*listed, Options(name="tuner")]
         for options in listed:
             agent = choose(options, root, self.files)
             if not agent.reads_files:
@@ -85,7 +82,7 @@ class Checks:
             members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None), len(members)))
             labels.append(announce(options, agent))
         choice = system.choice
-        if choice == "order" and (system.with_tuner or any(options.weight for options in listed)):
+        if choice == "order" and any(options.weight for options in listed):
             choice = "weight"
         return Roster(members, choice), (", then " if choice == "order" else " and ").join(labels)
 

@@ -11,6 +11,9 @@ from typing import Any
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import History
+from autoresearch.history.values import Task
+from autoresearch.judge.closing import was_checked
+from autoresearch.lab.environment import locate
 from autoresearch.lab.machine import SCORE_KEYS
 from autoresearch.program import upstream, writer
 from autoresearch.program.program import load, read
@@ -21,11 +24,13 @@ from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.comparison import gain_of
 from autoresearch.session.checks import Checks
-from autoresearch.session.launch import Match, run_session
+from autoresearch.session.fitting import reference_files
+from autoresearch.session.launch import Match, run_session, set_up, verify_session
 from autoresearch.session.observer import Observer
+from autoresearch.session.queue import DeadEndError
 
 SEEDS_APART = 10_000
-LIMITS = ("max_experiments", "for", "until", "max_cost")  # the budget of runs takes their place
+SET_ASIDE = ("max_experiments", "for", "until", "setup")
 
 
 @dataclass(frozen=True)
@@ -73,35 +78,59 @@ async def run_arms(
 ) -> dict[str, list[History]]:
     """The same command finds the sessions that are done, and resumes the one that is not."""
     task = load(workspace.root / PROGRAM).settings.task
-    documents = [_checked(workspace, arm) for arm in arms]
+    plans = [_plan(workspace, arm) for arm in arms]
+    setup = await set_up(workspace, task, None, observer)  # only here: in a replica it could rewire the user's .venv
     tree = working_tree(workspace, task)
     code = [files_in(workspace, tree, pathspec) for pathspec in (workspace.frozen(task), workspace.editable(task))]
-    key = hashlib.sha256(ascii([code, documents, [arm.flags for arm in arms], runs]).encode()).hexdigest()[:8]
-    folder = workspace.state / "compare" / key
+    same = [code, setup, [(plan.keys, plan.prose) for plan in plans], [arm.flags for arm in arms], runs]
+    folder = workspace.state / "compare" / hashlib.sha256(ascii(same).encode()).hexdigest()[:8]
     sessions: dict[str, list[History]] = {arm.name: [] for arm in arms}
     observer.note(f"{wording.count(len(arms) * repeats, 'session')} of {runs} runs, in {os.path.relpath(folder)}.")
     for repeat, (number, arm) in itertools.product(range(1, repeats + 1), enumerate(arms, 1)):
         top, done = (folder / place / f"arm-{number}-repeat-{repeat}" for place in ("open", "done"))
         if not done.exists():
-            copy = Workspace(top / workspace.prefix)
-            if not copy.journals():
-                needs = replica.untracked_needs(workspace, task)
-                copy = replica.replicate(top, str(workspace.prefix), tree, replica.pack(workspace.git, tree), needs)
-                keys, prose = documents[number - 1]
-                hidden = [*task.hidden, str(workspace.state / "sessions"), str(done.parent)]
-                (copy.root / PROGRAM).write_text(writer.program_text(keys | {"hidden": hidden}, prose), "utf-8")
-            if not copy.journals() or not copy.session().has_ended:
-                watcher, match = Quietly(observer, f"{arm.name}, repeat {repeat}"), Match(repeat * SEEDS_APART, runs)
-                await run_session(copy, arm.flags, None, False, watcher, match)
+            if not (copy := Workspace(top / workspace.prefix)).journals():
+                plans[number - 1].lay_out(workspace, task, tree, top, done.parent)
+            await _finish(
+                copy, arm, Match(repeat * SEEDS_APART, runs), Quietly(observer, f"{arm.name}, repeat {repeat}")
+            )
             done.parent.mkdir(exist_ok=True)
             top.rename(done)
         sessions[arm.name].append(history := Workspace(done / workspace.prefix).session())
-        observer.note(f"{arm.name}, repeat {repeat}: a checked gain of {wording.amount(gain_of(history))}")
+        gain, why = wording.amount(gain_of(history)), history.stop.reason if history.stop else ""
+        observer.note(f"{arm.name}, repeat {repeat}: a checked gain of {gain}; {why}")
     return sessions
 
 
-def _checked(workspace: Workspace, arm: Entrant) -> tuple[dict[str, Any], str]:
-    """Its keys and prose. Every arm is tried now, so that the last cannot fail after hours."""
+async def _finish(copy: Workspace, arm: Entrant, match: Match, observer: Observer) -> None:
+    """An arm that runs out of ideas is scored as it stands."""
+    if not copy.journals() or not copy.session().has_ended:
+        try:
+            await run_session(copy, arm.flags, None, False, observer, match)
+        except* DeadEndError:
+            Record(copy, copy.session()).end("it came to a dead end")
+    if (history := copy.session()).kept and not was_checked(history):
+        await verify_session(copy, observer)
+
+
+@dataclass(frozen=True)
+class Plan:
+    keys: dict[str, Any]
+    prose: str
+    files: list[Path]  # that its keys name, and that git may not track
+
+    def lay_out(self, workspace: Workspace, task: Task, tree: str, top: Path, done: Path) -> None:
+        needs = replica.untracked_needs(workspace, task)
+        needs |= {os.path.relpath(p, workspace.top): p for p in self.files if p.is_relative_to(workspace.top)}
+        copy = replica.replicate(top, str(workspace.prefix), tree, replica.pack(workspace.git, tree), needs)
+        outside = [*locate(task.hidden, workspace.root), workspace.private_paths[0], done]
+        outside += [path for path in workspace.state.iterdir() if path.name != "compare"]
+        keys = self.keys | {"hidden": [*task.hidden, *map(str, outside)]}
+        (copy.root / PROGRAM).write_text(writer.program_text(keys, self.prose), "utf-8")
+
+
+def _plan(workspace: Workspace, arm: Entrant) -> Plan:
+    """Every arm is tried now, so that the last cannot fail after hours."""
     own, path = load(workspace.root / PROGRAM).settings.task, arm.program or workspace.root / PROGRAM
     if not path.is_file():
         raise SetupError(f"There is no program at {path}. Name files such as program.md, or use --agent or --system.")
@@ -109,10 +138,13 @@ def _checked(workspace: Workspace, arm: Entrant) -> tuple[dict[str, Any], str]:
     task = program.settings.task
     if differing := [key for key in sorted(SCORE_KEYS) if getattr(task, key) != getattr(own, key)]:
         raise SetupError(f"{path} differs from {PROGRAM} in `{differing[0]}`, so their scores cannot be compared.")
-    checks = Checks(workspace, program.settings.model_copy(update={"max_cost": None}), task)
+    checks = Checks(workspace, program.settings, task)
     checks.git()
     checks.search(program)
-    keys = {key: value for key, value in (read(path).keys or upstream.keys(path)).items() if key not in LIMITS}
+    keys = {key: value for key, value in (read(path).keys or upstream.keys(path)).items() if key not in SET_ASIDE}
     if checks.memory[:-1]:  # a replica is somewhere else
         keys["memory"] = [str(source.resolve()) for source in checks.memory[:-1]]
-    return keys, program.prose
+    system, root = arm.flags.get("system") or keys.get("system") or "", workspace.root
+    names = [system.get("name") if isinstance(system, dict) else system, *(o.prompt for o in program.settings.agent)]
+    files = [root / name for name in names if name and (root / name).is_file()]
+    return Plan(keys, program.prose, files + reference_files(root, program.settings))

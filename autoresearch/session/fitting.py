@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents.constants import find_constants
+from autoresearch.agents.prompt import role_template
 from autoresearch.errors import SetupError
+from autoresearch.history.fold import History
+from autoresearch.lab.environment import locate
 from autoresearch.program.settings import Settings
 from autoresearch.record.edits import NAME, split_regions
 from autoresearch.search.categories import Categories
@@ -47,9 +50,14 @@ class Survey:
         return [name for name in dict.fromkeys(found) if name in (scope.categories or [name])]
 
 
-def read_references(root: Path, system: System) -> str:
-    paths = [path for pattern in system.references if pattern[:1].isalnum() for path in sorted(root.glob(pattern))]
-    texts = {path: data for path in paths[:50] if path.is_file() and b"\0" not in (data := path.read_bytes()[: 10**6])}
+def reference_files(root: Path, settings: Settings) -> list[Path]:
+    hidden, found = locate(settings.hidden, root), sorted(locate(settings.system.references, root))
+    return [path for path in found if path.is_file() and not any(map(path.is_relative_to, hidden))][:50]
+
+
+def read_references(root: Path, settings: Settings) -> str:
+    paths = reference_files(root, settings)
+    texts = {path: data for path in paths if b"\0" not in (data := path.read_bytes()[: 10**6])}
     share = MOST_REFERENCE_CHARACTERS // max(1, len(texts))
     return "\n\n".join(f"{path.name}:\n{data.decode(errors='replace')[:share]}" for path, data in texts.items())
 
@@ -68,11 +76,13 @@ def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -
     if strategy.scope and strategy.scope.regions and not survey.regions:
         lacks.append("marked region")
         strategy = strategy.model_copy(update={"scope": strategy.scope.model_copy(update={"regions": None})})
+    for name, role in system.roles.items():
+        role_template(name, role.prompt)
     sources = {name for role in [None, *system.roles.values()] for name in system.read_by(role)}
     if not roster.can_read:
         lacks += ["language model for its roles"] * bool(system.roles or system.directions)
         update["roles"], strategy = {}, strategy.model_copy(update={"hypotheses": None})
-    elif "references" in sources and not read_references(root, system):
+    elif "references" in sources and not read_references(root, settings):
         lacks.append(f"reference file in {system.references[0]}")
     if "user" in sources and not sys.stdin.isatty():
         lacks.append("terminal for your comments")
@@ -113,3 +123,12 @@ def _problems(strategy: Strategy, system: System, survey: Survey, roster: Roster
             yield "the tuner has no constant within `scope`. Widen it, or choose a language model with --agent."
         if strategy.diversity and len(reach) < max(2, strategy.diversity.categories):
             yield f"the tuner can reach only {', '.join(reach)}, too few for `diversity`. Lower its `categories`."
+
+
+def check_ceilings(strategy: Strategy, history: History) -> None:
+    """A cap on what the task never prints would discard every run."""
+    printed = next((run.figures for run in history.baseline.runs if not run.fault), None)
+    for name in strategy.scope.ceilings.keys() - printed.keys() if strategy.scope and printed is not None else ():
+        raise SetupError(
+            f"`scope` caps {name}, which the run does not print. Drop the cap, or print it and `run --new`."
+        )

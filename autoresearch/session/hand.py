@@ -139,8 +139,6 @@ def interrupt(workspace: Workspace, runner: int) -> None:
 
 def end_at_rest(workspace: Workspace) -> str:
     with workspace.lock():
-        if not workspace.journals():
-            return "Stopped before a session began."
         history = workspace.session()
         if not history.has_ended:
             Record(workspace, history).end(STOPPED)

@@ -40,8 +40,9 @@ class Loop:
             await self._unless(self._search(), lambda stop: stop.now)
             self._publish_now()
             if self._history.launch.purpose == "search":
-                group.create_task(self._unless(self._roles.call_last(), lambda stop: stop.now))
+                writing = group.create_task(self._unless(self._roles.call_last(), lambda stop: stop.now))
                 await self._unless(self._closing_check(), lambda stop: not stop.check)
+                await writing
             listener.cancel()
         return self._reason
 
@@ -80,7 +81,7 @@ class Loop:
         finally:
             self._conducted.remove(experiment)
         if experiment is self._history.baseline:
-            self._queue.check_ceilings()
+            self._queue.steering.check_baseline()
 
     @contextmanager
     def _unless_lost(self, slot: Slot) -> Iterator[None]:
@@ -162,5 +163,8 @@ class Loop:
             failures = [run.error for run in await closing_check(slots, requests)]
         except* LostError as lost:
             failures = [str(error) for error in lost.exceptions]
+            self._slots = [slot for slot in self._slots if slot not in slots]
         for failure in failures[:1]:
             self._observer.note(f"A run of the closing check failed: {failure}")
+        if self._slots and slots[0] not in self._slots:
+            await self._closing_check()

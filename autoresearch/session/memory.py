@@ -7,6 +7,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
+from autoresearch.judge.noise import measure_noise
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.log import read_log
@@ -47,6 +48,7 @@ def lessons(
 
 
 def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str]) -> Iterator[Lesson]:
+    noise = measure_noise(history).deviation
     for experiment in history.judged:
         proposal, verdict, assigned = experiment.proposal, experiment.verdict, experiment.assignment.terms.hypothesis
         if proposal and verdict and not proposal.is_undo:
@@ -61,7 +63,7 @@ def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, in
                 changes=proposal.changes,
                 edit=proposal.edit,
                 hypothesis=hypothesis,
-                standing=standing(experiment) if hypothesis else None,
+                standing=standing(experiment, noise) if hypothesis else None,
                 taken_back=undone.get((history.tag, experiment.number)),
             )
 

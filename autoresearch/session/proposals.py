@@ -17,15 +17,6 @@ from autoresearch.session.steering import Steering
 NO_AGENT_FOR_IDEAS = (
     "no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself"
 )
-DIFF_TERMS = [
-    "categories",
-    "not_categories",
-    "constants",
-    "regions",
-    "hypothesis",
-    "names",
-    "is_novel",
-]  # both met theirs
 
 
 @dataclass(frozen=True)
@@ -75,7 +66,7 @@ class Proposals:
         onto = other if best is winner else best
         tree = carry(self.record.git, history.experiments[winner.parent or 0].commit, winner.commit, onto.commit)
         update = {"parent": best.number, "operator": "combine", "others": [number, rival], "repairs": None}
-        terms = winner.assignment.terms.model_copy(update=dict.fromkeys(DIFF_TERMS))
+        terms = winner.assignment.terms.of_the_verdict  # each diff has met its own
         idea = Idea(f"combine #{number} and #{rival}: {winner.description}"[:200], "Each won alone.")
         self._take_turn(RUNNER, winner.assignment.model_copy(update=update | {"terms": terms}), tree, idea, None)
 

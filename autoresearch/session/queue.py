@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.errors import AutoresearchError
 from autoresearch.history import events
 from autoresearch.history.fold import Experiment
 from autoresearch.history.values import Proposal, Verdict, Wish
@@ -31,6 +31,10 @@ NEGLIGIBLE_WAIT = 0.5  # seconds; not worth a staler idea
 MOST_REFUSALS = 20  # in a row; the device would stand idle all night while the agent is paid
 
 
+class DeadEndError(AutoresearchError):
+    """The agent gives nothing that can be run."""
+
+
 @dataclass(frozen=True)
 class Candidate:
     tree: str
@@ -41,13 +45,14 @@ class Candidate:
 class Queue:
     def __init__(self, turns: Turns, roster: Roster, lab: Lab, changes: Changes, overlap: bool) -> None:
         self._turns, self.roster, self._lab, self._changes, self._overlap = turns, roster, lab, changes, overlap
+        self.steering = turns.steering
         self._record, self._history, self._budget = turns.record, turns.record.history, Budget(turns.record)
         self._candidates: dict[tuple[int, int], asyncio.Task[Candidate]] = {}  # by turn and parent
         self._turn_seconds: deque[float] = deque(maxlen=RECENT)
         self._gate_seconds: deque[float] = deque(maxlen=RECENT)
         self._asking: list[float] = []  # when each turn in flight began
         self._serving: set[str] = set()  # the wishes that those turns are for
-        self._is_out_of_money = False
+        self._is_out_of_money, self._last_waste = False, -math.inf
         self._idle_devices = self._refusals = 0
         self._wanted = Changes()  # wakes only the filling, so that idle devices do not wake each other
         self._record.listeners.append(self._wanted.announce)
@@ -83,14 +88,6 @@ class Queue:
                 self._prepare(group)
                 await self._wanted.wait(min(5.0, self.roster.seconds_until_free or math.inf))
 
-    def check_ceilings(self) -> None:
-        """A cap on what the task never prints would discard every run."""
-        scope, printed = self._turns.steering.version.strategy.scope, self._history.baseline.runs[0].figures
-        for name in scope.ceilings.keys() - printed.keys() if scope else ():
-            raise SetupError(
-                f"`scope` in program.md caps {name}, which the run does not print. Print it, or drop the cap."
-            )
-
     @property
     def seconds_until_next(self) -> float:
         """How long a device that is idle now will probably stay so. Without overlap, it must be free for the turn."""
@@ -112,7 +109,7 @@ class Queue:
         if self._is_out_of_money or not self._budget.can_pay_for_a_turn:
             return f"reached the cost limit of ${history.launch.limits.cost:g}, with ${history.cost:.2f} spent"
         if self._refusals >= MOST_REFUSALS and (verdict := history.judged[-1].verdict):
-            raise AutoresearchError(
+            raise DeadEndError(
                 f"The gates refused {MOST_REFUSALS} edits in a row. The last was {verdict.reason}.\n"
                 "Mend the agent or program.md, and run again to resume."
             )
@@ -130,7 +127,7 @@ class Queue:
             return f"{turn.agent} has tried every setting within its reach"
         folder = self._record.journal.turn_folder(turn.began.turn)
         reply = (folder / "reply.md").read_text("utf-8")[-1500:].strip() if (folder / "reply.md").exists() else ""
-        raise AutoresearchError(
+        raise DeadEndError(
             f"{turn.agent} gave no new edit in {MOST_WASTED_TURNS} turns in a row. "
             f"In the last one, {turn.failure.message.rstrip('.') if turn.failure else ''}.\n"
             f"Its reply: {reply or '(nothing)'}\n"
@@ -179,7 +176,12 @@ class Queue:
         if failure is None:
             self._turn_seconds.append(time.monotonic() - began)
         self._is_out_of_money |= failure is not None and failure.kind == "budget"
-        member.note(failure)
+        is_wasted = failure and not failure.retry_at and failure.kind in ("empty", "exhausted")
+        if (
+            not is_wasted or began > self._last_waste
+        ):  # turns that were at work together could not learn from each other
+            member.note(failure)
+        self._last_waste = time.monotonic() if is_wasted else self._last_waste
         self._announce()
 
     def _announce(self, _: object = None) -> None:
@@ -212,10 +214,10 @@ class Queue:
         if parent is not base:
             tree = await asyncio.to_thread(carry, self._record.git, base.commit, proposal.draft, parent.commit)
             shape = await asyncio.to_thread(self._record.edits.shape, tree)
-        if cause := breach(proposal, self._turns.steering.lessons):
-            refused = refusal("scope", cause)
+        if cause := breach(proposal, self.steering.lessons):
+            refused = refusal("scope", cause).model_copy(update={"is_final": False})
         elif proposal.veto:
-            refused = refusal("review", proposal.veto)
+            refused = refusal("review", proposal.veto).model_copy(update={"is_final": False})
         elif self._history.repeated_by(shape, proposal.wish) is None:
             refused = await self._lab.gates(parent, tree, proposal.turn)
         self._gate_seconds.append(time.monotonic() - began)

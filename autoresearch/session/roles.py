@@ -19,7 +19,6 @@ from autoresearch.search.memory import recall
 from autoresearch.search.system import Role
 from autoresearch.session.budget import Budget
 from autoresearch.session.calls import Call
-from autoresearch.session.fitting import read_references
 from autoresearch.session.roster import Roster
 from autoresearch.session.steering import Steering
 
@@ -39,7 +38,7 @@ class Roles:
         for name in self._system.read_by(role):
             source = self._system.roles.get(name)
             if name == "references":
-                notes[name] = read_references(self._record.workspace.root, self._system)
+                notes[name] = self._steering.references()
             elif name == "memory":
                 notes[name] = recall(self._steering.lessons, MEMORY_ROOM)
             elif source and source.when == "turn":

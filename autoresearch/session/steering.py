@@ -16,6 +16,7 @@ from autoresearch.search.planner import Planner
 from autoresearch.search.strategy import Strategy
 from autoresearch.session.budget import Budget
 from autoresearch.session.checks import Checks
+from autoresearch.session.fitting import check_ceilings, read_references
 from autoresearch.session.observer import Observer
 
 
@@ -67,6 +68,12 @@ class Steering:
             self._record.history, self.system, strategy, budget.progress, budget.planned, names, self.lessons
         )
 
+    def references(self) -> str:
+        return read_references(self._record.workspace.root, self._checks.settings)
+
+    def check_baseline(self) -> None:
+        check_ceilings(self._version.strategy, self._record.history)
+
     def assign(self, can_read: bool) -> Assignment:
         history, planner = self._record.history, self.planner
         if can_read not in self._present:
@@ -76,6 +83,7 @@ class Steering:
 
     def _adopt(self, program: Program) -> Version:
         strategy = self._checks.strategy(program)
+        check_ceilings(strategy, self._record.history)
         name = hashlib.sha256(f"{program.prose}{strategy!r}".encode(errors="replace")).hexdigest()[:7]
         self._present.clear()
         path = self._record.journal.program(name)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from autoresearch.agents.prompt import LARGEST_MEMORY, templates
+from autoresearch.agents.prompt import LARGEST_MEMORY, memory_room, templates
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
@@ -21,9 +21,10 @@ from autoresearch.session.opening import resumed_flags
 FINDINGS = "# What is known so far"
 
 
-def remembered(workspace: Workspace, room: int) -> str:
+def remembered(workspace: Workspace, room: int | None = None) -> str:
     """What the next session would start from, if memory were on."""
-    settings = load(workspace.root / PROGRAM).settings
+    program = load(workspace.root / PROGRAM)
+    settings, room = program.settings, room or memory_room(program.prose)
     paths = memory.sources(workspace, settings.memory or True)
     fingerprint = workspace.session().launch.fingerprint if workspace.journals() else ""
     return recall(memory.lessons(workspace, paths, settings.task, fingerprint, None), room)

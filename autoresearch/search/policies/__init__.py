@@ -40,6 +40,8 @@ class Situation:
             or (wish and wish.tree)
         ):
             return False
+        if experiment.holds_undone:
+            return False
         broke_in_the_merge = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
         while depth and experiment.assignment.repairs is not None:
             depth, experiment = depth - 1, self.history.experiments[experiment.assignment.repairs]

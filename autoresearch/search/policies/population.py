@@ -16,6 +16,7 @@ Island = list[Experiment]  # the best first
 
 class Population(Policy):
     islands: Annotated[int, Field(ge=1, le=100)] = 1
+    drafts: NonNegativeInt = 0
     size: Count = 20
     temperature: Annotated[float, Field(ge=0)] = 0.2
     crossover: Share = 0.0
@@ -27,6 +28,8 @@ class Population(Policy):
 
     def assign(self, situation: Situation) -> Assignment:
         number = len(situation.assigned) % self.islands
+        if len(situation.assigned) < self.drafts:
+            return Assignment(parent=situation.root.number, operator="draft", is_pinned=True, island=number)
         island, chance = self._islands(situation)[number], situation.chance
         parent = self._by_rank(island, situation)
         if len(island) > 1 and situation.can_repair and chance.random() < self.crossover:

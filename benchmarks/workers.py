@@ -1,0 +1,93 @@
+"""How the runner scales. The runs sleep, and the agent is a shell command that sets a constant.
+
+scale    8 workers against one, for the same time, through the real CLI
+thousand 1,000 workers on the real runner, with an executor that only waits. It prints where the runner's time goes
+"""
+
+import argparse
+import asyncio
+import cProfile
+import os
+import pstats
+import re
+import sys
+import time
+from typing import Any
+from unittest.mock import patch
+
+from kit import Space, throwaway, toy_space
+
+from autoresearch.agents.agent import Brief, Reply
+from autoresearch.agents.program import CommandAgent
+from autoresearch.cli.view import PlainView
+from autoresearch.lab.executor import Job, LocalExecutor, Outcome
+from autoresearch.process.child import Exit, Listener
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.driver import drive
+from autoresearch.session.launch import run_session
+
+# One idea in ten is a gain.
+AGENT = 'n=$AUTORESEARCH_TURN; [ $((n % 10)) = 0 ] && echo "A=-$n" > params.sh || echo "A=$n" > params.sh'
+
+
+def sleeping(space: Space, seconds: float) -> None:
+    toy_space(space)
+    space.write("params.sh", "A=0\n")
+    space.configure(edit=["params.sh"], run=f". ./params.sh; sleep {seconds}; echo loss: $((A + 100000))", overlap=True)
+    space.commit()
+
+
+def finished(workers: int, run: float, window: float) -> int:
+    """Verdicts within the window, which opens when the baseline has its own."""
+    with throwaway() as space:
+        sleeping(space, run)
+        runner = space.start("run", "--agent-command", AGENT, "--workers", workers)
+        time.sleep(window + run + 8)
+        runner.terminate()
+        runner.wait()
+        baseline, *verdicts = [event["elapsed"] for event in space.events("judged")]
+    return sum(at <= baseline + window for at in verdicts)
+
+
+def scale() -> None:
+    one, eight = (finished(workers, run=5, window=103) for workers in (1, 8))
+    print(f"In 103 s of 5 s runs, one worker finished {one} experiments and eight {eight}: {eight / one:.1f} times")
+    sys.exit(eight < 7 * one)
+
+
+def thousand() -> None:
+    async def execute(_: Any, job: Job, on_line: Listener) -> Outcome:
+        await asyncio.sleep(1 if job.commit == baseline else 20)
+        on_line("loss: 1")
+        return Outcome(Exit(0), [])
+
+    async def take_turn(_: Any, brief: Brief) -> Reply:
+        (brief.folder / "params.sh").write_text(f"A={brief.turn}\n")
+        return Reply("an idea")
+
+    with throwaway() as space:
+        sleeping(space, 0)
+        flags = {"agent_command": "simulated", "workers": "1000", "max_experiments": "1000"}
+        baseline = space.git("rev-parse", "HEAD")
+        with (
+            patch.dict(os.environ, space.env, clear=True),
+            patch.object(LocalExecutor, "execute", execute),
+            patch.object(CommandAgent, "take_turn", take_turn),
+            patch.object(PlainView, "show"),
+            (profile := cProfile.Profile()),
+        ):
+            history = drive(run_session(Workspace(space.root), flags, None, False, PlainView()))
+    rate = (len(history.judged) - 1) / (history.elapsed - 20)
+    print(f"{len(history.judged) - 1} experiments in {history.elapsed:.0f} s: {rate:.1f} a second under the profiler")
+    print(f"That would keep {300 * rate:.0f} workers busy with five-minute runs. The event loop's time, by function:")
+    functions = pstats.Stats(profile).get_stats_profile().func_profiles
+    own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!session/driver)", f.file_name)}
+    for name in sorted(own, key=lambda name: -own[name].cumtime)[:14]:
+        file = own[name].file_name.rpartition("autoresearch/")[2]
+        print(f"  {own[name].cumtime / history.elapsed:4.0%}  {file}: {name}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["scale", "thousand"])
+    {"scale": scale, "thousand": thousand}[parser.parse_args().part]()
