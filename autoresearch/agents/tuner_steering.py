@@ -67,7 +67,9 @@ def _spelled(settings: Mapping[str, str], space: Space) -> dict[Key, str]:
     spelled = {}
     for key, constant in space.items():
         try:
-            spelled[key] = constant.spell(float(settings[key[1]]))
-        except (KeyError, ValueError, OverflowError):
+            value = float(settings[key[1]])
+        except (KeyError, ValueError):
             continue
+        if not constant.is_marked or constant.low <= value <= constant.high:  # a guessed range moves with the value
+            spelled[key] = settings[key[1]]
     return spelled
