@@ -173,3 +173,12 @@ def test_claude_designs_a_task(space, mock):
     mock.script = lambda request: steps[json.dumps(request.body["messages"]).count('"tool_result"')]
     space.cli("init", "--ask", "What is the root of two?", "--yes", *connect(space, "claude", mock))
     assert {name: space.read(name) for name in files} == files
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_it_plays_a_role_in_an_empty_folder(toy, mock, agent):
+    toy.configure(system={"roles": {"supervisor": {"when": "start"}}})
+    mock.play("Look at A.", TOY_EDIT)
+    toy.cli("run", *connect(toy, agent, mock), "--max-experiments", 1)
+    assert "# From the supervisor\n\nLook at A." in toy.prompt(2)
+    assert toy.column("status") == ["keep", "keep"]

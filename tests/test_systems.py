@@ -82,7 +82,7 @@ def aide(space):
 
 
 def aira(space):
-    history = night(space, "aira", 8)
+    history = night(space, {"name": "aira", "policy": {"drafts": 2, "children": 3}}, 8)
     parents = [experiment.parent for experiment in history.experiments[1:]]
     assert parents[:5] == [0] * 5
     assert parents[5] == max(history.experiments[1:6], key=lambda experiment: experiment.height).number

@@ -33,7 +33,8 @@ class Tree(Policy):
         """To the first node with room for a child. A failure, or a turn under way, is a visit that found nothing."""
         heights = [height(e) for e in [situation.root, *situation.tried] if e.height is not None]
         low, span = min(heights), max(heights) - min(heights) or 1
-        width = Counter(assignment.parent for assignment in situation.assigned if assignment.repairs is None)
+        # Drafts take none of the root's room, or the baseline itself would never be improved.
+        width = Counter(a.parent for a in situation.assigned if a.operator not in ("draft", "debug"))
         visits = Counter(assignment.parent for assignment in situation.under_way)
         value: dict[int, float] = defaultdict(float)
         heirs = defaultdict(list)
