@@ -30,17 +30,20 @@ class Branch:
     def ref(self, name: str | int) -> str:
         return f"refs/autoresearch/{self.tag}/{name}"
 
-    def begin(self, tree: str) -> str:
-        """Branch off, with what `tree` holds of the user's uncommitted edits as the first commit. Returns that."""
+    def first_commit(self, tree: str) -> str:
+        """HEAD, or a child of it with what `tree` holds of the user's uncommitted edits."""
         git = self.workspace.git
-        start = origin = git("rev-parse", "HEAD")
-        if tree != git("rev-parse", "HEAD^{tree}"):
-            start = git.commit(tree, origin, "Record the uncommitted edits that the session starts from\n")
+        origin = git("rev-parse", "HEAD")
+        if tree == git("rev-parse", "HEAD^{tree}"):
+            return origin
+        return git.commit(tree, origin, "Record the uncommitted edits that the session starts from\n")
+
+    def begin(self, start: str) -> None:
+        git = self.workspace.git
         git("update-ref", self.ref(0), start)
-        checkout.follow_index(git, origin, start)
+        checkout.follow_index(git, "HEAD", start)
         git("update-ref", f"refs/heads/{self.name}", start)
         git("symbolic-ref", "-m", f"checkout: moving to {self.name}", "HEAD", f"refs/heads/{self.name}")
-        return start
 
     def land(self, winner: Experiment, previous: Experiment, history: History) -> tuple[str, list[str]]:
         """Returns the keep's commit, and the files in which the user's own change was left standing."""

@@ -51,6 +51,14 @@ class Journal:
     def _damaged(self, how: str) -> SetupError:
         return SetupError(f"{self.path} is damaged: {how}. Restore it, or move its folder away to go on without it.")
 
+    def begin(self, began: Began) -> None:
+        """In one step, it replaces the journal of a start that never got its baseline."""
+        fresh = Journal(self.folder / "beginning")
+        fresh.path.unlink(missing_ok=True)
+        fresh.append(began)
+        fresh.path.replace(self.path)
+        fresh.folder.rmdir()
+
     def append(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:

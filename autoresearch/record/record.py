@@ -25,14 +25,16 @@ class Record:
 
     @classmethod
     def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str, seed_offset: int = 0) -> "Record":
-        commit = Branch(workspace, tag).begin(tree)
-        earlier_rows = Results(workspace.root / task.results).commits()[commit[:SHORT]]
+        branch = Branch(workspace, tag)
+        commit = branch.first_commit(tree)
+        earlier_rows = Results(workspace.root / task.results).count([commit[:SHORT]])[commit[:SHORT]]
+        # Sessions are ordered by this, and the clock may have been set back.
+        at = max([time.time(), *(journal.began.at + 0.001 for journal in workspace.journals() if journal.began)])
         began = events.Began(
-            at=time.time(), tag=tag, task=task, commit=commit, seed_offset=seed_offset, earlier_rows=earlier_rows
+            at=at, tag=tag, task=task, commit=commit, seed_offset=seed_offset, earlier_rows=earlier_rows
         )
-        journal = workspace.journal(tag)
-        journal.path.unlink(missing_ok=True)  # of a start that never got its baseline
-        journal.append(began)
+        workspace.journal(tag).begin(began)
+        branch.begin(commit)
         return cls(workspace, History(began))
 
     @property

@@ -1,9 +1,11 @@
 """results.tsv, in upstream's five columns or in those that it has. It follows the journal, and is only appended to."""
 
 import codecs
+import math
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +14,26 @@ from autoresearch.history import wording
 from autoresearch.history.fold import Experiment, History
 
 SHORT = 7
+FIRST_CELL = re.compile(r"""^[ "']*(\d[.,]\d+E[-+]\d+|\w+)""", re.I | re.M)
+COMMIT = re.compile(rf"[0-9a-f]{{{SHORT}}}")
+NUMBER = re.compile(r"\d+([.,]\d+)?(e[-+]?\d+)?", re.I)
 
 
 def row_commit(experiment: Experiment) -> str:
     return (experiment.branch_commit or experiment.commit)[:SHORT]
+
+
+def restore_commits(cells: list[str], commits: Iterable[str]) -> list[str]:
+    """Undo what a spreadsheet does to a commit that looks like a number: 0012345 is 12345, and 1234e56 is 1.23E+59."""
+    known, restored = set(commits), list(cells)
+    lost = [commit for commit in sorted(known - set(cells)) if NUMBER.fullmatch(commit)]
+    for index, cell in enumerate(cells):
+        if lost and cell not in known and NUMBER.fullmatch(cell):
+            value, rounding = float(cell.replace(",", ".")), 0 if cell.isdigit() else 0.006
+            if commit := next((c for c in lost if math.isclose(float(c), value, rel_tol=rounding)), None):
+                lost.remove(commit)
+                restored[index] = commit
+    return restored
 
 
 def encoding_of(data: bytes) -> str:
@@ -37,38 +55,58 @@ def decode(data: bytes) -> str:
 class Results:
     path: Path
 
-    def commits(self) -> Counter[str]:
-        """How many rows name each commit."""
-        return Counter(re.findall(rf'^\s*"?([0-9a-f]{{{SHORT}}})\b', decode(self._bytes()), flags=re.M))
+    def count(self, commits: Iterable[str]) -> Counter[str]:
+        """How many rows name each of these commits."""
+        return Counter(restore_commits(self._first_cells(), commits))
+
+    def _first_cells(self) -> list[str]:
+        return FIRST_CELL.findall(decode(self._bytes()).replace("\r", "\n"))
 
     def check_header(self, metric: str) -> None:
         """Rows under another metric's header would be read as that metric for ever after."""
         header = re.search(r"^commit\t([^\t]+)\tmemory_gb\t", decode(self._bytes()), flags=re.M)
-        if header and header[1] != metric and self.commits():
+        if header and header[1] != metric and any(map(COMMIT.fullmatch, self._first_cells())):
             fix = "Move it away, or name another file with `results:` in program.md"
             raise SetupError(f"{self.path.name} logs {header[1]}, and this task's metric is {metric}. {fix}.")
 
     def missing(self, history: History) -> list[Experiment]:
-        present = self.commits()
-        present[row_commit(history.baseline)] -= history.began.earlier_rows
-        return [experiment for experiment in history.judged if present[row_commit(experiment)] <= 0]
+        commits = [row_commit(experiment) for experiment in history.judged]
+        rows, missing = self.count(commits), []
+        rows[row_commit(history.baseline)] -= history.began.earlier_rows
+        for commit, experiment in zip(commits, history.judged, strict=True):
+            rows[commit] -= 1  # in a long session, two commits may begin alike
+            if rows[commit] < 0:
+                missing.append(experiment)
+        return missing
 
     def append(self, experiment: Experiment, history: History) -> None:
         data = self._bytes()
         if re.fullmatch(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*", data):
             data = b""  # the header alone, perhaps shipped for another metric
         columns = ["commit", history.task.metric, "memory_gb", "status", "description"]
+        text, encoding = decode(data), encoding_of(data)
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        text = text.replace("\r", "\n")
         lines = [] if data.strip() else ["\t".join(columns)]
-        if header := re.search(r'^"?commit"?\t.*\bstatus\b.*', decode(data), flags=re.M):  # a fork's own columns
-            columns = [name.strip(' "\r') for name in header[0].split("\t")]
-        if data and not data.rstrip(b"\0").endswith(b"\n"):
+        if header := re.search(r'^"?commit"?\t.*\bstatus\b.*', text, flags=re.M):  # a fork's own columns
+            columns = [name.strip(' "') for name in header[0].split("\t")]
+        if data and not text.endswith("\n"):
             lines.insert(0, "")
+        added = "".join(line + line_end for line in [*lines, _row(experiment, columns)])
+        self._write_after(len(data), added.encode(encoding, errors="replace"))
+
+    def _write_after(self, size: int, added: bytes) -> None:
+        """All or nothing: half a row, left by a full disk, would pass for the row."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab" if data else "wb") as file:
-            text = "".join(f"{line}\n" for line in [*lines, _row(experiment, columns)])
-            file.write(text.encode(encoding_of(data), errors="replace"))
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with self.path.open("ab" if size else "wb") as file:
+                file.write(added)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            if self.path.exists() and self.path.stat().st_size > size:
+                os.truncate(self.path, size)
+            raise
 
     def _bytes(self) -> bytes:
         return self.path.read_bytes() if self.path.exists() else b""

@@ -6,7 +6,7 @@ from datetime import datetime
 from autoresearch.errors import SetupError
 from autoresearch.history import events
 from autoresearch.history.fold import History, branch_name
-from autoresearch.history.values import Limits
+from autoresearch.history.values import Limits, Task
 from autoresearch.process.secrets import MASK
 from autoresearch.program.program import Flags
 from autoresearch.program.settings import Settings
@@ -43,10 +43,17 @@ def choose_tag(workspace: Workspace, wanted: str | None) -> str:
 
 def _is_free(workspace: Workspace, tag: str) -> bool:
     journal, branch = workspace.journal(tag), Branch(workspace, tag)
-    if journal.began:
-        return not journal.history().has_baseline and (not branch.head or branch.is_checked_out)
+    if began := journal.began:
+        return not journal.history().has_baseline and _holds_no_only_copy(branch, began.task)
     elsewhere = workspace.git("for-each-ref", f"refs/remotes/*/{branch.name}")
     return not branch.head and not workspace.git.resolve(branch.ref(0)) and not elsewhere
+
+
+def _holds_no_only_copy(branch: Branch, task: Task) -> bool:
+    """Its first commit may be all that is left of the user's uncommitted edits."""
+    if not branch.head or branch.is_checked_out:
+        return True
+    return not branch.workspace.git.differences(branch.head, checkout.working_tree(branch.workspace, task))
 
 
 def resumed_flags(history: History, given: Flags) -> Flags:
