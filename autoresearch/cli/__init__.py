@@ -1,7 +1,9 @@
 """Parse, call, print. Each command imports what it needs when it is called, so that --help is instant."""
 
+import errno
 import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -49,6 +51,15 @@ for command in (
     app.command(command.__name__.rstrip("_"))(command)
 
 
+def _explain(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        return str(error)
+    from autoresearch.process.places import cache_folder
+
+    where = error.filename or f"this folder, the temporary folder or {cache_folder()}"
+    return f"The disk is full ({error.strerror}): {where}. Free some space, and the same command goes on."
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
@@ -63,5 +74,6 @@ def main() -> None:
     except (AutoresearchError, OSError) as error:
         from autoresearch.process.secrets import redact
 
-        print(redact(str(error)), file=sys.stderr)
+        with suppress(OSError):  # the terminal was closed
+            print(redact(_explain(error)), file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))

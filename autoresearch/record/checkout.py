@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import time
 from collections.abc import Sequence
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.record.drafts import editable_files, list_editable
-from autoresearch.record.git import Entry, Git, GitError
+from autoresearch.record.git import Entry, Git
 from autoresearch.record.workspace import STATE, Workspace
 
 UNFINISHED = {
@@ -76,22 +75,17 @@ def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> 
 def file_entries(git: Git, paths: Sequence[str]) -> dict[str, str]:
     """The blob that each working file would be stored as. A missing file has no entry."""
     with git.own_index() as own:
+        # Whether git converts a file's line ends depends on those of its staged version.
+        own("update-index", "-z", "--index-info", stdin=git.raw("ls-files", "--stage", "-z"))
         own.add(paths)
-        return _staged(own)
+        staged = _staged(own)
+    return {path: staged[path] for path in paths if path in staged}
 
 
 def follow_index(git: Git, old: str, new: str) -> None:
     """After HEAD moves from `old` to `new`, bring the index along, except where the user has staged something."""
     staged = _staged(git)
-    entries = [after for before, after in git.differences(old, new) if staged.get(before.path) == _blob(before)]
-    for pause in (0.1, 0.5, 2, 0):  # an editor's `git status` holds the index for a moment
-        try:
-            return git.stage(entries)
-        except GitError:
-            if not pause:
-                raise
-            time.sleep(pause)
-    return None
+    git.stage([after for before, after in git.differences(old, new) if staged.get(before.path) == _blob(before)])
 
 
 def follow_files(git: Git, old: str, new: str) -> list[str]:

@@ -1,9 +1,12 @@
 """Git's plumbing, which runs no hooks, signs nothing and touches only what it is told to."""
 
+import errno
 import functools
 import os
+import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,11 +15,15 @@ from pathlib import Path
 from autoresearch.errors import AutoresearchError, SetupError
 
 SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
+SETTINGS += ["core.safecrlf=false"]
 ABSENT = "000000"
+LOCKED = re.compile(r"Unable to create '(.*\.lock)': File exists")
+LOCK_PAUSES = (0, 0.1, 0.5, 2)  # before each attempt; an editor's `git status` holds the index for a moment
+FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 
 
 class GitError(AutoresearchError):
-    pass
+    """Git refused. A fault of the machine is an OSError instead, so that it is never taken for git's answer."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,24 @@ class Git:
         return os.fsdecode(self.raw(*arguments, stdin=stdin)).rstrip("\n")
 
     def raw(self, *arguments: str, stdin: bytes | None = None) -> bytes:
+        for pause in LOCK_PAUSES:
+            time.sleep(pause)
+            status, output, errors = self._execute(arguments, stdin)
+            if not status:
+                return output
+            if not (lock := LOCKED.search(errors)):
+                raise self._failure(arguments[0], status, errors)
+        raise OSError(f"git is locked by {lock and lock[1]}. If no git command is at work, delete that file.")
+
+    def _failure(self, command: str, status: int, errors: str) -> Exception:
+        for number in FAULTS_OF_THE_DISK:
+            if os.strerror(number) in errors or (number == errno.ENOSPC and "Out of diskspace" in errors):
+                return OSError(number, os.strerror(number), str(self.cwd))
+        if status < 0:
+            return OSError(f"git {command} was ended by signal {-status}.")
+        return GitError(f"git {command} failed: {errors.strip()}")
+
+    def _execute(self, arguments: Sequence[str], stdin: bytes | None) -> tuple[int, bytes, str]:
         program = shutil.which("git")
         if not program:
             raise SetupError("git is not installed, or not on PATH. Install it, and run this again.")
@@ -60,9 +85,7 @@ class Git:
                 strip_newline_in_stdout=False,
                 start_new_session=True,  # so that Ctrl-C reaches the runner alone, never half-way through a step
             )
-        if status:
-            raise GitError(f"git {arguments[0]} failed: {errors.strip()}")
-        return bytes(output)
+        return status, bytes(output), errors
 
     def attempt(self, *arguments: str) -> str | None:
         try:
