@@ -2,25 +2,30 @@
 
 import asyncio
 import contextlib
+import functools
+import math
 import os
 import re
 import signal
 import subprocess
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import psutil
 
+from autoresearch.process import memory
 from autoresearch.process.sandbox import Sandbox
-from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, tell_warden
+from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, members_of, tell_warden
 
 LONGEST_LINE_BYTES = 4 * 2**20
+WATCH_SECONDS = 0.2
 LINE_END = re.compile(rb"\r\n|\r|\n")  # progress bars end their lines with a bare carriage return
 
 Listener = Callable[[str], None]
@@ -42,15 +47,18 @@ class Command:
 class Exit:
     status: int
     timed_out: bool = False
+    out_of_memory: bool = False
 
     @property
     def ok(self) -> bool:
-        return self.status == 0 and not self.timed_out
+        return self.status == 0 and not self.timed_out and not self.out_of_memory
 
     def __str__(self) -> str:
         number = -self.status if self.status < 0 else self.status - 128  # a shell reports signal N as 128 + N
         if self.timed_out:
             return "timed out"
+        if self.out_of_memory:
+            return "out of memory"
         if number in set(signal.Signals):
             return f"ended by {signal.Signals(number).name}"
         return f"exit status {self.status}"
@@ -72,6 +80,7 @@ class Child:
         self._ended = False
         self._ending = threading.Lock()
         self._listener_error: Exception | None = None
+        tell_warden(self._mark, "starting")
         # Landlock binds the calling thread for good, so the child is started from a thread that then ends.
         with ThreadPoolExecutor(1) as starter, tempfile.TemporaryFile() as stdin:
             stdin.write(command.stdin.encode(errors="replace"))
@@ -113,29 +122,40 @@ class Child:
 
     def wait(self, timeout: float | None = None) -> Exit:
         """Wait for the child, then end whatever it left running."""
-        timed_out = threading.Event()
-
-        def expire() -> None:
-            timed_out.set()
-            self.end()
-
-        timer = threading.Timer(timeout or 0, expire)
-        timer.daemon = True
-        if timeout is not None:
-            timer.start()
-        status = self._process.wait()
-        timer.cancel()
+        has_exited = threading.Event()
+        with ThreadPoolExecutor(1) as watcher:
+            cut_short = watcher.submit(self._watch, math.inf if timeout is None else timeout, has_exited)
+            try:
+                status = self._process.wait()
+            finally:
+                has_exited.set()
         self.end()
         if self._listener_error:
             raise self._listener_error
-        return Exit(status, timed_out.is_set())
+        return Exit(status, cut_short.result() == "time", cut_short.result() == "memory")
+
+    def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory"] | None:
+        """End the child when one of these runs out, and say which."""
+        deadline, is_offered = time.monotonic() + timeout, False
+        members = functools.partial(members_of, self._process.pid, self._mark, self._elders)
+        while not has_exited.wait(min(WATCH_SECONDS, deadline - time.monotonic())):
+            if time.monotonic() >= deadline:
+                self.end()
+                return "time"
+            if not is_offered:  # only now, so that it reaches what the shell started at once
+                memory.offer_to_the_kernel(members())
+                is_offered = True
+            if memory.is_short() and memory.largest_process() in members():
+                self.end()
+                return "memory"
+        return None
 
     def end(self) -> None:
         """End the whole tree, and hear its last lines."""
         with self._ending:
             if not self._ended:
                 end_tree(self._process.pid, self._mark, self._elders)
-                tell_warden(self._mark, None)
+                tell_warden(self._mark, "ended")
                 for reader in self._readers:
                     reader.join(GRACE_SECONDS)
                 self._ended = True
@@ -151,7 +171,8 @@ def _lower_priority(leader: int) -> None:
 def _read_lines(pipe: IO[bytes], listener: Listener) -> None:
     unfinished = b""
     while chunk := os.read(pipe.fileno(), 2**16):
-        *lines, unfinished = LINE_END.split(unfinished + chunk)
+        first, *others = LINE_END.split(chunk)
+        *lines, unfinished = [unfinished + first, *others]
         if len(unfinished) > LONGEST_LINE_BYTES:
             lines, unfinished = [*lines, unfinished], b""
         for line in lines:

@@ -25,7 +25,8 @@ class Log:
         with self._lock:
             self._last.append(line[:TAIL_LINE_CHARACTERS])
             if self._written < HEAD_CHARACTERS:
-                self._written += self._file.write(line + "\n")
+                room = max(HEAD_CHARACTERS - self._written, TAIL_LINE_CHARACTERS)
+                self._written += self._file.write(line[:room] + "\n")
             else:
                 self._held_back += 1
 

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Container
-from typing import IO
+from typing import IO, Literal
 
 import psutil
 
@@ -23,15 +23,16 @@ MARK_VARIABLE = "AUTORESEARCH_MARKS"
 GRACE_SECONDS = 2.0
 
 
-def end_tree(leader: int, mark: str, elders: Container[int] = ()) -> None:
+def end_tree(leader: int | None, mark: str, elders: Container[int] = ()) -> None:
     """Ask the leader's group, its descendants and all who carry the mark to stop, and then make them.
 
     `elders` are the processes from before the leader. Passing over them keeps this quick on a crowded machine.
     """
     for signal_number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        members = _members(leader, mark, elders)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal_number)
+        members = members_of(leader, mark, elders)
+        if leader:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(leader, signal_number)
         if not members:
             return
         for member in members:
@@ -42,7 +43,7 @@ def end_tree(leader: int, mark: str, elders: Container[int] = ()) -> None:
             time.sleep(0.01)
 
 
-def _members(leader: int, mark: str, elders: Container[int]) -> set[psutil.Process]:
+def members_of(leader: int | None, mark: str, elders: Container[int]) -> set[psutil.Process]:
     members = set()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
@@ -74,24 +75,24 @@ def _warden() -> "subprocess.Popen[bytes]":
     )
 
 
-def tell_warden(mark: str, leader: int | None) -> None:
-    """Name a tree for the warden to end if we die. With no leader, that tree has ended."""
+def tell_warden(mark: str, news: int | Literal["starting", "ended"]) -> None:
+    """Of a tree that it must end if we die. A number is its leader; until that is known, the mark has to do."""
     pipe = _warden().stdin
     assert pipe
     with contextlib.suppress(BrokenPipeError):
-        pipe.write(f"{mark} {leader or ''}\n".encode())
+        pipe.write(f"{mark} {news}\n".encode())
 
 
 def _keep_watch(messages: IO[str]) -> None:
-    leaders: dict[str, int] = {}
-    for message in messages:
-        mark, *leader = message.split()
-        if leader:
-            leaders[mark] = int(leader[0])
-        else:
-            leaders.pop(mark, None)
-    for mark, pid in leaders.items():
-        end_tree(pid, mark)
+    leaders: dict[str, int | None] = {}
+    for mark, news in map(str.split, messages):
+        leaders[mark] = int(news) if news.isdigit() else None
+        if news == "ended":
+            del leaders[mark]
+    if None in leaders.values():
+        time.sleep(0.1)  # a child shows its mark only once its program is loaded
+    for mark, leader in leaders.items():
+        end_tree(leader, mark)
 
 
 if __name__ == "__main__":
