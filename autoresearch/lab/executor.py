@@ -35,6 +35,11 @@ class Outcome:
     rewritten: list[str]  # frozen files whose content the command changed
     has_vanished: bool = False  # someone deleted its copy
 
+    @property
+    def ok(self) -> bool:
+        """Without its copy, nothing shows that it left the frozen files alone."""
+        return self.exit.ok and not self.has_vanished
+
 
 class Executor(Protocol):
     async def execute(self, job: Job, on_line: Listener) -> Outcome: ...
@@ -63,8 +68,9 @@ class LocalExecutor:
                 low_priority=not job.on_device,
             )
             exit = await execute(command, on_line)
-            frozen = workspace.frozen(task)
-            rewritten = copy.git.paths("ls-files", "--modified", "--", *frozen) if copy.top.exists() else []
-            if job.artifacts and exit.ok and copy.top.exists():
+            if not copy.is_whole:
+                return Outcome(exit, [], has_vanished=True)
+            rewritten = copy.git.paths("ls-files", "--modified", "--", *workspace.frozen(task))
+            if job.artifacts and exit.ok:
                 await asyncio.to_thread(collect, copy.root, task.artifacts, job.artifacts)
-            return Outcome(exit, rewritten, has_vanished=not copy.top.exists())
+            return Outcome(exit, rewritten)

@@ -1,4 +1,4 @@
-"""Say in one line why a command failed."""
+"""Say in one line why a command failed, and whether the machine may be to blame."""
 
 import re
 
@@ -9,15 +9,11 @@ from autoresearch.process.child import Exit
 
 TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
 VANISHED = "its scratch copy was deleted"
-OF_THE_MACHINE = re.compile(
-    rf"{VANISHED}|No space left|quota exceeded|Input/output error|Stale file handle|No CUDA GPUs|no CUDA-capable"
-    r"|NVIDIA driver|busy or unavailable|ECC error|fallen off the bus|CUDA (unknown|initialization) error"
-    r"|NVML|by SIG(TERM|HUP)",
-    re.I,
-)
-OF_EITHER = re.compile(
-    r"CUDA|cuDNN|cuBLAS|NCCL|out of memory|MemoryError|SIGKILL|No such file|not found|not prepared|No module named"
-    r"|Connection|Read-only|Too many open files|temporarily unavailable",
+MAY_BE_THE_MACHINES = re.compile(
+    rf"{VANISHED}|No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
+    r"|CUDA|cuDNN|cuBLAS|NCCL|NVML|NVIDIA|\bHIP\b|\bMPS\b|\bGPU|busy or unavailable|ECC error|fallen off the bus"
+    r"|out of memory|MemoryError|allocate memory|by SIG(TERM|HUP|KILL|BUS)|not found|not prepared|No module named"
+    r"|Connection|Too many open files|temporarily unavailable",
     re.I,
 )
 DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
@@ -26,6 +22,8 @@ DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
 def explain(exit: Exit, timeout: float | None, tail: str, task: Task) -> str:
     if exit.timed_out:
         return f"timed out after {wording.duration(timeout or 0)}"
+    if exit.out_of_memory:
+        return "it was ended, because the machine ran out of memory"
     lines = tail.splitlines()
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
     reason = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
@@ -34,9 +32,5 @@ def explain(exit: Exit, timeout: float | None, tail: str, task: Task) -> str:
     return reason
 
 
-def is_the_machines(text: str) -> bool:
-    return bool(OF_THE_MACHINE.search(text))
-
-
 def may_be_the_machines(text: str) -> bool:
-    return bool(OF_THE_MACHINE.search(text) or OF_EITHER.search(text))
+    return bool(MAY_BE_THE_MACHINES.search(text))

@@ -69,15 +69,13 @@ class Lab:
         return await self._fair_gate("screen", experiment.commit, f"{experiment.number:04d}", device)
 
     async def _fair_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
-        """A refusal that may be the machine's doing stands only if the baseline still passes."""
+        """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
         refusal = await self._command_gate(gate, commit, name, device)
         if not refusal or not faults.may_be_the_machines(refusal.reason):
             return refusal
         if control := await self._command_gate(gate, self._history.baseline.commit, f"{name}-control", device):
             raise LostError(f"The baseline too is now {control.reason}. Mend the machine, and `run` resumes")
-        return (
-            await self._command_gate(gate, commit, name, device) if faults.is_the_machines(refusal.reason) else refusal
-        )
+        return await self._command_gate(gate, commit, name, device)
 
     async def _command_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
         if not (command := getattr(self._task, gate)):
@@ -90,24 +88,25 @@ class Lab:
             outcome = await device.executor.execute(
                 Job(command, commit, 1, timeout, gate == "screen", device.env), log.add
             )
-        return None if outcome.exit.ok else gates.refusal(gate, self._explain(outcome, timeout, log), log.tail())
+        return None if outcome.ok else gates.refusal(gate, self._explain(outcome, timeout, log), log.tail())
 
     def _explain(self, outcome: Outcome, timeout: float | None, log: Log) -> str:
         return (
             faults.VANISHED if outcome.has_vanished else faults.explain(outcome.exit, timeout, log.tail(), self._task)
         )
 
-    async def fault_of_the_machine(self, run: Run, device: Device, is_first: bool) -> str | None:
-        """The cause, if a crash should not count. Where that is in doubt, the best is run as a control."""
+    def is_in_doubt(self, run: Run) -> bool:
+        """Whether a crash may be the machine's doing: by its words, or because the last idea ended the same way."""
         history = self._history
-        if run.fault != "crash" or not (worked := [r for r in history.best.runs if not r.fault]):
-            return None
-        if is_first and faults.is_the_machines(run.error):
-            return run.error
+        if run.fault != "crash" or all(earlier.fault for earlier in history.best.runs):
+            return False
         latest = history.judged[-1].verdict if history.judged else None
-        is_repeated = latest and latest.status == "crash" and latest.reason == run.error
-        if not (is_repeated or faults.may_be_the_machines(run.error) or not is_first):
-            return None
+        return faults.may_be_the_machines(run.error) or bool(latest and latest.reason == run.error)
+
+    async def control(self, run: Run, device: Device) -> str | None:
+        """Run the best where this run crashed. Returns why that fails too, if it does."""
+        history = self._history
+        worked = [earlier for earlier in history.best.runs if not earlier.fault]
         # It need not finish: it has shown enough once it has outlived the crash.
         job = Job(
             self._task.run, history.best.commit, self._seed(worked[0].seed), 1.5 * run.seconds + 2, env=device.env
@@ -115,11 +114,7 @@ class Lab:
         with Log(self._record.journal.log(f"{run.experiment:04d}-control")) as log:
             outcome = await device.executor.execute(job, log.add)
         hangs = outcome.exit.timed_out and run.error.startswith("timed out")
-        return (
-            self._explain(outcome, job.timeout, log)
-            if hangs or not (outcome.exit.ok or outcome.exit.timed_out)
-            else None
-        )
+        return self._explain(outcome, job.timeout, log) if hangs or not (outcome.ok or outcome.exit.timed_out) else None
 
     def _seed(self, seed: int) -> int:
         return seed + self._history.began.seed_offset
@@ -150,7 +145,7 @@ class Lab:
             try:
                 outcome = await device.executor.execute(job, listen)
                 rewritten = outcome.rewritten
-                crash = None if outcome.exit.ok else self._explain(outcome, job.timeout, log)
+                crash = None if outcome.ok else self._explain(outcome, job.timeout, log)
                 fault = Fault("crash", crash) if crash else self._objection(experiment, output, rewritten)
             except StoppedEarlyError as error:
                 fault, output = error.fault, Output(task.metric, curve=output.curve)

@@ -25,6 +25,11 @@ class Copy:
     temporary: Path
     git: Git  # with this copy as its working tree, and an index of its own
 
+    @property
+    def is_whole(self) -> bool:
+        """False once someone has begun to clear the cache."""
+        return all(path.exists() for path in (self.top, self.temporary, Path(self.git.env["GIT_INDEX_FILE"])))
+
     def emptied(self) -> "Copy":
         """A folder with nothing in it, which goes when this copy does."""
         folder = self.temporary / "work"
@@ -54,9 +59,8 @@ class Scratch:
     async def copy(self, commit: str) -> AsyncIterator[Copy]:
         loop = asyncio.get_running_loop()
         self._stock(1)
-        copy = await self._spares.popleft()
-        if not copy.top.exists():  # someone cleared the cache
-            copy = self._make()
+        (spare,) = await asyncio.gather(self._spares.popleft(), return_exceptions=True)
+        copy = spare if isinstance(spare, Copy) and spare.is_whole else self._make()
         try:
             if commit != self._start:
                 copy.git("read-tree", "--reset", "-u", commit)
@@ -78,7 +82,7 @@ class Scratch:
 
     def _make(self) -> Copy:
         workspace = self._workspace
-        home = workspace.scratch / str(next(self._numbers))
+        home = workspace.scratch / f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
         top = home / "work"
         env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
         copy = Copy(top, top / workspace.prefix, home / "tmp", Git(top, {k: str(v) for k, v in env.items()}))

@@ -48,21 +48,23 @@ class Slot:
         return run
 
     async def _despite_the_machine(self, request: Request) -> Run:
-        cause = None
-        for attempt, pause in enumerate(PAUSES):
+        """A crash that may be the machine's doing counts only if it recurs right after the best has run well."""
+        trouble, is_proven = None, False
+        for pause in PAUSES:
             self.record.add(events.RunBegan(request=request))  # before any pause, so that no other slot takes it
-            if pause:
+            if trouble:
                 await asyncio.sleep(pause * self.lab.usual_seconds)
             try:
                 run = await self.lab.run(request, self.device)
-                cause = await self.lab.fault_of_the_machine(run, self.device, is_first=not attempt)
+                if is_proven or not self.lab.is_in_doubt(run):
+                    return run
+                trouble = await self.lab.control(run, self.device)
             except LostError as error:
                 self.record.add(events.RunLost(request=request, cause=str(error)))
                 raise
-            if not cause:
-                return run
-            self.record.add(events.RunLost(request=request, cause=cause))
-        raise LostError(f"runs fail here even for code that has worked: {cause}")
+            is_proven = not trouble
+            self.record.add(events.RunLost(request=request, cause=run.error))
+        raise LostError(f"runs fail here even for code that has worked: {trouble or run.error}")
 
     def _no_yardstick(self, run: Run) -> AutoresearchError:
         record = self.record
