@@ -1,5 +1,6 @@
 """Which agent takes the next turn, and what each kind of failure does to that."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ class Member:
     prompter: Prompter
     place: int = 0  # under `agent` in program.md
     starting: int = 0  # turns that it has been given and that are not in the journal yet
-    free_at: float = 0.0  # Unix time
+    free_at: float = -math.inf  # by the monotonic clock, which nobody sets
     setbacks: int = 0  # limits and faults in a row
     wasted: int = 0  # turns in a row that gave no edit
 
@@ -43,7 +44,8 @@ class Member:
         elif failure.kind == "fatal":
             raise AutoresearchError(f"{self.agent.options.label} cannot work: {failure.message}.")
         elif failure.retry_at:
-            self.setbacks, self.free_at = self.setbacks + 1, max(self.free_at, failure.retry_at)
+            wait = failure.retry_at - time.time()
+            self.setbacks, self.free_at = self.setbacks + 1, max(self.free_at, time.monotonic() + wait)
         elif failure.kind != "budget":
             self.setbacks, self.wasted = 0, self.wasted + 1
 
@@ -63,7 +65,7 @@ class Roster:
         return bool(self.readers.members)
 
     def choose(self, history: History) -> Member | None:
-        free = {member.place: member for member in self.in_play if member.free_at <= time.time()}
+        free = {member.place: member for member in self.in_play if member.free_at <= time.monotonic()}
         if self.choice == "order" or len(free) < 2:
             return self.available
         weights = {place: member.agent.options.weight or 1 for place, member in free.items()}
@@ -78,8 +80,8 @@ class Roster:
 
     @property
     def available(self) -> Member | None:
-        return next((member for member in self.in_play if member.free_at <= time.time()), None)
+        return next((member for member in self.in_play if member.free_at <= time.monotonic()), None)
 
     @property
     def seconds_until_free(self) -> float:
-        return max(0.0, min((member.free_at for member in self.in_play), default=0.0) - time.time())
+        return max(0.0, min((member.free_at for member in self.in_play), default=-math.inf) - time.monotonic())
