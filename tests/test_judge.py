@@ -94,7 +94,8 @@ def test_the_prompt_stays_bounded_and_accounts_for_every_keep(program):
 def test_a_limit_with_no_reset_time_is_tried_at_most_three_times_in_ten_minutes(monkeypatch):
     member, tries = Member(agent=None, prompter=None), [0.0]
     while tries[-1] < 600:
-        monkeypatch.setattr("time.time", lambda: tries[-1])
+        for clock in ("time.time", "time.monotonic"):
+            monkeypatch.setattr(clock, lambda: tries[-1])
         limit = Failure(kind="limit", message="")
         member.note(limit.model_copy(update={"retry_at": member.retry_at(limit)}))
         tries.append(member.free_at)
