@@ -6,7 +6,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import Experiment, History
 from autoresearch.history.values import Direction, Task
-from autoresearch.record.results import SHORT, row_commit
+from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
 from autoresearch.report.log import Log, Row, read_log
@@ -74,6 +74,8 @@ def _join(log: Log, histories: list[History]) -> None:
     for history in histories:
         for experiment in history.judged:
             by_commit[row_commit(experiment)].append((history, experiment))
+    for row, commit in zip(log.rows, restore_commits([row.commit for row in log.rows], by_commit), strict=True):
+        row.commit = commit
     for row in reversed(log.rows):
         if by_commit.get(row.commit):
             row.source = by_commit[row.commit].pop()
