@@ -100,6 +100,7 @@ class Opened(Stamped):
     parent: int
     commit: str
     shape: str
+    refusal: Verdict | None = None  # a gate's; it must hold even if the runner dies before the verdict is written
 
 
 class RunBegan(Stamped):

@@ -22,6 +22,7 @@ class Experiment:
     parent: int | None = None
     proposal: Proposal | None = None  # the baseline has none
     runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
+    refusal: Verdict | None = None  # by a gate, before it was opened
     verdict: Verdict | None = None
     branch_commit: str | None = None
     left_alone: list[str] = field(default_factory=list)
@@ -165,6 +166,7 @@ class History:
                 del self.waiting[event.turn]
             case events.Opened():
                 experiment = Experiment(event.number, event.commit, event.parent, self.waiting.pop(event.turn))
+                experiment.refusal = event.refusal
                 self.experiments.append(experiment)
                 self.unjudged[event.number], self.shapes[event.shape] = experiment, event.number
             case events.RunBegan():

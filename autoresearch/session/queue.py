@@ -243,6 +243,5 @@ class Queue:
                 candidate.refusal and history.baseline.verdict and (proposal.wish or self._budget.experiments_left > 0)
             ):
                 self._refusals += 1
-                record.close(
-                    record.open(proposal, self._parent(proposal), candidate.tree, candidate.shape), candidate.refusal
-                )
+                parent, refused = self._parent(proposal), candidate.refusal
+                record.close(record.open(proposal, parent, candidate.tree, candidate.shape, refused), refused)
