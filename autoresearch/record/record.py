@@ -61,13 +61,19 @@ class Record:
         self.git("update-ref", self.branch.ref(f"waiting/{turn}"), commit)
         return commit
 
-    def open(self, proposal: Proposal, parent: Experiment, tree: str, shape: str) -> Experiment:
+    def open(
+        self, proposal: Proposal, parent: Experiment, tree: str, shape: str, refusal: Verdict | None = None
+    ) -> Experiment:
         """Give a proposal its number and its commit."""
         number = len(self.history.experiments)
         paragraphs = [proposal.description, proposal.hypothesis, f"Experiment {number} of session {self.history.tag}."]
         commit = self.git.commit(tree, parent.commit, "\n\n".join(filter(None, paragraphs)) + "\n")
         self.git("update-ref", self.branch.ref(number), commit)
-        self.add(events.Opened(number=number, turn=proposal.turn, parent=parent.number, commit=commit, shape=shape))
+        self.add(
+            events.Opened(
+                number=number, turn=proposal.turn, parent=parent.number, commit=commit, shape=shape, refusal=refusal
+            )
+        )
         return self.history.experiments[number]
 
     def close(self, experiment: Experiment, verdict: Verdict) -> None:

@@ -27,10 +27,9 @@ class Slot:
 
     async def conduct(self, experiment: Experiment) -> None:
         """Take one idea from commit to verdict."""
-        history = self.record.history
-        refusal = (
-            await self.lab.screen(experiment, self.device) if experiment.proposal and not experiment.runs else None
-        )
+        history, refusal = self.record.history, experiment.refusal
+        if not refusal and experiment.proposal and not experiment.runs:
+            refusal = await self.lab.screen(experiment, self.device)
         while not refusal and (request := self.judge.next_run(experiment, history)):  # of the candidate, or the best
             await self.measure(request)
         self.record.close(experiment, refusal or self.judge.verdict(experiment, history))
