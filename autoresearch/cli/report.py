@@ -103,8 +103,10 @@ def _gather(
 def print_report(workspace: "Workspace", history: "History") -> None:
     from autoresearch.report.sources import gather_session
 
-    print()
-    _print(gather_session(workspace, history))
+    summary = gather_session(workspace, history)
+    with suppress(OSError):  # the terminal was closed, and the session has still ended well
+        print()
+        _print(summary)
 
 
 def _print(summary: "Summary") -> None:
