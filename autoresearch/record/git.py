@@ -19,6 +19,7 @@ SETTINGS += ["core.safecrlf=false"]
 ABSENT = "000000"
 LOCKED = re.compile(r"Unable to create '(.*\.lock)': File exists")
 LOCK_PAUSES = (0, 0.1, 0.5, 2)  # before each attempt; an editor's `git status` holds the index for a moment
+NO_ROOM = re.compile(r"Out of diskspace|unable to write (file|new.index)")  # where git leaves out the system's words
 FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 
 
@@ -59,7 +60,7 @@ class Git:
 
     def _failure(self, command: str, status: int, errors: str) -> Exception:
         for number in FAULTS_OF_THE_DISK:
-            if os.strerror(number) in errors or (number == errno.ENOSPC and "Out of diskspace" in errors):
+            if os.strerror(number) in errors or (number == errno.ENOSPC and NO_ROOM.search(errors)):
                 return OSError(number, os.strerror(number), str(self.cwd))
         if status < 0:
             return OSError(f"git {command} was ended by signal {-status}.")
