@@ -69,6 +69,11 @@ def test_values_are_not_guessed_at(read):
         ("env: {API_KEY: sk-0123456789abcdefgh}", "looks like a secret"),
         ("env: &a [*a]", "nested"),
         ("env: " + "[" * 2000, "not valid YAML"),
+        (r'check: "\U99999999"', "not valid YAML"),
+        (r'env: {A: "\0"}', "line 7: an escape in this value stands for no character"),
+        (r'env: {A: "\ud800"}', "line 7: an escape in this value stands for no character"),
+        ("env: {{A}}", "line 7: a key must be a plain name"),
+        pytest.param("#" * 1_000_000, "is over 1 MB", id="too large"),
     ],
 )
 def test_a_mistake_names_its_line_and_the_fix(read, line, message):

@@ -88,6 +88,7 @@ def test_the_usual_slips_are_forgiven(reply, result):
         (block("LR = 0.1", "LR = 0.1"), "as it was"),
         ("prepare.py\n" + block("a", "b"), "prepare.py is not a file that you may edit"),
         (block("", "x = 1"), "is empty"),
+        pytest.param("x" * 2_000_001, "Send a smaller edit", id="too long"),
     ],
 )
 def test_the_model_is_told_what_failed(reply, message):
@@ -133,6 +134,7 @@ NOON = datetime(2030, 4, 20, 12, tzinfo=UTC).timestamp()
         ("Suggested retry after 7200s.", 7200),
         ("Please try again in 1m30.5s.", 90.5),
         ("try again in 2 hours 5 minutes", 7500),
+        pytest.param(f"try again in {'9' * 400}s", 366 * 86400, id="for ever"),
         ('{"retry-after": "600", "x": 1}', 600),
         (f'"resets_at": {NOON + 5:.0f}', 5),
     ],

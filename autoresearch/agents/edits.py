@@ -10,14 +10,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+LONGEST_REPLY = 2_000_000  # characters
 THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
 OPENING, DIVIDER, CLOSING = (
     re.compile(p, re.I) for p in (r"\s*<{4,} ?SEARCH\W*", r"\s*={4,}\s*", r"\s*>{4,} ?REPLACE\W*")
 )
-FENCE = re.compile(r"\s*(`{3,})\s*([^`]*)")
+FENCE = re.compile(r"\s*(`{3,})\s*+([^`]*)")
 PATH_LINE = re.compile(r"[\s#*`>-]*(?:(?:file|path)(?:name)?\W+)?([\w./ -]+?)[\s*`:]*", re.I)
 ELISION = re.compile(
-    r"^\s*(#|//|/\*)?\s*\.\.\.\s*\w|^\s*(#|//).*\b(rest of|existing code|unchanged|remains? the same)", re.I
+    r"^\s*+(#|//|/\*)?\s*\.\.\.\s*\w|^\s*(#|//).*\b(rest of|existing code|unchanged|remains? the same)", re.I
 )
 
 
@@ -34,6 +35,8 @@ class Edit:
 
 def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
     """The new text of each file that changes. Either all edits apply, or none."""
+    if len(reply) > LONGEST_REPLY:
+        raise EditError(f"Your reply is over {LONGEST_REPLY:,} characters. Send a smaller edit.")
     edits = list(_parse(THINKING.sub("", reply).replace("\r\n", "\n").split("\n"), files))
     blocks = [edit for edit in edits if edit.search is not None]  # beside these, a code block is only an illustration
     texts = {path: text.replace("\r\n", "\n") for path, text in files.items()}

@@ -35,6 +35,7 @@ CLOCK = re.compile(
     re.I,
 )
 UNIT_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
+LONGEST_DELAY = 366 * 86400
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -73,7 +74,7 @@ def reset_time(text: str, now: float) -> float | None:
         seconds, position = 0.0, 0
         while part := DELAY_PART.match(delay[1], position):
             seconds, position = seconds + float(part[1]) * UNIT_SECONDS[part[2]], part.end()
-        return now + seconds
+        return now + min(seconds, LONGEST_DELAY)
     if clock := CLOCK.search(text):
         with suppress(ValueError, LookupError, OSError):
             return _next_time(clock, now)

@@ -12,6 +12,7 @@ import yaml
 LARGEST_BYTES, MOST_VALUES, DEEPEST = 1_000_000, 5000, 8
 OPENING = re.compile(r"\s*---[ \t]*\n")
 CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
+NO_CHARACTER = re.compile(r"[\0\ud800-\udfff]")  # which no command, path or journal can hold
 
 Place = tuple[str | int, ...]
 
@@ -45,7 +46,7 @@ def split(text: str) -> Document:
     document = Document(text[closing.end() :].strip())
     try:
         node = yaml.compose(source, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
         hint = "Put quotes around a value that holds `: ` or starts with one of * [ { & ! % @"
         raise LineError(offset + (mark.line if mark else 0), f"not valid YAML ({problem}). {hint}") from error
@@ -58,7 +59,7 @@ def split(text: str) -> Document:
 def _plain_spaces(source: str) -> str:
     """Editors and web pages leave tabs and no-break spaces where YAML allows only spaces."""
     source = re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(4), source.replace("\xa0", " "), flags=re.M)
-    return re.sub(r"(?<=:)\t+|[ \t]+(?=#|$)", " ", source, flags=re.M)
+    return re.sub(r"(?<=:)\t+|(?<![ \t])[ \t]++(?=#|$)", " ", source, flags=re.M)
 
 
 def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], offset: int) -> Any:
@@ -66,12 +67,16 @@ def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], offset: int
     if len(place) > DEEPEST or len(lines) > MOST_VALUES:
         raise LineError(line, f"the front matter is nested over {DEEPEST} deep, or has over {MOST_VALUES} values")
     if isinstance(node, yaml.ScalarNode):
+        if NO_CHARACTER.search(node.value):
+            raise LineError(line, "an escape in this value stands for no character. Put the value in single quotes")
         return None if not node.style and node.value in ("", "~", "null") else node.value
     if isinstance(node, yaml.SequenceNode):
         return [_convert(item, (*place, index), lines, offset) for index, item in enumerate(node.value)]
     mapping = {}
     for key, value in node.value:
-        name, line = str(key.value), key.start_mark.line + offset
+        name, line = key.value, key.start_mark.line + offset
+        if not isinstance(name, str) or NO_CHARACTER.search(name):
+            raise LineError(line, "a key must be a plain name. Put quotes around a value that starts with { or [")
         if name in mapping:
             raise LineError(line, f"`{name}` is already set on line {lines[*place, name]}. Remove one of them")
         lines[*place, name] = line

@@ -39,7 +39,7 @@ class Journal:
             if number == 1 and (version := json.loads(line)["version"]) > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
             return EVENT.validate_json(line)
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise self._damaged(f"line {number} is not an event") from error
 
     def history(self) -> History:

@@ -14,7 +14,7 @@ LARGEST_BYTES = 50 * 2**20
 SEARCHED_LINES, MOST_COLUMNS, LONGEST_CELL = 100, 500, 1000
 SEPARATORS = ["\t", ";", ",", "|", "  ", " "]
 BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*){1,20}"')  # a spreadsheet's line break inside a cell
-RULER = re.compile(r"\s*(```|---|===|[-|:+=\s]+$)")
+RULER = re.compile(r"\s*+(```|---|===|[-|:+=\s]+$)")
 COMMENT = re.compile(r'\s*"?(#(?!\d)|//)')
 UPSTREAM_HEADER = ["commit", "score", "memory_gb", "status", "description"]
 
