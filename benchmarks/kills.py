@@ -6,6 +6,7 @@ With `--late KIND`, that kind of event is written after its step, and the suite 
 
 import argparse
 import random
+import shutil
 import time
 from typing import Any
 
@@ -23,6 +24,9 @@ def live(mode: str, killer: Any, late: str | None) -> int:
         with throwaway() as space:
             try:
                 Night(space, mode, killer.chance.randrange(7)).live(killer, late)
+            except AssertionError:
+                print("The session is kept in", shutil.copytree(space.base, f"{space.base}-failed", symlinks=True))
+                raise
             finally:
                 space.end_runners()
     return sessions

@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 import warnings
+from contextlib import contextmanager
 
 from spaces import wait_until
 
@@ -36,11 +37,12 @@ class Fork:
         try:
             self._leave_the_tests_behind(arguments)
             prepare()
+            sys.stdin, sys.stdout, sys.stderr = (os.fdopen(n, "w" if n else "r", 1, "utf-8") for n in range(3))
             cli.main()
         except SystemExit as end:
             status = end.code or 0
         except BaseException:
-            traceback.print_exc()
+            self.log.write_text(self.text + traceback.format_exc())
         finally:
             os._exit(status)
 
@@ -56,7 +58,6 @@ class Fork:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for descriptor in (1, 2):
             os.dup2(os.open(self.log, os.O_WRONLY | os.O_APPEND), descriptor)
-        sys.stdin, sys.stdout, sys.stderr = (os.fdopen(n, "w" if n else "r", 1, "utf-8") for n in range(3))
         sys.argv = ["autoresearch", *map(str, arguments)]
 
     @property
@@ -81,3 +82,26 @@ class Fork:
         assert self.wait() == status, self.text
         assert "Traceback" not in self.text, self.text
         return self.text
+
+
+def start(space, *plan, experiments=None, flags=(), **options):
+    """A session with the scripted agent."""
+    return Fork(space, "run", *space.agent(*plan), "--max-experiments", experiments or len(plan), *flags, **options)
+
+
+@contextmanager
+def hold(toy, value):
+    """The run in which A has this value waits for the block's end. The block gets a function to wait for it."""
+    gate = toy.base / "gate"
+    waiting = f"print('held')\n    while not os.path.exists({str(gate)!r}): time.sleep(0.02)"
+    toy.edit("score.py", "seed =", f"if params.A == {value}:\n    {waiting}\nseed =")
+    toy.commit()
+    logs = ".autoresearch/sessions/*/logs/*.log"
+    yield lambda: wait_until(lambda: any("held" in log.read_text() for log in toy.root.glob(logs)))
+    gate.touch()
+
+
+def replace_call(owner, name, wrapper):
+    """The wrapper gets the original call, ready to be made, and then its arguments."""
+    original = getattr(owner, name)
+    setattr(owner, name, lambda *arguments, **options: wrapper(lambda: original(*arguments, **options), *arguments))

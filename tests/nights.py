@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from forks import Fork
+from forks import Fork, replace_call
 from spaces import wait_until
 
 from autoresearch.process.child import Child
@@ -54,11 +54,6 @@ echo "turn $t"
 THEIRS = {"edited.txt": "uncommitted", "staged.txt": "working", "untracked.txt": "mine", "ignored.txt": "mine too"}
 
 
-def replace_call(owner, name, wrapper):
-    original = getattr(owner, name)
-    setattr(owner, name, lambda *arguments, **options: wrapper(lambda: original(*arguments, **options), *arguments))
-
-
 @dataclass
 class Killer:
     """Kills at steps where it has not killed before, or else at random moments.
@@ -70,6 +65,7 @@ class Killer:
     most: int
     share: float = 1.0  # of the new steps
     longest_life: float | None = None  # in seconds; with this, the moments are random
+    only: str = ""  # the steps whose name has this in it
     steps: set = field(default_factory=set)
     kills: int = 0
 
@@ -83,7 +79,7 @@ class Killer:
             with lock:
                 since[step] += 1
                 name = f"{last[0]}: {step} {since[step]}"
-                if name not in self.steps and self.chance.random() < self.share:
+                if self.only in name and name not in self.steps and self.chance.random() < self.share:
                     note.write_text(name)
                     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -164,13 +160,13 @@ class Night:
 
     def live(self, killer, late=None):
         """To the session's end, through every kill."""
-        note = self.space.base / "step"
+        note = self.witness.with_name("killed-at")  # the thread that starts a child is confined as that child is
 
         def prepare():
-            killer.arm(note)
-            self._check_once_resumed()
             if late:
                 write_late(late)
+            killer.arm(note)
+            self._check_once_resumed()
 
         while not any(event["final"] for event in self.space.events("stopped")):
             runner = Fork(self.space, "run", "--tag", "night", "--max-experiments", EXPERIMENTS, prepare=prepare)
@@ -243,7 +239,7 @@ class Night:
             else:
                 expected = ("keep" if best is None or a + b < best else "discard", f"{a + b:.6f}")
                 best = min(best or a + b, a + b)
-            assert (row["status"], row["score"]) == expected, f"a wrong verdict: {row}"
+            assert (row["status"], row["score"]) == expected, f"{row} should be {expected}"
 
         kept = [row["commit"] for row in rows if row["status"] == "keep"]
         *commits, _ = space.git("log", "--reverse", "--format=%H", "main..autoresearch/night").split()  # and the log's
