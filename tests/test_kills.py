@@ -8,13 +8,13 @@ from nights import MODES, Killer, Night
 
 @pytest.mark.parametrize("mode", MODES)
 def test_kills_between_two_events(space, mode):
-    killer = Killer(random.Random(mode), most=8, share=0.06)
+    killer = Killer(random.Random(mode), most=6, share=0.05)
     Night(space, mode, salt=0).live(killer)
     assert killer.kills >= 3
 
 
 def test_kills_at_random_moments(space):
-    killer = Killer(random.Random(0), most=5, longest_life=0.8)
+    killer = Killer(random.Random(0), most=4, longest_life=0.8)
     Night(space, "overlap", salt=1).live(killer)
     assert killer.kills
 
