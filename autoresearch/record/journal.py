@@ -39,7 +39,7 @@ class Journal:
             if number == 1 and (version := json.loads(line)["version"]) > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
             return EVENT.validate_json(line)
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise self._damaged(f"line {number} is not an event") from error
 
     def history(self) -> History:
@@ -50,6 +50,14 @@ class Journal:
 
     def _damaged(self, how: str) -> SetupError:
         return SetupError(f"{self.path} is damaged: {how}. Restore it, or move its folder away to go on without it.")
+
+    def begin(self, began: Began) -> None:
+        """In one step, it replaces the journal of a start that never got its baseline."""
+        fresh = Journal(self.folder / "beginning")
+        fresh.path.unlink(missing_ok=True)
+        fresh.append(began)
+        fresh.path.replace(self.path)
+        fresh.folder.rmdir()
 
     def append(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
