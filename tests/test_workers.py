@@ -39,12 +39,14 @@ def test_two_winners_are_combined_and_measured(toy, clash, statuses, best):
 
 def test_many_workers_lose_and_double_nothing(toy):
     toy.edit("params.py", "NOISE = 0", "NOISE = 0.2")
-    toy.configure(rigor="balanced", overlap=True)
+    toy.write("score.py", toy.read("score.py") + "open('out.txt', 'w').write(seed)\n")
+    toy.configure(rigor="balanced", overlap=True, artifacts="out.txt")
     toy.run("put('AB'[turn % 2], 5 - turn % 7 * turn / 50)", experiments=16, flags=["--workers", 4])
     assert len(toy.rows()) == len(set(toy.column("commit"))) == 17
     assert len(toy.runs()) == len(set(toy.runs()))
     assert toy.git("status", "--porcelain", "params.py") == ""
     assert toy.report()["checked"]["pairs"] == 3
+    assert [path.read_text() for path in toy.session_folder().glob("artifacts/*/*")] == ["1"]
 
 
 @pytest.fixture

@@ -126,7 +126,7 @@ class Lab:
         job = Job(command, experiment.commit, self._seed(request.seed), self.timeout, env=device.env)
         folder = self._record.journal.artifacts(experiment.number)
         may_be_the_best = not experiment.verdict or experiment is history.best
-        if task.artifacts and request.purpose == "search" and may_be_the_best and not folder.exists():
+        if task.artifacts and request.seed == 1 and may_be_the_best and not folder.exists():
             rival = (
                 history.scores(history.best, request.node).get(request.seed) if experiment is not history.best else None
             )

@@ -70,7 +70,7 @@ class Settings(BaseModel):
     require: dict[Text, Text] = {}
     holdout: Text | None = None
     artifacts: Annotated[list[Inside], Listed] = []
-    results: Inside = "results.tsv"
+    results: Annotated[Inside, AfterValidator(values.log_name)] = "results.tsv"
 
     hidden: Annotated[list[Text], Listed] = []
     link: Annotated[list[Inside], Listed] = []

@@ -71,3 +71,9 @@ def memory(value: Any) -> Any:
     """On, off, or the places to import from."""
     word = str(value).lower()
     return word in YES if word in YES + NO else as_list(value)
+
+
+def log_name(path: str) -> str:
+    if path == "." or path.endswith((".md", ".py")):
+        raise ValueError(f"rows would be appended to {path!r}. Name a file such as results.tsv.")
+    return path

@@ -68,8 +68,9 @@ class Slot:
     def _no_yardstick(self, run: Run) -> AutoresearchError:
         record = self.record
         who = f"The best so far, #{run.experiment}," if run.experiment else "The baseline"
-        if run.node and record.history.scores(record.history.experiments[run.experiment]):
-            return LostError(f"what other nodes can score fails on it: {run.error}")
+        elsewhere = any(request.node != run.node for request in record.history.running)
+        if elsewhere or (run.node and record.history.scores(record.history.experiments[run.experiment])):
+            return LostError(f"{who.rstrip(',').lower()} fails on it: {run.error}")
         fix = advise(record.workspace, record.history.task, run.error, run.tail)
         log = record.journal.run_log(run)
         return SetupError(
