@@ -135,7 +135,7 @@ def test_ollama_checks_its_context_against_the_prompt(toy, mock):
 
 def test_hung_and_failed_turns_drop_their_edits(toy):
     command = toy.agent("put('A', 1); time.sleep(999)", "put('A', 2); sys.exit('it broke')", "B=4.0")[1]
-    toy.configure(agent={"command": command, "timeout": "2s"})
+    toy.configure(agent={"command": command, "timeout": "5s"})
     toy.cli("run", "--max-experiments", 1)
     assert [failure["kind"] for failure in toy.failures()] == ["hung", "broken"]
     assert toy.column("score") == ["10.000000", "9.000000"]

@@ -9,6 +9,8 @@ from spaces import wait_until
 def slow(toy):
     """A run lasts until the test lets it end."""
     wait = f"while params.A != 5 and not os.path.exists({str(toy.base / 'gate')!r}): time.sleep(0.02)\n"
+    # The baseline outlasts a turn, also on a busy machine, so that one proposal ahead is enough.
+    wait += "time.sleep(4 * (params.A == 5 and os.environ['AUTORESEARCH_SEED'] == '1'))\n"
     toy.edit("score.py", "seed =", wait + "seed =")
     toy.configure(overlap=None)
     return toy
@@ -21,7 +23,6 @@ def finish(toy, runner):
 
 def test_a_waiting_proposal_is_gated_for_both_verdicts_and_carried_over(slow):
     slow.configure(check="cat params.py")
-    slow.edit("params.py", "SLEEP = 0", "SLEEP = 1")  # longer than a turn, also on a busy machine
     runner = slow.start("run", *slow.agent("A=4.0", "B=4.0", "B=3.0"), "--max-experiments", 3)
     logs = lambda: {path.name for path in slow.root.glob(".autoresearch/sessions/*/logs/turn-0002-*")}  # noqa: E731
     wait_until(lambda: logs() == {"turn-0002-on-0-check.log", "turn-0002-on-1-check.log"})

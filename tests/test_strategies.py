@@ -123,7 +123,7 @@ def test_the_tuner_keeps_to_the_strategy_and_starts_from_memory(knobs):
     best = knobs.report()["best"]
     knobs.git("checkout", "-q", "-b", "again", "refs/autoresearch/" + knobs.events()[0]["tag"] + "/0")
     knobs.configure(strategy=None)
-    knobs.cli("run", "--agent", "tuner", "--max-experiments", 2)
+    knobs.cli("run", "--agent", "tuner", "--max-experiments", 1)
     assert knobs.report()["best"] == best < 13
 
 

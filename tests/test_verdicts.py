@@ -53,7 +53,7 @@ def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy
 
     assert toy.runs("check") == [(number, seed) for seed in (1001, 1002, 1003) for number in (0, 1)]
     checked = toy.report()["checked"]
-    assert checked["low"] < checked["gain"] == 0.5 < checked["high"]
+    assert checked["low"] == checked["gain"] == 0.5 == checked["high"]  # the search's noise is not the holdout's
     assert "Checked gain in loss: 0.50 (95% interval" in done.stdout
     assert "did not hold" in done.stdout
 
