@@ -59,8 +59,10 @@ class Scratch:
     async def copy(self, commit: str) -> AsyncIterator[Copy]:
         loop = asyncio.get_running_loop()
         self._stock(1)
-        (spare,) = await asyncio.gather(self._spares.popleft(), return_exceptions=True)
-        copy = spare if isinstance(spare, Copy) and spare.is_whole else self._make()
+        spare = None
+        with suppress(Exception):  # making it again tells the cause, if there still is one
+            spare = await self._spares.popleft()  # a ready one does not yield, so nothing gets ahead of the run
+        copy = spare if spare and spare.is_whole else self._make()
         try:
             if commit != self._start:
                 copy.git("read-tree", "--reset", "-u", commit)
