@@ -12,6 +12,7 @@ import pstats
 import re
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -76,10 +77,13 @@ def thousand() -> None:
             patch.object(PlainView, "show"),
             (profile := cProfile.Profile()),
         ):
-            history = drive(run_session(Workspace(space.root), flags, None, False, PlainView()))
-    rate = (len(history.judged) - 1) / (history.elapsed - 20)
-    print(f"{len(history.judged) - 1} experiments in {history.elapsed:.0f} s: {rate:.1f} a second under the profiler")
-    print(f"That would keep {300 * rate:.0f} workers busy with five-minute runs. The event loop's time, by function:")
+            workspace = Workspace(space.root)
+            with workspace.lock(), suppress(TimeoutError):
+                drive(asyncio.wait_for(run_session(workspace, flags, None, False, PlainView()), 90))
+            history = workspace.session()
+    print(f"In {history.elapsed:.0f} s, under the profiler: {len(history.turns)} turns began,", end=" ")
+    print(f"{len(history.experiments) - 1} experiments were opened and {len(history.judged) - 1} judged")
+    print("The event loop's time, by function:")
     functions = pstats.Stats(profile).get_stats_profile().func_profiles
     own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!session/driver)", f.file_name)}
     for name in sorted(own, key=lambda name: -own[name].cumtime)[:14]:
