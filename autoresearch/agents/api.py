@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
 OPENAI = "https://api.openai.com/v1"
+ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/\S*)?")
 MOST_ASKS = 3
 CAPPED_REPLY_TOKENS, SHORTEST_REPLY_TOKENS = 16_384, 256
 LOGIN = "Set OPENAI_API_KEY to a key that this endpoint accepts"
@@ -65,8 +67,8 @@ class ApiAgent:
     def check(self, folder: Path, files: list[str]) -> None:
         if not self.options.model:
             raise SetupError(f"The {self.options.name} agent needs a model. Name one with --model.")
-        if not self.base_url.startswith(("http://", "https://")):
-            raise SetupError(f"The endpoint {self.base_url!r} must start with http:// or https://.")
+        if not ENDPOINT.fullmatch(self.base_url):
+            raise SetupError(f"The endpoint {self.base_url!r} is not an address like http://localhost:8000/v1.")
         if self.base_url == OPENAI and not self.key:
             raise SetupError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for another endpoint.")
 

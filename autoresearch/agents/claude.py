@@ -1,14 +1,10 @@
 """Claude Code."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from autoresearch.agents.agent import Brief
-from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
+from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
-
-MOST_STEPS = 40
 
 
 class Claude(CliAgent):
@@ -38,9 +34,8 @@ class Claude(CliAgent):
             *self.model_flag(),
         ]
 
-    @contextmanager
-    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
-        yield {
+    def variables(self, brief: Brief) -> dict[str, str]:
+        return {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
             "CLAUDE_CODE_TMPDIR": str(brief.temporary),

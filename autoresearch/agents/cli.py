@@ -5,8 +5,7 @@ import os
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,8 @@ from autoresearch.agents.failures import classify, status_in
 from autoresearch.agents.program import run_program
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
+
+MOST_STEPS = 40  # calls of the model in one turn
 
 Event = dict[str, Any]
 
@@ -63,10 +64,8 @@ class CliAgent(ABC):
     def read_error(self, line: str, transcript: Transcript) -> None:  # noqa: B027 (most have nothing to find there)
         """Called for each line of its error output."""
 
-    @contextmanager
-    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
-        """Gives the variables for one turn."""
-        yield {}
+    def variables(self, brief: Brief) -> dict[str, str]:
+        return {}
 
     def check(self, folder: Path, files: list[str]) -> None:
         if not shutil.which(self.program):
@@ -88,8 +87,8 @@ class CliAgent(ABC):
         for path in self.own_paths():
             if not path.suffix:
                 path.mkdir(parents=True, exist_ok=True)
-        with suppress(EndTurnError), self.configured(brief) as env:
-            argv = [self.program, *self.arguments(brief)]
+        argv, env = [self.program, *self.arguments(brief)], self.variables(brief)
+        with suppress(EndTurnError):
             exit, errors = await run_program(
                 brief, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)
             )

@@ -36,7 +36,6 @@ CLOCK = re.compile(
 )
 UNIT_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_DELAY = 366 * 86400
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
 def classify(message: str, status: int | None = None, details: str = "", login: str = "Check the key") -> Failure:
@@ -86,7 +85,7 @@ def _next_time(clock: re.Match[str], now: float) -> float:
     hour = int(clock["hour"]) % 12 + (12 if clock["half"].lower() == "p" else 0)
     moment = present.replace(hour=hour, minute=int(clock["minute"] or 0), second=59)  # the text drops the seconds
     if clock["month"]:
-        moment = moment.replace(month=MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
+        moment = moment.replace(month=time.strptime(clock["month"], "%b").tm_mon, day=int(clock["day"]))
     if moment < present - timedelta(minutes=10):  # a time just past is a slow clock, not tomorrow
         moment = moment.replace(year=moment.year + 1) if clock["month"] else moment + timedelta(days=1)
     return moment.timestamp()

@@ -2,17 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from autoresearch.agents.agent import Brief
-from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
+from autoresearch.agents.agent import Brief, Reply
+from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Usage
 
 SETTINGS = {
     "tools": {"core": ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file"]},
-    "model": {"maxSessionTurns": 40},
+    "model": {"maxSessionTurns": MOST_STEPS},
     "general": {"maxAttempts": 2},  # longer waits are the runner's, which can turn to another agent
     "privacy": {"usageStatisticsEnabled": False},
 }
@@ -35,15 +33,17 @@ class Gemini(CliAgent):
     def arguments(self, brief: Brief) -> list[str]:
         return ["--skip-trust", "--approval-mode", "auto_edit", "--output-format", "stream-json", *self.model_flag()]
 
-    @contextmanager
-    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
-        """Through the copy's own settings, so that the user's stay as they are, login included."""
+    def variables(self, brief: Brief) -> dict[str, str]:
+        return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+
+    async def take_turn(self, brief: Brief) -> Reply:
+        """It is set up through the copy's own settings, so that the user's stay as they are, login included."""
         path = brief.folder / ".gemini" / "settings.json"
         original = path.read_bytes() if path.exists() else None
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(SETTINGS))
         try:
-            yield {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+            return await super().take_turn(brief)
         finally:
             path.unlink(missing_ok=True)
             if original is not None:

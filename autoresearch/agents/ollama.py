@@ -3,12 +3,12 @@
 import asyncio
 import json
 import os
+import re
 import urllib.request
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from autoresearch.agents.agent import Brief, Reply
 from autoresearch.agents.api import ApiAgent, Message
@@ -26,7 +26,7 @@ class Ollama(ApiAgent):
     def base_url(self) -> str:
         host = self.options.base_url or os.environ.get("OLLAMA_HOST") or "localhost"
         if "://" not in host:
-            host = f"http://{host}" if urlsplit(f"//{host}").port else f"http://{host}:11434"
+            host = f"http://{host}" if re.search(r":\w+/?$", host) else f"http://{host}:11434"
         return host.rstrip("/").removesuffix("/v1") + "/v1"
 
     @property

@@ -3,16 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from autoresearch.agents.agent import Brief
-from autoresearch.agents.cli import CliAgent, EndTurnError, Event, Transcript, home_path
+from autoresearch.agents.cli import MOST_STEPS, CliAgent, EndTurnError, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
-MOST_STEPS = 40
 SETTINGS = {
     "permission": {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": "allow"},
     "snapshot": False,
@@ -46,10 +43,12 @@ class Opencode(CliAgent):
             *("--dir", str(brief.folder), *self.model_flag()),
         ]
 
-    @contextmanager
-    def configured(self, brief: Brief) -> Iterator[dict[str, str]]:
-        settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}") | SETTINGS
-        yield {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+    def variables(self, brief: Brief) -> dict[str, str]:
+        try:
+            settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}") | SETTINGS
+        except (ValueError, TypeError) as error:
+            raise SetupError("OPENCODE_CONFIG_CONTENT must be one object of plain JSON, with no comments.") from error
+        return {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
 
     def read(self, event: Event, transcript: Transcript) -> None:
         if event["type"] == "text":

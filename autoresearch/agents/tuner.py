@@ -7,14 +7,16 @@ from the best, since a night has too few runs to search them all at once.
 import asyncio
 import random
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from autoresearch.agents import tuner_steering as steer
 from autoresearch.agents.agent import Brief, Options, Reply
 from autoresearch.agents.constants import Constant, find_constants
-from autoresearch.agents.tuner_steering import Key, Point, Space
+from autoresearch.agents.tuner_steering import Moves, Point, Space
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -22,6 +24,13 @@ MOVED_AT_ONCE = 2
 RANDOM_TRIALS = 5
 REMEMBERED_TRIALS = 300
 DRAWS = 30
+
+
+@dataclass(frozen=True)
+class Tried:
+    point: Point
+    height: float | None  # its gain over the baseline, if it has one
+    is_judged: bool
 
 
 class Tuner:
@@ -42,77 +51,22 @@ class Tuner:
     async def take_turn(self, brief: Brief) -> Reply:
         history, free = brief.history, Usage(cost=0)
         space = _constants(brief.files, lambda name: (brief.folder / name).read_bytes())
-        trials = [
-            (experiment.commit, experiment.height, bool(experiment.verdict))
-            for experiment in [*history.experiments[-REMEMBERED_TRIALS:], history.best]
-        ]
-        trials += [(proposal.draft, None, False) for proposal in history.waiting.values()]
-        moves = await asyncio.to_thread(self._suggest, brief, space, dict.fromkeys(trials))
-        if not moves:
-            return Reply(
-                usage=free, failure=Failure(kind="exhausted", message="it found no setting that has not been tried")
-            )
-        for name in {key[0] for key in moves}:
-            text = _decode((brief.folder / name).read_bytes())
-            for key in sorted((key for key in moves if key[0] == name), key=lambda key: space[key].span, reverse=True):
-                text = text[: space[key].span[0]] + moves[key] + text[space[key].span[1] :]
-            (brief.folder / name).write_bytes(text.encode(errors="surrogateescape"))
-        description = ", ".join(f"{key[1]} {space[key].value:g} -> {value}" for key, value in moves.items())
-        return Reply(f'{{"description": "{description}"}}', free)
+        # Read here, since the history goes on changing while the thread works.
+        experiments = [*history.experiments[-REMEMBERED_TRIALS:], history.best]
+        commits = {experiment.commit: (experiment.height, bool(experiment.verdict)) for experiment in experiments}
+        commits |= {proposal.draft: (None, False) for proposal in history.waiting.values()}
 
-    def _suggest(self, brief: Brief, space: dict[Key, Constant], trials: dict[Any, None]) -> dict[Key, str]:
-        best = {key: constant.value for key, constant in space.items()}
-        points = [(self._point(brief, commit), height, is_judged) for commit, height, is_judged in trials]
-        top = brief.history.best.height or 0.0
-        points += [(best | values, top + gain, True) for values, gain in steer.remembered_failures(brief, space)]
-        tried, space = [best, *(point for point, _, _ in points)], steer.within_terms(brief, space)
-        for wanted in steer.known_moves(brief, space):
-            if best | {key: float(text) for key, text in wanted.items()} not in tried:
-                return {key: text for key, text in wanted.items() if float(text) != best[key]}
-        return self._draw(brief, space, best, points, tried) if space else {}
+        def choose() -> Moves:
+            return _choose(brief, space, [Tried(self._point(brief, c), *outcome) for c, outcome in commits.items()])
 
-    def _draw(
-        self,
-        brief: Brief,
-        space: Space,
-        best: Point,
-        points: list[tuple[Point, float | None, bool]],
-        tried: list[Point],
-    ) -> dict[Key, str]:
-        import optuna
-
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        heights = [height for _, height, _ in points if height is not None]
-        worst = min(heights, default=0.0) - (statistics.pstdev(heights or [0]) or 1)
-        chance = random.Random(brief.history.began.seed_offset + brief.turn)
-        is_bold = brief.assignment.operator in ("draft", "bolder")
-        moved, suggested = MOVED_AT_ONCE * (1 + is_bold), steer.suggested(brief, space)
-        for draw in range(DRAWS):
-            # The constants that have been tried least come first, so that none is neglected.
-            by_neglect = sorted(
-                space,
-                key=lambda key: (
-                    key not in suggested and draw < DRAWS // 3,
-                    len({point.get(key) for point in tried}) + (2 + draw) * chance.random(),
-                ),
-            )
-            ranges = {repr(key): _distribution(space[key]) for key in by_neglect[:moved]}
-            warm_up = (
-                RANDOM_TRIALS if draw < DRAWS // 3 and not is_bold else 10**9
-            )  # TPE keeps drawing repeats: draw at random
-            sampler = optuna.samplers.TPESampler(n_startup_trials=warm_up, seed=chance.getrandbits(32))
-            study = optuna.create_study(direction="maximize", sampler=sampler)
-            for point, height, is_judged in points:
-                known = {repr(key): point[key] for key in by_neglect[:moved] if _fits(space[key], point.get(key))}
-                if is_judged and known:
-                    value, own_ranges = worst if height is None else height, {name: ranges[name] for name in known}
-                    study.add_trial(optuna.trial.create_trial(params=known, distributions=own_ranges, value=value))
-            drawn = study.ask(ranges).params
-            spelled = {key: space[key].spell(drawn[repr(key)]) for key in space if repr(key) in drawn}
-            moves = {key: text for key, text in spelled.items() if float(text) != best[key]}
-            if best | {key: float(text) for key, text in moves.items()} not in tried:
-                return moves
-        return {}
+        if not (moves := await asyncio.to_thread(choose)):
+            failure = Failure(kind="exhausted", message="it found no setting that has not been tried")
+            return Reply(usage=free, failure=failure)
+        for key in sorted(moves, key=lambda key: space[key].span, reverse=True):  # so that the spans ahead still hold
+            path, (start, end) = brief.folder / key[0], space[key].span
+            text = _decode(path.read_bytes())
+            path.write_bytes((text[:start] + moves[key] + text[end:]).encode(errors="surrogateescape"))
+        return Reply(", ".join(f"{key[1]} {space[key].value:g} -> {value}" for key, value in moves.items()), free)
 
     def _point(self, brief: Brief, commit: str) -> Point:
         if commit not in self._points:
@@ -124,8 +78,50 @@ class Tuner:
         return self._points[commit]
 
 
-def _constants(files: list[str], read: Callable[[str], bytes]) -> dict[Key, Constant]:
-    found: dict[Key, Constant] = {}
+def _choose(brief: Brief, space: Space, tried: list[Tried]) -> Moves:
+    """The first moves from the best that lead somewhere new."""
+    best, top = {key: constant.value for key, constant in space.items()}, brief.history.best.height or 0.0
+    tried += [Tried(best | values, top + gain, True) for values, gain in steer.remembered_failures(brief, space)]
+    points, space = [best, *(trial.point for trial in tried)], steer.within_terms(brief, space)
+    for moves in chain(steer.known_moves(brief, space), _draws(brief, space, tried, points) if space else ()):
+        if best | {key: float(text) for key, text in moves.items()} not in points:
+            return {key: text for key, text in moves.items() if float(text) != best[key]}
+    return {}
+
+
+def _draws(brief: Brief, space: Space, tried: list[Tried], points: list[Point]) -> Iterator[Moves]:
+    chance = random.Random(brief.history.began.seed_offset + brief.turn)
+    is_bold, suggested = brief.assignment.operator in ("draft", "bolder"), steer.suggested(brief, space)
+    values_tried = {key: len({point.get(key) for point in points}) for key in space}
+    for draw in range(DRAWS):
+        is_early = draw < DRAWS // 3  # after that, TPE and the suggested category seem to give only repeats
+        # The constants that have been tried least come first, so that none is neglected.
+        ranks = {k: (is_early and k not in suggested, values_tried[k] + (2 + draw) * chance.random()) for k in space}
+        moved = {key: space[key] for key in sorted(space, key=ranks.__getitem__)[: MOVED_AT_ONCE * (1 + is_bold)]}
+        drawn = _sample(moved, tried, RANDOM_TRIALS if is_early and not is_bold else 10**9, chance.getrandbits(32))
+        yield {key: space[key].spell(drawn[key]) for key in space if key in drawn}
+
+
+def _sample(space: Space, tried: list[Tried], random_trials: int, seed: int) -> Point:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    heights = [trial.height for trial in tried if trial.height is not None]
+    worst = min(heights, default=0.0) - (statistics.pstdev(heights or [0]) or 1)
+    ranges = {repr(key): _distribution(constant) for key, constant in space.items()}
+    sampler = optuna.samplers.TPESampler(n_startup_trials=random_trials, seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    for trial in tried:
+        known = {repr(key): trial.point[key] for key in space if _fits(space[key], trial.point.get(key))}
+        if trial.is_judged and known:
+            value, own_ranges = worst if trial.height is None else trial.height, {name: ranges[name] for name in known}
+            study.add_trial(optuna.trial.create_trial(params=known, distributions=own_ranges, value=value))
+    drawn = study.ask(ranges).params
+    return {key: drawn[repr(key)] for key in space}
+
+
+def _constants(files: list[str], read: Callable[[str], bytes]) -> Space:
+    found: Space = {}
     for path in files:
         for constant in find_constants(path, _decode(read(path))):
             found[path, constant.name, sum(key[:2] == (path, constant.name) for key in found)] = constant

@@ -10,6 +10,7 @@ from autoresearch.search.gate import matches
 Key = tuple[str, str, int]  # the file, the name, and which one of that name
 Point = dict[Key, float]
 Space = dict[Key, Constant]
+Moves = dict[Key, str]  # new values, as they are written
 
 
 def _category(brief: Brief, key: Key) -> str:
@@ -39,7 +40,7 @@ def suggested(brief: Brief, space: Space) -> set[Key]:
     return {key for key in space if _category(brief, key) == brief.assignment.category}
 
 
-def known_moves(brief: Brief, space: Space) -> Iterator[dict[Key, str]]:
+def known_moves(brief: Brief, space: Space) -> Iterator[Moves]:
     """A combination or an ablation that was asked for. Until something is kept, what earlier sessions kept."""
     assignment, history = brief.assignment, brief.history
     edits = [proposal.edit for number in assignment.others if (proposal := history.experiments[number].proposal)]
@@ -63,7 +64,7 @@ def remembered_failures(brief: Brief, space: Space) -> Iterator[tuple[Point, flo
             yield {key: float(text) for key, text in values.items()}, lesson.gain
 
 
-def _spelled(settings: Mapping[str, str], space: Space) -> dict[Key, str]:
+def _spelled(settings: Mapping[str, str], space: Space) -> Moves:
     spelled = {}
     for key, constant in space.items():
         try:
