@@ -25,7 +25,7 @@ def endless_ideas():
 def test_the_model_is_told_exactly_what_failed_and_asked_again(toy, mock):
     use_api(toy, mock)
     mock.play(Edit("params.py", "A = 5.5", "A = 4.0"), Edit("params.py", "A = 5.0", "A = 4.0"))
-    toy.cli("run", "--max-experiments", 1)
+    done = toy.cli("run", "--max-experiments", 1)
 
     first, second = (request.body["messages"] for request in mock.requests)
     assert "A = 5.0\nB = 5.0" in first[0]["content"]
@@ -36,29 +36,23 @@ def test_the_model_is_told_exactly_what_failed_and_asked_again(toy, mock):
     assert toy.column("description")[1] == "the mock's idea"
     assert "the mock's idea" in (toy.session_folder() / "turns/0001/reply.md").read_text()
     assert toy.report()["session"]["cost"] is None
-    assert "unknown, for 1 turn, 2,200 tokens" in toy.cli("report").stdout
+    assert "unknown, for 1 turn, 2,200 tokens" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("fault", "kind"), [("limit", "limit"), ("500", "transient"), ("cut", "transient"), ("400", "broken")]
-)
-def test_kinds_of_failure(toy, mock, fault, kind):
+def test_kinds_of_failure(toy, mock):
     use_api(toy, mock)
-    mock.play(Fault(fault))
+    mock.play(*map(Fault, ["500", "cut", "400", "limit"]))
     toy.start("run")
-    wait_until(toy.failures)
-    assert toy.failures()[0]["kind"] == kind
-    if kind == "limit":
-        time.sleep(1)
-        assert len(mock.requests) == 1
-        assert toy.failures()[0]["retry_at"] == pytest.approx(time.time() + WAIT, abs=30)
-        assert "It is asked again at" in toy.runner_output
+    wait_until(lambda: len(toy.failures()) == 4)
+    assert [failure["kind"] for failure in toy.failures()] == ["transient", "transient", "broken", "limit"]
+    time.sleep(1)
+    assert len(mock.requests) == 4
+    assert toy.failures()[-1]["retry_at"] == pytest.approx(time.time() + WAIT, abs=30)
+    assert "It is asked again at" in toy.runner_output.splitlines()[-1]
 
 
-@pytest.mark.parametrize(
-    ("fault", "fix"), [("401", "Set OPENAI_API_KEY"), ("credit", "Add credit"), ("404", "--model")]
-)
-def test_a_bad_key_stops_at_once_with_the_fix(toy, mock, fault, fix):
+@pytest.mark.parametrize(("fault", "fix"), [("credit", "Add credit"), ("404", "--model")])
+def test_a_refusal_stops_at_once_with_the_fix(toy, mock, fault, fix):
     use_api(toy, mock)
     mock.play(Fault(fault))
     assert fix in toy.cli("run", status=1).stderr
@@ -87,7 +81,7 @@ def test_a_limit_moves_to_the_next_agent_and_comes_back(toy, mock, monkeypatch):
 
 def test_200_experiments_when_one_call_in_five_fails(toy, mock):
     use_api(toy, mock)
-    toy.configure(overlap=True, run="cat params.py >/dev/null; echo loss: 1")
+    toy.configure(overlap=True, run="echo loss: 1")
     chance, ideas = random.Random(0), endless_ideas()
     mock.script = lambda request: (
         Fault(chance.choice(["500", "503", "cut"])) if chance.random() < 0.2 else ideas(request)
@@ -98,14 +92,15 @@ def test_200_experiments_when_one_call_in_five_fails(toy, mock):
     assert len(toy.failures()) > 30
 
 
-def test_the_cost_cap_holds_across_a_resume(toy, mock):
+def test_a_bad_key_stops_at_once_and_the_cost_cap_holds_across_the_resume(toy, mock):
     use_api(toy, mock, prices=PRICES, max_tokens=100)
     ideas = endless_ideas()
-    mock.script = lambda request: Fault("401") if len(mock.requests) == 3 else ideas(request)
-    toy.cli("run", "--max-cost", "$0.055", status=1)
-    assert "reached the cost limit of $0.055" in toy.cli("run").stdout
-    assert toy.report()["session"]["cost"] == pytest.approx(0.05)
-    assert len(toy.rows()) == 6
+    mock.script = lambda request: Fault("401") if len(mock.requests) == 2 else ideas(request)
+    assert "Set OPENAI_API_KEY" in toy.cli("run", "--max-cost", "$0.035", status=1).stderr
+    assert len(mock.requests) == 2
+    assert "reached the cost limit of $0.035" in toy.cli("run").stdout
+    assert toy.report()["session"]["cost"] == pytest.approx(0.03)
+    assert len(toy.rows()) == 4
 
 
 def test_a_cap_too_small_for_one_call_makes_none(toy, mock):
@@ -115,8 +110,11 @@ def test_a_cap_too_small_for_one_call_makes_none(toy, mock):
 
 
 def test_ollama_checks_its_context_against_the_prompt(toy, mock):
-    toy.env |= {"OLLAMA_HOST": mock.url.removeprefix("http://"), "OPENAI_API_KEY": KEY}
     flags = ["run", "--agent", "ollama", "--model", "m", "--max-experiments", 1]
+    toy.env["OLLAMA_HOST"] = "127.0.0.1:port"
+    assert "is not an address" in toy.cli(*flags, status=2).stderr
+
+    toy.env |= {"OLLAMA_HOST": mock.url.removeprefix("http://"), "OPENAI_API_KEY": KEY}
     assert "ollama pull m" in toy.cli(*flags, status=2).stderr
 
     mock.pages = {
@@ -127,10 +125,9 @@ def test_ollama_checks_its_context_against_the_prompt(toy, mock):
 
     mock.pages["/api/ps"]["models"][0]["context_length"] = 16384
     mock.play(Edit("params.py", "A = 5.0", "A = 4.0"))
-    toy.cli(*flags)
+    assert "$0.00 for 1 turn" in toy.cli(*flags).stdout
     assert toy.column("status") == ["keep", "keep"]
     assert KEY not in mock.requests[0].headers["authorization"]
-    assert toy.report()["session"]["cost"] == 0
 
 
 def test_hung_and_failed_turns_drop_their_edits(toy):
@@ -199,7 +196,7 @@ def test_the_cap_holds_when_the_server_counts_no_tokens(toy, mock, monkeypatch):
     use_api(toy, mock, prices={"input": 100, "output": 100})
     mock.script = endless_ideas()
     assert "cost limit" in toy.cli("run", "--max-cost", "0.5", "--max-experiments", 20).stdout
-    assert 0.2 < toy.report()["session"]["cost"] <= 0.5
+    assert 0.2 < sum(event["usage"]["cost"] for event in toy.events("turn_ended")) <= 0.5
 
 
 def test_a_command_that_reports_an_outage_is_waited_for(toy):
