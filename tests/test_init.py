@@ -60,11 +60,12 @@ def test_an_example_keeps_out_of_a_folder_that_is_in_use(own):
 def test_from_a_plain_folder_to_a_verdict(own):
     for name in (".env", "credentials.json", "build/out.o"):
         own.write(name, "")
-    assert findings(own.cli("init", *OWN, *LOSS, "--goal", "Be small: {{ 1 }}"))["score"] == "ok: loss is 6.000000"
+    assert findings(own.cli("init", *OWN, *LOSS))["score"] == "ok: loss is 6.000000"
     assert own.git("ls-files").split() == ["bench.py", "params.py", "program.md"]
     headings = re.findall("(?m)^# (.*)", own.read("program.md"))
     assert headings == ["Goal", "Context", "Rules", "Ideas to start from"]
     own.configure(rigor="fast")
+    own.edit("program.md", "# Goal\n", "# Goal\nBe small: {{ 1 }}\n")
     own.run("A=4.0")
     assert own.column("score") == ["6.000000", "5.000000"]
     assert "Be small: {{ 1 }}" in own.prompt(1)
@@ -210,17 +211,19 @@ def test_ask_catches_an_evaluator_that_ignores_the_file_and_yields_a_workspace_t
 
 def test_ask_runs_nothing_until_the_user_has_seen_it(asking, mock):
     asking.write("mine.py", "MINE = 1\n")
+    asking.write("results.tsv", "name\tage\n")
     unconfined = design(program_md=DESIGN.replace("metric:", "setup: touch ran\nmetric:"))
-    mock.play(design(mine_py="MINE = 2\n"), unconfined, design())
+    mock.play(design(mine_py="MINE = 2\n"), unconfined, design(program_md="\n" + DESIGN))
     done = asking.cli(*QUESTION, status=2)
     assert HONEST in done.stdout
     assert "mine.py is the user's" in told(mock, 1)
     assert "not yours to set: setup" in told(mock, 2)
     assert not (asking.root / ".autoresearch/evaluator.log").exists()
-    assert sorted(path.name for path in asking.root.iterdir()) == [".autoresearch", ".git", "mine.py"]
+    assert sorted(path.name for path in asking.root.iterdir()) == [".autoresearch", ".git", "mine.py", "results.tsv"]
 
     assert "Adopted" in in_a_terminal(asking, *QUESTION, typed="y\n").stdout
     assert (len(mock.requests), asking.read("evaluate.py"), asking.read("mine.py")) == (3, HONEST, "MINE = 1\n")
+    assert load(asking.root / "program.md").settings.results == "autoresearch.tsv"
 
 
 def test_ask_says_when_there_is_no_honest_score(space):

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
-from spaces import Space, toy_space
+from spaces import PROJECT, Space, toy_space
+from test_init import in_a_terminal
 
 from autoresearch.report import plot
 from autoresearch.report.axis import Axis
@@ -61,6 +63,8 @@ def test_the_findings_of_a_log(space):
 
 
 def test_one_session_or_all(toy):
+    toy.edit("score.py", "loss:", "max_diff:")  # a name that no guess would take for the score
+    toy.configure(metric="max_diff")
     toy.run("A=4.0", flags=["--tag", "one"])
     toy.run("B=2.0", "B=9.0", flags=["--tag", "two"])
     whole, first = toy.report(), toy.report("--tag", "one")
@@ -83,6 +87,21 @@ def test_show(night):
     assert night.cli("show", night.column("commit")[2]).stdout == text
     assert "ZeroDivisionError" in night.cli("show", 4).stdout
     assert "from 0 to 5" in night.cli("show", 6, status=2).stderr
+
+
+def test_every_field_of_the_json_is_documented(night):
+    fields = set(re.findall(r"'(\w+)': ", str(night.report())))
+    assert fields - set(re.findall(r"`(\w+)`", (PROJECT / "docs/report.md").read_text())) == set()
+
+
+def test_in_a_terminal_a_draft_is_written_only_after_a_yes(night, space):
+    shutil.copytree(night.root, space.root, dirs_exist_ok=True)
+    before = space.read("program.md")
+    command = ["report", "--suggest", *space.agent("open('program.md', 'a').write('Lower A.')")]
+    assert "To accept the draft: cp" in in_a_terminal(space, *command, typed="\x04").stdout
+    assert space.read("program.md") == before
+    assert "Wrote program.md" in in_a_terminal(space, *command, typed="y\n").stdout
+    assert space.read("program.md") == before + "Lower A.\n"
 
 
 def test_text_stays_text(night):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 from contextlib import suppress
 
@@ -22,7 +23,7 @@ from autoresearch.cli import (
     trial,
     verify,
 )
-from autoresearch.errors import AutoresearchError
+from autoresearch.errors import AutoresearchError, SetupError
 
 app = typer.Typer(
     help="An agent edits, a job trains, and the runner keeps what is better. All night.",
@@ -63,13 +64,11 @@ def _explain(error: Exception) -> str:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    for variable in (
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-    ):  # left by a hook, they would misdirect every git call
+    for variable in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):  # left by a hook, they would misdirect git
         os.environ.pop(variable, None)
     try:
+        if broken := [word for word in sys.argv[1:] if re.search("[\ud800-\udfff]", word)]:
+            raise SetupError(f"{broken[0]!r} is not valid UTF-8. Type it again.")
         app(prog_name="autoresearch")
     except (AutoresearchError, OSError) as error:
         from autoresearch.process.secrets import redact

@@ -3,29 +3,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from autoresearch.cli import options
-from autoresearch.errors import SetupError
-
 
 def export(
-    number: Annotated[str | None, Argument(metavar="[N]", help="An experiment. By default, the best.")] = None,
+    number: Annotated[str | None, Argument(metavar="[N]", help="As for `show`. By default, the best.")] = None,
     to: Annotated[Path | None, Option(metavar="FOLDER", help="A new or empty folder.")] = None,
     budget: Annotated[str | None, Option(metavar="TIME", help="Train it for this long first, such as 1h.")] = None,
-    tag: options.Session = None,
 ) -> None:
     """Put the best's code and artifacts in a folder."""
     from autoresearch.cli.view import watching
-    from autoresearch.program.values import duration
+    from autoresearch.program.values import duration, read_flag
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
     from autoresearch.session.driver import drive
     from autoresearch.session.export import export_experiment
 
-    try:
-        seconds = None if budget is None else duration(budget)
-    except ValueError as error:
-        raise SetupError(f"--budget: {error}") from error
+    seconds = None if budget is None else read_flag("budget", duration, budget)
     workspace = Workspace.find(Path.cwd())
-    history, experiment = find_experiment(workspace, number, tag)
+    history, experiment = find_experiment(workspace, number) if number else (latest := workspace.session(), latest.best)
     with watching() as view:
         drive(export_experiment(workspace, history, experiment, to, seconds, view))

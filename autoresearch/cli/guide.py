@@ -9,8 +9,8 @@ from typing import Any
 
 import typer
 
-from autoresearch.cli.doctor import show_finding
-from autoresearch.cli.view import PlainView, watching
+from autoresearch.cli.findings import show_findings
+from autoresearch.cli.view import watching
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.lab.environment import unprotected
@@ -18,19 +18,18 @@ from autoresearch.lab.machine import run_setup
 from autoresearch.process.secrets import redact
 from autoresearch.program import starters, upstream, values
 from autoresearch.program.program import Flags, load
-from autoresearch.program.settings import DIRECTIONS, Settings
+from autoresearch.program.settings import Settings, read_direction
 from autoresearch.record.adoption import ensure_repository
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session import founding
-from autoresearch.session.bench import Attempt, Bench, Finding
+from autoresearch.session.bench import Attempt, Bench
 from autoresearch.session.designer import Designer, DesignError, designing_agent
 from autoresearch.session.driver import drive
-from autoresearch.session.evaluator import failure, try_evaluator
+from autoresearch.session.evaluator import Finding, try_evaluator
 
 MOST_DESIGNS = 3
 USAGE = "autoresearch init --edit solver.py --run 'python3 bench.py' --metric seconds --direction minimize"
-NOT_WRITTEN = f"{PROGRAM} was not written. Mend that and run this again, or add --quick to write it untested."
 
 
 def copy(here: Path, name: str, quick: bool) -> Path:
@@ -49,7 +48,7 @@ def copy(here: Path, name: str, quick: bool) -> Path:
     return workspace.root
 
 
-def adapt(here: Path, goal: str | None, keys: dict[str, Any], quick: bool) -> None:
+def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
     founding.refuse_a_second_program(here)
     defaults = upstream.defaults(here) if upstream.is_checkout(here) else {}
     own = founding.OwnTask(Workspace(here), defaults | keys)
@@ -70,13 +69,19 @@ def adapt(here: Path, goal: str | None, keys: dict[str, Any], quick: bool) -> No
             with watching() as view:
                 first = drive(own.try_out(view.doing))
             if first.crash and ("metric" in keys or not first.output.numbers):
-                show_finding(PlainView(), failure(own.bench(_say), "score", "It could not be scored", first))
-                raise SetupError(NOT_WRITTEN)
+                _pass_the_test(own)  # it cannot, and that says why
         metric = keys.get("metric") or _metric(own.first)
         own.decide({"metric": metric, "direction": own.keys.get("direction") or _direction(metric)})
-        if not quick and _test(own.workspace, own.settings, own.bench(_say).tree, own.first)[-1].state == "failed":
-            raise SetupError(NOT_WRITTEN)
-        _say(*own.write(goal))
+        if not quick:
+            _pass_the_test(own)
+        _say(*own.write())
+
+
+def _pass_the_test(own: founding.OwnTask) -> None:
+    if _test(own.workspace, own.settings, own.tree, own.first)[-1].state == "failed":
+        raise SetupError(
+            f"{PROGRAM} was not written. Mend that and run this again, or add --quick to write it untested."
+        )
 
 
 def design(here: Path, question: str, flags: Flags, yes: bool, quick: bool) -> None:
@@ -118,15 +123,7 @@ def _review(designer: Designer, yes: bool) -> None:
 
 
 def _test(workspace: Workspace, settings: Settings, tree: str, first: Attempt | None = None) -> list[Finding]:
-    async def test() -> None:
-        async for finding in try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first):
-            findings.append(finding)
-            show_finding(view, finding)
-
-    findings: list[Finding] = []
-    with watching() as view:
-        drive(test())
-    return findings
+    return show_findings(lambda doing: try_evaluator(Bench(workspace, settings.task, tree, doing), settings, first))
 
 
 def _metric(first: Attempt | None) -> str:
@@ -142,9 +139,7 @@ def _metric(first: Attempt | None) -> str:
 
 
 def _direction(metric: str) -> str:
-    return str(
-        _ask("direction", f"Minimize or maximize {metric}?", values.one_of(DIRECTIONS, ["minimize", "maximize"]))
-    )
+    return str(_ask("direction", f"Minimize or maximize {metric}?", read_direction))
 
 
 def _ask(flag: str, question: str, read: Callable[[str], Any], default: str = "") -> Any:
@@ -161,4 +156,4 @@ def _ask(flag: str, question: str, read: Callable[[str], Any], default: str = ""
 
 def _say(*lines: str | None) -> None:
     for line in filter(None, lines):
-        PlainView().note(redact(line))
+        print(wording.printable(redact(line)), flush=True)

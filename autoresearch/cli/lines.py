@@ -20,7 +20,7 @@ def describe(event: events.Event, history: History) -> Text | None:
         case events.Judged():
             return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
-            again = f" It is asked again at {_clock(failure.retry_at)}." if failure.retry_at else ""
+            again = f" It is asked again at {clock(failure.retry_at)}." if failure.retry_at else ""
             who = history.turns[turn].began.role or history.turns[turn].agent
             return Text(f"Turn {turn}, {who}: {failure.message.rstrip('.')}.{again}", "yellow")
         case events.TurnEnded(turn=turn, note=note) if note:
@@ -76,5 +76,5 @@ def _opening(history: History) -> str:
     )
 
 
-def _clock(moment: float) -> str:
+def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S" if moment - time.time() < 20 * 3600 else "%a %d %b %H:%M", time.localtime(moment))

@@ -4,8 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from autoresearch.errors import SetupError
-
 Agent = Annotated[
     str | None,
     Option(
@@ -16,11 +14,9 @@ Model = Annotated[str | None, Option("--model", metavar="NAME", help="The agent'
 AgentCommand = Annotated[
     str | None, Option(metavar="CMD", help="Any program as the agent: it gets the prompt on stdin.")
 ]
-Session = Annotated[str | None, Option("--tag", metavar="NAME", help="The session. By default, the latest.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Quick = Annotated[bool, Option("--quick", help="Do not test the evaluator.")]
 
 
 def given(**flags: str | None) -> dict[str, str]:
-    for name, value in flags.items():
-        if any("\ud800" <= character <= "\udfff" for character in value or ""):
-            raise SetupError(f"--{name.strip('_').replace('_', '-')} is not valid UTF-8. Type it again.")
     return {name.rstrip("_"): value for name, value in flags.items() if value is not None}

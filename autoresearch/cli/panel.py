@@ -1,7 +1,6 @@
 """Where a session stands, in a few lines. They come from the journal and the run's log, so any terminal has them."""
 
 import math
-import time
 from contextlib import suppress
 
 from rich.console import Group, RenderableType
@@ -68,7 +67,7 @@ class Panel:
             return f"Next: {turn.began.role or turn.agent} is thinking, {seconds}"
         last = history.turns.get(len(history.turns))
         if last and last.failure and (until := last.failure.retry_at):
-            return f"Next: {last.agent} is asked again at {time.strftime('%H:%M', time.localtime(until))}"
+            return f"Next: {last.agent} is asked again at {lines.clock(until)}"
         return ""
 
     def _progress(self, run: Request, began: float) -> str:

@@ -12,7 +12,6 @@ from autoresearch.errors import SetupError
 if TYPE_CHECKING:
     from autoresearch.history.fold import History
     from autoresearch.record.workspace import Workspace
-    from autoresearch.report.outline import Section
     from autoresearch.report.summary import Summary
 
 
@@ -21,8 +20,8 @@ def report(
     tag: Annotated[str | None, Option(metavar="NAME", help="Only this session. By default, the whole log.")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="The log's column that holds the score.")] = None,
     direction: Annotated[str | None, Option(metavar="WAY", help="minimize or maximize.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-    markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    as_json: options.Json = False,
+    as_markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a pull request.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one offline page.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the progress, as .png, .svg or .pdf.")] = None,
     memory: Annotated[bool, Option("--memory", help="Print what the next session will remember.")] = False,
@@ -33,8 +32,9 @@ def report(
 ) -> None:
     """Summarise results.tsv, ours or anyone's: what worked, how sure that is, what it cost and what to try next."""
     from autoresearch.record.workspace import Workspace
+    from autoresearch.report import markdown, terminal
 
-    if as_json + markdown + memory + suggest > 1 or ((memory or suggest) and (html or plot)):
+    if as_json + as_markdown + memory + suggest > 1 or ((memory or suggest) and (html or plot)):
         raise SetupError("--json and --markdown exclude each other, and --memory and --suggest each stand alone.")
     if memory:
         from autoresearch.session.suggest import remembered
@@ -42,38 +42,33 @@ def report(
         return print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
     workspace, summary = _gather(file, tag, metric, direction)
     if suggest:
-        from autoresearch.cli import suggest as drafting
+        from autoresearch.cli.suggest import offer_a_draft
 
         flags = options.given(agent=agent, model=model, agent_command=agent_command)
-        return drafting.suggest(Workspace.find(Path.cwd()), flags, summary.suggestions)
-    for flag, path in (("--html", html), ("--plot", plot)):
-        if path and (path.is_dir() or path.suffix.lower() in (".tsv", ".csv", ".md", ".py") or _is_same(path, file)):
-            raise SetupError(f"{flag} names the file to write, and {path} does not look like one to replace.")
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        return offer_a_draft(Workspace.find(Path.cwd()), flags, summary.suggestions)
     if plot:
         from autoresearch.report.plot import save
 
-        save(summary, plot)
+        save(summary, _to_write("--plot", plot, file))
     if html:
         from autoresearch.report import page
 
-        html.write_text(page.render(summary, workspace), "utf-8")
+        _to_write("--html", html, file).write_text(page.render(summary, workspace), "utf-8")
     if as_json:
         print(json.dumps(summary.as_json(), indent=2))
-    elif markdown:
-        from autoresearch.report.markdown import render
-
-        print(render(summary), end="")
     else:
-        _print(summary)
+        print(markdown.render(summary) if as_markdown else terminal.report(summary))
     for path in filter(None, (plot, html)):
         print(f"Wrote {path}.", file=sys.stderr)
     return None
 
 
-def _is_same(path: Path, other: Path | None) -> bool:
-    return other is not None and path.resolve() == other.resolve()
+def _to_write(flag: str, path: Path, log: Path | None) -> Path:
+    is_the_log = log and path.resolve() == log.resolve()
+    if is_the_log or path.is_dir() or path.suffix.lower() in (".tsv", ".csv", ".md", ".py"):
+        raise SetupError(f"{flag} names the file to write, and {path} does not look like one to replace.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _gather(
@@ -81,6 +76,7 @@ def _gather(
 ) -> tuple["Workspace | None", "Summary"]:
     from autoresearch.program.program import load
     from autoresearch.program.settings import read_direction
+    from autoresearch.program.values import read_flag
     from autoresearch.record.workspace import PROGRAM, Workspace
     from autoresearch.report.sources import gather, gather_session
 
@@ -89,10 +85,7 @@ def _gather(
             raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
         here = Workspace.find(Path.cwd())
         return here, gather_session(here, here.session(tag))
-    try:
-        way = read_direction(direction) if direction else None
-    except ValueError as error:
-        raise SetupError(f"--direction: {error}") from error
+    way = read_flag("direction", read_direction, direction) if direction else None
     workspace = task = None
     with suppress(SetupError):  # a log can be read without a workspace, or with a broken program.md
         workspace = Workspace.find(file.resolve().parent if file else Path.cwd())
@@ -101,21 +94,9 @@ def _gather(
 
 
 def print_report(workspace: "Workspace", history: "History") -> None:
+    from autoresearch.report import terminal
     from autoresearch.report.sources import gather_session
 
-    summary = gather_session(workspace, history)
+    text = terminal.report(gather_session(workspace, history))
     with suppress(OSError):  # the terminal was closed, and the session has still ended well
-        print()
-        _print(summary)
-
-
-def _print(summary: "Summary") -> None:
-    from autoresearch.report import terminal
-
-    print(terminal.report(summary))
-
-
-def print_sections(sections: list["Section"]) -> None:
-    from autoresearch.report import terminal
-
-    print(terminal.tables(sections))
+        print(f"\n{text}")

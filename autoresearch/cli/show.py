@@ -3,12 +3,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from autoresearch.cli import options
-
 
 def show(
-    number: Annotated[str, Argument(metavar="N", help="The experiment's number, or its commit.")],
-    tag: options.Session = None,
+    number: Annotated[str, Argument(metavar="N", help="Its number, TAG/N in an earlier session, or its commit.")],
 ) -> None:
     """Show one experiment: its hypothesis, diff, scores, verdict and logs."""
     from rich.console import Console
@@ -18,5 +15,5 @@ def show(
     from autoresearch.report.sources import find_experiment
 
     workspace, console = Workspace.find(Path.cwd()), Console(highlight=False)
-    for text in render(workspace, *find_experiment(workspace, number, tag)):
+    for text in render(workspace, *find_experiment(workspace, number)):
         console.print(text, soft_wrap=True)

@@ -19,16 +19,17 @@ from autoresearch.session.suggest import draft
 STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def suggest(workspace: Workspace, flags: Flags, suggestions: list[str]) -> None:
+def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) -> None:
     path, saved = workspace.root / PROGRAM, workspace.state / "suggested.md"
     with workspace.lock(), watching() as view:
         before = decode(path.read_bytes())
-        old, new = drive(draft(workspace, flags, suggestions, view.note))
-        for line in difflib.unified_diff(old.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
+        view.doing(f"Drafting the next {PROGRAM}")
+        new = drive(draft(workspace, flags, suggestions, view.note))
+        for line in difflib.unified_diff(before.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
             view.show(Text(line, STYLES.get(line[:1], "")))
     saved.write_text(new, "utf-8", newline="\r\n" if "\r\n" in before else "\n")
     command = shlex.join(["cp", os.path.relpath(saved), os.path.relpath(path)])
-    if not sys.stdin.isatty() or not typer.confirm(f"Write this to {PROGRAM}?"):
+    if not _is_accepted():
         return print(f"{PROGRAM} is unchanged. To accept the draft: {command}")
     if decode(path.read_bytes()) != before:
         raise SetupError(
@@ -36,3 +37,11 @@ def suggest(workspace: Workspace, flags: Flags, suggestions: list[str]) -> None:
         )
     path.write_bytes(saved.read_bytes())
     return print(f"Wrote {PROGRAM}.")
+
+
+def _is_accepted() -> bool:
+    try:
+        return sys.stdin.isatty() and typer.confirm(f"Write this to {PROGRAM}?", err=True)
+    except typer.Abort:  # Ctrl-C is a no, and the user should still hear where the draft is that they paid for
+        print(file=sys.stderr)
+        return False

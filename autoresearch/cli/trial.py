@@ -24,7 +24,6 @@ def try_(
 
     if message is not None and idea is not None:
         raise SetupError("-m describes an edit that you made, and --idea asks the agent for one. Give one of them.")
-    options.given(message=message, idea=idea)
     workspace = Workspace.find(Path.cwd())
     history = hand.session_in_hand(workspace)
     wish = hand.edit(workspace, history, message or "", print) if idea is None else hand.idea(idea)
@@ -32,19 +31,17 @@ def try_(
 
 
 def undo(
-    number: Annotated[str, Argument(metavar="N", help="The kept experiment's number, or its commit.")],
+    number: Annotated[str, Argument(metavar="N", help="The keep, named as for `show`.")],
     reason: Annotated[str, Option(metavar="TEXT", help="Why; later prompts say so.")] = "",
-    tag: options.Session = None,
 ) -> None:
     """Take back one kept change as a new commit, and measure the result."""
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
     from autoresearch.session import hand
 
-    options.given(reason=reason)
     workspace = Workspace.find(Path.cwd())
     history = hand.session_in_hand(workspace)
-    wish = hand.undo(workspace, history, *find_experiment(workspace, number, tag), reason)
+    wish = hand.undo(workspace, history, *find_experiment(workspace, number), reason)
     _put_to_the_test(workspace, wish, {})
 
 

@@ -25,9 +25,9 @@ class LineError(Exception):
 @dataclass
 class Document:
     prose: str
+    text: str = ""  # all of it
     keys: dict[str, Any] | None = None  # None if there is no front matter
     lines: dict[Place, int] = field(default_factory=dict)
-    text: str = ""  # all of it, as it was saved
 
     def line_of(self, place: Place) -> int:
         return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), 1)
@@ -37,13 +37,13 @@ def split(text: str) -> Document:
     text = re.sub(r"\r\n?", "\n", text)
     opening = OPENING.match(text)
     if not opening:
-        return Document(text.strip())
+        return Document(text.strip(), text)
     offset = opening[0].count("\n") + 1
     closing = CLOSING.search(text, opening.end())
     if not closing:
         raise LineError(offset - 1, "the front matter that starts here needs a closing line of `---`")
     source = _plain_spaces(text[opening.end() : closing.start()])
-    document = Document(text[closing.end() :].strip())
+    document = Document(text[closing.end() :].strip(), text)
     try:
         node = yaml.compose(source, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
@@ -54,6 +54,14 @@ def split(text: str) -> Document:
         raise LineError(offset, "the front matter must be lines of the form `key: value`")
     document.keys = _convert(node, (), document.lines, offset) if node else {}
     return document
+
+
+def with_keys(text: str, lines: str) -> str:
+    """They go under the keys that the text has."""
+    opening = OPENING.match(text)
+    closing = opening and CLOSING.search(text, opening.end())
+    assert closing
+    return f"{text[: closing.start()]}{lines}{text[closing.start() :]}"
 
 
 def _plain_spaces(source: str) -> str:

@@ -1,7 +1,7 @@
 """Read program.md, with the command line's flags laid over it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,13 +13,16 @@ from autoresearch.errors import SetupError
 from autoresearch.program import upstream
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
+from autoresearch.program.values import read_flag
 from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
 
 Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agent_command`
 
+KEYS = [details.alias or name for name, details in Settings.model_fields.items()]
 EXAMPLES = {"edit": "[train.py]", "run": "python train.py", "metric": "loss", "direction": "minimize"}
+UNDECIDED = EXAMPLES | {"metric": "the score"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,7 @@ def read(path: Path) -> Document:
     if path.stat().st_size > LARGEST_BYTES:
         raise SetupError(f"{path.name} is over {LARGEST_BYTES // 10**6} MB, and goes into every prompt. Shorten it.")
     try:
-        text = decode(path.read_bytes())
-        return replace(split(text), text=text)
+        return split(decode(path.read_bytes()))
     except LineError as error:
         raise SetupError(f"{path.name}, {error}.") from error
 
@@ -48,57 +50,50 @@ def read(path: Path) -> Document:
 def validate(
     document: Document, keys: Mapping[str, Any], flags: Mapping[str, Any], root: Path | None = None
 ) -> Program:
-    known = [details.alias or name for name, details in Settings.model_fields.items()]
-    keys = {key: value for key, value in keys.items() if value is not None or key not in known}
-    overrides = {key: value for key, value in flags.items() if key in known and key != "agent"}
+    keys = {key: value for key, value in keys.items() if value is not None or key not in KEYS}
+    overrides = {key: value for key, value in flags.items() if key in KEYS and key != "agent"}
     try:
         settings = Settings.model_validate(keys | overrides, context=root)
     except ValidationError as error:
         # A mistyped key also leaves the right one missing, and the typing is the cause.
         first = min(error.errors(), key=lambda details: details["type"] == "missing")
-        if first["loc"][0] in overrides:
-            raise SetupError(f"--{str(first['loc'][0]).replace('_', '-')}: {_problem(first)}") from error
-        raise SetupError(f"{PROGRAM}{_explain(first, document, known)}") from error
-    return Program(
-        settings.model_copy(update={"agent": flagged_agents(settings.agent, flags)}),
-        document.prose,
-        document.keys is not None,
-        document.text,
-    )
+        raise SetupError(_explain(first, document, overrides)) from error
+    settings = settings.model_copy(update={"agent": flagged_agents(settings.agent, flags)})
+    return Program(settings, document.prose, document.keys is not None, document.text)
 
 
-def flagged_agents(written: list[Options], flags: Flags) -> list[Options]:
+def from_flags(flags: Mapping[str, Any], root: Path | None = None) -> Settings:
+    """Where there is no program.md, or none yet. A bad value is reported as the flag that gave it."""
+    return validate(Document(""), UNDECIDED, flags, root).settings
+
+
+def flagged_agents(agents: list[Options], flags: Flags) -> list[Options]:
     """An agent that a flag names keeps the options that program.md gives it."""
-    agents, update = written, {}
+    name, update = None, {"model": flags["model"]} if "model" in flags else {}
     if "agent_command" in flags:
-        name, update = "command", {"command": flags["agent_command"]}
+        name, update["command"] = "command", flags["agent_command"]
     elif "agent" in flags:
-        try:
-            name = agent_name(flags["agent"])
-        except ValueError as error:
-            raise SetupError(f"--agent: {error}") from error
-    else:
-        name = None
+        name = read_flag("agent", agent_name, flags["agent"])
     if name:
-        agents = [next((options for options in written if options.name == name), Options(name=name))]
-    if "model" in flags:
-        update["model"] = flags["model"]
+        agents = [next((options for options in agents if options.name == name), Options(name=name))]
     first = agents[0].model_copy(update=update)
     if first.name == "command" and not (first.command or "").strip():
         raise SetupError("Give the agent's command with --agent-command CMD.")
     return [first, *agents[1:]]
 
 
-def _explain(details: ErrorDetails, document: Document, known: list[str]) -> str:
+def _explain(details: ErrorDetails, document: Document, flags: Container[str]) -> str:
     place, key = details["loc"], str(details["loc"][-1])
     if place[1:2] == (0,) and place[:2] not in document.lines:  # a single entry, written without its list
         place = (place[0], *place[2:])
-    line = f", line {document.line_of(place)}"
     if details["type"] == "missing" and len(place) == 1:
-        return f": the key `{key}` is missing. Add a line like `{key}: {EXAMPLES[key]}`."
+        return f"{PROGRAM}: the key `{key}` is missing. Add a line like `{key}: {EXAMPLES[key]}`."
+    names, where = [part for part in place if isinstance(part, str)], f"{PROGRAM}, line {document.line_of(place)}"
+    if names and names[0] in flags:
+        where = f"--{names.pop(0).replace('_', '-')}"
     if details["type"] == "extra_forbidden":
-        return f"{line}: unknown key `{key}`. {nearest(key, known if len(place) == 1 else _keys_beside(place))}"
-    return f"{line}: `{'.'.join(part for part in place if isinstance(part, str))}`: {_problem(details)}"
+        return f"{where}: unknown key `{key}`. {nearest(key, KEYS if len(place) == 1 else _keys_beside(place))}"
+    return f"{where}: `{'.'.join(names)}`: {_problem(details)}" if names else f"{where}: {_problem(details)}"
 
 
 def _keys_beside(place: tuple[int | str, ...]) -> list[str]:

@@ -13,14 +13,13 @@ from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 from autoresearch.program.systems import read_system
+from autoresearch.search.setting import NO, YES
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System
 
 DIRECTIONS = dict.fromkeys(["minimize", "minimise", "min", "lower"], "minimize")
 DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize")
-CONFINEMENTS = (
-    {"auto": None} | dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
-)
+CONFINEMENTS = {"auto": None} | dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 read_direction = values.one_of(DIRECTIONS, ["minimize", "maximize"])
 agent_name = values.one_of({name: name for name in ["auto", *BACK_ENDS]})
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.program.front_matter import CLOSING, OPENING
+from autoresearch.program.front_matter import with_keys
 from autoresearch.program.program import read
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
@@ -53,12 +53,7 @@ def strategy_template(name: str) -> str:
 def add_strategy(path: Path, template: str, replace: bool) -> None:
     """Its key goes under the others, and its prose at the end. `replace` is for a file that `init` has just made."""
     document, (_, keys, prose) = read(path), template.split("---\n", 2)
-    text = re.sub(r"\r\n?", "\n", document.text)
-    if replace:
-        text = re.sub(r"(?m)^strategy:.*\n", "", text, count=1)
-    elif document.keys is None or "strategy" in document.keys:
+    if not replace and (document.keys is None or "strategy" in document.keys):
         raise SetupError(f"{PROGRAM} has a `strategy` already, or no front matter. Add this by hand:\n\n{template}")
-    opening = OPENING.match(text)
-    closing = opening and CLOSING.search(text, opening.end())
-    assert closing
-    path.write_text(f"{text[: closing.start()]}{keys}{text[closing.start() :].rstrip()}\n\n{prose}", "utf-8")
+    text = re.sub(r"(?m)^strategy:.*\n", "", document.text, count=1) if replace else document.text
+    path.write_text(f"{with_keys(text, keys).rstrip()}\n\n{prose}", "utf-8")

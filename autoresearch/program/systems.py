@@ -61,10 +61,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _merge(base: Any, override: Any) -> Any:
     """Another policy starts from its own defaults."""
-    if (
-        not isinstance(base, dict)
-        or not isinstance(override, dict)
-        or override.get("name", base.get("name")) != base.get("name")
-    ):
+    is_alike = isinstance(base, dict) and isinstance(override, dict)
+    if not is_alike or override.get("name", base.get("name")) != base.get("name"):
         return override
     return base | {key: _merge(base.get(key), value) for key, value in override.items()}

@@ -4,14 +4,24 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import time
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
+from autoresearch.errors import SetupError
 from autoresearch.search.setting import NO, YES, nearest
 
 UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 UNIT_SECONDS |= {"d": 86400, "day": 86400}
 UNIT_SECONDS |= {f"{unit}s": seconds for unit, seconds in UNIT_SECONDS.items() if len(unit) > 1}
 DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+
+Value = TypeVar("Value")
+
+
+def read_flag(name: str, read: Callable[[str], Value], text: str) -> Value:
+    try:
+        return read(text)
+    except ValueError as error:
+        raise SetupError(f"--{name}: {error}") from error
 
 
 def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[Any], Any]:

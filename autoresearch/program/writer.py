@@ -18,8 +18,8 @@ def is_timing(metric: str, unit: str = "") -> bool:
     return bool(TIMING.search(metric) or TIMING.search(unit))
 
 
-def program_text(keys: Mapping[str, Any], *sections: str) -> str:
-    """The keys as front matter, quoted wherever YAML needs it, and under them the sections of prose."""
+def program_text(keys: Mapping[str, Any], prose: str) -> str:
+    """The keys as front matter, quoted wherever YAML needs it, and under them the prose."""
     lines = [
         yaml.safe_dump(
             {key: value},
@@ -29,10 +29,10 @@ def program_text(keys: Mapping[str, Any], *sections: str) -> str:
         )
         for key, value in keys.items()
     ]
-    return f"---\n{''.join(lines)}---\n" + "\n".join(sections)
+    return f"---\n{''.join(lines)}---\n{prose}"
 
 
-def own_prose(task: Task, goal: str | None, timing: bool, files: Sequence[str], numbers: Mapping[str, float]) -> str:
+def own_prose(task: Task, timing: bool, files: Sequence[str], numbers: Mapping[str, float]) -> str:
     """A goal, context, rules and ideas to start from. `numbers` are what the first run printed."""
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("autoresearch.program"),
@@ -40,4 +40,4 @@ def own_prose(task: Task, goal: str | None, timing: bool, files: Sequence[str], 
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return jinja.get_template("prose.md.j2").render(task=task, goal=goal, timing=timing, files=files, numbers=numbers)
+    return jinja.get_template("prose.md.j2").render(task=task, timing=timing, files=files, numbers=numbers)

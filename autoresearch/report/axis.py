@@ -4,6 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass
 
+from autoresearch.history.values import Status
 from autoresearch.report.summary import Summary
 
 
@@ -35,6 +36,11 @@ class Axis:
 
     def clamp(self, score: float) -> float:
         return min(self.high, max(self.low, score))
+
+    def mark(self, score: float, status: Status | None) -> str:
+        if score != self.clamp(score):
+            return "above" if score > self.high else "below"
+        return "keep" if status == "keep" else "other"
 
     def share(self, score: float) -> float:
         """From 0 at the bottom to 1 at the top."""

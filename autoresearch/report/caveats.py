@@ -1,37 +1,68 @@
-"""Reasons to doubt a session's scores."""
+"""Reasons to doubt the scores: from a session's journal, or else from the keeps of a log."""
 
 import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 from autoresearch.history.fold import History
+from autoresearch.history.values import gain
+from autoresearch.history.wording import count
 from autoresearch.judge.noise import measure_noise
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
+from autoresearch.report.log import OTHER_DIRECTION, OTHER_METRIC, Log
 
 
-def caveats(workspace: Workspace, history: History) -> list[str]:
-    found = [
-        f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
-        f"Read its diff: git show {row_commit(kept)}"
-        for kept in history.kept
-        if kept.proposal and kept.verdict and kept.verdict.suspicious
-    ]
+def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
+    if not workspace or not (histories := log.histories):
+        yield from _of_the_keeps(log)
+        return
+    yield from _of_the_session(workspace, histories[-1])
+    if len({history.launch.fingerprint for history in histories}) > 1:
+        yield "the sessions differ in machine, data or frozen files, so their scores cannot be compared"
+
+
+def _of_the_keeps(log: Log) -> Iterator[str]:
+    keeps = [(row, row.score) for row in log.rows if row.status == "keep" and row.score is not None]
+    if not log.direction or len(keeps) < 2:
+        return
+    scores, fix = [score for _, score in keeps], f"{OTHER_METRIC}, {OTHER_DIRECTION}"
+    heights = [gain(log.direction, scores[0], score) for score in scores]
+    peaks = list(accumulate(heights, max))
+    fallen = [s for s, height, peak in zip(scores, heights, peaks, strict=True) if peak - height > peaks[-1] / 4]
+    if restarts := sum(row.is_baseline for row, _ in keeps[1:-1]):
+        yield f"the baseline is measured again {count(restarts, 'time')}, so scores may not be comparable"
+    idle, steps = sum(after <= before for before, after in pairwise(heights)), len(keeps) - 1
+    if idle >= max(3, steps / 3):
+        yield f"{idle} of {steps} keeps did not improve {log.metric}; {fix}"
+    elif fallen:
+        cause = "so the conditions or the goal may have changed"
+        yield f"a keep at {fallen[0]:g} is well short of an earlier one, {cause}; {fix}"
+
+
+def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
+    for kept in history.kept:
+        if kept.proposal and kept.verdict and kept.verdict.suspicious:
+            yield (
+                f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
+                f"Read its diff: git show {row_commit(kept)}"
+            )
     if scorer := _editable_scorer(workspace, history):
-        found.append(f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file")
+        yield f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file"
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
-        found.append(
-            "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
-        )
+        yield "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
     noise = measure_noise(history)
     if history.kept and not noise.freedom:
-        found.append("the seed was not varied (rigor is `fast`), so small gains may be luck")
+        yield "the seed was not varied (rigor is `fast`), so small gains may be luck"
     elif noise.freedom and not noise.deviation:
-        found.append(
+        yield (
             "the seed was not varied in effect: every repeat gave the same score. "
             "If the task has randomness, seed it from AUTORESEARCH_SEED"
         )
-    return found + ([history.launch.unprotected] if history.launch.unprotected else [])
+    if history.launch.unprotected:
+        yield history.launch.unprotected
 
 
 def _editable_scorer(workspace: Workspace, history: History) -> str | None:

@@ -10,7 +10,8 @@ from autoresearch.history.fold import History
 from autoresearch.history.wording import amount
 from autoresearch.judge.closing import checked_gain
 from autoresearch.judge.noise import Noise, t_quantile
-from autoresearch.report.outline import Section
+from autoresearch.report.outline import Section, dollars
+from autoresearch.report.sessions import agent_turns
 
 POINTS = 10  # of a curve
 NO_DIFFERENCE = "no clear difference"
@@ -89,9 +90,7 @@ def _arm(
     paths = list(map(_path, sessions))
     needed = median(next((n for n, (_, height) in enumerate(path) if height >= target > 0), math.inf) for path in paths)
     tried = [max(1, len(path) - 1) for path in paths]
-    is_priced = all(
-        turn.usage.cost is not None or turn.failure for h in sessions for turn in h.turns.values() if turn.seconds
-    )
+    is_priced = all(t.usage.cost is not None or t.failure for h in sessions for t in agent_turns(h) if t.seconds)
     return Arm(
         name=name,
         gains=gains,
@@ -118,8 +117,8 @@ def _path(history: History) -> list[tuple[int, float]]:
     """The runs spent and the best's height, at the start and after each verdict."""
     path = [(0, 0.0)]
     for experiment in history.judged[1:]:
-        is_kept = experiment.verdict and experiment.verdict.status == "keep"
-        path.append((path[-1][0] + len(experiment.runs), (experiment.height or 0.0) if is_kept else path[-1][1]))
+        spent, height = path[-1]
+        path.append((spent + len(experiment.runs), (experiment.height or 0.0) if experiment.is_kept else height))
     return path
 
 
@@ -132,28 +131,26 @@ def _spread(history: History) -> float:
     return math.exp(-sum(n / counts.total() * math.log(n / counts.total()) for n in counts.values()))
 
 
+def gains(comparison: Comparison, task: str = "") -> Section:
+    arms = comparison.arms
+    title = f"{task}Checked gain in {comparison.metric}, over {len(arms[0].gains)} sessions of {comparison.runs} runs"
+    rows = [[a.name, str(a.gain), str(a.difference or ""), a.finding or ""] for a in arms]
+    return Section(f"{title}, with 95% intervals", rows, ["", "Gain", f"Against {arms[0].name}", ""])
+
+
 def sections(comparison: Comparison) -> list[Section]:
-    arms, repeats = comparison.arms, len(comparison.arms[0].gains)
-    gains = [[a.name, str(a.gain), str(a.difference or ""), a.finding or ""] for a in arms]
-    curves = [[a.name, *(amount(a.curve[k]) for k in (1, 3, 5, 7, 9))] for a in arms]
-    measures = [
-        [
-            *(a.name, amount(a.gain_per_experiment), amount(a.late_gain_per_experiment)),
-            "never" if a.experiments_to_target is None else f"{a.experiments_to_target:g}",
-            *(f"{a.keep_rate:.0%}", f"{a.categories:.1f}", wording.duration(a.seconds)),
-            "unknown" if a.cost is None else f"${a.cost:.2f}",
-        ]
-        for a in arms
-    ]
-    title = (
-        f"Checked gain in {comparison.metric}, over {repeats} sessions of {comparison.runs} runs, with 95% intervals"
-    )
+    curves = [[arm.name, *map(amount, arm.curve[1::2])] for arm in comparison.arms]
     measured = ["", ">Gain each", ">Late", f">To {amount(comparison.target)}", ">Kept", ">Categories", ">Time", ">Cost"]
     return [
-        Section(title, gains, ["", "Gain", f"Against {arms[0].name}", ""]),
-        Section(
-            "The search's own gain, by share of the runs", curves, ["", *(f">{share}%" for share in range(20, 101, 20))]
-        ),
-        Section("A session's experiments", measures, measured),
+        gains(comparison),
+        Section("The search's own gain, by share of the runs", curves, ["", ">20%", ">40%", ">60%", ">80%", ">100%"]),
+        Section("A session's experiments", list(map(_measures, comparison.arms)), measured),
         Section(f"Finding: {comparison.finding}.", []),
     ]
+
+
+def _measures(arm: Arm) -> list[str]:
+    each, late = amount(arm.gain_per_experiment), amount(arm.late_gain_per_experiment)
+    needed = "never" if arm.experiments_to_target is None else f"{arm.experiments_to_target:g}"
+    time, cost = wording.duration(arm.seconds), dollars(arm.cost)
+    return [arm.name, each, late, needed, f"{arm.keep_rate:.0%}", f"{arm.categories:.1f}", time, cost]

@@ -31,9 +31,8 @@ class Change:
 
     @classmethod
     def of(cls, trial: Trial) -> "Change":
-        suspicious = bool(trial.experiment and trial.experiment.verdict and trial.experiment.verdict.suspicious)
-        facts = (trial.name, trial.commit, trial.description, trial.gain or 0.0, trial.certainty)
-        return cls(*facts, trial.reason or None, suspicious)
+        reason, suspicious = trial.reason or None, bool(trial.verdict and trial.verdict.suspicious)
+        return cls(trial.name, trial.commit, trial.description, trial.gain or 0.0, trial.certainty, reason, suspicious)
 
 
 @dataclass(frozen=True)

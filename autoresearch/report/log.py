@@ -3,13 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
 from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import Experiment, History
-from autoresearch.history.values import Direction, Status, gain
-from autoresearch.history.wording import count, one_line
+from autoresearch.history.values import Direction, Status, Task, gain
+from autoresearch.history.wording import one_line
 from autoresearch.report import words
 from autoresearch.report.table import Table, read_table
 
@@ -21,7 +20,7 @@ Statuses = list[Status | None]  # None is a word that we do not know
 Scores = list[float | None]
 
 
-@dataclass(slots=True)
+@dataclass
 class Row:
     commit: str
     score: float | None
@@ -37,11 +36,19 @@ class Log:
     direction: Direction | None
     rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # of the reading, which a journal would settle
+
+    @property
+    def histories(self) -> list[History]:
+        return list(dict.fromkeys(row.source[0] for row in self.rows if row.source))
 
 
-def read_log(path: Path, metric: str | None = None, direction: Direction | None = None) -> Log:
+def read_log(
+    path: Path, metric: str | None = None, direction: Direction | None = None, task: Task | None = None
+) -> Log:
+    """Where the log has a column for the task's metric, nothing has to be guessed."""
     table = read_table(path)
+    if task and task.metric.lower() in map(str.lower, [metric] if metric else table.names):
+        metric, direction = task.metric, direction or task.direction
     log, names = Log(None, direction, warnings=table.warnings), [words.plain(name) for name in table.names]
     verdicts = _status_column(table, names)
     statuses = _statuses(table, verdicts, log) if verdicts is not None else []
@@ -65,7 +72,9 @@ def read_log(path: Path, metric: str | None = None, direction: Direction | None 
         says = f"{'' if verdicts is None else cells[verdicts]}\n{text}"
         is_baseline = status == "keep" and bool(re.search(r"(?im)^(\[.*?\] |\S+: )?(re-?)?baseline\b", says))
         log.rows.append(Row("" if commit is None else cells[commit], score, status, text, is_baseline))
-    _doubt_the_keeps(log)
+    keeps = [row.score for row in log.rows if row.status == "keep"]
+    if keeps and keeps[0] is None and any(score is not None for score in keeps):
+        log.warnings.append("the first keep has no score, so a later one stands in as the baseline")
     return log
 
 
@@ -137,12 +146,12 @@ def _score_column(table: Table, verdicts: int | None, statuses: Statuses, log: L
     fit = {index: max(_agreement(statuses, read, d) for d in DIRECTIONS) for index, read in numbers.items()}
     rival, name = max(rivals, key=fit.__getitem__, default=first), table.names[first]
     if fit[first] < 0.7 and fit[rival] > 0.85:
-        log.doubts.append(f"the verdicts follow {table.names[rival]}, not {name}, so that is the score; {OTHER_METRIC}")
+        log.warnings.append(f"the verdicts follow {table.names[rival]}, not {name}, so it is the score; {OTHER_METRIC}")
         return rival
     rank = words.rank_as_score(name)
     alike = [table.names[index] for index in rivals if words.rank_as_score(table.names[index]) <= max(rank, 2)]
     if alike and rank >= 2 and table.rows:
-        log.doubts.append(f"{name} is taken as the score, though {', '.join(alike[:4])} could be; {OTHER_METRIC}")
+        log.warnings.append(f"{name} is taken as the score, though {', '.join(alike[:4])} could be; {OTHER_METRIC}")
     return first
 
 
@@ -192,9 +201,9 @@ def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Di
     has_progressed = len(kept) > 2 and all(gain(shown, kept[0], score) > 0 for score in kept[1:])
     reading = f"a {'lower' if shown == 'minimize' else 'higher'} {log.metric} is taken to be better"
     if named:
-        log.doubts.append(f"{reading}, as the verdicts show, though its name suggests otherwise; {OTHER_DIRECTION}")
+        log.warnings.append(f"{reading}, as the verdicts show, though its name suggests otherwise; {OTHER_DIRECTION}")
     elif fit[shown] < 0.75 and not has_progressed and table.rows:
-        log.doubts.append(f"{reading}, though neither its name nor the verdicts show that; {OTHER_DIRECTION}")
+        log.warnings.append(f"{reading}, though neither its name nor the verdicts show that; {OTHER_DIRECTION}")
     return shown
 
 
@@ -206,29 +215,6 @@ def _statuses_by_score(scores: Scores, direction: Direction) -> Statuses:
         statuses.append("keep" if is_better else None if score is None else "discard")
         best = score if is_better else best
     return statuses
-
-
-def _doubt_the_keeps(log: Log) -> None:
-    keeps = [(row, row.score) for row in log.rows if row.status == "keep" and row.score is not None]
-    if keeps and next(row for row in log.rows if row.status == "keep") is not keeps[0][0]:
-        log.warnings.append("the first keep has no score, so a later one stands in as the baseline")
-    if not log.direction or len(keeps) < 2:
-        return
-    gains = [gain(log.direction, before, after) for (_, before), (_, after) in pairwise(keeps)]
-    heights = [gain(log.direction, keeps[0][1], score) for _, score in keeps]
-    peaks = list(accumulate(heights, max))
-    fallen = [s for (_, s), height, peak in zip(keeps, heights, peaks, strict=True) if peak - height > peaks[-1] / 4]
-    if restarts := sum(row.is_baseline for row, _ in keeps[1:-1]):
-        log.doubts.append(f"the baseline is measured again {count(restarts, 'time')}, so scores may not be comparable")
-    if (idle := sum(step <= 0 for step in gains)) >= max(3, len(gains) / 3):
-        log.doubts.append(
-            f"{idle} of {len(gains)} keeps did not improve {log.metric}; {OTHER_METRIC}, {OTHER_DIRECTION}"
-        )
-    elif fallen:
-        log.doubts.append(
-            f"a keep at {fallen[0]:g} is well short of an earlier one, so the conditions or the goal may have changed; "
-            f"{OTHER_METRIC}, {OTHER_DIRECTION}"
-        )
 
 
 def _lines(numbers: list[int]) -> str:

@@ -30,4 +30,4 @@ def render(summary: Summary) -> str:
         header = [name.lstrip(">") for name in section.columns]
         rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
         lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *(map(escape, row) for row in section.rows)]]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)

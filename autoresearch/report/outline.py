@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from autoresearch.history import wording
 from autoresearch.history.values import gain
 from autoresearch.history.wording import amount, count
-from autoresearch.report.findings import Change
 from autoresearch.report.sessions import Session
 from autoresearch.report.summary import Summary
 
@@ -91,7 +90,10 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def sections(summary: Summary) -> list[Section]:
-    changes = [[amount(c.gain), _certainty(c), c.experiment, c.description] for c in summary.changes[:MOST_LINES]]
+    changes = [
+        [amount(c.gain), "suspicious" if c.suspicious else c.certainty, c.experiment, c.description]
+        for c in summary.changes[:MOST_LINES]
+    ]
     if rest := summary.changes[MOST_LINES:]:
         changes.append([amount(sum(change.gain for change in rest)), "", "", f"{len(rest):,} smaller ones together"])
     near = [[amount(change.gain), change.experiment, change.description] for change in summary.near_misses]
@@ -105,8 +107,7 @@ def sections(summary: Summary) -> list[Section]:
         [session.tag, v.name, f"{v.tried:,}", f"{v.kept:,}", amount(v.gain), amount(v.gain / v.tried)]
         for session in summary.sessions
         for v in session.versions
-    ]
-    is_steered = len({row[1] for row in versions}) > 1
+    ][-MOST_LINES:]
     hypotheses = [
         [h.standing, ", ".join(map(str, h.experiments)), h.text]
         for h in (summary.session.hypotheses if summary.session else [])
@@ -114,23 +115,14 @@ def sections(summary: Summary) -> list[Section]:
     notes = [[warning] for warning in summary.warnings[:MOST_LINES]]
     if len(summary.warnings) > MOST_LINES:
         notes.append([f"and {len(summary.warnings) - MOST_LINES:,} more, in --json"])
+    tally = [">Tried", ">Kept"]
     found = [
         Section("Kept changes", changes, [">Gain", "How sure", ">#", "Change"]),
         Section("Near misses", near, [">Gain", ">#", "Change"]),
-        Section(
-            "By category", categories * (len(categories) > 1), ["Category", ">Tried", ">Kept", ">Crashed", ">Gain"]
-        ),
+        Section("By category", _if_several(categories, 0), ["Category", *tally, ">Crashed", ">Gain"]),
         Section("Crashes", crashes, [">Count", "Cause", "Latest"]),
-        Section(
-            "Sessions",
-            sessions * (len(sessions) > 1),
-            ["Session", ">Tried", ">Kept", ">Gain", ">Checked", ">Time", ">Cost"],
-        ),
-        Section(
-            "Versions of program.md",
-            versions[-MOST_LINES:] * is_steered,
-            ["Session", "Version", ">Tried", ">Kept", ">Gain", ">Each"],
-        ),
+        Section("Sessions", _if_several(sessions, 0), ["Session", *tally, ">Gain", ">Checked", ">Time", ">Cost"]),
+        Section("Versions of program.md", _if_several(versions, 1), ["Session", "Version", *tally, ">Gain", ">Each"]),
         Section("Hypotheses", hypotheses[:MOST_LINES], ["Standing", ">#", "Hypothesis"]),
         Section("For program.md", [[suggestion] for suggestion in summary.suggestions]),
         Section("Notes", notes),
@@ -138,8 +130,13 @@ def sections(summary: Summary) -> list[Section]:
     return [section for section in found if section.rows]
 
 
-def _certainty(change: Change) -> str:
-    return "suspicious" if change.suspicious else change.certainty
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}"
+
+
+def _if_several(rows: list[list[str]], column: int) -> list[list[str]]:
+    """A table that compares is left out while it has only one thing to compare."""
+    return rows if len({row[column] for row in rows}) > 1 else []
 
 
 def _session_row(session: Session) -> list[str]:
@@ -148,7 +145,7 @@ def _session_row(session: Session) -> list[str]:
         *(session.tag, f"{session.experiments:,}", f"{session.kept:,}"),
         *("" if value is None else amount(value) for value in gains),
         wording.duration(session.seconds["total"]),
-        "unknown" if session.cost is None else f"${session.cost:.2f}",
+        dollars(session.cost),
     ]
 
 

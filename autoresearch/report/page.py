@@ -30,11 +30,9 @@ class Family:
 def render(summary: Summary, workspace: Workspace | None) -> str:
     def diff(trial: Trial) -> list[tuple[str, str]]:
         is_shown = trial.status == "keep" or trial.position >= summary.rows - MOST_DIFFS
-        return (
-            experiment.diff_lines(workspace, *trial.source, MOST_DIFF_LINES)
-            if workspace and trial.source and is_shown
-            else []
-        )
+        if not (workspace and trial.source and is_shown):
+            return []
+        return experiment.diff_lines(workspace, *trial.source, MOST_DIFF_LINES)
 
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("autoresearch.report", "assets"),
@@ -93,9 +91,5 @@ def _curves(trial: Trial) -> tuple[list[str], float, float] | None:
         return None
     losses = [loss for curve in curves for _, loss in curve]
     low, high, last = min(losses), max(losses), max(1.0, *(at for curve in curves for at, _ in curve))
-    spell = "{:.1f},{:.1f}".format
-    return (
-        [" ".join(spell(100 * at / last, 100 * (high - loss) / (high - low or 1)) for at, loss in c) for c in curves],
-        low,
-        high,
-    )
+    points = [[f"{100 * at / last:.1f},{100 * (high - y) / (high - low or 1):.1f}" for at, y in c] for c in curves]
+    return list(map(" ".join, points)), low, high

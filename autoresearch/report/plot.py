@@ -18,6 +18,13 @@ from autoresearch.report.summary import Summary
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_LABELS, LONGEST_LABEL = 24, 56
 GREEN, GREY, RED, INK = "#1a8f4c", "#b4b9c0", "#d1495b", "#24292f"
+MARKS: dict[str, dict[str, Any]] = {
+    "keep": {"label": "kept", "c": GREEN, "marker": "o", "s": 42, "zorder": 4},
+    "other": {"label": "discarded", "c": GREY, "marker": "o", "s": 18, "zorder": 2},
+    "above": {"label": "above the scale", "c": GREY, "marker": "^", "s": 26, "zorder": 2},
+    "below": {"label": "below the scale", "c": GREY, "marker": "v", "s": 26, "zorder": 2},
+    "crash": {"label": "crashed", "c": RED, "marker": "x", "s": 26, "zorder": 3},
+}
 STYLE: Any = {"text.parse_math": False, "text.usetex": False, "font.size": 10, "axes.formatter.useoffset": False}
 
 
@@ -34,52 +41,31 @@ def draw(summary: Summary) -> Figure:
         raise SetupError("There is no score to plot yet.")
     figure = Figure(figsize=(13, 6.5))
     axes = figure.add_axes((0.075, 0.14, 0.55, 0.73))
-    axes.set(
-        ylim=(axis.low, axis.high),
-        xlabel="Experiment",
-        ylabel=wording.one_line(dict(outline.facts(summary))["Metric"], 70),
-    )
+    facts = dict(outline.facts(summary))
+    axes.set(ylim=(axis.low, axis.high), xlabel="Experiment", ylabel=wording.one_line(facts["Metric"], 70))
     axes.set_xlim(-0.02 * summary.rows - 0.3, 1.02 * summary.rows - 0.7)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     _points(axes, summary, axis)
     _labels(axes, summary, axis)
-    facts = dict(outline.facts(summary))
     title = outline.headline(summary)[0] if summary.checked else f"Best {facts.get('Best', 'none')}"
     figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
-    figure.text(
-        0.075, 0.905, f"Rows {facts['Rows']}" + ("" if summary.checked else ". The gain is unchecked."), color="#57606a"
-    )
-    figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=6, frameon=False)
+    doubt = "" if summary.checked else ". The gain is unchecked."
+    figure.text(0.075, 0.905, f"Rows {facts['Rows']}{doubt}", color="#57606a")
+    figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=7, frameon=False)
     return figure
 
 
 def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
-    def scatter(
-        points: list[tuple[int, float]], label: str | None, color: str, marker: str, size: int, layer: int
-    ) -> None:
-        if points:
-            x, y = zip(*points, strict=True)
-            axes.scatter(
-                x, y, size, color, marker=marker, label=label, zorder=layer, clip_on=False, rasterized=len(x) > 5000
-            )
-
-    scored = [(trial, trial.score) for trial in summary.trials if trial.score is not None]
-    inside = [(trial, score) for trial, score in scored if score == axis.clamp(score)]
-    worst = axis.high if summary.direction == "minimize" else axis.low
-    scatter([(t.position, score) for t, score in inside if t.status == "keep"], "kept", GREEN, "o", 42, 4)
-    scatter([(t.position, score) for t, score in inside if t.status != "keep"], "discarded", GREY, "o", 18, 2)
-    above = [(t.position, axis.high) for t, score in scored if score > axis.high]
-    scatter(above, "off the scale", GREY, "^", 26, 2)
-    scatter(
-        [(t.position, axis.low) for t, score in scored if score < axis.low],
-        None if above else "off the scale",
-        GREY,
-        "v",
-        26,
-        2,
-    )
-    scatter([(t.position, worst) for t in summary.trials if t.status == "crash"], "crashed", RED, "x", 26, 3)
+    points: dict[str, list[tuple[int, float]]] = {mark: [] for mark in MARKS}
+    for trial in summary.trials:
+        if trial.score is not None:
+            points[axis.mark(trial.score, trial.status)].append((trial.position, axis.clamp(trial.score)))
+        elif trial.status == "crash":
+            points["crash"].append((trial.position, axis.high if summary.direction == "minimize" else axis.low))
+    for mark, places in points.items():
+        if places:
+            axes.scatter(*zip(*places, strict=True), clip_on=False, rasterized=len(places) > 5000, **MARKS[mark])
     if best := [(t.position, t.best, t.noise or 0.0) for t in summary.trials if t.best is not None]:
         x, y, noise = zip(*best, strict=True)
         axes.step(x, y, where="post", color=GREEN, linewidth=1.8, label="best so far", zorder=3)

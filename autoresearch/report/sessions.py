@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autoresearch.history.fold import RUNNER, USER, Experiment, History
+from autoresearch.history.fold import RUNNER, USER, Experiment, History, Turn
 from autoresearch.judge.closing import CheckedGain, checked_gain
 from autoresearch.judge.noise import measure_noise
 from autoresearch.search.likeness import share_of_novel
@@ -47,8 +47,13 @@ class Session:
     evaluative_taste: float | None  # the search's own gain less the checked one
 
 
+def agent_turns(history: History) -> list[Turn]:
+    """Those that may cost something."""
+    return [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)]
+
+
 def describe_session(history: History) -> Session:
-    turns, noise = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)], measure_noise(history)
+    turns, noise = agent_turns(history), measure_noise(history)
     billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
     unknown = sum(turn.usage.cost is None for turn in billed)
     first, last = (e.verdict.score if e.verdict else None for e in (history.baseline, history.best))
@@ -78,15 +83,14 @@ def describe_session(history: History) -> Session:
 
 
 def _versions(history: History) -> list[Version]:
-    gains: dict[str, list[float | None]] = {}
+    groups: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
-        if (
-            experiment.proposal
-            and experiment.verdict
-            and (name := history.turns[experiment.proposal.turn].began.program)
-        ):
-            gains.setdefault(name, []).append(experiment.verdict.gain if experiment.verdict.status == "keep" else None)
-    return [Version(name, len(g), len(g) - g.count(None), sum(filter(None, g))) for name, g in gains.items()]
+        if experiment.proposal and (name := history.turns[experiment.proposal.turn].began.program):
+            groups.setdefault(name, []).append(experiment)
+    return [
+        Version(name, len(tried), sum(e.is_kept for e in tried), sum(e.gain for e in tried if e.is_kept))
+        for name, tried in groups.items()
+    ]
 
 
 def _hypotheses(history: History, noise: float) -> list[Hypothesis]:

@@ -36,25 +36,15 @@ def gather(
     if task and not file and not (path.exists() and path.stat().st_size):
         log = _from_journals([history for history in histories if history.task.metric == task.metric], task)
     else:
-        log = read_log(path, metric, direction)
-        if task and not direction and task.metric.lower() == (log.metric or "").lower():
-            log = (
-                log
-                if log.direction == task.direction and not log.doubts
-                else read_log(path, task.metric, task.direction)
-            )
+        log = read_log(path, metric, direction, task)
         _join(log, [h for h in histories if (h.task.metric, h.task.direction) == (log.metric, log.direction)])
-    log.warnings += warnings
-    return _summarise(workspace, log)
+    log.warnings += [*warnings, *caveats(workspace, log)]
+    return summarise(log)
 
 
 def gather_session(workspace: Workspace, history: History) -> Summary:
-    return _summarise(workspace, _from_journals([history], history.task))
-
-
-def _summarise(workspace: Workspace | None, log: Log) -> Summary:
-    if workspace and (source := next((row.source for row in reversed(log.rows) if row.source), None)):
-        log.warnings += caveats(workspace, source[0])
+    log = _from_journals([history], history.task)
+    log.warnings += caveats(workspace, log)
     return summarise(log)
 
 
@@ -82,15 +72,10 @@ def _join(log: Log, histories: list[History]) -> None:
             row.is_baseline = not row.source[1].proposal
 
 
-def find_experiment(workspace: Workspace, name: str | None, tag: str | None) -> tuple[History, Experiment]:
-    """By its number in the session, or by its commit in any. With no name, the best."""
-    history = workspace.session(tag)
-    if name is None:
-        return history, history.best
-    if "/" in name:  # as a report of several sessions writes it
-        tag, _, name = name.removeprefix("#").rpartition("/")
-        history = workspace.session(tag)
-    name = name.removeprefix("#").lower()
+def find_experiment(workspace: Workspace, name: str) -> tuple[History, Experiment]:
+    """By its number in the latest session, as `TAG/N` in another, or by its commit in any."""
+    tag, _, name = name.removeprefix("#").rpartition("/")
+    history, name = workspace.session(tag or None), name.removeprefix("#").lower()
     if len(name) < SHORT and name.isdecimal() and int(name) < len(history.experiments):
         return history, history.experiments[int(name)]
     for journal in workspace.journals() if len(name) >= SHORT else []:  # oldest first: a keep, before it is a baseline
@@ -99,5 +84,5 @@ def find_experiment(workspace: Workspace, name: str | None, tag: str | None) -> 
                 return other, experiment
     raise SetupError(
         f"Session {history.tag} has no experiment {name!r}. Give a number from 0 to {len(history.experiments) - 1}, "
-        "or a commit from the log. --tag chooses another session."
+        "or a commit from the log. TAG/N is number N of another session."
     )

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-from autoresearch.report.comparison import Comparison
+from autoresearch.report.comparison import Comparison, gains
 from autoresearch.report.outline import Section
 
 SUCCESS = 0.1  # of the baseline
@@ -17,6 +17,13 @@ class Standing:
     success_rate: float  # the share of sessions that beat the baseline by a tenth
     profile: dict[str, float]  # the share of tasks on which it is within each factor of the best arm
     normalised: float  # 0 is the baseline, and 1 the best known score
+
+
+@dataclass(frozen=True)
+class Suite:
+    tasks: dict[str, Comparison]
+    suite: list[Standing]
+    left_out: dict[str, str]  # with the cause
 
 
 def standings(tasks: dict[str, Comparison], best_known: dict[str, float]) -> list[Standing]:
@@ -37,9 +44,14 @@ def standings(tasks: dict[str, Comparison], best_known: dict[str, float]) -> lis
     return found
 
 
-def section(found: list[Standing]) -> Section:
+def sections(result: Suite) -> list[Section]:
     rows = [
         [s.name, f"{s.success_rate:.0%}", f"{s.normalised:.2f}", *(f"{p:.0%}" for p in s.profile.values())]
-        for s in found
+        for s in result.suite
     ]
-    return Section("Over the suite", rows, ["", ">Gained 10%", ">Normalised", *(f">Within {f:g}x" for f in FACTORS)])
+    found = [
+        *(gains(task, f"{name}. ") for name, task in result.tasks.items()),
+        Section("Over the suite", rows, ["", ">Gained 10%", ">Normalised", *(f">Within {f:g}x" for f in FACTORS)]),
+        Section("Left out", [[f"{name}: {cause}"] for name, cause in result.left_out.items()]),
+    ]
+    return [section for section in found if section.rows]

@@ -41,35 +41,30 @@ class Summary:
 
 def summarise(log: Log) -> Summary:
     trials, counts = trials_of(log), Counter(row.status for row in log.rows)
-    histories = {row.source[0].tag: row.source[0] for row in log.rows if row.source}.values()
-    sessions = [describe_session(history) for history in histories]
+    sessions = [describe_session(history) for history in log.histories]
     latest = sessions[-1] if sessions else None
-    warnings = log.warnings + ([] if latest else log.doubts)
-    if len({history.launch.fingerprint for history in histories}) > 1:
-        warnings.append("the sessions differ in machine, data or frozen files, so their scores cannot be compared")
     scored = [trial for trial in trials if trial.score is not None]
     changes, categories = findings.kept_changes(trials), findings.categories(trials)
-    found = (
-        changes,
-        findings.near_misses(trials, changes),
-        categories,
-        findings.crashes(trials),
-        findings.plateau(trials),
-    )
+    near_misses, crashes = findings.near_misses(trials, changes), findings.crashes(trials)
+    plateau = findings.plateau(trials)
     return Summary(
-        log.metric,
-        log.direction,
-        len(trials),
-        counts["keep"],
-        counts["discard"],
-        counts["crash"],
-        next((trial.score for trial in scored if trial.status == "keep"), scored[0].score if scored else None),
-        trials[-1].best if trials else None,
-        latest.checked if latest else None,
-        *found,
-        suggestions=list(advice.suggestions(latest, *found)),
+        metric=log.metric,
+        direction=log.direction,
+        rows=len(trials),
+        kept=counts["keep"],
+        discarded=counts["discard"],
+        crashed=counts["crash"],
+        baseline=next((t.score for t in scored if t.status == "keep"), scored[0].score if scored else None),
+        best=trials[-1].best if trials else None,
+        checked=latest.checked if latest else None,
+        changes=changes,
+        near_misses=near_misses,
+        categories=categories,
+        crashes=crashes,
+        plateau=plateau,
+        suggestions=list(advice.suggestions(latest, changes, near_misses, categories, crashes, plateau)),
         session=latest,
         sessions=sessions,
-        warnings=warnings,
+        warnings=log.warnings,
         trials=trials,
     )

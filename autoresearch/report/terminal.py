@@ -30,14 +30,16 @@ def report(summary: Summary) -> str:
     parts += ["", facts]
     if summary.rows > 2 and (axis := Axis.of(summary)):
         parts += ["", *_chart(summary, axis, min(width, WIDEST_CHART), ASCII_MARKS if is_ascii else MARKS)]
-    return _drawn(parts) + "\n" * bool(sections := outline.sections(summary)) + tables(sections)
+    return _drawn(parts, outline.sections(summary))
 
 
 def tables(sections: list[outline.Section]) -> str:
-    return _drawn([part for section in sections for part in ("", Text(section.title, "bold"), _table(section))])
+    return _drawn([], sections)
 
 
-def _drawn(parts: list[RenderableType]) -> str:
+def _drawn(parts: list[RenderableType], sections: list[outline.Section]) -> str:
+    for section in sections:
+        parts += ["", Text(section.title, "bold"), _table(section)]
     console = Console(highlight=False)
     with console.capture() as capture:
         console.print(Group(*parts))
@@ -84,8 +86,7 @@ def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str,
             for between in range(column, min(columns, round((trial.position + 1) * stride))):
                 draw(trial.best, between, "line")
         if trial.score is not None:
-            beyond = "above" if trial.score > axis.high else "below" if trial.score < axis.low else "other"
-            draw(trial.score, column, "keep" if trial.status == "keep" and beyond == "other" else beyond)
+            draw(trial.score, column, axis.mark(trial.score, trial.status))
     lines = [
         Text.assemble(
             (f"{labels.get(row, ''):>{margin}}  ", "dim"),

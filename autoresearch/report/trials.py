@@ -3,73 +3,75 @@
 import math
 from dataclasses import dataclass
 
-from autoresearch.history.fold import Experiment, History
-from autoresearch.history.values import Status, gain
+from autoresearch.history.values import Verdict, gain
 from autoresearch.judge.noise import measure_noise
-from autoresearch.report.log import Log
+from autoresearch.report.log import Log, Row
 from autoresearch.search.categories import OTHER, Categories
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
+@dataclass(kw_only=True)
+class Trial(Row):
     position: int  # in the log, from 0
     name: str  # its number, with the session's tag if there are several
-    commit: str
-    status: Status | None
-    score: float | None
-    best: float | None  # after it
-    gain: float | None
-    description: str
-    category: str
-    is_baseline: bool
-    noise: float | None  # of its session, if that was measured
-    source: tuple[History, Experiment] | None
-    is_undone: bool
+    best: float | None = None  # after it
+    gain: float | None = None
+    category: str = ""
+    noise: float | None = None  # of its session, if that was measured
+    is_undone: bool = False
 
     @property
-    def experiment(self) -> Experiment | None:
-        return self.source[1] if self.source else None
+    def verdict(self) -> Verdict | None:
+        return self.source[1].verdict if self.source else None
 
     @property
     def reason(self) -> str:
-        return self.experiment.verdict.reason if self.experiment and self.experiment.verdict else ""
+        return self.verdict.reason if self.verdict else ""
 
     @property
     def certainty(self) -> str:
         """How sure its gain is, taken alone."""
-        if not self.experiment or self.noise is None or self.gain is None:
+        if not self.source or self.noise is None or self.gain is None:
             return "one run"
         if not self.noise:
             return "exact"
-        errors = self.gain / (self.noise * math.sqrt(2 / max(1, len(self.experiment.runs))))
+        errors = self.gain / (self.noise * math.sqrt(2 / max(1, len(self.source[1].runs))))
         return "clear" if errors >= 3 else "likely" if errors >= 1.6 else "close call"
 
 
 def trials_of(log: Log) -> list[Trial]:
-    histories = {row.source[0].tag: row.source[0] for row in log.rows if row.source}
-    noises = {tag: n.deviation if (n := measure_noise(history)).freedom else None for tag, history in histories.items()}
-    undone = {keep for history in histories.values() for keep in history.undone}
-    has_one_numbering = len(histories) == 1 and all(row.source for row in log.rows)
-    trials: list[Trial] = []
+    trials = [Trial(**vars(row), position=position, name=str(position)) for position, row in enumerate(log.rows)]
+    _set_against_the_keeps(trials, log)
+    _add_from_the_journals(trials, log)
     categories = Categories()
-    last_kept = best = None
-    for position, row in enumerate(log.rows):
-        name, category, noise, is_undone, step = str(position), "", None, False, None
-        is_baseline = row.is_baseline or (row.status == "keep" and row.score is not None and last_kept is None)
-        if row.score is not None and last_kept is not None and log.direction and not is_baseline:
-            step = gain(log.direction, last_kept, row.score)
-        if row.source:
-            history, experiment = row.source
-            name = f"{'' if has_one_numbering else history.tag + '/'}{experiment.number}"
-            noise, is_undone = noises[history.tag], (history.tag, experiment.number) in undone
-            step = experiment.verdict.gain if experiment.verdict else None
-            if experiment.proposal:
-                category, is_undone = experiment.proposal.category, is_undone or experiment.proposal.is_undo
-        if row.status == "keep" and row.score is not None and log.direction:
-            last_kept = row.score
-            if best is None or row.source or gain(log.direction, best, row.score) > 0:  # a journal knows its best
-                best = row.score
-        category = "" if is_baseline else category or categories.of_text(row.description) or OTHER
-        facts = (row.commit, row.status, row.score, best, step, row.description, category, is_baseline)
-        trials.append(Trial(position, name, *facts, noise, row.source, is_undone))
+    for trial in trials:
+        trial.category = "" if trial.is_baseline else trial.category or categories.of_text(trial.description) or OTHER
     return trials
+
+
+def _set_against_the_keeps(trials: list[Trial], log: Log) -> None:
+    last_kept = best = None
+    for trial in trials:
+        if trial.score is not None and log.direction:
+            if last_kept is not None and not trial.is_baseline:
+                trial.gain = gain(log.direction, last_kept, trial.score)
+            if trial.status == "keep":
+                trial.is_baseline, last_kept = trial.is_baseline or last_kept is None, trial.score
+                if best is None or trial.source or gain(log.direction, best, trial.score) > 0:
+                    best = trial.score  # a journal's latest keep is its best, whatever that scored
+        trial.best = best
+
+
+def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
+    noises = {history: measure_noise(history) for history in log.histories}
+    undone = {keep for history in noises for keep in history.undone}
+    has_one_numbering = len(noises) == 1 and all(trial.source for trial in trials)
+    for trial in trials:
+        if not trial.source:
+            continue
+        history, experiment = trial.source
+        trial.name = str(experiment.number) if has_one_numbering else f"{history.tag}/{experiment.number}"
+        trial.noise = noises[history].deviation if noises[history].freedom else None
+        trial.gain = trial.verdict.gain if trial.verdict else None
+        if proposal := experiment.proposal:
+            trial.category = proposal.category
+            trial.is_undone = proposal.is_undo or (history.tag, experiment.number) in undone

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Literal
 
 from autoresearch.agents.agent import Agent, Brief, Reply
 from autoresearch.history.events import Began
@@ -15,16 +14,11 @@ from autoresearch.lab.executor import Job, LocalExecutor
 from autoresearch.lab.faults import explain
 from autoresearch.lab.output import Output
 from autoresearch.process.log import Log
+from autoresearch.record.git import Entry
+from autoresearch.record.results import decode
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.calls import agent_sandbox, within_its_time
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    state: Literal["ok", "warning", "failed"]
-    text: str
 
 
 @dataclass(frozen=True)
@@ -54,15 +48,19 @@ class Bench:
 
     async def attempt(self, key: str = "run", seed: int = 1, timeout: float | None = None) -> Attempt:
         """Run the command that program.md has under this key."""
+        job = Job(getattr(self.task, key), self.tree, seed, self.task.timeout or timeout, on_device=key != "check")
+        return await self.execute(job, "evaluator.log")
+
+    async def execute(self, job: Job, log_name: str) -> Attempt:
         task = self.task
-        job = Job(getattr(task, key), self.tree, seed, task.timeout or timeout, on_device=key != "check")
-        output, began = Output(task.metric, task.require if key == "run" else {}), time.monotonic()
+        output, began = Output(task.metric, task.require if job.command == task.run else {}), time.monotonic()
 
         def listen(line: str) -> None:
             log.add(line)
-            output.read(line)
+            if output.read(line):
+                self.doing(line)
 
-        with Log(self.workspace.state / "evaluator.log") as log:
+        with Log(self.workspace.state / log_name) as log:
             async with self._scratch() as scratch:
                 exit = (await LocalExecutor(self.workspace, task, scratch).execute(job, listen)).exit
         crash = None if exit.ok else explain(exit, job.timeout, log.tail(), task)
@@ -96,3 +94,15 @@ class Bench:
             yield scratch
         finally:
             await scratch.close()
+
+
+async def edit_alone(
+    workspace: Workspace, task: Task, agent: Agent, name: str, text: str, prompt: str
+) -> tuple[Reply, str]:
+    """One turn in a copy that holds only this file. Returns its text afterwards too."""
+    blob = workspace.git("hash-object", "-w", "--stdin", stdin=text.encode())
+    tree = workspace.git.tree_with("--empty", [Entry(str(workspace.prefix / name), "100644", blob)])
+    bench = Bench(workspace, task.model_copy(update={"edit": [name]}), tree, lambda line: None)
+    async with bench.copy() as copy:
+        reply, path = await bench.turn(agent, copy, prompt, [name]), copy.root / name
+        return reply, decode(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""

@@ -22,7 +22,7 @@ from autoresearch.record.checkout import working_tree
 from autoresearch.record.drafts import files_in
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.report.comparison import gain_of
+from autoresearch.report.comparison import Comparison, compare, gain_of
 from autoresearch.session.checks import Checks
 from autoresearch.session.fitting import reference_files
 from autoresearch.session.launch import Match, run_session, set_up, verify_session
@@ -75,10 +75,17 @@ class Quietly:
 
 async def run_arms(
     workspace: Workspace, arms: list[Entrant], runs: int, repeats: int, observer: Observer
+) -> Comparison:
+    with workspace.lock():
+        return compare(await _sessions(workspace, arms, runs, repeats, observer), runs)
+
+
+async def _sessions(
+    workspace: Workspace, arms: list[Entrant], runs: int, repeats: int, observer: Observer
 ) -> dict[str, list[History]]:
     """The same command finds the sessions that are done, and resumes the one that is not."""
     task = load(workspace.root / PROGRAM).settings.task
-    plans = [_plan(workspace, arm) for arm in arms]
+    plans = [_plan(workspace, task, arm) for arm in arms]
     setup = await set_up(workspace, task, None, observer)  # only here: in a replica it could rewire the user's .venv
     tree = working_tree(workspace, task)
     code = [files_in(workspace, tree, pathspec) for pathspec in (workspace.frozen(task), workspace.editable(task))]
@@ -129,9 +136,9 @@ class Plan:
         (copy.root / PROGRAM).write_text(writer.program_text(keys, self.prose), "utf-8")
 
 
-def _plan(workspace: Workspace, arm: Entrant) -> Plan:
+def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
     """Every arm is tried now, so that the last cannot fail after hours."""
-    own, path = load(workspace.root / PROGRAM).settings.task, arm.program or workspace.root / PROGRAM
+    path = arm.program or workspace.root / PROGRAM
     if not path.is_file():
         raise SetupError(f"There is no program at {path}. Name files such as program.md, or use --agent or --system.")
     program = load(path, arm.flags)

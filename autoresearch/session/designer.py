@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.agents.agent import Agent, Options
+from autoresearch.agents.agent import Agent
 from autoresearch.agents.choose import choose
 from autoresearch.agents.design import NO_SCORE, design_prompt, files_to_show
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import Task
 from autoresearch.program import starters, upstream
-from autoresearch.program.front_matter import LineError, split
-from autoresearch.program.program import Flags, flagged_agents, validate
+from autoresearch.program.front_matter import LineError, split, with_keys
+from autoresearch.program.program import Flags, from_flags, validate
 from autoresearch.program.settings import Settings
 from autoresearch.record import adoption, drafts
 from autoresearch.record.checkout import working_tree
@@ -34,7 +34,7 @@ class DesignError(Exception):
 
 
 def designing_agent(flags: Flags, root: Path) -> Agent:
-    options = flagged_agents([Options(name="auto")], flags)[0]
+    options = from_flags(flags).agent[0]
     try:
         return choose(options, root, [])
     except SetupError as error:  # with no files, the tuner is never ready
@@ -138,7 +138,7 @@ class Designer:
         workspace, files = self.workspace, self.files
         contents = {name: workspace.git.read(entry) for name, entry in files.items()}
         if (log := upstream.log_name(workspace.root, self.settings().metric)) != "results.tsv":
-            contents[PROGRAM] = contents[PROGRAM].replace(b"\n", f"\nresults: {log}\n".encode(), 1)
+            contents[PROGRAM] = with_keys(self.text(PROGRAM), f"results: {log}\n").encode()
         needed = self._untracked()
         starters.write_new(workspace.root, contents)
         for name in (name for name, entry in files.items() if entry.mode == "100755"):

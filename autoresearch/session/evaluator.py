@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from statistics import median
+from typing import Literal
 
 from autoresearch.history import wording
 from autoresearch.history.values import gain
@@ -17,7 +18,7 @@ from autoresearch.program.writer import is_timing
 from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
 from autoresearch.session.advice import advise
-from autoresearch.session.bench import Attempt, Bench, Finding
+from autoresearch.session.bench import Attempt, Bench
 
 SEED = "AUTORESEARCH_SEED"
 SLOW_SECONDS = 30  # a longer run is repeated only on request
@@ -27,6 +28,13 @@ CLEARLY = 5  # times the noise, which rests on few runs here
 MOST_BROKEN_ALONE = 4
 PROSE = (".txt", ".md", ".j2", ".prompt")
 RUBBISH = b")]} This file was broken on purpose.\n"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "warning", "failed"]
+    text: str
 
 
 async def try_evaluator(
@@ -41,8 +49,8 @@ async def try_evaluator(
         yield failure(bench, "score", "It could not be scored", first)
         return
     yield Finding("score", "ok", f"{task.metric} is {wording.score(first.score)}")
-    trial = Trial(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
-    for step in (trial.gates, trial.noise, trial.pace, trial.breakage, trial.holdout):
+    test = Test(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
+    for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
         async for finding in step():
             yield finding
             if finding.state == "failed":  # so no step goes on after its own failure
@@ -56,7 +64,7 @@ def failure(bench: Bench, subject: str, what: str, attempt: Attempt) -> Finding:
 
 
 @dataclass
-class Trial:
+class Test:
     bench: Bench
     settings: Settings
     runs: list[Attempt]  # with seeds 1, 2 and 3, and with 1 again

@@ -2,19 +2,16 @@
 
 import os
 import shutil
-import time
 from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import Experiment, History
-from autoresearch.lab.executor import Job, LocalExecutor
+from autoresearch.lab.executor import Job
 from autoresearch.lab.lab import with_artifacts
-from autoresearch.lab.output import Output
-from autoresearch.process.log import Log
-from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
+from autoresearch.session.bench import Bench
 from autoresearch.session.launch import set_up
 from autoresearch.session.observer import Observer
 
@@ -67,36 +64,26 @@ async def _make_artifacts(
     observer: Observer,
 ) -> None:
     """Outside the journal, since a longer run's score cannot be compared with the session's."""
-    task, output = history.task, Output(history.task.metric)
+    task, staging = history.task, workspace.state / "export"
     await set_up(workspace, task, history, observer)
     why = f"for {wording.duration(seconds)}" if seconds else "once more, because its artifacts are not stored"
     observer.note(f"Running #{experiment.number} {why}.")
-    staging, log_path = workspace.state / "export", workspace.state / "export.log"
     shutil.rmtree(staging, ignore_errors=True)
-    job = Job(task.run, experiment.commit, seed=1, timeout=None if seconds else task.timeout)
+    job = Job(task.run, experiment.commit, seed=1, timeout=task.timeout)
     if seconds:
-        job = replace(job, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
-
-    def listen(line: str) -> None:
-        log.add(line)
-        if output.read(line):
-            observer.doing(line)
-
-    scratch, began = Scratch(workspace, task, experiment.commit), time.monotonic()
-    try:
-        with Log(log_path) as log:
-            outcome = await LocalExecutor(workspace, task, scratch).execute(with_artifacts(job, staging, task), listen)
-    finally:
-        await scratch.close()
-    if not outcome.exit.ok:
-        raise AutoresearchError(
-            f"{log.tail()}\n\nThe run failed ({outcome.exit}). Its output is in {log_path}.".strip()
-        )
-    if (score := output.numbers.get(task.metric)) is not None:
-        observer.note(f"{task.metric}: {wording.score(score)}")
-    if seconds and (took := time.monotonic() - began) < seconds / 2:
-        observer.note(f"It took only {wording.duration(took)}. For --budget, the task must read {BUDGET_VARIABLE}.")
-    if not staging.exists():
-        return observer.note(f"The run left nothing that `artifacts` names: {', '.join(task.artifacts)}.")
-    shutil.copytree(staging, root, dirs_exist_ok=True)
-    return shutil.rmtree(staging)
+        job = replace(job, timeout=None, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
+    bench = Bench(workspace, task, experiment.commit, observer.doing)
+    run = await bench.execute(with_artifacts(job, staging, task), "export.log")
+    if run.crash:
+        log = workspace.state / "export.log"
+        raise AutoresearchError(f"{run.tail}\n\nThe run failed: {run.crash}. Its output is in {log}.".strip())
+    if task.metric in run.output.numbers:
+        observer.note(f"{task.metric}: {wording.score(run.score)}")
+    if seconds and run.seconds < seconds / 2:
+        took = wording.duration(run.seconds)
+        observer.note(f"It took only {took}. For --budget, the task must read {BUDGET_VARIABLE}.")
+    if staging.exists():
+        shutil.copytree(staging, root, dirs_exist_ok=True)
+        shutil.rmtree(staging)
+    else:
+        observer.note(f"The run left nothing that `artifacts` names: {', '.join(task.artifacts)}.")

@@ -8,8 +8,7 @@ from typing import Any
 from autoresearch.errors import SetupError
 from autoresearch.lab import machine
 from autoresearch.program import starters, upstream, writer
-from autoresearch.program.front_matter import Document
-from autoresearch.program.program import read, validate
+from autoresearch.program.program import from_flags, read
 from autoresearch.program.settings import Settings
 from autoresearch.record import adoption
 from autoresearch.record.checkout import check_checkout, working_tree
@@ -19,7 +18,6 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.bench import Attempt, Bench
 
 MOST_TRIES = 12
-UNDECIDED = {"metric": "the score", "direction": "minimize"}  # until the user has seen what the command prints
 
 
 def copy_starter(name: str, here: Path) -> Workspace:
@@ -54,12 +52,11 @@ class OwnTask:
 
     @property
     def settings(self) -> Settings:
-        """A bad value is reported as the flag that gave it."""
-        return validate(Document(""), UNDECIDED, self.keys).settings
+        return from_flags(self.keys)
 
-    def bench(self, doing: Callable[[str], None]) -> Bench:
-        task = self.settings.task
-        return Bench(self.workspace, task, working_tree(self.workspace, task, self.needed), doing)
+    @property
+    def tree(self) -> str:
+        return working_tree(self.workspace, self.settings.task, self.needed)
 
     def check(self) -> None:
         task = self.settings.task
@@ -72,7 +69,7 @@ class OwnTask:
         await machine.run_setup(self.workspace, self.settings.task, self.workspace.state / "setup.log", doing)
         for _ in range(MOST_TRIES):
             doing(f"Trying the command in a scratch copy: {self.settings.run}")
-            self.first = attempt = await self.bench(doing).attempt()
+            self.first = attempt = await Bench(self.workspace, self.settings.task, self.tree, doing).attempt()
             if not attempt.crash or not self._take_in(attempt.tail, lambda name: True):
                 break
         return attempt
@@ -98,19 +95,19 @@ class OwnTask:
         if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
             self.keys["results"] = log
 
-    def write(self, goal: str | None) -> list[str]:
+    def write(self) -> list[str]:
         """Returns what the user should be told. A program.md that has only prose keeps all of it."""
         workspace, task, path = self.workspace, self.settings.task, self.workspace.root / PROGRAM
         keys = {key: self.keys[key] for key in Settings.model_fields if key in self.keys}
         if path.exists():
             notes = [f"Put the front matter above your text in {PROGRAM}."]
-            sections = [*([f"{goal}\n"] if goal else []), decode(path.read_bytes())]
+            prose = decode(path.read_bytes())
         else:
-            notes = [f"Wrote {PROGRAM}. What you add to its prose steers the agent."]
+            notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
             files, numbers = editable_names(workspace.git, workspace, task), self.first and self.first.output.numbers
-            sections = [writer.own_prose(task, goal, self._is_timing, files, numbers or {})]
+            prose = writer.own_prose(task, self._is_timing, files, numbers or {})
         partial = workspace.state / PROGRAM
-        partial.write_bytes(writer.program_text(keys, *sections).encode())
+        partial.write_bytes(writer.program_text(keys, prose).encode())
         partial.replace(path)
         notes += filter(None, [adoption.track(workspace, self.needed)])
         if "results" in keys:

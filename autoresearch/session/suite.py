@@ -1,25 +1,33 @@
-"""The examples as workspaces for `compare --suite`."""
+"""`compare --suite`: the same arms on each of the examples."""
 
 from pathlib import Path
 
-from autoresearch.program.starters import starter, write_new
-from autoresearch.record.git import Git
-from autoresearch.record.workspace import Workspace
+from autoresearch.errors import SetupError
+from autoresearch.history.wording import one_line
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.report.suite import Suite, standings
+from autoresearch.session.compare import Entrant, run_arms
+from autoresearch.session.driver import first_error
+from autoresearch.session.founding import copy_starter
+from autoresearch.session.observer import Observer
 
 FOLDER = "autoresearch-suite"
 EXAMPLES = ("circles", "tabular", "speed", "prompt")
 BEST_KNOWN = {"circles": 2.635983}
 
 
-def example_workspace(here: Path, name: str) -> Workspace:
-    """A repository of its own, also inside the user's. It is made once, so that the comparison resumes."""
-    root, files = here / FOLDER / name, starter(name)
-    git = Git(root)
-    if not (root / ".git").exists():
-        write_new(root, files)
-        (root.parent / ".gitignore").write_text("*\n")
-        git("init", "--quiet")
-    if not git.resolve("HEAD"):
-        git.add(list(files))
-        git("update-ref", "HEAD", git.commit(git("write-tree"), None, "Start\n"))
-    return Workspace(root)
+async def run_suite(here: Path, arms: list[Entrant], runs: int, repeats: int, observer: Observer) -> Suite:
+    """Each example is copied once, so that the comparison resumes."""
+    tasks, left_out = {}, {}
+    for name in EXAMPLES:
+        if not ((root := here / FOLDER / name) / PROGRAM).exists():
+            root.mkdir(parents=True, exist_ok=True)
+            (root.parent / ".gitignore").write_text("*\n")
+            copy_starter(name, root)
+        try:
+            tasks[name] = await run_arms(Workspace(root), arms, runs, repeats, observer)
+        except* SetupError as group:  # such as the tuner on a task with no constants
+            left_out[name] = one_line(str(first_error(group)).rpartition("\n\n")[2], 300)
+    if not tasks:
+        raise SetupError("\n".join(f"{name} is left out: {cause}" for name, cause in left_out.items()))
+    return Suite(tasks, standings(tasks, BEST_KNOWN), left_out)

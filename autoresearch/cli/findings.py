@@ -1,0 +1,26 @@
+"""The findings of `doctor` and `init`, each shown as soon as it is made."""
+
+from collections.abc import AsyncIterator, Callable
+
+from rich.text import Text
+
+from autoresearch.cli.view import watching
+from autoresearch.session.driver import drive
+from autoresearch.session.evaluator import Finding
+
+STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def show_findings(examine: Callable[[Callable[[str], None]], AsyncIterator[Finding]]) -> list[Finding]:
+    """`examine` is given the means to say what it is doing meanwhile."""
+
+    async def show() -> None:
+        async for finding in examine(view.doing):
+            state, subject = (f"{finding.state:<8}", STYLES[finding.state]), (f"{finding.subject:<12}", "bold")
+            view.show(Text.assemble(state, subject, finding.text))
+            findings.append(finding)
+
+    findings: list[Finding] = []
+    with watching() as view:
+        drive(show())
+    return findings
