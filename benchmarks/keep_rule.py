@@ -11,7 +11,8 @@ import sys
 from dataclasses import dataclass, field
 
 from autoresearch.history import events
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Request, Run, Task
 from autoresearch.judge.closing import checked_gain, closing_runs
 from autoresearch.judge.judge import Judge

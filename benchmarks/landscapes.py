@@ -10,7 +10,8 @@ import sys
 from collections.abc import Callable
 
 from autoresearch.history import events
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Run, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES

@@ -15,7 +15,7 @@ from kit import Space, throwaway
 # One edit in 50 is a gain, and one in 97 crashes.
 AGENT = """t=$AUTORESEARCH_TURN; loss=$((t % 50 ? 900000 + t : 800000 - t))
 echo "LOSS=$loss; test $((t % 97)) != 0 || exit 1" > params.sh; echo "try $loss" """
-MOST_RATIO = 12
+MOST_RATIO, MOST_GROWTH = 12, 1.1  # from a tenth of the session to its end
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,21 @@ def soak(space: Space, experiments: int) -> list[Sample]:
     return samples
 
 
-def show(samples: list[Sample], experiments: int) -> None:
+def show(samples: list[Sample], experiments: int) -> bool:
+    """Returns whether memory and handles stayed flat."""
+    held = []
     print("experiments  memory MB  handles (median, most)  threads  copies  CPU ms each")
     for end in range(experiments // 10, experiments + 1, experiments // 10):
         part = [sample for sample in samples if end - experiments // 10 < sample.experiments <= end]
         first, last, handles = part[0], part[-1], [sample.handles for sample in part]
+        held.append((last.megabytes, statistics.median(handles)))
         each = (last.processor_seconds - first.processor_seconds) / max(1, last.experiments - first.experiments)
         print(
             f"{end:11,} {last.megabytes:10.1f} {statistics.median(handles):16.0f} {max(handles):6} "
             f"{max(s.threads for s in part):8} {max(s.copies for s in part):7} {1000 * each:12.0f}",
             flush=True,
         )
+    return all(late <= MOST_GROWTH * early for early, late in zip(held[0], held[-1], strict=True))
 
 
 def resume(space: Space) -> None:
@@ -89,7 +93,7 @@ def least_seconds(action: Callable[[Space], None], space: Space) -> float:
 def main(experiments: int) -> None:
     with throwaway() as short, throwaway() as long:
         try:
-            show(soak(long, experiments), experiments)
+            is_flat = show(soak(long, experiments), experiments)
             soak(short, experiments // 10)
             ratios = []
             for action in (resume, report):
@@ -99,7 +103,7 @@ def main(experiments: int) -> None:
         finally:
             short.end_runners()
             long.end_runners()
-    sys.exit(max(ratios) > MOST_RATIO)
+    sys.exit(not is_flat or max(ratios) > MOST_RATIO)
 
 
 if __name__ == "__main__":

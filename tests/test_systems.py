@@ -280,7 +280,7 @@ def test_systems_and_a_preset_of_your_own(toy):
     assert all(name in toy.cli("systems").stdout for name in ["aide", "ml-intern"])
     assert "Left out:" in toy.cli("systems", "glia").stdout
     difference = toy.cli("systems", "aide", "aira").stdout.partition("Where they differ")[2]
-    assert ("policy.select" in difference, "policy.drafts" in difference) == (True, False)
+    assert ("policy.name" in difference, "policy.drafts" in difference) == (True, False)
     assert "Did you mean `aide`" in toy.cli("systems", "aid", status=2).stderr
     toy.write("mine.yaml", "policy: {name: tree, drafts: 2}\n")
     toy.run("A=4.0", "B=4.0", flags=["--system", "mine.yaml"])

@@ -1,10 +1,12 @@
 """What has been tried, in a bounded number of characters however long the session is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Run
+from autoresearch.search.categories import OTHER
 
 RECENT = 20
 MOST_CATEGORIES = 8
@@ -27,10 +29,11 @@ def archive(history: History) -> str:
     )
 
 
-def earlier(experiments: list[Experiment], room: int) -> list[str]:
+def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
     """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
-    kept = sorted((e for e in experiments if e.is_kept), key=lambda e: e.gain, reverse=True)
-    room -= sum(map(len, _by_category(experiments)))
+    kept = sorted((e for e in history.kept if e not in recent), key=lambda e: e.gain, reverse=True)
+    tried = history.categories - _count([*recent, *history.unjudged.values()])
+    room -= sum(map(len, _by_category(tried, kept)))
     named = []
     for experiment in kept:
         description = wording.one_line(experiment.description, 80)
@@ -39,22 +42,23 @@ def earlier(experiments: list[Experiment], room: int) -> list[str]:
         if room < 0:
             break
         named.append((experiment.number, text))
-    numbers = {number for number, _ in named}
-    return [text for _, text in sorted(named)] + _by_category([e for e in experiments if e.number not in numbers])
+    return [text for _, text in sorted(named)] + _by_category(tried - _count(kept[: len(named)]), kept[len(named) :])
 
 
-def _by_category(experiments: list[Experiment]) -> list[str]:
-    groups: dict[str, list[Experiment]] = defaultdict(list)
-    for experiment in experiments:
-        groups[(experiment.proposal and experiment.proposal.category) or "other"].append(experiment)
-    for category in sorted(groups, key=lambda name: -len(groups[name]))[MOST_CATEGORIES - 1 :]:
-        if category != "other":
-            groups["other"] += groups.pop(category)
+def _count(experiments: list[Experiment]) -> Counter[str]:
+    return Counter(experiment.proposal.category for experiment in experiments if experiment.proposal)
+
+
+def _by_category(tried: Counter[str], kept: list[Experiment]) -> list[str]:
+    common = dict(tried.most_common(MOST_CATEGORIES - 1))
+    groups: dict[str, list[str]] = defaultdict(list)
+    for category in tried:
+        groups[category if category in common else OTHER].append(category)
     lines = []
-    for category, group in groups.items():
-        kept = [e for e in group if e.is_kept]
-        gained = f", together {wording.amount(sum(e.gain for e in kept))} better" if kept else ""
-        lines.append(f"{category}: {len(group)} more tried, {len(kept)} kept{gained}")
+    for name, group in groups.items():
+        gains = [e.gain for e in kept if e.proposal and e.proposal.category in group]
+        gained = f", together {wording.amount(sum(gains))} better" if gains else ""
+        lines.append(f"{name}: {sum(tried[category] for category in group)} more tried, {len(gains)} kept{gained}")
     return lines
 
 

@@ -83,14 +83,12 @@ def _render(template: jinja2.Template, name: str, context: dict[str, Any]) -> st
 
 def _context(planner: Planner, program: str, assignment: Assignment, sees_code: bool) -> dict[str, Any]:
     history, system = planner.history, planner.system
-    tried, window = [experiment for experiment in history.judged if experiment.proposal], digest.RECENT
     is_archived = system.recent and assignment.policy  # a role, such as the archivist, still sees it all
-    window = system.recent if system.recent and is_archived else window
-    recent = [digest.line(experiment, sees_code) for experiment in tried[-window:]]
+    window = system.recent if system.recent and is_archived else digest.RECENT
+    tried = [experiment for experiment in history.judged[-window:] if experiment.proposal]
+    recent = [digest.line(experiment, sees_code) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
-    last_turn = next(
-        (t for t in reversed(history.turns.values()) if t.seconds is not None and t.began.assignment), None
-    )
+    last_turn = next((t for t in history.turns.latest_first() if t.seconds is not None and t.began.assignment), None)
     wasted = last_turn.failure if last_turn else None
     scores = history.scores(history.best)
     return {
@@ -106,7 +104,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "best": history.best,
         "best_score": sum(scores.values()) / len(scores) if scores else None,
         "net_changes": "",
-        "earlier": [] if is_archived else digest.earlier(tried[:-window], room),
+        "earlier": [] if is_archived else digest.earlier(history, tried, room),
         "recent": recent,
         "last": history.experiments[assignment.repairs] if assignment.repairs else tried[-1] if tried else None,
         "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],

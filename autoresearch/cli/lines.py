@@ -5,7 +5,8 @@ import time
 from rich.text import Text
 
 from autoresearch.history import events, wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Request
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}

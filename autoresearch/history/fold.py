@@ -1,69 +1,19 @@
 """The state of a session, as a fold over its events."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import takewhile
 
 from autoresearch.history import events
-from autoresearch.history.values import Assignment, Failure, Proposal, Request, Run, Usage, Verdict, Wish, gain
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.shelf import Lineup, Shelf
+from autoresearch.history.turns import RUNNER, Ledger, Turn
+from autoresearch.history.values import Assignment, Proposal, Request, Run, Verdict, Wish, gain
 
-USER, RUNNER = "you", "the runner"  # the agents of turns that need no model
+HORIZON = 300  # verdicts, after which a dead end is out of the search's view
 
 
 def branch_name(tag: str) -> str:
     return f"autoresearch/{tag}"
-
-
-@dataclass(eq=False)
-class Experiment:
-    number: int
-    commit: str
-    parent: int | None = None
-    proposal: Proposal | None = None  # the baseline has none
-    runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
-    refusal: Verdict | None = None  # by a gate, before it was opened
-    verdict: Verdict | None = None
-    branch_commit: str | None = None
-    left_alone: list[str] = field(default_factory=list)
-    height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
-    holds_undone: bool = False  # its code has a change that the user took back
-
-    @property
-    def gain(self) -> float:
-        return (self.verdict and self.verdict.gain) or 0.0
-
-    @property
-    def is_kept(self) -> bool:
-        return self.verdict is not None and self.verdict.status == "keep"
-
-    @property
-    def assignment(self) -> Assignment:
-        return self.proposal.assignment if self.proposal else Assignment(parent=0)
-
-    @property
-    def wish(self) -> Wish | None:
-        return self.proposal.wish if self.proposal else None
-
-    @property
-    def description(self) -> str:
-        return self.proposal.description if self.proposal else "baseline"
-
-    @property
-    def was_carried(self) -> bool:
-        return self.proposal is not None and self.proposal.assignment.parent != self.parent
-
-
-@dataclass
-class Turn:
-    began: events.TurnBegan
-    seconds: float | None = None  # None while it lasts, or if the runner died during it
-    usage: Usage = field(default_factory=Usage)
-    failure: Failure | None = None
-
-    @property
-    def agent(self) -> str:
-        return self.began.agent
 
 
 class History:
@@ -71,13 +21,19 @@ class History:
         self.began = began
         self.tag, self.task = began.tag, began.task
         self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
-        self.experiments = [self.baseline]
-        self.unjudged = {0: self.baseline}
-        self.judged: list[Experiment] = []  # in the order of the verdicts
+        self._shelf = Shelf[Experiment]()
+        self.experiments = Lineup(self._shelf)
+        self.judged = Lineup(self._shelf)  # in the order of the verdicts
+        self.unjudged: dict[int, Experiment] = {}
+        self.in_view: dict[int, Experiment] = {}  # all but the old dead ends; a turn's work is bounded by these
+        self._unpacked: deque[int] = deque()  # of those out of view
+        self._turns_packed = 0
         self.kept: list[Experiment] = []  # without the baseline
-        self.repeated: dict[int, Experiment] = {}  # those with several runs, which show the noise
+        self.stalled = 0  # verdicts since the last keep
+        self.categories: Counter[str] = Counter()  # of all experiments
+        self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
         self.checks: list[Run] = []
-        self.turns: dict[int, Turn] = {}
+        self.turns, self.ledger = Shelf[Turn](), Ledger()
         self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
         self.wishes: dict[str, Wish] = {}  # those that have no proposal yet
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
@@ -94,12 +50,12 @@ class History:
         self.stop_asked: events.StopAsked | None = None
         self.idle_seconds: Counter[str] = Counter()
         self.elapsed, self.at = 0.0, began.at  # of the last event
-        self.cost = 0.0  # in dollars, of the turns whose cost is known
+        self._admit(self.baseline)
 
     @classmethod
     def of(cls, journal: Iterable[events.Event]) -> "History":
-        began, *rest = journal
-        if not isinstance(began, events.Began):
+        rest = iter(journal)
+        if not isinstance(began := next(rest, None), events.Began):
             raise ValueError("a journal starts with `began`")
         history = cls(began)
         for event in rest:
@@ -129,9 +85,8 @@ class History:
         return [proposal.assignment for proposal in self.waiting.values()] + asked
 
     @property
-    def since_last_keep(self) -> list[Experiment]:
-        """Latest first."""
-        return list(takewhile(lambda experiment: experiment is not self.best, reversed(self.judged)))
+    def cost(self) -> float:
+        return self.ledger.cost
 
     @property
     def owes_the_user(self) -> bool:
@@ -155,6 +110,14 @@ class History:
     def gain(self, before: float, after: float) -> float:
         return gain(self.task.direction, before, after)
 
+    def pack(self) -> None:
+        """For a runner, which reads old turns and what is out of view only now and then."""
+        while self._unpacked:
+            self._shelf.pack(self._unpacked.popleft())
+        while (turn := self._turns_packed + 1) < len(self.turns) - HORIZON and turn not in self.open_turns:
+            self.turns.pack(turn)
+            self._turns_packed = turn
+
     def apply(self, event: events.Event) -> None:
         self.elapsed, self.at = event.elapsed, event.at
         match event:
@@ -167,7 +130,8 @@ class History:
             case events.StopAsked():
                 self.stop_asked = event
             case events.TurnBegan():
-                self.turns[event.turn] = self.open_turns[event.turn] = Turn(event)
+                self.turns[event.turn] = self.open_turns[event.turn] = turn = Turn(event)
+                self.ledger.begin(turn)
                 if event.assignment and event.assignment.repairs is not None:
                     self.repair_attempts.add(event.assignment.repairs)
             case events.TurnEnded():
@@ -175,12 +139,7 @@ class History:
             case events.Dropped():
                 del self.waiting[event.turn]
             case events.Opened():
-                experiment = Experiment(event.number, event.commit, event.parent, self.waiting.pop(event.turn))
-                is_undo = experiment.proposal and experiment.proposal.is_undo
-                experiment.holds_undone = self.experiments[event.parent].holds_undone and not is_undo
-                experiment.refusal = event.refusal
-                self.experiments.append(experiment)
-                self.unjudged[event.number], self.shapes[event.shape] = experiment, event.number
+                self._open(self.waiting.pop(event.turn), event)
             case events.RunBegan():
                 self.running[event.request] = event.elapsed
             case events.RunLost():
@@ -203,7 +162,7 @@ class History:
     def _end_turn(self, turn: Turn, event: events.TurnEnded) -> None:
         began = turn.began
         turn.seconds, turn.usage, turn.failure = event.elapsed - began.elapsed, event.usage, event.failure
-        self.cost += event.usage.cost or 0.0
+        self.ledger.end(turn)
         if event.proposal:
             self.waiting[event.turn] = event.proposal
         if event.failure and event.failure.retry_at:  # the provider's fault, so it is asked for again
@@ -216,9 +175,26 @@ class History:
         if began.agent == RUNNER and began.assignment:
             self.uncombined.pop(began.assignment.others[0], None)
 
+    def _open(self, proposal: Proposal, event: events.Opened) -> None:
+        experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
+        experiment.holds_undone = self.experiments[event.parent].holds_undone and not proposal.is_undo
+        self.shapes[event.shape] = event.number
+        self.categories[proposal.category] += 1
+        self._admit(experiment)
+
+    def _admit(self, experiment: Experiment) -> None:
+        number = experiment.number
+        self._shelf[number] = self.unjudged[number] = self.in_view[number] = experiment
+        self.experiments.numbers.append(number)
+
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
         experiment.verdict = verdict
-        self.judged.append(experiment)
+        self.judged.numbers.append(experiment.number)
+        self.stalled = 0 if experiment.is_kept else self.stalled + 1
+        if len(self.judged) > HORIZON and (old := self.judged[-HORIZON - 1]).is_a_dead_end:
+            del self.in_view[old.number]
+            self.repeated.pop(old.number, None)
+            self._unpacked.append(old.number)
         was_never_tried = not verdict.is_final or not (experiment.runs or verdict.gate)
         if was_never_tried and experiment.proposal:
             self.shapes = {shape: number for shape, number in self.shapes.items() if number != experiment.number}
@@ -234,7 +210,7 @@ class History:
     def _take_back(self, tag: str, number: int, undo: Experiment) -> None:
         self.undone[tag, number] = undo
         heirs = {number if tag == self.tag else 0}
-        for experiment in self.experiments:
+        for experiment in self.in_view.values():
             if experiment is not undo and (experiment.number in heirs or experiment.parent in heirs):
                 heirs.add(experiment.number)
                 experiment.holds_undone, experiment.height = True, None

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Request, Verdict
 from autoresearch.judge import terms
 from autoresearch.judge.noise import Noise, measure_noise, unit_of_gain
@@ -147,7 +148,7 @@ class Judge:
 
     def _is_suspicious(self, comparison: Comparison, history: History) -> bool:
         """Ten times the largest gain so far, the noise, and a share of the score that any real search may find."""
-        gains = [kept.verdict.gain or 0.0 for kept in history.kept if kept.verdict]
+        gains = [kept.gain for kept in history.kept]
         ordinary = abs(history.scores(history.best, self.node)[1]) * (0.005 if gains else 0.025)
         return comparison.gain > 10 * max(*gains, ordinary, comparison.noise.deviation)
 

@@ -4,7 +4,8 @@ import functools
 import math
 from dataclasses import dataclass
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 
 UNSTABLE = 8  # times the deviation of the steadier experiments
 

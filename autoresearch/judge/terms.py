@@ -1,6 +1,7 @@
 """The terms of an assignment that only a run can settle: ceilings, thresholds and simplicity."""
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Verdict
 from autoresearch.history.wording import amount
 

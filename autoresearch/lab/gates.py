@@ -1,24 +1,9 @@
 """The gates that need no process: scope and syntax."""
 
-import json
-import tomllib
-import warnings
-from collections.abc import Callable
-from pathlib import PurePath
-
-import yaml
-
 from autoresearch.history.values import Task, Verdict
 from autoresearch.history.wording import one_line
+from autoresearch.record.syntax import ParseError, meaning
 from autoresearch.record.workspace import Workspace
-
-PARSERS: dict[str, Callable[[bytes], object]] = {
-    ".py": lambda source: compile(source, "", "exec", dont_inherit=True),
-    ".json": json.loads,
-    ".toml": lambda source: tomllib.loads(source.decode()),
-    ".yaml": lambda source: list(yaml.compose_all(source)),
-    ".yml": lambda source: list(yaml.compose_all(source)),
-}
 
 
 def refusal(gate: str, cause: str, tail: str = "") -> Verdict:
@@ -42,10 +27,7 @@ def inspect(workspace: Workspace, task: Task, parent: str, commit: str) -> Verdi
 
 def _syntax_error(path: str, source: bytes) -> str | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            PARSERS.get(PurePath(path).suffix, bytes)(source)
-    except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}"
-    except (ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:
-        return str(error) or type(error).__name__
+        meaning(path, source)
+    except ParseError as error:
+        return str(error)
     return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.fold import Experiment
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Request, Run, Task, Verdict
 from autoresearch.judge.early import Fault, early_stop
 from autoresearch.lab import faults, gates

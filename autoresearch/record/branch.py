@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History, branch_name
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.record import checkout
 from autoresearch.record.git import Entry

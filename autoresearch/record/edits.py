@@ -1,21 +1,16 @@
 """What an edit amounts to once comments and layout are left aside."""
 
-import ast
 import functools
 import hashlib
-import json
 import re
-import tomllib
-import warnings
 from collections import Counter
-from collections.abc import Callable
+from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import PurePath
 
-import yaml
-
 from autoresearch.history.values import Edit
 from autoresearch.record.git import Entry, Git
+from autoresearch.record.syntax import ParseError, meaning
 
 MOST_NAMES, TOKENS_IN_A_LINE = 60, 10
 STRING = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`'''
@@ -24,16 +19,6 @@ NAME = re.compile(r"\b[A-Za-z_]\w*")
 HASHES, SLASHES = re.compile(rf"({STRING})|(?<![^\s])#(?!!).*"), re.compile(rf"({STRING})|//(?!go:).*|/\*(?s:.*?)\*/")
 COMMENTS = dict.fromkeys(".py .sh .rb .r .jl .pl .yaml .yml .toml .cfg .ini .conf".split(), HASHES)  # noqa: SIM905
 COMMENTS |= dict.fromkeys(".c .h .cc .cpp .hpp .cu .cuh .rs .go .java .kt .cs .swift .js .ts .zig".split(), SLASHES)  # noqa: SIM905
-PARSERS: dict[str, Callable[[str], object]] = {
-    ".py": lambda text: ast.dump(ast.parse(text)),
-    ".json": json.loads,
-    ".toml": tomllib.loads,
-    ".yaml": lambda text: [
-        (type(e), getattr(e, "value", None), getattr(e, "implicit", None), getattr(e, "anchor", None))
-        for e in yaml.parse(text)
-    ],
-}
-PARSERS[".yml"] = PARSERS[".yaml"]
 CONSTANT = re.compile(r"""[\w\s#]*?["']?([A-Za-z_][\w.]*)["']?\s*(?::\s*[\w\[\], ]+\s*=|[=:])\s*(.{1,80}?)\s*[,;]?""")
 LITERAL = re.compile(rf"(?:{STRING}|\.?\d[\w.]*+|(?i:true|false|none|null)\b|[-+*/<()\[\], ])++")
 MARKER = re.compile(
@@ -86,11 +71,8 @@ class Edits:
         essence: object = _code_lines(text, entry.path) if suffix in COMMENTS else text
         if COMMENTS.get(suffix) is SLASHES:
             essence = TOKEN.findall("\n".join(_code_lines(text, entry.path)))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                essence = PARSERS[suffix](text) if suffix in PARSERS else essence
-        except (ValueError, SyntaxError, RecursionError, MemoryError, yaml.YAMLError):
-            pass
+        with suppress(ParseError):
+            essence = meaning(entry.path, text.encode(errors="surrogateescape")) or essence
         return hashlib.sha256(ascii([entry.mode, essence]).encode()).hexdigest()
 
 

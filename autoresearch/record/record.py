@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from autoresearch.history import events
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
@@ -56,6 +58,12 @@ class Record:
         for listener in self.listeners:
             listener(event)
 
+    def begin_turn(self, agent: str, **details: Any) -> int:
+        """Returns its number. `details` are further fields of the event."""
+        number = len(self.history.turns) + 1
+        self.add(events.TurnBegan(turn=number, agent=agent, **details))
+        return number
+
     def save_draft(self, turn: int, tree: str, parent: Experiment, description: str) -> str:
         commit = self.git.commit(tree, parent.commit, f"{description}\n\nTurn {turn} of session {self.history.tag}.\n")
         self.git("update-ref", self.branch.ref(f"waiting/{turn}"), commit)
@@ -83,7 +91,7 @@ class Record:
         """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told."""
         notes = []
         for experiment in self.results.missing(self.history):
-            if experiment.verdict and experiment.verdict.status == "keep" and not experiment.branch_commit:
+            if experiment.is_kept and not experiment.branch_commit:
                 notes += self._land(experiment)
             if experiment.proposal:
                 self.git("update-ref", "-d", self.branch.ref(f"waiting/{experiment.proposal.turn}"))

@@ -6,12 +6,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 
 SHORT = 7
 FIRST_CELL = re.compile(r"""^[ "']*(\d[.,]\d+E[-+]\d+|\w+)""", re.I | re.M)
@@ -51,9 +51,12 @@ def decode(data: bytes) -> str:
     return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
 
 
-@dataclass(frozen=True)
 class Results:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._seen: object = object()  # the file's stamp, when it lacked just `_missing` of the first `_verdicts` rows
+        self._missing: list[Experiment] = []
+        self._verdicts = 0
 
     def count(self, commits: Iterable[str]) -> Counter[str]:
         """How many rows name each of these commits."""
@@ -70,17 +73,30 @@ class Results:
             raise SetupError(f"{self.path.name} logs {header[1]}, and this task's metric is {metric}. {fix}.")
 
     def missing(self, history: History) -> list[Experiment]:
+        """The file is searched only if someone else has touched it since the last time."""
+        stamp = self._stamp()
+        self._missing = (
+            self._missing + history.judged[self._verdicts :] if stamp == self._seen else self._search(history)
+        )
+        self._seen, self._verdicts = stamp, len(history.judged)
+        return list(self._missing)
+
+    def _stamp(self) -> object:
+        status = self.path.stat() if self.path.exists() else None
+        return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+
+    def _search(self, history: History) -> list[Experiment]:
         commits = [row_commit(experiment) for experiment in history.judged]
         rows, missing = self.count(commits), []
         rows[row_commit(history.baseline)] -= history.began.earlier_rows
-        for commit, experiment in zip(commits, history.judged, strict=True):
+        for index, commit in enumerate(commits):
             rows[commit] -= 1  # in a long session, two commits may begin alike
             if rows[commit] < 0:
-                missing.append(experiment)
+                missing.append(history.judged[index])
         return missing
 
     def append(self, experiment: Experiment, history: History) -> None:
-        data = self._bytes()
+        is_untouched, data = self._stamp() == self._seen, self._bytes()
         if re.fullmatch(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*", data):
             data = b""  # the header alone, perhaps shipped for another metric
         columns = ["commit", history.task.metric, "memory_gb", "status", "description"]
@@ -94,6 +110,9 @@ class Results:
             lines.insert(0, "")
         added = "".join(line + line_end for line in [*lines, _row(experiment, columns)])
         self._write_after(len(data), added.encode(encoding, errors="replace"))
+        if is_untouched and experiment in self._missing:
+            self._missing.remove(experiment)
+            self._seen = self._stamp()
 
     def _write_after(self, size: int, added: bytes) -> None:
         """All or nothing: half a row, left by a full disk, would pass for the row."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Run
 from autoresearch.record import changes
 from autoresearch.record.git import GitError

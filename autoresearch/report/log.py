@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, Status, gain
 from autoresearch.history.wording import count, one_line
 from autoresearch.report import words

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from autoresearch.history.fold import RUNNER, USER, Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.turns import RUNNER, USER
 from autoresearch.judge.closing import CheckedGain, checked_gain
 from autoresearch.judge.noise import measure_noise
 from autoresearch.search.likeness import share_of_novel

@@ -4,7 +4,8 @@ from collections import defaultdict, deque
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, Task
 from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Status, gain
 from autoresearch.judge.noise import measure_noise
 from autoresearch.report.log import Log

@@ -10,7 +10,8 @@ from itertools import takewhile
 from operator import attrgetter
 from typing import Any
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Operator
 from autoresearch.search.categories import Categories
 from autoresearch.search.likeness import touched
@@ -77,7 +78,7 @@ class Families:
 
     def diversity(self, assignment: Assignment, diversity: Diversity) -> Assignment:
         history, span = self.history, diversity.span
-        proposals = [e.proposal for e in history.experiments if e.proposal and not (e.verdict and e.verdict.gate)]
+        proposals = [e.proposal for e in history.in_view.values() if e.proposal and not (e.verdict and e.verdict.gate)]
         kinds = [proposal.category for proposal in [*proposals, *history.waiting.values()]]
         unknown = len(history.under_way) - len(history.waiting)  # these may turn out to continue the streak
         streak = len(list(takewhile(lambda kind: kind == kinds[-1], reversed(kinds))))
@@ -99,7 +100,7 @@ class Families:
         """The user's first, each until it is measured. Then the agent has to state its own."""
         tries: Counter[str | None] = Counter()
         done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
-        for experiment in self.history.experiments:
+        for experiment in self.history.in_view.values():
             tries[text := experiment.assignment.terms.hypothesis] += 1
             if text and (not experiment.verdict or experiment.verdict.gain is not None):
                 done.add(text)
@@ -116,7 +117,7 @@ class Families:
         return narrowed(assignment, hypothesis="")
 
     def plateau(self, assignment: Assignment) -> Assignment:
-        stalled = len(self.history.since_last_keep)
+        stalled = self.history.stalled
         if (
             stalled < PLATEAU
             or assignment.operator != "improve"
@@ -130,21 +131,12 @@ class Families:
 
     def operate(self, assignment: Assignment, operator: Operator) -> Assignment:
         """The assignment stays as it is if there is nothing to combine or to take out."""
-        history, allowed, others = self.history, assignment.terms.categories, []
-        earlier = [e.assignment for e in history.experiments] + history.under_way
-        used = {number for a in earlier if a.operator == operator for number in a.others}
-        fresh = [e for e in history.judged if e.proposal and e.number not in used and e.assignment.operator != operator]
-        fresh = [
-            e
-            for e in fresh
-            if e.proposal and set(e.proposal.edit.categories) <= set(allowed or e.proposal.edit.categories)
-        ]
+        allowed, others = assignment.terms.categories, []
         if operator == "ablate":
-            others = heapq.nsmallest(
-                1, [e for e in fresh if e.is_kept and not e.wish and not e.holds_undone], key=attrgetter("gain")
-            )
+            keeps = [e for e in self._unused(operator, allowed) if e.is_kept and not e.wish and not e.holds_undone]
+            others = heapq.nsmallest(1, keeps, key=attrgetter("gain"))
         if operator == "combine":
-            others = _two_that_differ([e for e in fresh if e.gain and not e.is_kept])
+            others = _two_that_differ([e for e in self._unused(operator, allowed) if e.gain and not e.is_kept])
         if operator in ("ablate", "combine") and not others:
             return assignment
         update = {"operator": operator, "others": [experiment.number for experiment in others]}
@@ -152,22 +144,33 @@ class Families:
             update=update | ({"category": self._neglected(assignment)} if operator == "explore" else {})
         )
 
+    def _unused(self, operator: Operator, allowed: list[str] | None) -> list[Experiment]:
+        """Those in the allowed categories that this operator has neither taken nor made."""
+        experiments = self.history.in_view.values()
+        earlier = [experiment.assignment for experiment in experiments] + self.history.under_way
+        used = {number for assignment in earlier if assignment.operator == operator for number in assignment.others}
+        return [
+            e
+            for e in experiments
+            if e.proposal and e.number not in used and e.assignment.operator != operator
+            if not allowed or set(e.proposal.edit.categories) <= set(allowed)
+        ]
+
     @property
     def _assigned(self) -> int:
         return len(self.history.experiments) - 1 + len(self.history.under_way)
 
     def _neglected(self, assignment: Assignment) -> str | None:
         history, terms = self.history, assignment.terms
-        tried = Counter([e.proposal.category for e in history.experiments if e.proposal])
-        tried.update(pending.category or "" for pending in history.under_way)
+        tried = history.categories + Counter(pending.category or "" for pending in history.under_way)
         choices = [name for name in terms.categories or self.present if name not in (terms.not_categories or [])]
         return min(choices, key=tried.__getitem__, default=None)
 
     def _most_productive(self, count: int) -> list[str]:
-        """By the gains kept while exploring, and then by the nearest miss."""
+        """By the gains kept so far, and then by the nearest miss. Refining only adds to those that it chose."""
         gains: dict[str, list[float]] = {}
-        for experiment in self.history.judged:
-            if experiment.proposal and experiment.height is not None and experiment.assignment.phase == PHASES[0]:
+        for experiment in self.history.in_view.values():
+            if experiment.proposal and experiment.height is not None and experiment.assignment.phase in PHASES:
                 gains.setdefault(experiment.proposal.category, []).append(experiment.gain)
         return heapq.nlargest(count, gains, key=lambda name: (sum(max(0, g) for g in gains[name]), max(gains[name])))
 

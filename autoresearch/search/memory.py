@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from autoresearch.history.fold import Experiment
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Edit, Status
 from autoresearch.history.wording import amount, one_line
 

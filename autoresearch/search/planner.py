@@ -44,7 +44,7 @@ class Planner:
     def due_roles(self) -> Iterator[tuple[str, str]]:
         """Each role whose moment has come, with that moment's name."""
         history = self.history
-        stalls = len(history.since_last_keep) // max(2, round(self.planned / 10))
+        stalls = history.stalled // max(2, round(self.planned / 10))
         for name, role in self.system.roles.items():
             intervals = max(0, len(history.judged) - 1) // role.every
             moments = {
@@ -86,7 +86,7 @@ class Planner:
 
     def _situation(self, can_read: bool, chance: random.Random) -> Situation:
         history, phase = self.history, self.phase
-        tried = [experiment for experiment in history.experiments[1:] if experiment.assignment.phase == phase]
+        tried = [e for e in history.in_view.values() if e.proposal and e.assignment.phase == phase]
         under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
         earlier = [experiment.assignment for experiment in tried[:1]] + under_way
         root = history.experiments[earlier[0].root] if earlier else history.best
@@ -115,7 +115,8 @@ class Planner:
         """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
         written = [line for note in self._notes("directions")[-1:] for line in note.splitlines()]
         directions = [match[1] for line in written if (match := re.match(r"\s*(?:[-*]|\d+[.)]) +(.+)", line))]
-        directions, turn = directions or self.system.directions, len(situation.assigned)
+        directions = directions or self.system.directions
+        turn = len(self.history.experiments) - 1 + len(self.history.under_way)
         if stages := self.system.stages:
             depth, node = 0, self.history.experiments[assignment.parent]
             while node.parent is not None:
@@ -123,15 +124,14 @@ class Planner:
             stage = stages[depth % len(stages)]
             directions = [text for text in directions if text.lower().lstrip("*").startswith(stage.lower())] or [stage]
             turn = sum(other.parent == assignment.parent for other in situation.assigned)
-        return (
-            directions[(turn if assignment.island is None else assignment.island) % len(directions)]
-            if directions
-            else None
-        )
+        turn = turn if assignment.island is None else assignment.island
+        return directions[turn % len(directions)] if directions else None
 
     def _correction(self) -> str | None:
-        count, misses = self.system.correct_after, self.history.since_last_keep
-        attempts = [touched(e.proposal.edit) for e in misses[: count or 0] if e.proposal]
-        if not count or len(attempts) < count or not all(are_alike(attempts[0], other) for other in attempts):
+        count = self.system.correct_after
+        if not count or self.history.stalled < count:
             return None
-        return f"The last {count} attempts all changed {', '.join(sorted(attempts[0])[:5])}, and none was kept."
+        attempts = [touched(e.proposal.edit) for e in self.history.judged[-count:] if e.proposal]
+        if not all(are_alike(attempts[-1], other) for other in attempts):
+            return None
+        return f"The last {count} attempts all changed {', '.join(sorted(attempts[-1])[:5])}, and none was kept."

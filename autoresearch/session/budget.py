@@ -12,7 +12,6 @@ from autoresearch.record.record import Record
 
 RECENT = 10  # experiments or turns, from which the next one's length is guessed
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
-FREE_FAILURES = ("limit", "transient", "fatal")
 
 
 @dataclass(frozen=True)
@@ -100,19 +99,17 @@ class Budget:
             f"reached the deadline of {time.strftime('%H:%M', time.localtime(limits.until))}: no further run would fit"
         )
 
-    def dollars_left(self, for_turn: int | None = None) -> float | None:
-        """A turn that was cut off before it told its cost counts as the dearest one so far."""
-        history = self.record.history
-        if self.limits.cost is None:
-            return None
-        unpriced = [turn for turn in history.turns.values() if turn.usage.cost is None and turn.began.turn != for_turn]
-        billed = sum(not turn.failure or turn.failure.kind not in FREE_FAILURES for turn in unpriced)
-        return self.limits.cost - history.cost - billed * self._dearest_turn
+    @property
+    def dollars_left(self) -> float | None:
+        """A turn that has not told its cost, as when it was cut off, counts as the dearest one so far."""
+        ledger, most = self.record.history.ledger, self.limits.cost
+        return None if most is None else most - ledger.cost - ledger.unpriced * ledger.dearest
+
+    @property
+    def allowance(self) -> float | None:
+        """Of a turn that has begun."""
+        return None if (left := self.dollars_left) is None else left + self.record.history.ledger.dearest
 
     @property
     def can_pay_for_a_turn(self) -> bool:
-        return (left := self.dollars_left()) is None or (left > 0 and left + 1e-9 >= self._dearest_turn)
-
-    @property
-    def _dearest_turn(self) -> float:
-        return max((turn.usage.cost or 0.0 for turn in self.record.history.turns.values()), default=0.0)
+        return (left := self.dollars_left) is None or (left > 0 and left + 1e-9 >= self.record.history.ledger.dearest)

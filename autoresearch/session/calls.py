@@ -28,9 +28,7 @@ class Call:
 
     @classmethod
     def begin(cls, record: Record, member: Member, **details: Any) -> "Call":
-        number = len(record.history.turns) + 1
-        record.add(events.TurnBegan(turn=number, agent=member.agent.options.label, member=member.place, **details))
-        return cls(record, member, number)
+        return cls(record, member, record.begin_turn(member.agent.options.label, member=member.place, **details))
 
     async def ask(self, copy: Copy, prompt: str, files: list[str], unseen: list[Path], **details: Any) -> Reply:
         """`details` are further fields of the brief."""
@@ -53,7 +51,7 @@ class Call:
                 log=log,
                 history=record.history,
                 read=read,
-                allowance=Budget(record).dollars_left(self.number),
+                allowance=Budget(record).allowance,
                 **details,
             )
             reply = await within_its_time(agent, brief)

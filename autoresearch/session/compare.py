@@ -24,10 +24,10 @@ from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.comparison import gain_of
 from autoresearch.session.checks import Checks
+from autoresearch.session.feeder import DeadEndError
 from autoresearch.session.fitting import reference_files
 from autoresearch.session.launch import Match, run_session, set_up, verify_session
 from autoresearch.session.observer import Observer
-from autoresearch.session.queue import DeadEndError
 
 SEEDS_APART = 10_000
 SET_ASIDE = ("max_experiments", "for", "until", "setup")

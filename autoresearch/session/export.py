@@ -8,7 +8,8 @@ from pathlib import Path
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.lab.executor import Job, LocalExecutor
 from autoresearch.lab.lab import with_artifacts
 from autoresearch.lab.output import Output

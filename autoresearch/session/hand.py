@@ -1,14 +1,11 @@
-"""Steering by hand: what `try`, `undo` and `stop` ask of a session, checked before it costs a run."""
+"""Steering by hand: what `try` and `undo` ask of a session, checked before it costs a run."""
 
-import os
-import signal
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from uuid import uuid4
 
 from autoresearch.errors import AutoresearchError, SetupError
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Wish
 from autoresearch.history.wording import one_line, printable
 from autoresearch.process.secrets import redact
@@ -16,10 +13,9 @@ from autoresearch.program.program import load
 from autoresearch.record import changes, checkout
 from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import carry
-from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session import opening
-from autoresearch.session.loop import STOPPED
+from autoresearch.session.stopping import STOPPED
 
 
 def session_in_hand(workspace: Workspace) -> History | None:
@@ -119,7 +115,7 @@ def outcome(history: History, wish: Wish) -> str:
     if is_pending(history, wish):
         raise AutoresearchError("The runner went before the verdict. `autoresearch run` resumes, and tries this first.")
     if not experiment or not experiment.verdict:
-        failure = next((turn.failure for turn in reversed(history.turns.values()) if turn.began.wish == wish.id), None)
+        failure = next((turn.failure for turn in history.turns.latest_first() if turn.began.wish == wish.id), None)
         cause = STOPPED if history.stop_asked else "the best moved, and on it this repeats an earlier experiment"
         raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
     details = f"`autoresearch show {experiment.number}` has the details."
@@ -128,18 +124,3 @@ def outcome(history: History, wish: Wish) -> str:
     if wish.undoes:
         raise AutoresearchError(f"Not taken back, because the code fails without that change. {details}")
     return f"Not kept{'; your edit stays in your files' if wish.tree else ''}. {details}"
-
-
-def interrupt(workspace: Workspace, runner: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(runner, signal.SIGTERM)
-    while workspace.runner == runner:
-        time.sleep(0.1)
-
-
-def end_at_rest(workspace: Workspace) -> str:
-    with workspace.lock():
-        history = workspace.session()
-        if not history.has_ended:
-            Record(workspace, history).end(STOPPED)
-    return f"Session {history.tag} has ended."

@@ -10,7 +10,6 @@ from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task, Wish
-from autoresearch.judge.closing import closing_runs
 from autoresearch.lab import machine
 from autoresearch.lab.cluster import cluster_devices
 from autoresearch.lab.devices import local_devices
@@ -27,14 +26,17 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.writeup import write_up
 from autoresearch.session import memory, opening
 from autoresearch.session.checks import Checks
+from autoresearch.session.closing import closing_check
 from autoresearch.session.driver import first_error
-from autoresearch.session.loop import STOPPED, Loop
+from autoresearch.session.feeder import Feeder
+from autoresearch.session.loop import Loop
 from autoresearch.session.observer import Changes, Observer
 from autoresearch.session.proposals import Proposals
 from autoresearch.session.queue import Queue
 from autoresearch.session.roles import Roles
-from autoresearch.session.slot import Slot, closing_check
+from autoresearch.session.slot import Slot
 from autoresearch.session.steering import Steering
+from autoresearch.session.stopping import STOPPED
 from autoresearch.session.turns import Turns
 
 SPARE_COPIES = 2
@@ -90,9 +92,10 @@ async def run_session(
             for note in record.publish():
                 observer.note(note)
         raise
+    history = record.journal.history()  # with nothing packed, since a report reads all of it
     if writers := [name for name, role in settings.system.roles.items() if role.gives == "write-up"]:
-        observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, record.history, writers))}.")
-    return record.history
+        observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, history, writers))}.")
+    return history
 
 
 async def try_alone(
@@ -135,8 +138,7 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
     record = Record(workspace, history)
     launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
     async with laboratory(record, launch, settings, observer, spares=0) as (_, slots):
-        node = slots[0].device.node
-        failed = await closing_check([s for s in slots if s.device.node == node], closing_runs(history, node))
+        failed = await closing_check(slots)
     if failed:
         raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
     return history
@@ -152,16 +154,14 @@ async def search(
         lab, changes = slots[0].lab, slots[0].changes
         lessons = memory.lessons(record.workspace, checks.memory, history.task, launch.fingerprint, history)
         steering = Steering(record, checks, program, flags, lessons, observer)
-        roles = Roles(record, scratch, steering, roster)
-        queue = Queue(
-            Turns(record, scratch, steering, roles, Proposals(record, steering)), roster, lab, changes, overlap
-        )
+        roles, queue = Roles(record, scratch, steering, roster, observer), Queue(record, lab, lessons, changes, overlap)
+        feeder = Feeder(queue, Turns(record, scratch, steering, roles, Proposals(record, steering)), roster)
         if history.task.check or history.task.screen:
             observer.doing("Trying the gates on the baseline")
         await lab.try_gates(slots[0].device)
         if not history.baseline.runs:
             opening.reuse_measurements(record)
-        return await Loop(slots, queue, roles, changes, observer).run()
+        return await Loop(slots, queue, feeder, roles, steering, observer).run()
 
 
 async def set_up(workspace: Workspace, task: Task, history: History | None, observer: Observer) -> tuple[str, str]:

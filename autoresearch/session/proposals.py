@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from autoresearch.agents import digest
 from autoresearch.agents.reply import Idea
 from autoresearch.history import events
-from autoresearch.history.fold import RUNNER, USER
+from autoresearch.history.turns import RUNNER, USER
 from autoresearch.history.values import Assignment, Failure, Proposal, Usage, Wish
 from autoresearch.process.secrets import redact
 from autoresearch.record.changes import describe_changes
@@ -14,8 +14,9 @@ from autoresearch.record.record import Record
 from autoresearch.search.categories import Categories
 from autoresearch.session.steering import Steering
 
-NO_AGENT_FOR_IDEAS = (
-    "no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself"
+NO_AGENT_FOR_IDEAS = Failure(
+    kind="empty",
+    message="no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself",
 )
 
 
@@ -35,20 +36,15 @@ class Proposals:
             return Failure(kind="empty", message=f"its edit repeats {digest.line(history.experiments[earlier])}")
         if not wish and any(shape == waiting.shape for waiting in history.waiting.values()):
             return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
-        changes, edit = (
-            redact(describe_changes(record.git, parent.commit, tree)),
-            record.edits.analyse(parent.commit, tree),
-        )
-        categories = Categories(self.steering.version.strategy.categories).of_edit(
-            edit, idea.category, idea.description
-        )
+        changes = redact(describe_changes(record.git, parent.commit, tree))
+        edit, kinds = record.edits.analyse(parent.commit, tree), Categories(self.steering.version.strategy.categories)
         return Proposal(
             turn=turn,
             assignment=assignment,
             draft=record.save_draft(turn, tree, parent, idea.description or changes),
             shape=shape,
             changes=changes,
-            edit=edit.model_copy(update={"categories": categories}),
+            edit=edit.model_copy(update={"categories": kinds.of_edit(edit, idea.category, idea.description)}),
             description=idea.description or changes,
             hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
             wish=wish,
@@ -72,13 +68,8 @@ class Proposals:
 
     def _take_turn(self, agent: str, assignment: Assignment, tree: str | None, idea: Idea, wish: Wish | None) -> None:
         """As a turn, so that it goes the same way as any other edit."""
-        number, free = len(self.record.history.turns) + 1, Usage(cost=0)
-        self.record.add(events.TurnBegan(turn=number, agent=agent, assignment=assignment, wish=wish and wish.id))
-        outcome = (
-            self.make(number, assignment, tree, idea, wish)
-            if tree
-            else Failure(kind="empty", message=NO_AGENT_FOR_IDEAS)
-        )
+        number, free = self.record.begin_turn(agent, assignment=assignment, wish=wish and wish.id), Usage(cost=0)
+        outcome = self.make(number, assignment, tree, idea, wish) if tree else NO_AGENT_FOR_IDEAS
         if isinstance(outcome, Proposal):
             self.record.add(events.TurnEnded(turn=number, usage=free, proposal=outcome))
         else:

@@ -10,7 +10,7 @@ from autoresearch.agents.agent import Reply
 from autoresearch.agents.prompt import read_files, role_prompt
 from autoresearch.errors import SetupError
 from autoresearch.history import events, wording
-from autoresearch.history.fold import USER
+from autoresearch.history.turns import USER
 from autoresearch.history.values import Assignment, Failure, Usage
 from autoresearch.record import changes, drafts
 from autoresearch.record.record import Record
@@ -19,6 +19,7 @@ from autoresearch.search.memory import recall
 from autoresearch.search.system import Role
 from autoresearch.session.budget import Budget
 from autoresearch.session.calls import Call
+from autoresearch.session.observer import Observer
 from autoresearch.session.roster import Roster
 from autoresearch.session.steering import Steering
 
@@ -27,9 +28,11 @@ COMMENT_SECONDS = 60
 
 
 class Roles:
-    def __init__(self, record: Record, scratch: Scratch, steering: Steering, roster: Roster) -> None:
+    def __init__(
+        self, record: Record, scratch: Scratch, steering: Steering, roster: Roster, observer: Observer
+    ) -> None:
         self._record, self._scratch, self._steering, self._roster = record, scratch, steering, roster
-        self._system, self._history = steering.system, record.history
+        self._system, self._history, self._observer = steering.system, record.history, observer
         self._calling = asyncio.Lock()  # so that each moment is met once, and no turn starts before its notes
 
     def notes_for(self, role: Role | None, fresh: Mapping[str, str]) -> dict[str, str]:
@@ -126,9 +129,7 @@ class Roles:
         is_between_phases = phase and phase != self._system.phases[0].name if self._system.phases else phase
         if not is_wanted or not is_between_phases or not sys.stdin.isatty() or ("user", phase) in self._history.moments:
             return
-        self._steering.observer.note(
-            f"The phase `{phase}` begins. Type a comment and Enter, within {COMMENT_SECONDS} s."
-        )
+        self._observer.note(f"The phase `{phase}` begins. Type a comment and Enter, within {COMMENT_SECONDS} s.")
         loop, typed, comment = asyncio.get_running_loop(), asyncio.Event(), ""
         loop.add_reader(sys.stdin, typed.set)
         try:
@@ -137,6 +138,5 @@ class Roles:
                 comment = wording.one_line(sys.stdin.readline(), LONGEST_NOTE)
         finally:
             loop.remove_reader(sys.stdin)
-        number = len(self._history.turns) + 1
-        self._record.add(events.TurnBegan(turn=number, agent=USER, role="user", moment=phase))
+        number = self._record.begin_turn(USER, role="user", moment=phase)
         self._record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), note=comment))

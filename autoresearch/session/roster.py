@@ -10,7 +10,7 @@ from autoresearch.agents.prompt import Prompter
 from autoresearch.errors import AutoresearchError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Failure
-from autoresearch.search.choice import by_bandit, by_weight, turns_taken
+from autoresearch.search.choice import by_bandit, by_weight
 
 MOST_WASTED_TURNS = 5
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 300.0
@@ -69,10 +69,8 @@ class Roster:
         if self.choice == "order" or len(free) < 2:
             return self.available
         weights = {place: member.agent.options.weight or 1 for place, member in free.items()}
-        starting = Counter[int | None]({place: member.starting for place, member in free.items()})
-        return free[
-            (by_bandit if self.choice == "bandit" else by_weight)(weights, turns_taken(history) + starting, history)
-        ]
+        turns = history.ledger.edits + Counter({place: member.starting for place, member in free.items()})
+        return free[by_bandit(weights, turns, history) if self.choice == "bandit" else by_weight(weights, turns)]
 
     @property
     def in_play(self) -> list[Member]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events
-from autoresearch.history.fold import Experiment
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Request, Run
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device, LostError
@@ -76,18 +76,3 @@ class Slot:
         return SetupError(
             f"{run.tail}\n\n{who} could not be scored: {run.error}.\n{fix}\nIts output is in {log}".strip()
         )
-
-
-async def closing_check(slots: list[Slot], requests: list[Request]) -> list[Run]:
-    """Returns the runs that failed."""
-    failed, pending = [], iter(requests)
-
-    async def work(slot: Slot) -> None:
-        for request in pending:
-            if (run := await slot.measure(request)) and run.score is None:
-                failed.append(run)
-
-    async with asyncio.TaskGroup() as group:
-        for slot in slots:
-            group.create_task(work(slot))
-    return failed

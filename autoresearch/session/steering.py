@@ -31,13 +31,9 @@ class Steering:
     def __init__(
         self, record: Record, checks: Checks, program: Program, flags: Flags, lessons: list[Lesson], observer: Observer
     ) -> None:
-        self.system, self.lessons, self.observer = checks.system[0], lessons, observer
-        self._record, self._checks, self._flags, self._has_front_matter = (
-            record,
-            checks,
-            flags,
-            program.has_front_matter,
-        )
+        self.system, self.lessons = checks.system[0], lessons
+        self._record, self._checks, self._flags, self._observer = record, checks, flags, observer
+        self._has_front_matter = program.has_front_matter
         self._present: dict[bool, list[str]] = {}
         self._seen: bytes | None = None
         self._version = self._adopt(program)
@@ -57,7 +53,7 @@ class Steering:
                     raise SetupError("its front matter came or went")
                 self._version = self._adopt(program)
             except (SetupError, OSError) as error:
-                self.observer.note(f"The last good program.md stays in use: {wording.one_line(str(error))}")
+                self._observer.note(f"The last good program.md stays in use: {wording.one_line(str(error))}")
         return self._version
 
     @property

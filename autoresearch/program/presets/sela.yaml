@@ -1,6 +1,6 @@
 about: Monte Carlo tree search over insights for each stage, proposed up front.
 omits: Its cache of each stage's code, and its preference for deep nodes.
-policy: {name: tree, select: mcts, drafts: 0, children: 3}
+policy: {name: mcts, drafts: 0, children: 3}
 stages: [data, model, training]
 roles:
   proposer:

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
 from autoresearch.search.setting import Setting, nearest
 
@@ -21,7 +22,7 @@ class Situation:
     history: History
     phase: str | None
     root: Experiment  # the baseline, or the best when this phase began
-    tried: list[Experiment]  # since then, with a verdict or without
+    tried: list[Experiment]  # since then and still in view, with a verdict or without
     under_way: list[Assignment]  # since then, and not yet an experiment
     can_repair: bool
     chance: random.Random
@@ -33,14 +34,8 @@ class Situation:
     def repairable(self, experiment: Experiment, depth: int, gates: tuple[str, ...] = ()) -> bool:
         """Whether it failed, and has fewer than `depth` repairs behind it."""
         verdict, wish = experiment.verdict, experiment.wish
-        if (
-            not verdict
-            or not self.can_repair
-            or experiment.number in self.history.repair_attempts
-            or (wish and wish.tree)
-        ):
-            return False
-        if experiment.holds_undone:
+        is_spoken_for = experiment.number in self.history.repair_attempts or (wish and wish.tree)
+        if not verdict or not self.can_repair or is_spoken_for or experiment.holds_undone:
             return False
         broke_in_the_merge = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
         while depth and experiment.assignment.repairs is not None:
@@ -70,7 +65,11 @@ class Policy(Setting):
 def policies() -> dict[str, type[Policy]]:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return {policy.__name__.lower(): policy for policy in Policy.__subclasses__()}
+    return {policy.__name__.lower(): policy for policy in _descendants(Policy)}
+
+
+def _descendants(base: type[Policy]) -> list[type[Policy]]:
+    return [policy for child in base.__subclasses__() for policy in [child, *_descendants(child)]]
 
 
 def read_policy(value: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
 from autoresearch.search.policies import Policy, Situation, height
 from autoresearch.search.setting import Count, Share
@@ -49,9 +50,8 @@ class Population(Policy):
 
     def _islands(self, situation: Situation) -> list[Island]:
         history, islands = situation.history, [[situation.root] for _ in range(self.islands)]
-        members = [
-            e for e in history.judged if e.height is not None and e.assignment.phase == situation.phase and e.proposal
-        ]
+        scored = {experiment.number: experiment for experiment in situation.tried if experiment.height is not None}
+        members = [scored[number] for number in history.judged.numbers if number in scored]
         cells = {e: _cell(e, history) if self.grid else e.number for e in [situation.root, *members]}
 
         def admit(island: Island, newcomer: Experiment) -> Island:

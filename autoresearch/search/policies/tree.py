@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt
 
@@ -15,9 +14,6 @@ class Tree(Policy):
     drafts: NonNegativeInt = 5
     debug: Share = 0.5
     debug_depth: NonNegativeInt = 3
-    select: Literal["best", "mcts"] = "best"
-    children: Count = 5
-    exploration: NonNegativeFloat = 0.25
 
     def assign(self, situation: Situation) -> Assignment:
         if sum(assignment.operator == "draft" for assignment in situation.assigned) < self.drafts:
@@ -25,11 +21,17 @@ class Tree(Policy):
         broken = [leaf for leaf in situation.tried if situation.repairable(leaf, self.debug_depth)]
         if broken and situation.chance.random() < self.debug:
             return repair(situation.chance.choice(broken))
-        if self.select == "best":
-            return Assignment(parent=situation.history.best.number)
-        return Assignment(parent=self._descend(situation), is_pinned=True)
+        return self.improvement(situation)
 
-    def _descend(self, situation: Situation) -> int:
+    def improvement(self, situation: Situation) -> Assignment:
+        return Assignment(parent=situation.history.best.number)
+
+
+class MCTS(Tree):
+    children: Count = 5
+    exploration: NonNegativeFloat = 0.25
+
+    def improvement(self, situation: Situation) -> Assignment:
         """To the first node with room for a child. A failure, or a turn under way, is a visit that found nothing."""
         heights = [height(e) for e in [situation.root, *situation.tried] if e.height is not None]
         low, span = min(heights), max(heights) - min(heights) or 1
@@ -52,4 +54,4 @@ class Tree(Policy):
             node = max(
                 (value[n] / visits[n] + self.exploration * math.sqrt(doubt / visits[n]), n) for n in heirs[node]
             )[1]
-        return node
+        return Assignment(parent=node, is_pinned=True)

@@ -1,0 +1,51 @@
+"""A proposal put to the test."""
+
+from dataclasses import dataclass, field
+
+from autoresearch.history.values import Assignment, Proposal, Run, Verdict, Wish
+
+
+@dataclass(eq=False)
+class Experiment:
+    number: int
+    commit: str
+    parent: int | None = None
+    proposal: Proposal | None = None  # the baseline has none
+    runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
+    refusal: Verdict | None = None  # by a gate, before it was opened
+    verdict: Verdict | None = None
+    branch_commit: str | None = None
+    left_alone: list[str] = field(default_factory=list)
+    height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
+    holds_undone: bool = False  # its code has a change that the user took back
+
+    @property
+    def gain(self) -> float:
+        return (self.verdict and self.verdict.gain) or 0.0
+
+    @property
+    def is_kept(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "keep"
+
+    @property
+    def assignment(self) -> Assignment:
+        return self.proposal.assignment if self.proposal else Assignment(parent=0)
+
+    @property
+    def wish(self) -> Wish | None:
+        return self.proposal.wish if self.proposal else None
+
+    @property
+    def description(self) -> str:
+        return self.proposal.description if self.proposal else "baseline"
+
+    @property
+    def was_carried(self) -> bool:
+        return self.proposal is not None and self.proposal.assignment.parent != self.parent
+
+    @property
+    def is_a_dead_end(self) -> bool:
+        """It was not kept, no policy aims at it as a parent, and it settles no question that may come up again."""
+        assignment = self.assignment
+        has_settled = assignment.terms.hypothesis or assignment.operator == "ablate"
+        return not (self.is_kept or assignment.is_pinned or has_settled)

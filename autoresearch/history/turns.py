@@ -1,0 +1,48 @@
+"""The calls of agents, and their totals."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from autoresearch.history import events
+from autoresearch.history.values import Failure, Usage
+
+USER, RUNNER = "you", "the runner"  # the agents of turns that need no model
+FREE_FAILURES = ("limit", "transient", "fatal")
+
+
+@dataclass
+class Turn:
+    began: events.TurnBegan
+    seconds: float | None = None  # None while it lasts, or if the runner died during it
+    usage: Usage = field(default_factory=Usage)
+    failure: Failure | None = None
+
+    @property
+    def agent(self) -> str:
+        return self.began.agent
+
+
+@dataclass
+class Ledger:
+    """Of all turns, and of the edits by each agent's place under `agent`."""
+
+    cost: float = 0.0  # in dollars, of the turns whose cost is known
+    dearest: float = 0.0
+    unpriced: int = 0  # turns that may be billed, and have not told their cost
+    edits: Counter[int | None] = field(default_factory=Counter)
+    paid_edits: int = 0
+    dollars: dict[int | None, float] = field(default_factory=lambda: defaultdict(float))
+
+    def begin(self, turn: Turn) -> None:
+        self.unpriced += 1
+        if turn.began.assignment and turn.began.member is not None:
+            self.edits[turn.began.member] += 1
+
+    def end(self, turn: Turn) -> None:
+        cost = turn.usage.cost or 0.0
+        self.cost, self.dearest = self.cost + cost, max(self.dearest, cost)
+        if turn.usage.cost is not None or (turn.failure and turn.failure.kind in FREE_FAILURES):
+            self.unpriced -= 1
+        if cost and turn.began.assignment:
+            self.paid_edits += 1
+            self.dollars[turn.began.member] += cost

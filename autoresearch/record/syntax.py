@@ -1,0 +1,44 @@
+"""The languages whose files we can parse."""
+
+import ast
+import json
+import tomllib
+import warnings
+from collections.abc import Callable
+from pathlib import PurePath
+
+import yaml
+
+
+class ParseError(Exception):
+    pass
+
+
+def _python(source: bytes) -> str:
+    compile(source, "", "exec", dont_inherit=True)  # it finds more than the parser does, such as a stray `return`
+    return ast.dump(ast.parse(source))
+
+
+def _yaml(source: bytes) -> str:
+    return str(yaml.serialize_all(yaml.compose_all(source), canonical=True))
+
+
+PARSERS: dict[str, Callable[[bytes], object]] = {
+    ".py": _python,
+    ".json": json.loads,
+    ".toml": lambda source: tomllib.loads(source.decode("utf-8-sig")),
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}
+
+
+def meaning(path: str, source: bytes) -> str | None:
+    """The same for files that differ only in comments and layout. None for another language."""
+    parser = PARSERS.get(PurePath(path).suffix.lower())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ascii(parser(source)) if parser else None
+    except SyntaxError as error:
+        raise ParseError(f"line {error.lineno}: {error.msg}") from error
+    except (ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:
+        raise ParseError(str(error) or type(error).__name__) from error
