@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from llm_mock import Mock
 from spaces import Space, make_corpus, toy_space
@@ -5,6 +7,12 @@ from spaces import Space, make_corpus, toy_space
 
 def pytest_addoption(parser):
     parser.addoption("--without-guards", action="store_true", help="take each guard out; its test must then fail")
+
+
+def pytest_configure():
+    """Under nohup, each runner would inherit an ignored SIGHUP. A handler, unlike that, is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture

@@ -43,10 +43,10 @@ class Sandbox:
         write = WRITE_FILE | MAKE_AND_REMOVE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
         ruleset = _call(CREATE_RULESET, struct.pack("Q", write | READ_FILE), 8, 0)
         try:
-            hidden = {path.resolve() for path in self.hidden}
+            hidden = [path.resolve() for path in self.hidden]
             for root in [Path("/"), *self.readable, *self.writable]:
-                for path in _all_but(hidden, root.resolve()):
-                    _grant(ruleset, path, READ_FILE)
+                for visible in _all_but(hidden, root.resolve()):
+                    _grant(ruleset, visible, READ_FILE)
             for path in [*self.writable, Path("/dev/shm")]:  # multiprocessing keeps its locks there
                 _grant(ruleset, path, write)
             for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
@@ -68,20 +68,22 @@ def landlock_version() -> int:
         return 0
 
 
-def _all_but(hidden: set[Path], path: Path) -> Iterator[Path]:
-    """The fewest paths that cover all of `path` except the hidden ones."""
-    if path in hidden:
-        return
-    if not any(secret.is_relative_to(path) for secret in hidden):
-        yield path
-        return
-    with contextlib.suppress(OSError):
-        for entry in path.iterdir():
-            if not entry.is_symlink():  # a grant would follow the link, perhaps to something hidden
-                yield from _all_but(hidden, entry)
+def _all_but(hidden: list[Path], root: Path) -> Iterator[str]:
+    """The fewest paths that cover all of `root` except the hidden ones. As strings, since the device waits for this."""
+    secrets, above = {str(path) for path in hidden}, {str(parent) for path in hidden for parent in path.parents}
+    paths = [str(root)]
+    while paths:
+        if (path := paths.pop()) in secrets:
+            continue
+        if path not in above:
+            yield path
+            continue
+        with contextlib.suppress(OSError), os.scandir(path) as entries:
+            # A grant would follow a link, perhaps to something hidden.
+            paths += [entry.path for entry in entries if not entry.is_symlink()]
 
 
-def _grant(ruleset: int, path: Path, rights: int) -> None:
+def _grant(ruleset: int, path: Path | str, rights: int) -> None:
     with contextlib.suppress(OSError):  # a path that is gone or out of reach needs no rule
         descriptor = os.open(path, getattr(os, "O_PATH", 0) | os.O_CLOEXEC)
         try:
