@@ -22,6 +22,7 @@ sys.path.insert(0, str(PROJECT))
 import prepare  # noqa: E402
 
 UPSTREAM_TOKENS_PER_SECOND, UPSTREAM_MFU = 1.67e6, 39.8  # as published, on an H100
+GOAL_TOKENS_PER_SECOND, GOAL_UNTIMED_SECONDS, GOAL_RUNS_AN_HOUR = 1.84e6, 15, 11.3  # there
 DEVICE = (
     "import torch as t; print(t.cuda.get_device_name() if t.cuda.is_available() else 'cpu', t.__version__, sep='|')"
 )
@@ -49,7 +50,19 @@ def train(folder: Path, label: str, seconds: float) -> dict[str, float]:
         f"{run['probe_seconds']:8.1f}{run['val_bpb']:9.4f}",
         flush=True,
     )
-    return run
+    return run | {"untimed_seconds": untimed}
+
+
+def show_goals(warm: dict[str, float]) -> None:
+    speed, untimed = warm["tokens_per_second"], warm["untimed_seconds"]
+    hourly = 3600 / (prepare.CUDA.seconds + untimed)
+    print("Against the goals, which are for an H100:")
+    for name, value, goal, is_met in [
+        ("tokens/s", speed, GOAL_TOKENS_PER_SECOND, speed >= GOAL_TOKENS_PER_SECOND),
+        ("untimed seconds", untimed, GOAL_UNTIMED_SECONDS, untimed <= GOAL_UNTIMED_SECONDS),
+        ("runs an hour", hourly, GOAL_RUNS_AN_HOUR, hourly >= GOAL_RUNS_AN_HOUR),
+    ]:
+        print(f"  {name:<16}{value:12,.1f} against {goal:,.1f}: {'met' if is_met else 'missed'}")
 
 
 def one_experiment(folder: Path) -> None:
@@ -100,6 +113,7 @@ def main() -> None:
         print(f"\nShipped is {speed / eager['tokens_per_second']:.2f} times as fast as eager.")
         if device != "cpu":
             print(f"It has {speed / UPSTREAM_TOKENS_PER_SECOND:.2f} times upstream's H100 speed (MFU {UPSTREAM_MFU}%).")
+        show_goals(warm)
         print("Probe readings:", {name: value for name, value in warm.items() if name.endswith("_nats")})
         print("\nOne experiment through the loop:", flush=True)
         one_experiment(folder)

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
@@ -19,6 +20,7 @@ from autoresearch.agents.edits import EditError, apply_edits
 from autoresearch.agents.failures import classify
 from autoresearch.agents.reply import read_idea
 from autoresearch.errors import SetupError
+from autoresearch.harness.merges import learn_tokens
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Request, Run, Task, Verdict
@@ -364,3 +366,20 @@ def test_a_program_reads_the_same_however_it_was_saved(folder, encoding, line_en
     assert program.settings.task == Task(
         edit=["train.py"], run="python train.py", metric="loss", direction="minimize", timeout=300
     )
+
+
+@examples
+@given(st.dictionaries(st.text("abé ", min_size=1, max_size=9), st.integers(1, 3), max_size=12))
+def test_the_vocabulary_is_that_of_a_textbook_bpe(pieces):
+    tokens, words = [bytes([byte]) for byte in range(256)], [list(piece.encode()) for piece in pieces]
+    while len(tokens) < 270:
+        weighted = zip(words, pieces.values(), strict=True)
+        if not (counts := Counter(pair for word, weight in weighted for pair in list(pairwise(word)) * weight)):
+            break
+        first, second = max(sorted(counts), key=counts.get)
+        for word in words:
+            for at in range(len(word)):
+                if word[at : at + 2] == [first, second]:
+                    word[at : at + 2] = [len(tokens)]
+        tokens.append(tokens[first] + tokens[second])
+    assert learn_tokens(pieces, 270) == tokens

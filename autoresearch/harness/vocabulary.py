@@ -1,6 +1,7 @@
-"""A byte-level BPE, trained with rustbpe and run with tiktoken."""
+"""A byte-level BPE, run with tiktoken."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from autoresearch.harness.merges import learn_tokens
+
 if TYPE_CHECKING:
     import tiktoken
 
 # Merges stay inside a word with its leading mark, a pair of digits, a run of punctuation or a run of space.
 PIECES = r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
+MOST_PIECES = 1_000_000  # different ones; in a script without spaces nearly all are, and memory would run out
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,14 @@ class Vocabulary:
 
     @classmethod
     def train(cls, texts: Iterator[str], size: int) -> "Vocabulary":
-        import rustbpe
+        import regex
 
-        trainer = rustbpe.Tokenizer()
-        trainer.train_from_iterator(texts, size - 1, pattern=PIECES)
-        return cls([bytes(token) for token, _ in sorted(trainer.get_mergeable_ranks(), key=lambda pair: pair[1])], size)
+        pieces, pattern = Counter[str](), regex.compile(PIECES)
+        for text in texts:
+            pieces.update(pattern.findall(text))
+            if len(pieces) > MOST_PIECES:
+                break
+        return cls(learn_tokens(pieces, size - 1), size)
 
     @classmethod
     def from_json(cls, text: str) -> "Vocabulary":
