@@ -28,7 +28,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
         case events.RunLost(request=request):
             return Text(
-                f"A run of #{request.experiment} is repeated, since the machine failed it: {event.cause}", "yellow"
+                f"A run of #{request.experiment} is repeated, in case the machine failed it: {event.cause}", "yellow"
             )
         case events.Asked():
             return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a trial of your edit'}")
