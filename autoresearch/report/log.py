@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.fold import Experiment, History
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, Status, Task, gain
 from autoresearch.history.wording import one_line
 from autoresearch.report import words
