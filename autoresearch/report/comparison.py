@@ -11,7 +11,6 @@ from autoresearch.history.wording import amount
 from autoresearch.judge.closing import checked_gain
 from autoresearch.judge.noise import Noise, t_quantile
 from autoresearch.report.outline import Section, dollars
-from autoresearch.report.sessions import agent_turns
 
 POINTS = 10  # of a curve
 NO_DIFFERENCE = "no clear difference"
@@ -90,7 +89,7 @@ def _arm(
     paths = list(map(_path, sessions))
     needed = median(next((n for n, (_, height) in enumerate(path) if height >= target > 0), math.inf) for path in paths)
     tried = [max(1, len(path) - 1) for path in paths]
-    is_priced = all(t.usage.cost is not None or t.failure for h in sessions for t in agent_turns(h) if t.seconds)
+    is_priced = all(t.usage.cost is not None or t.failure for h in sessions for t in h.turns.values() if t.seconds)
     return Arm(
         name=name,
         gains=gains,
@@ -132,8 +131,8 @@ def _spread(history: History) -> float:
 
 
 def gains(comparison: Comparison, task: str = "") -> Section:
-    arms = comparison.arms
-    title = f"{task}Checked gain in {comparison.metric}, over {len(arms[0].gains)} sessions of {comparison.runs} runs"
+    arms, runs = comparison.arms, wording.count(comparison.runs, "run")
+    title = f"{task}Checked gain in {comparison.metric}, over {len(arms[0].gains)} sessions of {runs}"
     rows = [[a.name, str(a.gain), str(a.difference or ""), a.finding or ""] for a in arms]
     return Section(f"{title}, with 95% intervals", rows, ["", "Gain", f"Against {arms[0].name}", ""])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.turns import RUNNER, USER, Turn
+from autoresearch.history.turns import RUNNER, USER
 from autoresearch.judge.closing import CheckedGain, checked_gain
 from autoresearch.judge.noise import measure_noise
 from autoresearch.search.likeness import share_of_novel
@@ -49,13 +49,8 @@ class Session:
     evaluative_taste: float | None  # the search's own gain less the checked one
 
 
-def agent_turns(history: History) -> list[Turn]:
-    """Those that may cost something."""
-    return [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)]
-
-
 def describe_session(history: History) -> Session:
-    turns, noise = agent_turns(history), measure_noise(history)
+    turns, noise = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)], measure_noise(history)
     billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
     unknown = sum(turn.usage.cost is None for turn in billed)
     first, last = (e.verdict.score if e.verdict else None for e in (history.baseline, history.best))

@@ -49,9 +49,10 @@ def sections(result: Suite) -> list[Section]:
         [s.name, f"{s.success_rate:.0%}", f"{s.normalised:.2f}", *(f"{p:.0%}" for p in s.profile.values())]
         for s in result.suite
     ]
+    within = [">Within 1x", *(f">{factor:g}x" for factor in FACTORS[1:])]
     found = [
         *(gains(task, f"{name}. ") for name, task in result.tasks.items()),
-        Section("Over the suite", rows, ["", ">Gained 10%", ">Normalised", *(f">Within {f:g}x" for f in FACTORS)]),
+        Section("Over the suite", rows, ["", ">Gained 10%", ">Normalised", *within]),
         Section("Left out", [[f"{name}: {cause}"] for name, cause in result.left_out.items()]),
     ]
     return [section for section in found if section.rows]

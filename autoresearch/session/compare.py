@@ -92,7 +92,7 @@ async def _sessions(
     same = [code, setup, [(plan.keys, plan.prose) for plan in plans], [arm.flags for arm in arms], runs]
     folder = workspace.state / "compare" / hashlib.sha256(ascii(same).encode()).hexdigest()[:8]
     sessions: dict[str, list[History]] = {arm.name: [] for arm in arms}
-    observer.note(f"{wording.count(len(arms) * repeats, 'session')} of {runs} runs, in {os.path.relpath(folder)}.")
+    observer.note(f"{len(arms) * repeats} sessions of {wording.count(runs, 'run')}, in {os.path.relpath(folder)}.")
     for repeat, (number, arm) in itertools.product(range(1, repeats + 1), enumerate(arms, 1)):
         top, done = (folder / place / f"arm-{number}-repeat-{repeat}" for place in ("open", "done"))
         if not done.exists():

@@ -55,7 +55,7 @@ async def _redraft(
     reply, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
     try:
         document = split(redact(printable(written)))
-        if split(document.prose).keys is not None:  # it would count as front matter in a file that has none
+        if not program.has_front_matter and split(document.prose).keys is not None:  # it would set the keys
             raise LineError(1, "there is a second one under it")
     except LineError as error:
         raise AutoresearchError(f"The agent broke the front matter ({error}), so its draft is dropped.") from error
