@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
+import zygote
 
 PROJECT = Path(__file__).resolve().parents[1]
 CLI = [sys.executable, "-m", "autoresearch"]
@@ -107,9 +108,7 @@ class Space:
             text=True,
             timeout=timeout,
         )
-        done.text = done.stdout + done.stderr
-        assert status is None or done.returncode == status, done.text
-        return done
+        return _checked(done, status)
 
     def git(self, *arguments):
         return self.call("git", "-c", "user.name=Test", "-c", "user.email=test@localhost", *arguments).stdout.rstrip()
@@ -120,8 +119,11 @@ class Space:
         self.git("add", ".")
         self.git("commit", "-qm", "Start")
 
-    def cli(self, *arguments, **options):
-        done = self.call(*CLI, *map(str, arguments), **options)
+    def cli(self, *arguments, status=0, timeout=200):
+        if zygote.can_serve(self.env):
+            done = _checked(zygote.run([*map(str, arguments)], self.root, self.env, timeout), status)
+        else:
+            done = self.call(*CLI, *map(str, arguments), status=status, timeout=timeout)
         assert not re.search(r'File ".*/autoresearch/(?!harness)\w+/\w+\.py"', done.text), done.text
         return done
 
@@ -217,6 +219,12 @@ class Space:
 
     def prepare(self, *arguments, **options):
         return self.call(sys.executable, "prepare.py", *map(str, arguments), **options)
+
+
+def _checked(done, status):
+    done.text = done.stdout + done.stderr
+    assert status is None or done.returncode == status, done.text
+    return done
 
 
 def toy_space(space):
