@@ -169,3 +169,37 @@ def test_the_exported_model_loads_without_the_package(gpt):
     loss, text = gpt.call(sys.executable, "-P", "-c", script).stdout.split(" ", 1)
     assert float(loss) < 4  # an untrained model has ln 512 = 6.2
     assert text.startswith("the cat")
+
+
+def test_an_idea_does_not_wait_past_the_deadline_for_an_agent(toy):
+    cue = toy.base / "cue"
+    outage = f"while not os.path.exists({str(cue)!r}): time.sleep(0.02)\nsys.exit('API Error: 529 overloaded')"
+    runner = toy.start("run", *toy.agent(outage), "--for", "3s")
+    wait_until(lambda: toy.events("turn_began"))
+    asker = toy.start("try", "--idea", "anything")
+    wait_until(lambda: toy.events("asked"))
+    cue.touch()
+    wait_until(lambda: runner.poll() is not None)
+    assert (runner.returncode, toy.events()[-1]["final"]) == (0, True)
+    asker.kill()
+
+
+def test_stop_ends_the_runners_session_and_not_a_later_one(toy):
+    def is_thinking():
+        return [event["type"] for event in toy.events() if event["type"] in ("launched", "turn_began")][
+            -1
+        ] != "launched"
+
+    def start(tag):
+        runner = toy.start("run", "--tag", tag, *toy.agent("time.sleep(60)"))
+        wait_until(lambda: f"autoresearch/{tag}" in toy.runner_output and is_thinking())
+        return runner
+
+    for tag in "ab":
+        runner = start(tag)
+        runner.terminate()
+        runner.wait()
+    toy.git("switch", "autoresearch/a")
+    start("a")
+    assert "Session a has ended" in toy.cli("stop", "--now").stdout
+    assert toy.report("--tag", "b")["session"]["stopped"] != "you stopped it"

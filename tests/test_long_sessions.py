@@ -7,11 +7,12 @@ import pytest
 from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import HORIZON, History
-from autoresearch.history.values import Edit, Proposal, Run, Task, Usage
+from autoresearch.history.values import Assignment, Edit, Proposal, Run, Task, Usage
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES
 from autoresearch.record.results import Results
 from autoresearch.search.planner import Planner
+from autoresearch.search.policies import Policy
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System
 
@@ -67,6 +68,15 @@ def test_the_prompt_counts_what_is_out_of_view():
     counted = sum(int(line.split()[2]) for line in earlier if "more tried" in line)
     assert counted + sum(": keep" in line for line in earlier) == EXPERIMENTS - 1 - 20
     assert len(history.kept) == 11
+
+
+def test_a_discard_that_was_built_on_stays_in_view():
+    class FromTheFirstDiscard(Policy):
+        def assign(self, situation):
+            return Assignment(parent=1, is_pinned=True) if len(situation.tried) == 1 else Assignment(parent=0)
+
+    history, _ = night(System(policy=FromTheFirstDiscard()), Strategy(), packs=True)
+    assert [number in history.in_view for number in (1, 2, 3)] == [True, True, False]
 
 
 def test_a_deleted_log_gets_all_its_rows_back(tmp_path):

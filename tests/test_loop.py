@@ -216,3 +216,8 @@ def test_a_run_sees_submodules(toy):
     toy.commit()
     toy.run("A=4.0")
     assert toy.column("score") == ["10.000000", "9.000000"]
+
+
+def test_a_repair_that_meets_an_outage_is_asked_for_again(toy):
+    toy.run("B=1/0", "sys.exit('API Error: 529 overloaded')", "B=4.0", experiments=2)
+    assert "Repair #1" in toy.prompt(3)

@@ -383,3 +383,12 @@ def test_the_vocabulary_is_that_of_a_textbook_bpe(pieces):
                     word[at : at + 2] = [len(tokens)]
         tokens.append(tokens[first] + tokens[second])
     assert learn_tokens(pieces, 270) == tokens
+
+
+@pytest.mark.parametrize("lines", [150, 5000])
+def test_a_long_curve_is_thinned_evenly(lines):
+    output = Output("loss")
+    for step in range(lines + 1):
+        output.read(f"progress: {step / lines} loss: 1")
+    assert max(later[0] - earlier[0] for earlier, later in pairwise(output.curve)) < 0.03
+    assert (output.curve[0][0], output.curve[-1][0], len(output.curve) <= MOST_POINTS) == (0, 1, True)

@@ -23,8 +23,11 @@ def test_resume_loses_nothing(toy, cause, status, overlap):
     gate = hold_run(toy, 3.0)
     toy.write("score.py", toy.read("score.py") + "# uncommitted\n")
     toy.write("notes.txt", "untracked")
-    runner = toy.start("run", *toy.agent("A=4.0", "A=3.0", "B=7.0"), "--max-experiments", 3)
+    cue = toy.base / "cue"  # on a busy machine, the third turn could overtake the second
+    third = f"while not os.path.exists({str(cue)!r}): time.sleep(0.02)\nput('B', 7.0)"
+    runner = toy.start("run", *toy.agent("A=4.0", "A=3.0", third), "--max-experiments", 3)
     toy.wait_for_run(2)
+    cue.touch()
     wait_until(lambda: len(toy.events("turn_ended")) == 2 + overlap and len(toy.rows()) == 2)
     before = toy.read("results.tsv")
     runner.send_signal(cause)

@@ -86,7 +86,7 @@ def aira(space):
     parents = [experiment.parent for experiment in history.experiments[1:]]
     assert parents[:5] == [0] * 5
     assert parents[5] == max(history.experiments[1:6], key=lambda experiment: experiment.height).number
-    assert all(a.is_pinned and a.policy == "tree" for a in asked(history))
+    assert all(a.is_pinned and a.policy == "mcts" for a in asked(history))
 
 
 def aira2(space):

@@ -116,3 +116,13 @@ def test_stopping_early(toy, curve, status, reason):
     toy.run(f"CURVE=lambda t: {curve}")
     assert toy.column("status")[1] == status
     assert reason in toy.reasons()[1]
+
+
+def test_a_winner_that_misses_require_on_new_seeds_is_not_certified(toy):
+    toy.write("score.py", toy.read("score.py") + "print('correct:', params.A == 5 or int(seed) < 1000)\n")
+    toy.configure(require={"correct": "True"})
+    assert "A run of the closing check failed: require: correct is False" in toy.run("A=1.0").stdout
+    report = toy.report()
+    assert report["checked"] is None
+    assert "3 runs of the closing check failed, such as #1's: require" in " ".join(report["warnings"])
+    toy.cli("verify", status=1)

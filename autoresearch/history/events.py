@@ -42,6 +42,7 @@ class Launched(Stamped):
     """A runner took the session up: at its start, at each resume, and for `verify` (check) and `try` (trial)."""
 
     type: Literal["launched"] = "launched"
+    version: int = FORMAT_VERSION  # of the lines that follow, since a later release may resume the session
     purpose: Purpose = "search"
     fingerprint: str
     process: int = 0

@@ -18,6 +18,7 @@ class Experiment:
     left_alone: list[str] = field(default_factory=list)
     height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
     holds_undone: bool = False  # its code has a change that the user took back
+    has_children: bool = False
 
     @property
     def gain(self) -> float:
@@ -45,7 +46,7 @@ class Experiment:
 
     @property
     def is_a_dead_end(self) -> bool:
-        """It was not kept, no policy aims at it as a parent, and it settles no question that may come up again."""
+        """It was not kept, is no parent nor meant for one, and settles no question that may come up again."""
         assignment = self.assignment
         has_settled = assignment.terms.hypothesis or assignment.operator == "ablate"
-        return not (self.is_kept or assignment.is_pinned or has_settled)
+        return not (self.is_kept or self.has_children or assignment.is_pinned or has_settled)

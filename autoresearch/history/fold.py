@@ -132,7 +132,7 @@ class History:
             case events.TurnBegan():
                 self.turns[event.turn] = self.open_turns[event.turn] = turn = Turn(event)
                 self.ledger.begin(turn)
-                if event.assignment and event.assignment.repairs is not None:
+                if event.assignment and event.assignment.repairs:
                     self.repair_attempts.add(event.assignment.repairs)
             case events.TurnEnded():
                 self._end_turn(self.open_turns.pop(event.turn), event)
@@ -166,6 +166,8 @@ class History:
         if event.proposal:
             self.waiting[event.turn] = event.proposal
         if event.failure and event.failure.retry_at:  # the provider's fault, so it is asked for again
+            if began.assignment and began.assignment.repairs:
+                self.repair_attempts.discard(began.assignment.repairs)
             return
         if began.wish:
             self.wishes.pop(began.wish, None)
@@ -177,7 +179,8 @@ class History:
 
     def _open(self, proposal: Proposal, event: events.Opened) -> None:
         experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
-        experiment.holds_undone = self.experiments[event.parent].holds_undone and not proposal.is_undo
+        parent = self.experiments[event.parent]
+        experiment.holds_undone, parent.has_children = parent.holds_undone and not proposal.is_undo, True
         self.shapes[event.shape] = event.number
         self.categories[proposal.category] += 1
         self._admit(experiment)

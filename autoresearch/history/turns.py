@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from autoresearch.history import events
 from autoresearch.history.values import Failure, Usage
 
-USER, RUNNER = "you", "the runner"  # the agents of turns that need no model
+USER, RUNNER = "you", "the runner"  # the agents of turns that need no model, as journals store them
 FREE_FAILURES = ("limit", "transient", "fatal")
 
 

@@ -40,9 +40,13 @@ def was_checked(history: History) -> bool:
     return sum(run.experiment == history.best.number for run in _runs(history)) >= PAIRS
 
 
+def failed_checks(history: History) -> list[Run]:
+    return [run for run in _runs(history) if run.fault and run.experiment in (0, history.best.number)]
+
+
 def checked_gain(history: History) -> CheckedGain | None:
     """With its 95% interval. Three pairs alone would give a very wide one, so the search's repeats count too."""
-    scores = {(run.experiment, run.seed, run.node): run.score for run in _runs(history) if run.score is not None}
+    scores = {(r.experiment, r.seed, r.node): r.score for r in _runs(history) if r.score is not None and not r.fault}
     by_seed = {
         seed: history.gain(scores[0, seed, node], score)
         for (number, seed, node), score in scores.items()

@@ -16,6 +16,8 @@ from autoresearch.lab.output import Output
 from autoresearch.process.log import Log
 from autoresearch.record.record import Record
 
+HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
+
 
 class StoppedEarlyError(Exception):
     def __init__(self, fault: Fault) -> None:
@@ -122,8 +124,10 @@ class Lab:
     async def run(self, request: Request, device: Device) -> Run:
         task, history = self._task, self._history
         experiment = history.experiments[request.experiment]
-        command = task.holdout if task.holdout and request.purpose == "check" else task.run
-        job = Job(command, experiment.commit, self._seed(request.seed), self.timeout, env=device.env)
+        command, timeout = task.run, self.timeout
+        if task.holdout and request.purpose == "check":
+            command, timeout = task.holdout, task.timeout or (timeout and HOLDOUT_ALLOWANCE * timeout)
+        job = Job(command, experiment.commit, self._seed(request.seed), timeout, env=device.env)
         folder = self._record.journal.artifacts(experiment.number)
         may_be_the_best = not experiment.verdict or experiment is history.best
         if task.artifacts and request.seed == 1 and may_be_the_best and not folder.exists():

@@ -36,7 +36,7 @@ class Output:
             self.progress = float(match[1])
             if match[2]:
                 if len(self.curve) >= MOST_POINTS:
-                    del self.curve[1::2]
+                    self.curve = _thinned(self.curve)
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
         for name, value in _named_values(line):
@@ -84,6 +84,14 @@ class Output:
             return self.values.get(name, "").casefold() == wanted.casefold()
         compare = COMPARISONS.get(condition[1], operator.eq)
         return name in self.numbers and bool(compare(self.numbers[name], float(condition[2])))
+
+
+def _thinned(curve: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """To about half, evenly over the run however many lines it prints."""
+    parts: dict[int, tuple[float, float]] = {}
+    for point in curve:
+        parts.setdefault(round(min(1, max(0, point[0])) * MOST_POINTS / 2), point)
+    return list(parts.values())
 
 
 def _named_values(line: str) -> Iterator[tuple[str, str]]:

@@ -43,8 +43,7 @@ def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
 
 
 def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry]:
-    nothing = workspace.git("hash-object", "-t", "tree", "--stdin")
-    return [entry for _, entry in workspace.git.differences(nothing, tree, pathspec)]
+    return [entry for _, entry in workspace.git.differences(workspace.git.empty_tree, tree, pathspec)]
 
 
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:

@@ -36,10 +36,10 @@ class Journal:
 
     def parse(self, number: int, line: bytes) -> Event:
         try:
-            if number == 1 and (version := json.loads(line)["version"]) > FORMAT_VERSION:
+            if b'"version"' in line and (version := json.loads(line).get("version", 0)) > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
             return EVENT.validate_json(line)
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, AttributeError, TypeError, RecursionError) as error:
             raise self._damaged(f"line {number} is not an event") from error
 
     def history(self) -> History:

@@ -3,6 +3,8 @@
 import re
 
 from autoresearch.history.fold import History
+from autoresearch.history.wording import count
+from autoresearch.judge.closing import failed_checks
 from autoresearch.judge.noise import measure_noise
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
@@ -17,6 +19,11 @@ def caveats(workspace: Workspace, history: History) -> list[str]:
         for kept in history.kept
         if kept.proposal and kept.verdict and kept.verdict.suspicious
     ]
+    if failed := failed_checks(history):
+        run = failed[-1]
+        found.append(
+            f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"
+        )
     if scorer := _editable_scorer(workspace, history):
         found.append(f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file")
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:

@@ -19,7 +19,7 @@ async def closing_check(slots: list[Slot]) -> list[Run]:
 
     async def work(slot: Slot) -> None:
         for request in pending:
-            if (run := await slot.measure(request)) and run.score is None:
+            if (run := await slot.measure(request)) and run.fault:
                 failed.append(run)
 
     async with asyncio.TaskGroup() as group:

@@ -36,7 +36,7 @@ class Ending:
             self._interrupt(runner)
             return f"Interrupted process {runner}, which was not in a search. No session was ended."
         with workspace.lock():
-            if not (history := workspace.session()).has_ended:
+            if not (history := workspace.session(follower.record.history.tag if follower else None)).has_ended:
                 Record(workspace, history).end(STOPPED)
         self.is_at_rest = True
         return f"Session {history.tag} has ended.{offer}"

@@ -56,6 +56,14 @@ class Feeder:
     def _seconds_to_propose(self) -> float:
         return sum(statistics.median(seconds) for seconds in (self._turn_seconds, self._queue.gate_seconds) if seconds)
 
+    @property
+    def can_serve_the_user(self) -> bool:
+        """A wish outranks the limits, but does not wait past the deadline for an agent."""
+        history = self._history
+        is_ready = any(proposal.wish for proposal in history.waiting.values())
+        is_in_time = self.roster.readers.seconds_until_free <= max(0, self._budget.search_seconds_left)
+        return is_ready or (bool(history.wishes) and is_in_time)
+
     def dead_end(self) -> str | None:
         """Why no further proposal will come. Raises if that is a failure, not a limit."""
         history = self._history

@@ -180,6 +180,7 @@ async def set_up(workspace: Workspace, task: Task, history: History | None, obse
 def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose = "search") -> events.Launched:
     history = record.history
     details = {
+        "version": events.FORMAT_VERSION,
         "purpose": purpose,
         "process": os.getpid(),
         "fingerprint": machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),

@@ -71,11 +71,10 @@ class Loop:
                     await self._wait()
 
     def _is_over(self) -> bool:
-        history = self._history
-        if history.stop_asked:
+        if self._history.stop_asked:
             self._reason = STOPPED
             return True
-        reason = None if history.owes_the_user else self._budget.limit_reached() or self._feeder.dead_end()
+        reason = None if self._feeder.can_serve_the_user else self._budget.limit_reached() or self._feeder.dead_end()
         self._reason = reason or STOPPED
         return bool(reason)
 

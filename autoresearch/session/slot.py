@@ -14,7 +14,7 @@ from autoresearch.record.record import Record
 from autoresearch.session.advice import advise
 from autoresearch.session.observer import Changes
 
-PAUSES = (0, 0.2, 1, 2, 4)  # before each attempt at a run that the machine fails, in runs' lengths
+PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +48,10 @@ class Slot:
 
     async def _despite_the_machine(self, request: Request) -> Run:
         """A crash that may be the machine's doing counts only if it recurs right after the best has run well."""
-        trouble, is_proven = None, False
-        for pause in PAUSES:
+        pauses, pause, is_proven = list(PAUSES), 0.0, False
+        while True:
             self.record.add(events.RunBegan(request=request))  # before any pause, so that no other slot takes it
-            if trouble:
+            if pause:
                 await asyncio.sleep(pause * self.lab.usual_seconds)
             try:
                 run = await self.lab.run(request, self.device)
@@ -61,9 +61,10 @@ class Slot:
             except LostError as error:
                 self.record.add(events.RunLost(request=request, cause=str(error)))
                 raise
-            is_proven = not trouble
             self.record.add(events.RunLost(request=request, cause=run.error))
-        raise LostError(f"runs fail here even for code that has worked: {trouble or run.error}")
+            if trouble and not pauses:
+                raise LostError(f"runs fail here even for code that has worked: {trouble}")
+            pause, is_proven = pauses.pop(0) if trouble else 0.0, not trouble
 
     def _no_yardstick(self, run: Run) -> AutoresearchError:
         record = self.record

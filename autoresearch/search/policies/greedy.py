@@ -2,6 +2,7 @@
 
 from pydantic import NonNegativeInt
 
+from autoresearch.history.fold import HORIZON
 from autoresearch.history.values import Assignment
 from autoresearch.search.policies import Policy, Situation, repair
 
@@ -14,7 +15,7 @@ class Greedy(Policy):
 
     def assign(self, situation: Situation) -> Assignment:
         history, gates = situation.history, ("syntax", "check") if self.repair_check else ()
-        for experiment in history.judged[-RECENT * history.launch.workers :]:
+        for experiment in history.judged[-min(HORIZON, RECENT * history.launch.workers) :]:
             if situation.repairable(experiment, self.repairs, gates):
                 return repair(experiment)
         return Assignment(parent=history.best.number)
