@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
 from autoresearch.history.wording import count
+from autoresearch.judge.closing import failed_checks
 from autoresearch.judge.noise import measure_noise
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
@@ -49,6 +50,9 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
                 f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
                 f"Read its diff: git show {row_commit(kept)}"
             )
+    if failed := failed_checks(history):
+        run = failed[-1]
+        yield f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"
     if scorer := _editable_scorer(workspace, history):
         yield f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file"
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
