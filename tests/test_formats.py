@@ -53,7 +53,7 @@ def test_every_field_of_the_journal_is_read(space, stored):
 
 def test_the_report_still_says_the_same(space, stored):
     assert_holds(space.report("--tag", "first"), json.loads((stored / "report.json").read_text()))
-    assert "+A=0" in space.cli("show", 4, "--tag", "first").stdout
+    assert "+A=0" in space.cli("show", "first/4").stdout
     space.cli("export", "--to", "best")
     assert space.read("best/model.txt") == "500\n"
 
