@@ -5,7 +5,7 @@ import re
 from autoresearch.history import wording
 from autoresearch.history.values import Task
 from autoresearch.lab.environment import is_confined
-from autoresearch.process.child import Exit
+from autoresearch.lab.executor import Outcome
 
 TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
 VANISHED = "its scratch copy was deleted"
@@ -19,7 +19,10 @@ MAY_BE_THE_MACHINES = re.compile(
 DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
 
 
-def explain(exit: Exit, timeout: float | None, tail: str, task: Task) -> str:
+def explain(outcome: Outcome, timeout: float | None, tail: str, task: Task) -> str:
+    exit = outcome.exit
+    if outcome.has_vanished:
+        return VANISHED
     if exit.timed_out:
         return f"timed out after {wording.duration(timeout or 0)}"
     if exit.out_of_memory:

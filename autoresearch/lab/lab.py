@@ -56,7 +56,8 @@ class Lab:
         """A gate that the baseline fails would refuse every idea, all night."""
         for gate in ("check", "screen"):
             began = time.monotonic()
-            if refusal := await self._command_gate(gate, self._history.baseline.commit, "baseline", device):
+            log = self._record.journal.log(f"baseline-{gate}")
+            if refusal := await self._command_gate(gate, self._history.baseline.commit, log, device):
                 raise SetupError(
                     f"{refusal.tail}\n\nThe baseline was {refusal.reason}\nMend the code, or `{gate}` in program.md."
                 )
@@ -65,27 +66,31 @@ class Lab:
     async def gates(self, parent: Experiment, commit: str, turn: int) -> Verdict | None:
         """Those that need no device, cheapest first."""
         refusal = gates.inspect(self._record.workspace, self._task, parent.commit, commit)
-        return refusal or await self._fair_gate("check", commit, f"turn-{turn:04d}-on-{parent.number}", self._here)
+        log = self._record.journal.check_log(turn, parent.number)
+        return refusal or await self._fair_gate("check", commit, log, self._here)
 
     async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
-        return await self._fair_gate("screen", experiment.commit, f"{experiment.number:04d}", device)
+        return await self._fair_gate(
+            "screen", experiment.commit, self._record.journal.screen_log(experiment.number), device
+        )
 
-    async def _fair_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
+    async def _fair_gate(self, gate: str, commit: str, log: Path, device: Device) -> Verdict | None:
         """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
-        refusal = await self._command_gate(gate, commit, name, device)
+        refusal = await self._command_gate(gate, commit, log, device)
         if not refusal or not faults.may_be_the_machines(refusal.reason):
             return refusal
-        if control := await self._command_gate(gate, self._history.baseline.commit, f"{name}-control", device):
+        control_log = log.with_stem(f"{log.stem}-control")
+        if control := await self._command_gate(gate, self._history.baseline.commit, control_log, device):
             raise LostError(f"The baseline too is now {control.reason}. Mend the machine, and `run` resumes")
-        return await self._command_gate(gate, commit, name, device)
+        return await self._command_gate(gate, commit, log, device)
 
-    async def _command_gate(self, gate: str, commit: str, name: str, device: Device) -> Verdict | None:
+    async def _command_gate(self, gate: str, commit: str, path: Path, device: Device) -> Verdict | None:
         if not (command := getattr(self._task, gate)):
             return None
         timeout = None
         if gate in self._gate_seconds:  # at low priority, a gate may have to sit out a whole run
             timeout = (self.timeout or 0) + min(allowance(self._gate_seconds[gate]), 20 * self._gate_seconds[gate] + 5)
-        with Log(self._record.journal.log(f"{name}-{gate}")) as log:
+        with Log(path) as log:
             device = device if gate == "screen" else self._here
             outcome = await device.executor.execute(
                 Job(command, commit, 1, timeout, gate == "screen", device.env), log.add
@@ -93,9 +98,7 @@ class Lab:
         return None if outcome.ok else gates.refusal(gate, self._explain(outcome, timeout, log), log.tail())
 
     def _explain(self, outcome: Outcome, timeout: float | None, log: Log) -> str:
-        return (
-            faults.VANISHED if outcome.has_vanished else faults.explain(outcome.exit, timeout, log.tail(), self._task)
-        )
+        return faults.explain(outcome, timeout, log.tail(), self._task)
 
     def is_in_doubt(self, run: Run) -> bool:
         """Whether a crash may be the machine's doing: by its words, or because the last idea ended the same way."""

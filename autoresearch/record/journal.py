@@ -81,6 +81,12 @@ class Journal:
         node = request.node and "-on-" + re.sub(r"\W+", "-", request.node)
         return self.log(f"{request.experiment:04d}-seed-{request.seed}{node}")
 
+    def check_log(self, turn: int, parent: int) -> Path:
+        return self.log(f"turn-{turn:04d}-on-{parent}-check")
+
+    def screen_log(self, experiment: int) -> Path:
+        return self.log(f"{experiment:04d}-screen")
+
     def log(self, name: str) -> Path:
         return self.folder / "logs" / f"{name}.log"
 

@@ -64,8 +64,8 @@ def render(workspace: Workspace, history: History, experiment: Experiment) -> It
     yield Text(f"#{experiment.number} of session {history.tag}: {experiment.description}\n", "bold")
     paths = [journal.run_log(run) for run in _runs(history, experiment)]
     if proposal := experiment.proposal:
-        paths += [journal.log(f"turn-{proposal.turn:04d}-on-{experiment.parent}-check")]
-        paths += [journal.log(f"{experiment.number:04d}-screen"), journal.turn_folder(proposal.turn)]
+        paths += [journal.check_log(proposal.turn, experiment.parent or 0), journal.screen_log(experiment.number)]
+        paths += [journal.turn_folder(proposal.turn)]
     logs = [("Log", str(path.relative_to(workspace.root))) for path in dict.fromkeys(paths) if path.exists()]
     for name, text in [*facts(history, experiment), *logs]:
         yield Text.assemble((f"{name:<12}", "dim"), text)

@@ -1,12 +1,11 @@
 """Runs and turns outside any session, copied and confined as the night's will be."""
 
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from autoresearch.agents.agent import Agent, Brief, Reply
+from autoresearch.agents.agent import Agent, Reply
 from autoresearch.history.events import Began
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
@@ -16,9 +15,9 @@ from autoresearch.lab.output import Output
 from autoresearch.process.log import Log
 from autoresearch.record.git import Entry
 from autoresearch.record.results import decode
-from autoresearch.record.scratch import NO_GPU, Copy, Scratch
+from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.calls import agent_sandbox, within_its_time
+from autoresearch.session.calls import take_turn
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ class Bench:
 
         with Log(self.workspace.state / log_name) as log:
             async with self._scratch() as scratch:
-                exit = (await LocalExecutor(self.workspace, task, scratch).execute(job, listen)).exit
-        crash = None if exit.ok else explain(exit, job.timeout, log.tail(), task)
+                outcome = await LocalExecutor(self.workspace, task, scratch).execute(job, listen)
+        crash = None if outcome.ok else explain(outcome, job.timeout, log.tail(), task)
         return Attempt(output, time.monotonic() - began, crash, log.tail())
 
     @asynccontextmanager
@@ -72,20 +71,13 @@ class Bench:
             yield copy
 
     async def turn(self, agent: Agent, copy: Copy, prompt: str, files: Sequence[str], number: int = 1) -> Reply:
+        def read(commit: str, name: str) -> bytes:
+            return (copy.root / name).read_bytes()
+
+        history = History(Began(tag="bench", task=self.task, commit=""))
+        details = {"turn": number, "prompt": prompt, "files": list(files), "read": read}
         with Log(self.workspace.state / "agent.log") as log:
-            brief = Brief(
-                turn=number,
-                prompt=prompt,
-                folder=copy.root,
-                temporary=copy.temporary,
-                files=list(files),
-                env=copy.environment(os.environ) | NO_GPU,
-                sandbox=agent_sandbox(agent, self.workspace, self.task, [copy.top, copy.temporary], []),
-                log=log,
-                history=History(Began(tag="bench", task=self.task, commit="")),
-                read=lambda commit, name: (copy.root / name).read_bytes(),
-            )
-            return await within_its_time(agent, brief)
+            return await take_turn(agent, self.workspace, history, copy, [], log=log, **details)
 
     @asynccontextmanager
     async def _scratch(self) -> AsyncIterator[Scratch]:

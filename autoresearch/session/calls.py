@@ -8,7 +8,8 @@ from typing import Any
 
 from autoresearch.agents.agent import Agent, Brief, Reply
 from autoresearch.history import events, wording
-from autoresearch.history.values import Failure, Task
+from autoresearch.history.fold import History
+from autoresearch.history.values import Failure
 from autoresearch.lab.environment import is_confined, locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
@@ -40,21 +41,8 @@ class Call:
 
         with Log(folder / "output.log") as log:
             (folder / "prompt.md").write_text(prompt, "utf-8", "replace")
-            brief = Brief(
-                turn=self.number,
-                prompt=prompt,
-                folder=copy.root,
-                temporary=copy.temporary,
-                files=files,
-                env=copy.environment(os.environ) | NO_GPU,
-                sandbox=agent_sandbox(agent, workspace, record.history.task, [copy.top, copy.temporary], unseen),
-                log=log,
-                history=record.history,
-                read=read,
-                allowance=Budget(record).allowance,
-                **details,
-            )
-            reply = await within_its_time(agent, brief)
+            details |= {"turn": self.number, "prompt": prompt, "files": files, "allowance": Budget(record).allowance}
+            reply = await take_turn(agent, workspace, record.history, copy, unseen, log=log, read=read, **details)
         text = redact(wording.printable(reply.text))
         (folder / "reply.md").write_text(text, "utf-8")
         return replace(reply, text=text)
@@ -66,19 +54,18 @@ class Call:
         return failure
 
 
-async def within_its_time(agent: Agent, brief: Brief) -> Reply:
+async def take_turn(
+    agent: Agent, workspace: Workspace, history: History, copy: Copy, unseen: list[Path], **details: Any
+) -> Reply:
+    """Confined to the copy, and within its time. `details` are the other fields of the brief."""
+    task, sandbox, env = history.task, None, copy.environment(os.environ) | NO_GPU
+    if is_confined(task):
+        writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
+        sandbox = Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])
+    brief = Brief(folder=copy.root, temporary=copy.temporary, env=env, sandbox=sandbox, history=history, **details)
     try:
         async with asyncio.timeout(agent.options.timeout):
             return await agent.take_turn(brief)
     except TimeoutError:
         message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
         return Reply(failure=Failure(kind="hung", message=message))
-
-
-def agent_sandbox(
-    agent: Agent, workspace: Workspace, task: Task, own: list[Path], unseen: list[Path]
-) -> Sandbox | None:
-    if not is_confined(task):
-        return None
-    writable = [*own, *locate_writable(agent.options.writable, workspace.root)]
-    return Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])

@@ -20,7 +20,6 @@ from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.search.strategy import Strategy
-from autoresearch.search.system import System
 from autoresearch.session import fitting, memory
 from autoresearch.session.roster import Member, Roster
 
@@ -32,7 +31,6 @@ class Checks:
     workspace: Workspace
     settings: Settings
     task: Task
-    needs_an_agent: bool = True
 
     def git(self) -> str:
         check_checkout(self.workspace, self.task)
@@ -61,44 +59,39 @@ class Checks:
         return f"{free[self.workspace.root] / 2**30:.0f} GB free here, and {free[cache] / 2**30:.0f} GB in {cache}"
 
     @cached_property
-    def roster(self) -> tuple[Roster, str]:
-        """With a line that says who will work. Asking an agent whether it is ready can take seconds."""
+    def roster(self) -> Roster:
+        """Asking an agent whether it is ready can take seconds."""
         root, labels = self.workspace.root, []
         members: list[Member] = []
-        system, listed = self.settings.system, self.settings.agent if self.needs_an_agent else []
-        for options in listed:
+        for options in self.settings.agent:
             agent = choose(options, root, self.files)
             if not agent.reads_files:
                 read_files(root, self.files)
             if self.settings.max_cost is not None and not agent.knows_cost:
-                fix = (
-                    "drop the cap"
-                    if options.command
-                    else "give its `prices` under `agent` in program.md, or drop the cap"
-                )
+                prices = "" if options.command else "give its `prices` under `agent` in program.md, or "
                 raise SetupError(
-                    f"--max-cost cannot be enforced, because the cost of {agent.options.label} is unknown: {fix}."
+                    f"--max-cost cannot be enforced, because the cost of {agent.options.label} is unknown: "
+                    f"{prices}drop the cap."
                 )
             members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None), len(members)))
             labels.append(announce(options, agent))
-        choice = system.choice
-        if choice == "order" and any(options.weight for options in listed):
+        choice = self.settings.system.choice
+        if choice == "order" and any(options.weight for options in self.settings.agent):
             choice = "weight"
-        return Roster(members, choice), (", then " if choice == "order" else " and ").join(labels)
+        return Roster(members, choice, (", then " if choice == "order" else " and ").join(labels))
 
     @cached_property
     def survey(self) -> fitting.Survey:
         return fitting.Survey.of(self.workspace.root, self.files)
 
     @cached_property
-    def system(self) -> tuple[System, list[str]]:
-        """With what it has to do without."""
-        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.roster[0])
+    def fit(self) -> fitting.Fit:
+        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.roster)
 
     def strategy(self, program: Program) -> Strategy:
-        system = self.system[0]
+        system = self.fit.system
         strategy = program.settings.strategy.over(system.strategy).with_hypotheses_of(program.prose)
-        fitting.check_strategy(strategy, system, self.survey, self.roster[0])
+        fitting.check_strategy(strategy, system, self.survey, self.roster)
         return strategy
 
     @cached_property
@@ -113,7 +106,7 @@ class Checks:
         else:
             check_workers(self.settings.workers or 1)
         self.memory  # noqa: B018 (a missing import fails here, before the baseline)
-        return [*self.system[1], *fitting.advice(self.strategy(program), self.settings)]
+        return [*self.fit.notes, *fitting.advice(self.strategy(program), self.settings)]
 
     @cached_property
     def files(self) -> list[str]:

@@ -43,10 +43,10 @@ async def examine(
     yield (confinement := _confinement(task))
     with workspace.lock():
         yield (data := await _check("data", lambda: _data(workspace, task, doing)))
-        yield (agent := await _check("agent", lambda: checks.roster[1]))
+        yield (agent := await _check("agent", lambda: checks.roster.names))
         if agent.state == "ok":
             yield await _check("search", lambda: " ".join(checks.search(program)) or f"system {settings.system.name}")
-            for member in checks.roster[0].members if edit else ():
+            for member in checks.roster.members if edit else ():
                 yield await _check("edit", partial(_tiny_edit, workspace, task, member.agent))
         if not quick and "failed" not in (disk.state, data.state, confinement.state):
             bench = Bench(workspace, task, working_tree(workspace, task), doing)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from autoresearch.agents.constants import find_constants
 from autoresearch.agents.prompt import role_template
@@ -62,7 +62,12 @@ def read_references(root: Path, settings: Settings) -> str:
     return "\n\n".join(f"{path.name}:\n{data.decode(errors='replace')[:share]}" for path, data in texts.items())
 
 
-def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -> tuple[System, list[str]]:
+class Fit(NamedTuple):
+    system: System
+    notes: list[str]  # on what it has to do without
+
+
+def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -> Fit:
     system, strategy = settings.system, settings.system.strategy
     has = {
         "holdout": settings.holdout,
@@ -87,7 +92,7 @@ def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -
     if "user" in sources and not sys.stdin.isatty():
         lacks.append("terminal for your comments")
     notes = [f"System {system.name}: there is no {lack} here, so it goes on without." for lack in lacks]
-    return system.model_copy(update=update | {"strategy": strategy}), notes
+    return Fit(system.model_copy(update=update | {"strategy": strategy}), notes)
 
 
 def check_strategy(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> None:
@@ -96,10 +101,9 @@ def check_strategy(strategy: Strategy, system: System, survey: Survey, roster: R
 
 
 def advice(strategy: Strategy, settings: Settings) -> list[str]:
-    is_short = strategy.curriculum and (settings.max_experiments or SHORTEST_CURRICULUM) < SHORTEST_CURRICULUM
-    return [f"A curriculum suits {SHORTEST_CURRICULUM} experiments or more; these phases will be short."] * bool(
-        is_short
-    )
+    if strategy.curriculum and (settings.max_experiments or SHORTEST_CURRICULUM) < SHORTEST_CURRICULUM:
+        return [f"A curriculum suits {SHORTEST_CURRICULUM} experiments or more; these phases will be short."]
+    return []
 
 
 def _problems(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> Iterator[str]:

@@ -65,7 +65,7 @@ async def run_session(
     checks.git()
     checks.disk()
     tag = resumed.tag if resumed else opening.choose_tag(workspace, tag)
-    for note in filter(None, [f"Agent: {checks.roster[1]}.", *checks.search(program), *warnings]):
+    for note in filter(None, [f"Agent: {checks.roster.names}.", *checks.search(program), *warnings]):
         observer.note(note)
 
     setup = await set_up(workspace, task, resumed, observer)
@@ -105,10 +105,10 @@ async def try_alone(
     flags = _device_flags(history) if wish.tree else opening.resumed_flags(history, given) if history else given
     program = load(workspace.root / PROGRAM, flags)
     task = history.task if history else program.settings.task
-    checks = Checks(workspace, program.settings, task, needs_an_agent=not wish.tree)
+    checks = Checks(workspace, program.settings.model_copy(update={"agent": []} if wish.tree else {}), task)
     checks.git()
     checks.disk()
-    if agents := checks.roster[1]:
+    if agents := checks.roster.names:
         observer.note(f"Agent: {agents}.")
     setup = await set_up(workspace, task, history, observer)
     if history:
@@ -148,7 +148,7 @@ async def search(
     record: Record, launch: events.Launched, checks: Checks, program: Program, flags: Flags, observer: Observer
 ) -> str:
     """Returns why it ended."""
-    settings, history, roster = program.settings, record.history, checks.roster[0]
+    settings, history, roster = program.settings, record.history, checks.roster
     overlap = settings.overlap if settings.overlap is not None else not any(m.agent.is_local for m in roster.members)
     async with laboratory(record, launch, settings, observer, SPARE_COPIES if overlap else 0) as (scratch, slots):
         lab, changes = slots[0].lab, slots[0].changes

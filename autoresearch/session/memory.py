@@ -71,7 +71,7 @@ def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, in
 def _from_log(path: Path, logged: set[str], task: Task | None) -> list[Lesson]:
     """Its rows that no journal has. Nothing says where those were measured."""
     try:
-        log = read_log(path)
+        log = read_log(path, task=task)
     except SetupError:
         return []
     if task and (log.metric or "").lower() != task.metric.lower():

@@ -54,6 +54,7 @@ class Member:
 class Roster:
     members: list[Member]  # in fallback order
     choice: str = "order"
+    names: str = ""  # who will work, in a line
 
     @property
     def readers(self) -> "Roster":

@@ -31,7 +31,7 @@ class Steering:
     def __init__(
         self, record: Record, checks: Checks, program: Program, flags: Flags, lessons: list[Lesson], observer: Observer
     ) -> None:
-        self.system, self.lessons = checks.system[0], lessons
+        self.system, self.lessons = checks.fit.system, lessons
         self._record, self._checks, self._flags, self._observer = record, checks, flags, observer
         self._has_front_matter = program.has_front_matter
         self._present: dict[bool, list[str]] = {}

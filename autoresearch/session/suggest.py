@@ -36,7 +36,7 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell
     if not findings:
         raise SetupError("There are no findings to draw on yet. `autoresearch run` starts a session.")
     task = program.settings.task
-    if member := Checks(workspace, program.settings, task).roster[0].readers.available:
+    if member := Checks(workspace, program.settings, task).roster.readers.available:
         tell(f"Agent: {member.agent.options.label}.")
         facts = {"task": task, "memory": findings, "suggestions": suggestions, "text": program.text}
         prompt = redact(templates().get_template("suggest.md.j2").render(facts))
