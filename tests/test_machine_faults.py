@@ -178,6 +178,16 @@ def test_half_a_row_is_never_left_in_the_log(toy):
     assert toy.column("score")[3000:] == SCORES[:2]
 
 
+def test_a_closed_pipe_changes_neither_the_session_nor_its_status(toy):
+    def close_the_pipe():
+        reader, writer = os.pipe()
+        os.dup2(writer, 1)
+        os.close(reader)
+
+    start(toy, "A=4.0", prepare=close_the_pipe).finish()
+    assert toy.column("status") == ["keep", "keep"]
+
+
 @pytest.mark.parametrize(("hangup", "status"), [(signal.SIG_DFL, 129), (signal.SIG_IGN, 0)])
 def test_a_closed_terminal_pauses_the_session_unless_hangups_are_ignored(toy, hangup, status):
     window, terminal = os.openpty()

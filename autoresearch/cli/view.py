@@ -1,6 +1,8 @@
 """Watch a session: plain lines in a pipe, and under them, in a terminal, a few that are redrawn."""
 
 import math
+import os
+import select
 import sys
 import time
 from collections.abc import Iterator
@@ -77,14 +79,23 @@ class LiveView(PlainView):
 @contextmanager
 def watching() -> Iterator[PlainView]:
     console = Console(highlight=False)
-    if not sys.stdout.isatty() or console.is_dumb_terminal:
-        yield PlainView()
-        return
-    view = LiveView(console)
+    view = LiveView(console) if sys.stdout.isatty() and not console.is_dumb_terminal else None
     live = Live(view, console=console, transient=True, refresh_per_second=2)
-    live.start()
+    if view:
+        live.start()
     try:
-        yield view
+        yield view or PlainView()
     finally:
-        with suppress(OSError):  # the terminal was closed
+        _discard_unread_output()
+        with suppress(OSError):
             live.stop()
+
+
+def _discard_unread_output() -> None:
+    """Work that outlived its terminal or its pipe must not fail over its last words."""
+    streams = select.poll()
+    for descriptor in (1, 2):
+        streams.register(descriptor, 0)
+    for descriptor, state in streams.poll(0):
+        if state & (select.POLLHUP | select.POLLERR):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
