@@ -1,5 +1,6 @@
 """Kills, pauses, and a user who goes on working."""
 
+import shutil
 import signal
 
 import pytest
@@ -126,6 +127,18 @@ def test_a_staged_version_survives(toy):
     toy.run("A=4.0")
     assert toy.git("show", ":params.py").endswith("# staged")
     assert toy.read("params.py").endswith("# working\n")
+
+
+def test_setup_runs_again_after_the_cache_was_deleted(toy):
+    toy.configure(
+        setup='touch "$AUTORESEARCH_CACHE/data"',
+        run='cat "$AUTORESEARCH_CACHE/data" && $AUTORESEARCH_PYTHON -S score.py',
+    )
+    toy.run("A=4.0", "pass", experiments=2, status=1)
+    shutil.rmtree(toy.base / "cache")
+    toy.run("B=4.0", experiments=2)
+    assert toy.column("status") == ["keep", "keep", "keep"]
+    assert toy.runs() == [(0, 1), (1, 1), (2, 1)]
 
 
 def test_a_new_fingerprint_measures_the_baseline_and_the_best_again(toy):

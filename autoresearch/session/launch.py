@@ -16,6 +16,7 @@ from autoresearch.lab.devices import local_devices
 from autoresearch.lab.environment import unprotected
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.lab import Lab
+from autoresearch.process.places import cache_folder
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, Program, load
 from autoresearch.program.settings import Settings
@@ -167,11 +168,13 @@ async def search(
 async def set_up(workspace: Workspace, task: Task, history: History | None, observer: Observer) -> tuple[str, str]:
     """Once for each session and machine. Returns the machine, and the line that `setup` printed."""
     here = f"{machine.identify_machine()}-{workspace.identity}"
-    if history and history.launch.machine == here:
+    mark = cache_folder() / "set-up" / workspace.identity  # whoever clears the cache may take the task's data with it
+    if history and history.launch.machine == here and mark.exists():
         return here, history.launch.setup_line
     if task.setup:
         observer.doing(f"Setting up: {task.setup}")
     line = await machine.run_setup(workspace, task, workspace.state / "setup.log", observer.doing)
+    mark.mkdir(parents=True, exist_ok=True)
     if line:
         observer.note(f"Set up: {line}")
     return here, line
