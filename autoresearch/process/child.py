@@ -1,7 +1,6 @@
 """One child process: its output line by line, its time limit, and its end."""
 
 import asyncio
-import contextlib
 import functools
 import math
 import os
@@ -21,6 +20,7 @@ from typing import IO, Literal
 import psutil
 
 from autoresearch.process import memory
+from autoresearch.process.priority import set_priority
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, members_of, tell_warden
 
@@ -87,8 +87,7 @@ class Child:
             stdin.seek(0)
             self._process = starter.submit(self._start, command, stdin, on_error_line is not None).result()
         tell_warden(self._mark, self._process.pid)
-        if command.low_priority:
-            _lower_priority(self._process.pid)
+        set_priority(self._process.pid, command.low_priority)
         self._readers = [
             threading.Thread(target=self._relay, args=(pipe, listener), daemon=True)
             for pipe, listener in [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
@@ -159,13 +158,6 @@ class Child:
                 for reader in self._readers:
                     reader.join(GRACE_SECONDS)
                 self._ended = True
-
-
-def _lower_priority(leader: int) -> None:
-    with contextlib.suppress(OSError):
-        os.setpriority(os.PRIO_PGRP, leader, 19)
-        # Linux may share the processor evenly between sessions, whatever the priority of what is in them.
-        Path(f"/proc/{leader}/autogroup").write_text("19")
 
 
 def _read_lines(pipe: IO[bytes], listener: Listener) -> None:
