@@ -16,8 +16,9 @@ CURVE_POINTS = 10
 def line(experiment: Experiment, with_diff: bool = True) -> str:
     proposal, verdict = experiment.proposal, experiment.verdict
     text = f"#{experiment.number} {wording.one_line(experiment.description, 100)}"
-    if proposal and with_diff and proposal.changes not in experiment.description:
+    if proposal and with_diff and wording.says_more(proposal.changes, experiment.description):
         text += f" [diff: {wording.one_line(proposal.changes, 100)}]"
+    text += " [has a change that the user took back]" if experiment.is_kept and experiment.holds_undone else ""
     return f"{text}: {verdict.status}, {wording.one_line(verdict.reason, 140)}" if verdict else text
 
 

@@ -40,3 +40,9 @@ def duration(seconds: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def says_more(changes: str, description: str) -> bool:
+    """Whether it has a name or a number that the description lacks. 1 and 1.0 are the same."""
+    own, known = ([word.removesuffix(".0") for word in re.findall(r"[\w.]*\w", t)] for t in (changes, description))
+    return not set(own) <= set(known)

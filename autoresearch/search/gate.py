@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from autoresearch.history.values import Proposal
-from autoresearch.search.likeness import are_alike, touched
+from autoresearch.history.fold import History
+from autoresearch.history.values import Edit, Proposal
+from autoresearch.search.likeness import are_alike, opposite, repeats, touched
 from autoresearch.search.memory import Lesson
 
 
@@ -12,8 +13,10 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def breach(proposal: Proposal, lessons: Sequence[Lesson]) -> str | None:
+def breach(proposal: Proposal, history: History, lessons: Sequence[Lesson]) -> str | None:
     terms, edit = proposal.assignment.terms, proposal.edit
+    if not proposal.wish and any(repeats(edit, undone) for undone in _taken_back(history, lessons)):
+        return "it brings back a change that the user took back"
     if terms.constants and edit.has_code:
         return "it changed code, and only the values of constants may change"
     if terms.constants and (others := [name for name in edit.settings if not matches(name, terms.constants)]):
@@ -34,3 +37,8 @@ def breach(proposal: Proposal, lessons: Sequence[Lesson]) -> str | None:
         if lesson.edit.settings == edit.settings and are_alike(touched(edit), touched(lesson.edit)):
             return f"an earlier session tried this: {lesson.description}"
     return None
+
+
+def _taken_back(history: History, lessons: Sequence[Lesson]) -> list[Edit]:
+    undos = [undo.proposal.edit for undo in history.undone.values() if undo.proposal]
+    return [*map(opposite, undos), *(lesson.edit for lesson in lessons if lesson.taken_back is not None)]

@@ -15,6 +15,18 @@ def are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
     return bool(one) and len(one & other) >= ALIKE * len(one | other)
 
 
+def repeats(edit: Edit, earlier: Edit) -> bool:
+    """On whatever parent: it gives the same constants the same values, and changes the code alike, if that did."""
+    values, earlier_values = ({name: new for name, (_, new) in e.settings.items()} for e in (edit, earlier))
+    has_the_code = not earlier.has_code or (set(edit.names), edit.lines) == (set(earlier.names), earlier.lines)
+    return bool(touched(earlier)) and earlier_values.items() <= values.items() and has_the_code
+
+
+def opposite(edit: Edit) -> Edit:
+    settings = {name: (new, old) for name, (old, new) in edit.settings.items()}
+    return edit.model_copy(update={"settings": settings, "lines": -edit.lines})
+
+
 def share_of_novel(edits: Iterable[Edit], remembered: int = 300) -> float | None:
     seen: dict[frozenset[str], None] = {}
     novel = []

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Edit, Status
-from autoresearch.history.wording import amount, one_line
+from autoresearch.history.wording import amount, one_line, says_more
 
 ELSEWHERE = "*"
 LEGEND = f"{ELSEWHERE} found on other hardware, data or frozen files, so it may not hold here"
@@ -27,8 +27,7 @@ class Lesson:
     taken_back: str | None = None  # the user's reason
 
     def line(self, outcome: str, text: str | None = None) -> str:
-        is_told = self.changes and self.changes not in self.description and not text
-        diff = f" [{one_line(self.changes, 60)}]" if is_told else ""
+        diff = f" [{one_line(self.changes, 60)}]" if not text and says_more(self.changes, self.description) else ""
         return f"{one_line(text or self.description, 80)}{diff}: {outcome}{ELSEWHERE * self.is_foreign}"
 
 
@@ -90,6 +89,7 @@ def _values(lessons: Sequence[Lesson]) -> list[str]:
     for lesson in lessons:
         for name, (_, value) in lesson.edit.settings.items():
             fate = {"keep": " kept", "crash": " crashed"}.get(lesson.status or "", "")
+            fate = fate if lesson.taken_back is None else " taken back"
             tried[name].setdefault(value, f"{value}{fate}{ELSEWHERE * lesson.is_foreign}")
     return [
         f"{name}: {', '.join(list(tried[name].values())[:8])}" for name in sorted(tried, key=lambda n: -len(tried[n]))

@@ -92,7 +92,7 @@ class Queue:
         if parent is not base:
             tree = await asyncio.to_thread(carry, self._record.git, base.commit, proposal.draft, parent.commit)
             shape = await asyncio.to_thread(self._record.edits.shape, tree)
-        if cause := breach(proposal, self._lessons):
+        if cause := breach(proposal, self._history, self._lessons):
             refused = refusal("scope", cause).model_copy(update={"is_final": False})
         elif proposal.veto:
             refused = refusal("review", proposal.veto).model_copy(update={"is_final": False})
