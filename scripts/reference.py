@@ -11,7 +11,7 @@ from autoresearch.program.settings import Settings
 
 def lines() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
-    yield "# Reference\n\n`make reference` writes this page from the code."
+    yield "# Reference\n\n`make reference` writes this page from the code. `autoresearch --version` prints the version."
     for name, command in group.commands.items():
         shown = [parameter for parameter in command.params if not getattr(parameter, "hidden", False)]
         yield f"\n## autoresearch {name}\n\n{command.help}"

@@ -44,6 +44,7 @@ def test_a_mistyped_key(toy):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
+        (["--for", "8"], "--for: '8' has no unit. Write it like 8h or 8m."),
         (["--for", "soon"], "--for: 'soon' is not a length of time"),
         (["--until", "25:00"], "--until: '25:00' is not a time of day"),
         (["--model", "\udcff"], "not valid UTF-8"),
@@ -85,6 +86,7 @@ def test_an_untracked_scorer(toy):
         ({"edit": ["params.py", "__pycache__/x"]}, "git ignores __pycache__/x (.gitignore:1:__pycache__/)"),
         ({"run": "echo loss: 3; exit 1"}, "It printed loss, but a non-zero exit is a crash"),
         ({"check": "exit 1"}, "The baseline was refused by the check gate"),
+        ({"require": {"correct": "PASS"}}, "The code must meet `require` as it is"),
         ({"setup": "echo no network; exit 1"}, "no network\n\n`setup` in program.md failed"),
         ({"link": ["data"]}, "does not exist"),
         ({"writable": ["log.txt"]}, "Create it, or name its folder"),

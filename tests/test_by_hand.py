@@ -129,6 +129,32 @@ def test_undo(toy):
     assert toy.report()["best"] == 10
 
 
+@pytest.mark.parametrize("change", ["put('A', 4.0)", "open('params.py', 'a').write('A -= 1\\n')"])
+@pytest.mark.parametrize("is_the_same_session", [True, False])
+def test_what_was_taken_back_is_not_kept_again_unless_the_user_tries_it(toy, change, is_the_same_session):
+    toy.run(change, "B=4.0", "pass", experiments=3 if is_the_same_session else 2, status=int(is_the_same_session))
+    changed = toy.read("params.py")
+    toy.cli("undo", 1)
+    plan = ["B=3.0", change, "A=3.0"]
+    if is_the_same_session:
+        toy.run(*["pass"] * len(toy.events("turn_began")), *plan, experiments=6)
+    else:
+        toy.run(*plan)
+    assert toy.column("status")[-3:] == ["keep", "discard", "keep"]
+    assert "it brings back a change that the user took back" in toy.reasons()[-2]
+    toy.write("params.py", changed.replace("B = 4.0", "B = 0.0"))
+    assert "Kept" in toy.cli("try").stdout
+
+
+def test_a_session_says_when_it_starts_from_an_edit_that_was_not_kept(toy):
+    toy.run("A=4.0", flags=["--tag", "first"])
+    toy.edit("params.py", "B = 5.0", "B = 9.0")
+    toy.cli("try")
+    said = toy.run("A=3.0").stdout
+    assert "uncommitted edits to params.py. They were tried as #2 and not kept; `git switch autoresearch/first`" in said
+    assert "uncommitted" not in toy.run("A=2.0").stdout
+
+
 def test_an_undo_that_breaks_the_code_is_not_made(toy):
     toy.run("put('A', '4.0\\nC = 1.0')", "B=C")
     assert "Not taken back" in toy.cli("undo", 1, status=1).stderr
@@ -195,10 +221,13 @@ def test_stop_ends_the_runners_session_and_not_a_later_one(toy):
         wait_until(lambda: f"autoresearch/{tag}" in toy.runner_output and is_thinking())
         return runner
 
-    for tag in "ab":
+    for tag in "ab":  # both stay open, as when `sync` has brought one from another machine
         runner = start(tag)
         runner.terminate()
         runner.wait()
+        (toy.root / ".autoresearch/sessions" / tag).rename(toy.base / tag)
+    for tag in "ab":
+        (toy.base / tag).rename(toy.root / ".autoresearch/sessions" / tag)
     toy.git("switch", "autoresearch/a")
     start("a")
     assert "Session a has ended" in toy.cli("stop", "--now").stdout

@@ -49,9 +49,9 @@ def begin(rigor, baseline):
 @pytest.mark.parametrize(
     ("scores", "runs", "status", "reason"),
     [
-        ([97], 1, "keep", "better by 3.00, 3.0 times the noise"),
-        ([99.5], 1, "discard", "better by 0.50, 0.5 times the noise: too close to call"),
-        ([102], 1, "discard", "worse by 2.00, 2.0 times the noise"),
+        ([97], 1, "keep", "better by 3.00 on seed 1, 3.0 times the noise"),
+        ([99.5], 1, "discard", "better by 0.50 on seed 1, 0.5 times the noise: too close to call"),
+        ([102], 1, "discard", "worse by 2.00 on seed 1, 2.0 times the noise"),
         ([98.5, 99.5], 2, "keep", "better by 1.50, 1.6 times the noise, over 2 seeds"),
         ([98.5, 101.5], 2, "discard", "better by 0.50, 0.3 times the noise, over 2 seeds: too close to call"),
     ],

@@ -129,6 +129,16 @@ def test_a_staged_version_survives(toy):
     assert toy.read("params.py").endswith("# working\n")
 
 
+def test_another_tag_does_not_strand_the_open_session(toy):
+    toy.run("A=4.0", "pass", experiments=2, flags=["--tag", "first"], status=1)
+    assert "Session first is still open" in toy.run("A=3.0", flags=["--tag", "other"], status=2).stderr
+    toy.run("A=3.0", flags=["--tag", "other", "--new"])
+    assert [session["stopped"] for session in toy.report()["sessions"]] == [
+        "a new session replaced it",
+        "reached the limit of 1 experiment",
+    ]
+
+
 def test_setup_runs_again_after_the_cache_was_deleted(toy):
     toy.configure(
         setup='touch "$AUTORESEARCH_CACHE/data"',

@@ -207,6 +207,16 @@ def test_each_template_runs(knobs, name):
     assert knobs.column("status") == ["keep", "keep"]
 
 
+def test_a_template_sets_an_earlier_strategy_aside(toy):
+    toy.edit("program.md", "metric:", "strategy:\n  # mine\n  scope:\n\n    constants: [A]\nmetric:")
+    for _ in range(2):
+        toy.cli("init", "--strategy", "recommended")
+    program = toy.read("program.md")
+    assert "# strategy:\n#   # mine\n#   scope:\n\n#     constants: [A]\nmetric:" in program
+    assert (program.count("\nstrategy: recommended"), program.count("# Phases")) == (1, 1)
+    toy.run("A=4.0", experiments=0)
+
+
 def test_compare_finds_a_planted_difference_and_resumes(toy):
     toy.edit("params.py", "NOISE = 0", "NOISE = 0.1")
     toy.write("bold.md", toy.read("program.md") + "Be bold.\n")

@@ -1,6 +1,7 @@
 """An agent that is a program: it gets the prompt on stdin, in the copy."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +9,11 @@ from pathlib import Path
 
 from autoresearch.agents.agent import Brief, Options, Reply
 from autoresearch.agents.failures import classify
-from autoresearch.history.values import Failure
+from autoresearch.history.values import Failure, FailureKind
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, Listener, execute, shell
+
+NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
 
 
 async def run_program(
@@ -59,9 +62,10 @@ class CommandAgent:
         if exit.ok:
             return Reply(text)
         message = f"{one_line((errors or text).strip().rpartition(os.linesep)[2])} ({exit})".strip()
-        if exit.status in (126, 127):
+        if exit.status in (126, 127) or NO_SCRIPT.search(message):
             fix = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
-            return Reply(text, failure=Failure(kind="fatal", message=f"{message}. {fix}"))
+            kind: FailureKind = "fatal" if exit.status in (126, 127) else "broken"
+            return Reply(text, failure=Failure(kind=kind, message=f"{message}. {fix}"))
         if (failure := classify(message)).kind in ("limit", "transient"):
             return Reply(text, failure=failure)
         if brief.sandbox and "Permission denied" in errors:

@@ -43,8 +43,8 @@ def copy(here: Path, name: str, quick: bool) -> Path:
             try:
                 drive(run_setup(workspace, settings.task, workspace.state / "setup.log", lambda line: None))
                 _test(workspace, settings, working_tree(workspace, settings.task))
-            except SetupError as error:  # the workspace is made all the same
-                _say(str(error))
+            except SetupError as error:
+                _say(str(error), "The workspace is made, but that has to be mended before it can run.")
     return workspace.root
 
 
@@ -53,7 +53,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
     defaults = upstream.defaults(here) if upstream.is_checkout(here) else {}
     own = founding.OwnTask(Workspace(here), defaults | keys)
     if "edit" not in keys:
-        question = "Which files may the agent change? Globs work"
+        question = "Which files may the agent change (globs work)?"
         own.keys["edit"] = _ask("edit", question, shlex.split, shlex.join(defaults.get("edit", [])))
     if "run" not in keys:
         own.keys["run"] = _ask("run", "Which command prints the score?", str, defaults.get("run", ""))

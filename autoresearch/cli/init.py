@@ -49,17 +49,15 @@ def init(
         starters.write_new(here, starters.skill())
         return print(f"Wrote {' and '.join(starters.skill())}.")
     root, template = here, strategy and starters.strategy_template(strategy.lower())
-    only_adds = bool(template and not ways and (here / "program.md").exists())
-    if only_adds:
-        print(f"Adding the strategy {strategy} to program.md.")
-    elif ask is not None:
+    if ask is not None:
         guide.design(here, ask.strip(), flags, yes, quick)
     elif example is not None or (is_empty(here) and not own):
         root = guide.copy(here, starters.NANOGPT if example is None else example.lower(), quick)
-    else:
+    elif own or not template or not (here / "program.md").exists():
         guide.adapt(here, own, quick)
     if template:
-        starters.add_strategy(root / "program.md", template, replace=not only_adds)
+        starters.add_strategy(root / "program.md", template)
+        print(f"program.md now has the strategy {strategy}.")
     words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", value)]
     move = "" if root == here else f"cd {root.name} && "
     return print(f"Next: {move}{shlex.join(['autoresearch', 'run', *words])}")

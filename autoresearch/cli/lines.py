@@ -26,6 +26,8 @@ def describe(event: events.Event, history: History) -> Text | None:
             return Text(f"Turn {turn}, {who}: {failure.message.rstrip('.')}.{again}", "yellow")
         case events.TurnEnded(turn=turn, note=note) if note:
             return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
+        case events.Dropped(turn=turn):
+            return Text(f"Turn {turn}, {history.turns[turn].agent}: on the present best, its edit is a repeat.", "dim")
         case events.RunLost(request=request):
             return Text(
                 f"A run of #{request.experiment} is repeated, in case the machine failed it: {event.cause}", "yellow"

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from autoresearch.errors import AutoresearchError
+
 
 def stop(
     now: Annotated[bool, Option("--now", help="Do not wait for the experiment that is running.")] = False,
@@ -23,6 +25,9 @@ def stop(
         return print(f"Nothing is running, and session {ending.ended} has already ended.")
     if check is None and ending.check_runs and sys.stdin.isatty():
         cost = f"That takes {ending.check_runs} runs, about {duration(ending.check_seconds)}."
-        check = typer.confirm(f"Check the gain first? {cost}", default=not now)
+        try:
+            check = typer.confirm(f"Check the gain first? {cost}", default=not now)
+        except typer.Abort:
+            raise AutoresearchError("\nThe session was not stopped.") from None
     print(ending.stop(now, bool(check)))
     return verify() if check and ending.check_runs and ending.is_at_rest else None

@@ -27,6 +27,8 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
         new = drive(draft(workspace, flags, suggestions, view.note))
         for line in difflib.unified_diff(before.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
             view.show(Text(line, STYLES.get(line[:1], "")))
+    if new.split() == before.split():
+        return print(f"{PROGRAM} has all of the findings already.")
     saved.write_text(new, "utf-8", newline="\r\n" if "\r\n" in before else "\n")
     command = shlex.join(["cp", os.path.relpath(saved), os.path.relpath(path)])
     if not _is_accepted():

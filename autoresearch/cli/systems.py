@@ -30,7 +30,7 @@ def systems(
     keys = [key for key in dict.fromkeys(key for own in settings for key in own) if not key.endswith(".prompt")]
     rows = [[key, *(_spell(own.get(key)) for own in settings)] for key in keys]
     rows = [row for row in rows if len(row) == 2 or row[1] != row[2]]
-    sections = [Section(s.name, [[s.about], [f"Left out: {s.omits}"]]) for s in chosen if s.about]
+    sections = [Section(s.name, [[s.about], *[[f"Left out: {s.omits}"]] * bool(s.omits)]) for s in chosen if s.about]
     title = "Coordinates" if not other else "Where they differ" if rows else "They come to the same settings"
     return print(tables([*sections, Section(title, rows, ["", *(s.name for s in chosen)] if rows else [])]))
 

@@ -59,7 +59,8 @@ def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]
         follower = Follower.of_runner(workspace, wait=True)
         history = None
         if follower and follower.deliver(Asked(wish=wish)):
-            view.note("The runner takes this next. Ctrl-C stops the watching, not the trial.")
+            whose = ", with its own agent and not the one that you named" if flags and not wish.tree else ""
+            view.note(f"The runner takes this next{whose}. Ctrl-C stops the watching, not the trial.")
             view.attach(follower.record)
             history = follower.record.history
             follower.wait(lambda: not hand.is_pending(follower.record.history, wish))

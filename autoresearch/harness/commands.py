@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import importlib.metadata
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -103,9 +104,8 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
             profile = _choose(profiles, options)
             dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
             if not dataset.manifest().digest:
-                raise HarnessError(
-                    f"The corpus {profile.corpus} is not prepared. Run prepare.py with no command first."
-                )
+                fix = f"Run `prepare.py --device {profile.device} --corpus {shlex.quote(profile.corpus)}` first"
+                raise HarnessError(f"The corpus {profile.corpus} is not prepared for {profile.device}. {fix}.")
             split = "holdout" if options.command == "holdout" else "val"
             metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
         print("---")

@@ -35,6 +35,7 @@ class Comparison:
             return "no change"
         words = f"{'better' if self.gain > 0 else 'worse'} by {wording.amount(abs(self.gain))}"
         if self.noise.deviation:
+            words += " on seed 1" if self.pairs == 1 else ""  # the best's own line may show a mean
             words += f", {abs(self.gain) / self.noise.deviation:.1f} times the noise"
         return words + (f", over {self.pairs} seeds" if self.pairs > 1 else "")
 
@@ -85,7 +86,7 @@ class Judge:
         suspicious = kept and self._is_suspicious(comparison, history)
         remark += "; far beyond any gain so far, so read its diff" if suspicious else ""
         rival = self._winner_beside(experiment, history, kept)
-        remark += f"; it and #{rival} both beat their parent, so they are combined next" if rival else ""
+        remark += f"; it and #{rival} both beat their parent, so their combination is proposed next" if rival else ""
         return Verdict(
             status="keep" if kept else "discard",
             reason=f"{comparison}{remark}",

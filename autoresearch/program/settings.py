@@ -91,7 +91,7 @@ class Settings(BaseModel):
     ray: Text | None = None
 
     max_experiments: Annotated[int, Field(ge=0)] | None = None
-    duration: Annotated[Duration | None, Field(alias="for")] = None
+    duration: Annotated[Annotated[float, BeforeValidator(values.length_of_a_session)] | None, Field(alias="for")] = None
     until: Annotated[time, BeforeValidator(values.clock_time)] | None = None
     max_cost: Annotated[float, BeforeValidator(values.dollars), Field(gt=0)] | None = None
 

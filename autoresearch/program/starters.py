@@ -1,11 +1,12 @@
 """The files that `init` copies: the nanoGPT workspace, the examples and the skill."""
 
 import re
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.program.front_matter import with_keys
+from autoresearch.program.front_matter import split, with_keys
 from autoresearch.program.program import read
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
@@ -15,6 +16,7 @@ SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.par
 NANOGPT = "nanogpt"
 SKILL = "skills/autoresearch/SKILL.md"
 SKILL_HOMES = (".claude", ".agents")
+STRATEGY = re.compile(r"^strategy *:.*\n(?:(?:[ \t#].*|- .*|)\n)*", re.M)  # with the lines of its value
 
 
 def starter(name: str) -> dict[str, bytes]:
@@ -50,10 +52,13 @@ def strategy_template(name: str) -> str:
     return templates[name].read_text("utf-8")
 
 
-def add_strategy(path: Path, template: str, replace: bool) -> None:
-    """Its key goes under the others, and its prose at the end. `replace` is for a file that `init` has just made."""
+def add_strategy(path: Path, template: str) -> None:
+    """Its key goes under the others, and its prose at the end. An earlier `strategy` becomes a comment."""
     document, (_, keys, prose) = read(path), template.split("---\n", 2)
-    if not replace and (document.keys is None or "strategy" in document.keys):
-        raise SetupError(f"{PROGRAM} has a `strategy` already, or no front matter. Add this by hand:\n\n{template}")
-    text = re.sub(r"(?m)^strategy:.*\n", "", document.text, count=1) if replace else document.text
-    path.write_text(f"{with_keys(text, keys).rstrip()}\n\n{prose}", "utf-8")
+    text, has_one = document.text, "strategy" in (document.keys or {})
+    if has_one:
+        text = STRATEGY.sub(lambda match: textwrap.indent(match[0], "# "), text, count=1)
+    if document.keys is None or (has_one and "strategy" in (split(text).keys or {})):
+        raise SetupError(f"{PROGRAM} has no front matter in which to set `strategy`. Add this by hand:\n\n{template}")
+    text = with_keys(text, keys)
+    path.write_text(text if prose in text else f"{text.rstrip()}\n\n{prose}", "utf-8")

@@ -46,6 +46,13 @@ def duration(value: Any) -> float:
     raise ValueError(f"{value!r} is not a length of time. Write it like 90s, 10m, 8h or 1h30m.")
 
 
+def length_of_a_session(value: Any) -> float:
+    """Whoever writes 8 means hours, and would wake to a session of eight seconds."""
+    if re.fullmatch(r"[\d.]+", text := str(value).strip()):
+        raise ValueError(f"{value!r} has no unit. Write it like {text}h or {text}m.")
+    return duration(value)
+
+
 def clock_time(value: Any) -> time:
     match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?", str(value).strip().lower())
     if match and (match[2] or match[4]):

@@ -21,6 +21,8 @@ def advise(workspace: Workspace, task: Task, error: str, tail: str) -> str:
             "the score is not perfect, as test runners do, make it exit with 0, or end the command with `|| true`. "
             "Put what must always hold in `check` or `require`."
         )
+    if error.startswith("require:"):
+        return "The code must meet `require` as it is. Mend the code, or loosen that condition in program.md."
     if names := missed(workspace, task, tail):
         return f"A run sees only tracked files, and {names[0]} is not one. `git add` it, or name it under `link`."
     for path in submodules(workspace.git):

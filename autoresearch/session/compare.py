@@ -70,7 +70,9 @@ class Quietly:
 
     def attach(self, record: Record) -> None:
         history = record.history
-        record.listeners.append(lambda _: self.note(f"{history.search_runs} runs, {len(history.kept)} kept"))
+        record.listeners.append(
+            lambda _: self.note(f"{wording.count(history.search_runs, 'run')}, {len(history.kept)} kept")
+        )
 
 
 async def run_arms(

@@ -57,6 +57,8 @@ async def run_session(
 ) -> History:
     match, earlier = match or Match(), opening.open_session(workspace, None if new else tag)
     resumed = None if new else earlier
+    if tag and not resumed and not new:
+        opening.refuse_a_second_session(workspace, tag)
     flags = opening.resumed_flags(resumed, given) if resumed else given
     program = load(workspace.root / PROGRAM, flags)
     settings = program.settings
@@ -75,7 +77,10 @@ async def run_session(
     if resumed:
         record = Record(workspace, resumed)
     else:
-        record = Record.begin(workspace, tag, task, working_tree(workspace, task), match.seed_offset)
+        tree = working_tree(workspace, task)
+        if edits := opening.uncommitted_edits(workspace, task, tree):
+            observer.note(edits)
+        record = Record.begin(workspace, tag, task, tree, match.seed_offset)
     launch = launched(record, *setup).model_copy(
         update={
             "flags": {name: redact(value) for name, value in flags.items()},

@@ -25,6 +25,31 @@ def open_session(workspace: Workspace, tag: str | None) -> History | None:
     return history if history and history.has_baseline and not history.has_ended else None
 
 
+def refuse_a_second_session(workspace: Workspace, tag: str | None) -> None:
+    if history := open_session(workspace, None):
+        raise SetupError(
+            f"Session {history.tag} is still open. `run` resumes it, and `run --new --tag {tag}` ends it first."
+        )
+
+
+def uncommitted_edits(workspace: Workspace, task: Task, tree: str) -> str | None:
+    """A new session starts from them, which is a surprise if they are an edit that was tried and left lying."""
+    git, editable = workspace.git, workspace.editable(task)
+    if not (files := [new.path for _, new in git.differences("HEAD", tree, editable)]):
+        return None
+    note = f"The baseline has your uncommitted edits to {', '.join(files[:5])}."
+    for tried in workspace.session().judged if workspace.journals() else ():
+        if (
+            tried.wish
+            and tried.wish.tree
+            and not tried.is_kept
+            and not git.differences(tried.wish.tree, tree, editable)
+        ):
+            fix = f"`git switch {checkout.current_branch(git)}` and `run --new` start without them"
+            return f"{note} They were tried as #{tried.number} and not kept; {fix}."
+    return note
+
+
 def choose_tag(workspace: Workspace, wanted: str | None) -> str:
     if wanted is not None:
         is_valid = workspace.git.attempt("check-ref-format", f"refs/heads/{branch_name(wanted)}") is not None

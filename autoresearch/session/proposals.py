@@ -12,12 +12,11 @@ from autoresearch.record.changes import describe_changes
 from autoresearch.record.drafts import carry
 from autoresearch.record.record import Record
 from autoresearch.search.categories import Categories
+from autoresearch.session.budget import Budget
 from autoresearch.session.steering import Steering
 
-NO_AGENT_FOR_IDEAS = Failure(
-    kind="empty",
-    message="no agent here can carry out an idea in words, or the cost limit is reached. Make the edit yourself",
-)
+NO_AGENT = "this session has no agent that can carry out an idea in words"
+NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in words"
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,11 @@ class Proposals:
     def _take_turn(self, agent: str, assignment: Assignment, tree: str | None, idea: Idea, wish: Wish | None) -> None:
         """As a turn, so that it goes the same way as any other edit."""
         number, free = self.record.begin_turn(agent, assignment=assignment, wish=wish and wish.id), Usage(cost=0)
-        outcome = self.make(number, assignment, tree, idea, wish) if tree else NO_AGENT_FOR_IDEAS
+        if tree:
+            outcome = self.make(number, assignment, tree, idea, wish)
+        else:
+            cause = NO_AGENT if Budget(self.record).can_pay_for_a_turn else NO_MONEY
+            outcome = Failure(kind="empty", message=f"{cause}. Make the edit yourself")
         if isinstance(outcome, Proposal):
             self.record.add(events.TurnEnded(turn=number, usage=free, proposal=outcome))
         else:
