@@ -113,7 +113,7 @@ def main() -> None:
         print(f"\nShipped is {speed / eager['tokens_per_second']:.2f} times as fast as eager.")
         if device != "cpu":
             print(f"It has {speed / UPSTREAM_TOKENS_PER_SECOND:.2f} times upstream's H100 speed (MFU {UPSTREAM_MFU}%).")
-        show_goals(warm)
+            show_goals(warm)
         print("Probe readings:", {name: value for name, value in warm.items() if name.endswith("_nats")})
         print("\nOne experiment through the loop:", flush=True)
         one_experiment(folder)

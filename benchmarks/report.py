@@ -4,7 +4,7 @@ import random
 import sys
 import time
 
-from kit import throwaway
+from kit import CLI, throwaway
 
 FORMS = {"terminal": [], "--html": ["--html", "page.html"], "--plot": ["--plot", "plot.png"]}
 IDEAS = ["halve the batch", "raise the embedding LR", "shorter windows", "less weight decay", "one more layer"]
@@ -27,7 +27,7 @@ with throwaway() as space:
     def seconds(rows: int, flags: list[str]) -> float:
         space.write("results.tsv", log(rows))
         began = time.perf_counter()
-        space.cli("report", *flags)
+        space.call(*CLI, "report", *flags)
         return time.perf_counter() - began
 
     seconds(10, FORMS["--plot"])  # matplotlib lists the fonts once

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import psutil
-from kit import Space, throwaway
+from kit import CLI, Space, throwaway
 
 # One edit in 50 is a gain, and one in 97 crashes.
 AGENT = """t=$AUTORESEARCH_TURN; loss=$((t % 50 ? 900000 + t : 800000 - t))
@@ -78,7 +78,7 @@ def resume(space: Space) -> None:
 
 
 def report(space: Space) -> None:
-    space.cli("report")
+    space.call(*CLI, "report")
 
 
 def least_seconds(action: Callable[[Space], None], space: Space) -> float:

@@ -97,6 +97,4 @@ def print_report(workspace: "Workspace", history: "History") -> None:
     from autoresearch.report import terminal
     from autoresearch.report.sources import gather_session
 
-    text = terminal.report(gather_session(workspace, history))
-    with suppress(OSError):  # the terminal was closed, and the session has still ended well
-        print(f"\n{text}")
+    print(f"\n{terminal.report(gather_session(workspace, history))}")
