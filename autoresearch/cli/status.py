@@ -13,6 +13,7 @@ def status(watch: Annotated[bool, Option("--watch", help="Follow it until the ru
 
     from autoresearch.cli import lines
     from autoresearch.cli.panel import Panel
+    from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
     from autoresearch.record.workspace import Workspace
     from autoresearch.session.follower import Follower
@@ -32,5 +33,7 @@ def status(watch: Annotated[bool, Option("--watch", help="Follow it until the ru
             view.attach(record)
             view.doing("Watching; Ctrl-C leaves the session running")
             follower.wait()
+    if watch and history.stop and history.stop.final:
+        return print_report(workspace, history)
     console.print(Text(Panel(record).standing(with_time_left=False)))
     return console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)
