@@ -39,11 +39,12 @@ def test_a_waiting_proposal_is_gated_for_both_verdicts_and_carried_over(slow):
 
 def test_the_agent_is_asked_again_if_the_merge_fails_a_gate(slow):
     slow.configure(check="$AUTORESEARCH_PYTHON -c 'import params; assert params.A + params.B > 8'")
-    runner = slow.start("run", *slow.agent("A=4.0", "B=3.5", "B=4.5"), "--max-experiments", 3)
+    # On a busy machine the runner looks further ahead, so a turn may begin before the refusal.
+    repair = "if 'Repair #2' in prompt: put('B', 4.5)"
+    runner = slow.start("run", *slow.agent("A=4.0", "B=3.5", repair), "--max-experiments", 3)
     wait_until(lambda: len(slow.events("turn_ended")) == 2)
     finish(slow, runner)
 
-    assert "Repair #2" in slow.prompt(3)
     assert slow.column("score") == ["10.000000", "9.000000", "nan", "8.500000"]
 
 
