@@ -65,7 +65,9 @@ def show(samples: list[Sample], experiments: int) -> bool:
             f"{max(s.threads for s in part):8} {max(s.copies for s in part):7} {1000 * each:12.0f}",
             flush=True,
         )
-    return all(late <= MOST_GROWTH * early for early, late in zip(held[0], held[-1], strict=True))
+    memory, open_files = (late / early for early, late in zip(held[0], held[-1], strict=True))
+    print(f"since the first tenth: memory {memory:.2f} times, handles {open_files:.2f} times; at most {MOST_GROWTH}")
+    return max(memory, open_files) <= MOST_GROWTH
 
 
 def resume(space: Space) -> None:
