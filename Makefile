@@ -10,8 +10,8 @@ run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: m
 demo: install  ## A short search on CPU, in a throwaway workspace
 	$(BIN)/python examples/demo.py
 
-test: install
-	$(BIN)/pytest -n 2 $(ARGS)
+test: install  ## Three workers keep two cores busy, since many tests wait
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer
 	$(BIN)/pytest -n 2 -m agent_cli $(ARGS)
