@@ -5,6 +5,7 @@ AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-a
 .PHONY: run demo test test-agents test-cluster test-guards lint install reference
 
 run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
+	@$(BIN)/python -m scripts.install_torch
 	$(BIN)/autoresearch run $(ARGS)
 
 demo: install  ## A short search on CPU, in a throwaway workspace

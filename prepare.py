@@ -30,6 +30,8 @@ CUDA = Profile(
     head_size=128,
     batch_tokens=524_288,
 )
+# For cards such as an RTX 3060 or a T4, which would take only a few steps of the task above.
+SMALL_CUDA = replace(CUDA, context=512, val_tokens=3 * 524_288, depth=6, width=384, head_size=64, batch_tokens=16_384)
 MPS = Profile(
     device="mps",
     corpus="embedded",
@@ -71,4 +73,5 @@ def connect() -> "Task":
 if __name__ == "__main__":
     from autoresearch.harness.commands import main
 
-    main(Path(__file__).resolve().with_name("train.py"), {"cuda": CUDA, "mps": MPS, "cpu": CPU}, TRIAL)
+    profiles = {"cuda": CUDA, "cuda-small": SMALL_CUDA, "mps": MPS, "cpu": CPU}
+    main(Path(__file__).resolve().with_name("train.py"), profiles, TRIAL)

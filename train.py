@@ -17,7 +17,7 @@ from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex
 
 from prepare import connect
 
-# Size, in multiples of the base. On CUDA that is 8 layers, width 512, heads of 128 and 524,288 tokens in a step.
+# Size, in multiples of the base. On an H100 that is 8 layers, width 512, heads of 128 and 524,288 tokens in a step.
 DEPTH_SCALE = 1.0  # tune: 0.5..1.5
 WIDTH_SCALE = 1.0  # tune: 0.5..1.5
 BATCH_SCALE = 1.0  # tune: 0.125..2.0

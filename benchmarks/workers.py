@@ -21,8 +21,8 @@ from kit import Space, throwaway, toy_space
 from autoresearch.agents.agent import Brief, Reply
 from autoresearch.agents.program import CommandAgent
 from autoresearch.cli.view import PlainView
-from autoresearch.lab.executor import Job, LocalExecutor, Outcome
-from autoresearch.process.child import Exit, Listener
+from autoresearch.lab.executor import Job, LocalExecutor, Outcome, OutputListener
+from autoresearch.process.child import Exit
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.driver import drive
 from autoresearch.session.launch import run_session
@@ -57,9 +57,9 @@ def scale() -> None:
 
 
 def thousand() -> None:
-    async def execute(_: Any, job: Job, on_line: Listener) -> Outcome:
+    async def execute(_: Any, job: Job, on_line: OutputListener) -> Outcome:
         await asyncio.sleep(1 if job.commit == baseline else 20)
-        on_line("loss: 1")
+        on_line("loss: 1", "stdout")
         return Outcome(Exit(0), [])
 
     async def take_turn(_: Any, brief: Brief) -> Reply:

@@ -1,6 +1,6 @@
 """A loopback stand-in for a language model, in the wire formats of Anthropic, OpenAI (two) and Gemini.
 
-A test sets `script`, a function from a Request to what the model does: an Edit, text, or a Fault.
+A test sets `script`, a function from a Request to what the model does: an Edit, text, a Fault or a Raw.
 """
 
 import json
@@ -43,6 +43,14 @@ class Call:
 @dataclass
 class Fault:
     kind: str  # limit, credit, cut, or an HTTP status
+
+
+@dataclass
+class Raw:
+    """A chat endpoint's own body."""
+
+    body: dict
+    status: int = 200
 
 
 class Mock(ThreadingHTTPServer):
@@ -93,6 +101,8 @@ class Handler(BaseHTTPRequestHandler):
         request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, result_mark in conversation)
         self.server.requests.append(request)
         step = self.server.script(request)
+        if isinstance(step, Raw):
+            return self.answer(step.status, json.dumps(step.body))
         if isinstance(step, Fault) and step.kind != "cut":
             status, error, headers = refusal(format, step.kind)
             return self.answer(status, json.dumps(error), headers)

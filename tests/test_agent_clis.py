@@ -5,8 +5,10 @@ import shutil
 import time
 
 import pytest
+from forks import hold
 from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault
 from spaces import PROJECT, wait_until
+from subscriptions import Provider, log_in
 from test_init import DESIGN, HONEST
 
 from autoresearch.process.sandbox import landlock_version
@@ -181,4 +183,56 @@ def test_it_plays_a_role_in_an_empty_folder(toy, mock, agent):
     mock.play("Look at A.", TOY_EDIT)
     toy.cli("run", *connect(toy, agent, mock), "--max-experiments", 1)
     assert "# From the supervisor\n\nLook at A." in toy.prompt(2)
+    assert toy.column("status") == ["keep", "keep"]
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+def subscribe(space, agent, provider):
+    for name, program in ((agent, INSTALLED / agent), ("node", shutil.which("node"))):
+        (space.base / "tools" / name).symlink_to(program)
+    log_in(space, agent, provider)
+    return ["--agent", agent, *(["--model", "claude-sonnet-4-5"] if agent == "claude" else [])]
+
+
+@pytest.mark.parametrize(("agent", "payer"), [("claude", "Claude Max"), ("codex", "ChatGPT")])
+def test_a_failed_renewal_of_a_subscription_is_waited_out(toy, provider, agent, payer):
+    provider.play(TOY_EDIT, Edit("params.py", "B = 5.0", "B = 4.0"))
+    with hold(toy, 4.0) as held:
+        runner = toy.start("run", *subscribe(toy, agent, provider), "--max-experiments", 2)
+        held()
+        provider.failing_turns = 1
+        provider.expire(agent)
+
+    assert runner.wait(150) == 0, toy.runner_output
+    assert f"is paid for by your {payer} subscription" in toy.runner_output
+    assert "401" in toy.failures()[0]["message"]
+    assert toy.column("status") == ["keep"] * 3
+    assert provider.is_saved(agent)
+
+
+@pytest.mark.parametrize(("agent", "variable"), [("claude", "ANTHROPIC_API_KEY"), ("codex", "CODEX_API_KEY")])
+def test_a_key_that_outranks_the_subscription_is_named(toy, provider, agent, variable):
+    toy.env[variable] = KEY
+    done = toy.cli("doctor", "--quick", *subscribe(toy, agent, provider))
+    assert f"the key from {variable}, by the token. It outranks" in done.stdout
+
+
+@pytest.mark.parametrize("has_a_helper", [False, True])
+def test_claude_finds_a_gateway_in_its_settings(toy, mock, has_a_helper):
+    flags = connect(toy, "claude", mock)
+    settings = {"env": {"ANTHROPIC_BASE_URL": toy.env.pop("ANTHROPIC_BASE_URL")}}
+    del toy.env["ANTHROPIC_API_KEY"]
+    if has_a_helper:
+        settings["apiKeyHelper"] = f"echo {KEY}"
+    else:
+        settings["env"]["ANTHROPIC_AUTH_TOKEN"] = KEY
+    (toy.home / ".claude").mkdir()
+    (toy.home / ".claude/settings.json").write_text(json.dumps(settings))
+    mock.play(TOY_EDIT)
+    toy.cli("run", *flags, "--max-experiments", 1)
     assert toy.column("status") == ["keep", "keep"]

@@ -51,7 +51,9 @@ def test_kinds_of_failure(toy, mock):
     assert "It is asked again at" in toy.runner_output.splitlines()[-1]
 
 
-@pytest.mark.parametrize(("fault", "fix"), [("credit", "Add credit"), ("404", "--model")])
+@pytest.mark.parametrize(
+    ("fault", "fix"), [("credit", "Add credit"), ("404", "--model"), ("401", "Set OPENAI_API_KEY")]
+)
 def test_a_refusal_stops_at_once_with_the_fix(toy, mock, fault, fix):
     use_api(toy, mock)
     mock.play(Fault(fault))
@@ -92,12 +94,14 @@ def test_200_experiments_when_one_call_in_five_fails(toy, mock):
     assert len(toy.failures()) > 30
 
 
-def test_a_bad_key_stops_at_once_and_the_cost_cap_holds_across_the_resume(toy, mock):
+def test_the_cost_cap_holds_across_a_resume(toy, mock):
     use_api(toy, mock, prices=PRICES, max_tokens=100)
     ideas = endless_ideas()
-    mock.script = lambda request: Fault("401") if len(mock.requests) == 2 else ideas(request)
-    assert "Set OPENAI_API_KEY" in toy.cli("run", "--max-cost", "$0.035", status=1).stderr
-    assert len(mock.requests) == 2
+    mock.script = lambda request: Fault("limit") if len(mock.requests) == 2 else ideas(request)
+    runner = toy.start("run", "--max-cost", "$0.035")
+    wait_until(toy.failures)
+    runner.terminate()
+    runner.wait()
     assert "reached the cost limit of $0.035" in toy.cli("run").stdout
     assert toy.report()["session"]["cost"] == pytest.approx(0.03)
     assert len(toy.rows()) == 4

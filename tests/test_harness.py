@@ -5,15 +5,13 @@ import math
 import signal
 import subprocess
 import sys
-import threading
-from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
+from hub_mock import Hub, shards_of
 from spaces import metrics, wait_until
 
 BIGRAM = """\
@@ -128,43 +126,14 @@ def test_files_as_people_save_them(gpt, corpus):
     assert "is not a folder" in gpt.prepare("--corpus", "climbmx", status=1).stderr
 
 
-class Hub(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_HEAD(self):
-        shard = self.server.shards.get(self.path.removeprefix("/datasets/karpathy/climbmix-400b-shuffle/resolve/main/"))
-        self.send_response(200 if shard else 404)
-        headers = {
-            "X-Repo-Commit": "0" * 40,
-            "ETag": f'"{sha256(shard or b"").hexdigest()}"',
-            "Content-Length": len(shard or b""),
-        }
-        for name, value in headers.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        return shard
-
-    def do_GET(self):
-        if shard := self.do_HEAD():
-            self.server.downloads.append(self.path)
-            self.wfile.write(shard)
-
-
 def test_climbmix_downloads_fails_loudly_and_resumes(gpt, corpus):
-    texts, shards = [path.read_text() for path in sorted(corpus.iterdir())], {}
-    for position, number in enumerate([*range(10), 6542, 6541]):
-        sink = pyarrow.BufferOutputStream()
-        pyarrow.parquet.write_table(pyarrow.table({"text": texts[100 * position : 100 * position + 100]}), sink)
-        shards[f"shard_{number:05d}.parquet"] = sink.getvalue().to_pybytes()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        hub.shards, hub.downloads = dict(list(shards.items())[:5]), []
-        gpt.env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "AUTORESEARCH_CORPUS": "climbmix"}
+    texts = [path.read_text() for path in sorted(corpus.iterdir())]
+    shards = shards_of(texts)
+    with Hub(dict(list(shards.items())[:5])) as hub:
+        gpt.env |= {"HF_ENDPOINT": hub.url, "AUTORESEARCH_CORPUS": "climbmix"}
         failure = gpt.prepare(status=1).stderr
         hub.shards = shards
         gpt.prepare()
-        hub.shutdown()
 
     assert "Could not download shard_00005.parquet" in failure
     assert "`embedded` (no download) or a folder" in failure

@@ -90,8 +90,21 @@ def test_the_trainer_of_a_check_yields_the_processor_to_the_run(gpt):
     """The referee starts it in a session of its own, which by itself would get a full share."""
     shown = "import os; print('priority', os.nice(0), open('/proc/self/autogroup').read().split()[-1])\n"
     gpt.edit("train.py", "\ndef main() -> None:\n", f"\n{shown}def main() -> None:\n")
-    gpt.configure(rigor="fast")
-    gpt.cli("run", "--agent", "tuner", "--max-experiments", 0)
-    logs = gpt.session_folder() / "logs"
-    assert "priority 19 19" in (logs / "baseline-check.log").read_text()
-    assert f"priority {os.nice(0)} {os.nice(0)}" in (logs / "0000-seed-1.log").read_text()
+    gpt.configure(rigor="fast", run="sleep 2; $AUTORESEARCH_PYTHON prepare.py run")
+    gpt.start("run", *gpt.agent("put('HEAD_LR', 0.005, 'train.py')"))
+    logs = ".autoresearch/sessions/*/logs/turn-*-check.log"
+    wait_until(lambda: any("priority" in log.read_text() for log in gpt.root.glob(logs)))
+    assert "priority 19 19" in next(gpt.root.glob(logs)).read_text()
+    baseline = gpt.session_folder() / "logs/0000-seed-1.log"
+    wait_until(lambda: "priority" in baseline.read_text())
+    assert f"priority {os.nice(0)} {os.nice(0)}" in baseline.read_text()
+
+
+@pytest.mark.parametrize("starved", ["time.sleep(600)", "time.sleep(1); sys.exit('my own time limit ran out')"])
+def test_a_check_that_starves_at_low_priority_neither_fails_nor_holds_up_the_edit(toy, starved):
+    toy.write("check.py", f"import os, sys, time\nif os.nice(0) == 19:\n    {starved}\n")
+    toy.edit("params.py", "SLEEP = 0", "SLEEP = 1.5")
+    toy.configure(check="$AUTORESEARCH_PYTHON -S check.py", overlap=True, timeout="10m")
+    toy.commit()
+    toy.run("A=4.0", timeout=60)
+    assert toy.column("status") == ["keep", "keep"]

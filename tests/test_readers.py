@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from autoresearch.agents.constants import find_constants
-from autoresearch.agents.edits import EditError, apply_edits
+from autoresearch.agents.edits import apply_edits
 from autoresearch.agents.failures import classify, reset_time
+from autoresearch.agents.markup import EditError
 from autoresearch.agents.reply import Idea, read_idea
 from autoresearch.errors import SetupError
 from autoresearch.lab.environment import with_interpreter_quoted
@@ -94,6 +95,52 @@ def test_the_usual_slips_are_forgiven(reply, result):
 def test_the_model_is_told_what_failed(reply, message):
     with pytest.raises(EditError, match=message):
         apply_edits(reply, {"train.py": FILE})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Reason inside <think></think> tags.",
+        "<think>\nfirst\n</think>",
+        "Close it with\n</think>",
+        "Open it with\n<thinking>",
+        "```json\n{}\n```",
+        "Title\n=======\ntext",
+        "Edit like this:\n" + block("old", "new").rstrip(),
+    ],
+)
+@pytest.mark.parametrize("lead", ["", "<think>\nI could\n```\n<<<<<<< SEARCH\n</think>\n", "I could.</think>\n"])
+def test_text_inside_an_edit_is_the_edits_own(text, lead):
+    plain, marked = {"p.md": "first\nsecond\n"}, {"p.md": f"first\n{text}\n"}
+    idea = '{"description": "mention </think> and <think>"}'
+    assert apply_edits(f"{lead}p.md\n{block('second', text)}{idea}", plain) == marked
+    assert apply_edits(f"{lead}p.md\n```\n{block(text, text + chr(10) + 'more')}```\n{idea}", marked) == {
+        "p.md": f"first\n{text}\nmore\n"
+    }
+    assert apply_edits(f"{lead}p.md\n```markdown\nfirst\n{text}\n```\n{idea}", plain) == marked
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("train.py\n<<<<", "cut short"),
+        ("y = x\n=======\ny = 0\n>>>>>>> REPLACE", "malformed"),
+        ("new.py\n```python\nX = ", "cut short"),
+    ],
+)
+def test_a_good_block_is_not_applied_without_a_broken_one(rest, message):
+    with pytest.raises(EditError, match=message):
+        apply_edits(block("LR = 0.1", "LR = 0.2") + rest, {"train.py": FILE})
+
+
+def test_a_new_file_beside_a_block_is_part_of_the_edit_and_an_illustration_is_not():
+    reply = f"train.py\n{block('LR = 0.1', 'LR = 0.2')}So:\n```\nLR = 0.2\n```\nnew.py\n```python\nX = 1\n```\n"
+    assert apply_edits(reply, {"train.py": FILE}) == {"train.py": NEW_LR, "new.py": "X = 1\n"}
+
+
+def test_a_whole_file_whose_end_is_unclear_is_refused():
+    with pytest.raises(EditError, match="longer fence"):
+        apply_edits("p.md\n```\nAs in:\n```\nan example\n```\nThe end\n```", {"p.md": "old\n"})
 
 
 def test_edits_over_several_files():

@@ -7,11 +7,16 @@ from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Failure, Usage
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.search.planner import Planner
+
+
+class AbsentError(SetupError):
+    """The agent is not installed or not logged in, so `auto` passes over it."""
 
 
 class Prices(BaseModel):
@@ -65,6 +70,7 @@ class Brief:
     role: str | None = None  # a role owes a reply, not an edit
     assignment: Assignment = field(default_factory=lambda: Assignment(parent=0))
     planner: Planner | None = None
+    low_priority: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,10 @@ class Agent(Protocol):
     @property
     def is_local(self) -> bool:
         """Whether its model may share the device with the runs."""
+
+    @property
+    def payer(self) -> str | None:
+        """The login that pays for its turns, in words, once it has been checked. None if there is none."""
 
     def check(self, folder: Path, files: list[str]) -> None:
         """Raises SetupError, with the fix, if a turn could not work. It spends nothing."""

@@ -1,26 +1,22 @@
 """Any OpenAI-compatible chat endpoint. The model writes its edit in its reply, and we apply it."""
 
-import asyncio
-import importlib
 import os
 import re
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-from autoresearch.agents.agent import Brief, Options, Reply, priced, total
-from autoresearch.agents.edits import THINKING, EditError, apply_edits
-from autoresearch.agents.failures import classify
+from autoresearch.agents.agent import AbsentError, Brief, Options, Reply, total
+from autoresearch.agents.edits import LONGEST_REPLY, apply_edits
+from autoresearch.agents.endpoint import Answer, Endpoint, Message
+from autoresearch.agents.markup import EditError, without_thoughts
 from autoresearch.errors import SetupError
-from autoresearch.history.values import Failure, Usage
+from autoresearch.history.values import Failure
 
 OPENAI = "https://api.openai.com/v1"
 ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/\S*)?")
 MOST_ASKS = 3
-CAPPED_REPLY_TOKENS, SHORTEST_REPLY_TOKENS = 16_384, 256
-LOGIN = "Set OPENAI_API_KEY to a key that this endpoint accepts"
+CUT_SHORT = "Your reply was cut short at its limit of tokens, which your thinking counts towards. Be briefer."
 FORMAT = """
 # Format
 
@@ -34,11 +30,9 @@ the lines as they are
 the lines as they should be
 >>>>>>> REPLACE
 
-To write a whole file instead, give its path on a line, and then all of its text in a code fence. End with the line
-of JSON.
+To write a whole file instead, give its path on a line, and then all of its text in a code fence that is longer than
+any inside it. End with the line of JSON.
 """
-
-Message = dict[str, str]
 
 
 class ApiAgent:
@@ -64,90 +58,66 @@ class ApiAgent:
     def is_local(self) -> bool:
         return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
+    @property
+    def payer(self) -> str | None:
+        if self.is_local or not self.key:
+            return None
+        return f"OPENAI_API_KEY at {urlsplit(self.base_url).hostname}, by the token"
+
     def check(self, folder: Path, files: list[str]) -> None:
         if not self.options.model:
-            raise SetupError(f"The {self.options.name} agent needs a model. Name one with --model.")
+            raise AbsentError(f"The {self.options.name} agent needs a model. Name one with --model.")
         if not ENDPOINT.fullmatch(self.base_url):
             raise SetupError(f"The endpoint {self.base_url!r} is not an address like http://localhost:8000/v1.")
         if self.base_url == OPENAI and not self.key:
-            raise SetupError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for another endpoint.")
+            raise AbsentError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for another endpoint.")
 
     async def take_turn(self, brief: Brief) -> Reply:
         files = {name: (brief.folder / name).read_bytes().decode(errors="surrogateescape") for name in brief.files}
         form = "" if brief.role and not files else FORMAT.format(example=next(iter(files), "file.txt"))
         messages = [{"role": "user", "content": brief.prompt + form}]
-        usages: list[Usage] = []
+        answers: list[Answer] = []
         for _ in range(MOST_ASKS):
-            allowance = None if brief.allowance is None else brief.allowance - (total(usages).cost or 0)
-            reply = await self.ask(messages, allowance)
-            usages.append(reply.usage)
-            brief.log.add(f"--- the model\n{reply.text}")
-            if reply.failure or not form or (brief.role and "<<<<<<<" not in reply.text):
+            spent = total([answer.usage for answer in answers]).cost or 0
+            answer = await self.ask(messages, None if brief.allowance is None else brief.allowance - spent)
+            answers.append(answer)
+            brief.log.add(f"--- the model\n{answer.text}")
+            text = without_thoughts(answer.text[: LONGEST_REPLY + 1])
+            failure = answer.failure
+            is_a_note = not form or (brief.role and "<<<<<<<" not in text)
+            if failure or (is_a_note and not answer.is_cut):
                 break
-            try:
-                _write(brief.folder, apply_edits(reply.text, files))
+            problem = CUT_SHORT if answer.is_cut else _apply(answer.text, files, brief.folder)
+            if not problem:
                 break
-            except EditError as error:
-                brief.log.add(f"--- the runner\n{error}")
-                feedback = f"{error}\n\nNothing was changed. Send the whole edit again, and end with the line of JSON."
-                messages += [{"role": "assistant", "content": reply.text}, {"role": "user", "content": feedback}]
-                told = str(error).partition("\n")[0]
-                reply = replace(reply, failure=Failure(kind="empty", message=f"its edit did not apply ({told})"))
-        return Reply(THINKING.sub("", reply.text), total(usages), reply.failure)
-
-    async def ask(self, messages: list[Message], allowance: float | None) -> Reply:
-        openai = await asyncio.to_thread(importlib.import_module, "openai")  # slow enough to stall the device's slot
-        longest = self._longest_reply(messages, allowance)
-        if longest is not None and longest < min(SHORTEST_REPLY_TOKENS, self.options.max_tokens or CAPPED_REPLY_TOKENS):
-            return Reply(
-                usage=Usage(cost=0), failure=Failure(kind="budget", message="another call would pass --max-cost")
+            brief.log.add(f"--- the runner\n{problem}")
+            request = "Send the whole edit again, and end with the line of JSON." if form else "Reply again."
+            messages.append({"role": "assistant", "content": text.strip() or "(nothing)"})
+            messages.append({"role": "user", "content": f"{problem}\n\nNothing was changed. {request}"})
+            failure = Failure(kind="empty", message=f"its edit did not apply ({problem.splitlines()[0]})")
+        if all(answer.is_cut for answer in answers):
+            message = (
+                f"{MOST_ASKS} replies in a row were cut off, the last after {answer.usage.output_tokens:,} tokens. "
+                "Raise `max_tokens` under `agent` or the server's context, or choose a model that thinks less"
             )
-        limit = {"max_completion_tokens" if self.base_url == OPENAI else "max_tokens": longest} if longest else {}
-        try:
-            chat = self._client.chat.completions.with_raw_response
-            answer = await chat.create(model=self.options.model, messages=messages, **limit)
-            return self._read(answer.http_response.json(), messages)
-        except openai.APIStatusError as error:
-            details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
-            return Reply(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
-        except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
-            return Reply(failure=Failure(kind="transient", message=f"no whole answer from {self.base_url}: {error}"))
+            failure = Failure(kind="fatal", message=message)
+        return Reply(text, total([answer.usage for answer in answers]), failure)
+
+    async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
+        return await self._endpoint.ask(messages, allowance)
 
     @cached_property
-    def _client(self) -> Any:
-        import openai
-
-        return openai.AsyncOpenAI(base_url=self.base_url, api_key=self.key or "none", max_retries=0, timeout=None)
-
-    def _read(self, body: dict[str, Any], messages: list[Message]) -> Reply:
-        if error := body.get("error"):  # some gateways put it under status 200
-            return Reply(failure=classify(str(error), login=LOGIN))
-        content = body["choices"][0]["message"].get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        # Where a server does not count, the cap still has to hold.
-        guess = {"prompt_tokens": most_tokens(messages), "completion_tokens": most_tokens([{"content": text}])}
-        tokens: dict[str, Any] = body.get("usage") or guess
-        cached = (tokens.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-        usage = Usage(
-            input_tokens=(tokens.get("prompt_tokens") or 0) - cached,
-            cached_tokens=cached,
-            output_tokens=tokens.get("completion_tokens") or 0,
-            cost=tokens.get("cost") if isinstance(tokens.get("cost"), int | float) else None,
-        )
-        return Reply(text, priced(usage, self.options))
-
-    def _longest_reply(self, messages: list[Message], allowance: float | None) -> int | None:
-        """In tokens. Under a cap, no more than what is left will pay for."""
-        prices = self.options.prices
-        if allowance is None or not prices:
-            return self.options.max_tokens
-        for_the_reply = allowance * 1e6 - most_tokens(messages) * prices.input
-        return int(min(self.options.max_tokens or CAPPED_REPLY_TOKENS, for_the_reply / (prices.output or 1e-9)))
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self.base_url, self.key, self.options)
 
 
-def most_tokens(messages: list[Message]) -> int:
-    """Prose and code take three to four bytes for a token, and columns of figures about two."""
-    return sum(len(message["content"].encode(errors="replace")) for message in messages) // 2
+def _apply(reply: str, files: dict[str, str], folder: Path) -> str | None:
+    """Returns what was wrong with it, if anything."""
+    try:
+        _write(folder, apply_edits(reply, files))
+    except EditError as error:
+        return str(error)
+    return None
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:

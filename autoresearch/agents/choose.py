@@ -1,10 +1,9 @@
 """From the options in program.md to agents that are ready to work."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.agents.agent import Agent, Options
+from autoresearch.agents.agent import AbsentError, Agent, Options
 from autoresearch.agents.api import ApiAgent
 from autoresearch.agents.claude import Claude
 from autoresearch.agents.codex import Codex
@@ -34,13 +33,20 @@ def choose(options: Options, folder: Path, files: list[str]) -> Agent:
         agent = BACK_ENDS[options.name](options)
         agent.check(folder, files)
         return agent
+    unfit = []
     for name in AUTO_ORDER:
-        with suppress(SetupError):
+        try:
             return choose(options.model_copy(update={"name": name}), folder, files)
+        except AbsentError:
+            continue
+        except SetupError as error:
+            unfit.append(str(error))
+    if unfit:  # whoever has installed an agent does not expect a night of the tuner
+        raise SetupError("\n".join([*unfit, "Or, with no language model: --agent tuner"]))
     try:
         return choose(Options(name="tuner"), folder, files)
     except SetupError as error:
-        raise SetupError(f"{NONE_FOUND} (`autoresearch doctor --agent claude` says how). {error}") from error
+        raise AbsentError(f"{NONE_FOUND} (`autoresearch doctor --agent claude` says how). {error}") from error
 
 
 def announce(options: Options, agent: Agent) -> str:

@@ -1,23 +1,51 @@
 """Claude Code."""
 
+import json
+import os
+import re
 from pathlib import Path
+from typing import Any
 
 from autoresearch.agents.agent import Brief
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
 
+LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
+
 
 class Claude(CliAgent):
     program = "claude"
     package = "@anthropic-ai/claude-code"
+    oldest_version = "2.1.248"
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY"
 
     @property
     def knows_cost(self) -> bool:
         return True
 
-    def is_logged_in(self) -> bool:
-        return self.ask("auth", "status") is not None
+    def find_login(self) -> str | None:
+        text = self.ask("auth", "status")
+        if text is None:
+            return None
+        status = dict(re.findall(r'"(\w+)": *"([^"]*)"', text))  # warnings may stand around its JSON
+        if source := status.get("apiKeySource"):
+            outranks = ". It outranks a subscription, so unset it to use one" if source in os.environ else ""
+            return f"the key from {source}, by the token{outranks}"
+        if status.get("authMethod") == "third_party":
+            return f"your {status.get('apiProvider', 'cloud')} account, by the token"
+        if plan := status.get("subscriptionType"):
+            return f"your Claude {plan.capitalize()} subscription"
+        variables = os.environ | self._login_settings().get("env", {})
+        tokens = [name for name in ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN") if variables.get(name)]
+        return f"the token in {tokens[0]}" if tokens else "its stored login"
+
+    def _login_settings(self) -> dict[str, Any]:
+        """--restricted ignores the user's settings, but a gateway's address and key may be there."""
+        try:
+            settings = json.loads((self.own_paths()[0] / "settings.json").read_bytes())
+            return {key: settings[key] for key in LOGIN_SETTINGS if key in settings}
+        except (OSError, ValueError, TypeError):
+            return {}
 
     def own_paths(self) -> list[Path]:
         return [home_path("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
@@ -26,7 +54,9 @@ class Claude(CliAgent):
         editable = [
             f"Edit(./{pattern.rstrip('/')}{below})" for pattern in brief.history.task.edit for below in ("", "/**")
         ]
+        helpers = {key: value for key, value in self._login_settings().items() if key != "env"}
         return [
+            *(("--settings", json.dumps(helpers)) if helpers else ()),
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"),
             *("--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)),
@@ -35,7 +65,9 @@ class Claude(CliAgent):
         ]
 
     def variables(self, brief: Brief) -> dict[str, str]:
-        return {
+        # Not through --settings, since anyone can read a command line.
+        own = {name: str(value) for name, value in self._login_settings().get("env", {}).items()}
+        return own | {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
             "CLAUDE_CODE_TMPDIR": str(brief.temporary),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
@@ -10,13 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import Brief, Options, Reply, priced, total
-from autoresearch.agents.failures import classify, status_in
+from autoresearch.agents.agent import AbsentError, Brief, Options, Reply, priced, total
+from autoresearch.agents.failures import classify, status_in, telling_line
 from autoresearch.agents.program import run_program
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
 MOST_STEPS = 40  # calls of the model in one turn
+
+VERSION = re.compile(r"(?<![\w.:/])\d+\.\d+\.\d+")
 
 Event = dict[str, Any]
 
@@ -37,19 +40,22 @@ class EndTurnError(Exception):
 class CliAgent(ABC):
     program: str
     package: str  # on npm
+    oldest_version: str  # that has all the flags which a turn uses
     login: str  # how to log in
     reads_files = reads_prompt = True
     is_local = False
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.payer: str | None = None
 
     @property
     def knows_cost(self) -> bool:
         return self.options.prices is not None
 
     @abstractmethod
-    def is_logged_in(self) -> bool: ...
+    def find_login(self) -> str | None:
+        """The one that will pay, in words."""
 
     @abstractmethod
     def own_paths(self) -> list[Path]:
@@ -69,9 +75,24 @@ class CliAgent(ABC):
 
     def check(self, folder: Path, files: list[str]) -> None:
         if not shutil.which(self.program):
-            raise SetupError(f"{self.program} is not on PATH. Install it with: npm install -g {self.package}")
-        if not self.is_logged_in():
-            raise SetupError(f"{self.program} is not logged in. {self.login}.")
+            raise AbsentError(f"{self.program} is not on PATH. Install it with: npm install -g {self.package}")
+        self._check_version()
+        self.payer = self.find_login()
+        if not self.payer:
+            raise AbsentError(f"{self.program} is not logged in. {self.login}.")
+
+    def _check_version(self) -> None:
+        update = f"npm install -g {self.package}@latest"
+        done = self._call("--version")
+        if done.returncode:
+            raise SetupError(
+                f"{self.program} does not start: {telling_line(done.stdout) or f'exit status {done.returncode}'}\n"
+                f"It may need Node 20 or newer (`node --version`). Then install it again: {update}"
+            )
+        found = VERSION.search(done.stdout)
+        # A build from source calls itself 0.0.0.
+        if found and (0, 0, 0) < _numbers(found[0]) < _numbers(self.oldest_version):
+            raise SetupError(f"{self.program} {found[0]} is too old: a turn needs {self.oldest_version}. Run: {update}")
 
     async def take_turn(self, brief: Brief) -> Reply:
         transcript = Transcript()
@@ -95,7 +116,9 @@ class CliAgent(ABC):
             if transcript.complaint:
                 transcript.failure = self.failure(transcript.complaint, status_in(errors))
             elif not transcript.failure and not (exit.ok and transcript.is_complete):
-                transcript.failure = self.failure(errors[-600:] or f"its output stream ended early ({exit})")
+                transcript.failure = self.failure(
+                    telling_line(errors) or f"its output stream ended early ({exit})", status_in(errors[-600:])
+                )
         return Reply(transcript.text, priced(total(transcript.usages), self.options), transcript.failure)
 
     def failure(self, message: str, status: int | None = None, details: str = "") -> Failure:
@@ -106,13 +129,20 @@ class CliAgent(ABC):
 
     def ask(self, *arguments: str) -> str | None:
         """The output of a quick command that calls no model, or None if it fails."""
+        done = self._call(*arguments)
+        return None if done.returncode else done.stdout
+
+    def _call(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
+        command = [self.program, *arguments]
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         try:
-            command = [self.program, *arguments]
-            return subprocess.check_output(
-                command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, text=True, timeout=60
-            )
-        except (OSError, subprocess.SubprocessError):
-            return None
+            return subprocess.run(command, text=True, errors="replace", timeout=60, **streams)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return subprocess.CompletedProcess(command, 1, str(error))
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
 
 
 def home_path(variable: str, default: str) -> Path:

@@ -13,11 +13,17 @@ UNWANTED = ("shell_tool", "plugins", "apps", "unbounded_connection_retries")
 class Codex(CliAgent):
     program = "codex"
     package = "@openai/codex"
+    oldest_version = "0.148.0"
     login = "Run `codex login`, or set CODEX_API_KEY"
     reads_files = False  # it reads through its shell, which is off
 
-    def is_logged_in(self) -> bool:
-        return bool(os.environ.get("CODEX_API_KEY")) or self.ask("login", "status") is not None
+    def find_login(self) -> str | None:
+        if os.environ.get("CODEX_API_KEY"):  # `login status` does not mention it
+            return "the key from CODEX_API_KEY, by the token. It outranks a ChatGPT login, so unset it to use one"
+        status = self.ask("login", "status")
+        if status is None:
+            return None
+        return "your ChatGPT subscription" if "ChatGPT" in status else "its stored key, by the token"
 
     def own_paths(self) -> list[Path]:
         return [home_path("CODEX_HOME", ".codex")]

@@ -6,51 +6,38 @@ tells the model what to do differently.
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Mapping
+
+from autoresearch.agents.markup import DIVIDER, FENCE, Block, EditError, Listing, find_edits, without_thoughts
 
 LONGEST_REPLY = 2_000_000  # characters
-THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
-OPENING, DIVIDER, CLOSING = (
-    re.compile(p, re.I) for p in (r"\s*<{4,} ?SEARCH\W*", r"\s*={4,}\s*", r"\s*>{4,} ?REPLACE\W*")
-)
-FENCE = re.compile(r"\s*(`{3,})\s*+([^`]*)")
-PATH_LINE = re.compile(r"[\s#*`>-]*(?:(?:file|path)(?:name)?\W+)?([\w./ -]+?)[\s*`:]*", re.I)
+MOST_DIVIDERS = 50
 ELISION = re.compile(
     r"^\s*+(#|//|/\*)?\s*\.\.\.\s*\w|^\s*(#|//).*\b(rest of|existing code|unchanged|remains? the same)", re.I
 )
-
-
-class EditError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Edit:
-    path: str | None
-    search: list[str] | None  # None for a whole file
-    lines: list[str]
 
 
 def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
     """The new text of each file that changes. Either all edits apply, or none."""
     if len(reply) > LONGEST_REPLY:
         raise EditError(f"Your reply is over {LONGEST_REPLY:,} characters. Send a smaller edit.")
-    edits = list(_parse(THINKING.sub("", reply).replace("\r\n", "\n").split("\n"), files))
-    blocks = [edit for edit in edits if edit.search is not None]  # beside these, a code block is only an illustration
-    texts = {path: text.replace("\r\n", "\n") for path, text in files.items()}
-    for edit in blocks or edits:
-        path = edit.path or _infer_path(edit, texts)
-        if edit.search is None or (path not in texts and not "".join(edit.search).strip()):
-            texts[path] = _whole_file(path, edit.lines, texts.get(path, ""))
-        elif path in texts:
-            texts[path] = "\n".join(_replace(path, texts[path].split("\n"), edit.search, edit.lines))
-        else:
-            raise EditError(f"{path} is not a file that you may edit. Those are: {', '.join(files)}.")
+    edits = find_edits(without_thoughts(reply), files)
     if not edits:
         raise EditError("Your reply holds no edit. Give a SEARCH/REPLACE block in the format shown.")
-    changed = {path: text for path, text in texts.items() if text != files.get(path, "").replace("\r\n", "\n")}
+    before = {path: text.replace("\r\n", "\n") for path, text in files.items()}
+    texts = dict(before)
+    blocks = [edit for edit in edits if isinstance(edit, Block)]
+    patched = {_apply_block(block, texts) for block in blocks}
+    for position, listing in enumerate(edit for edit in edits if isinstance(edit, Listing)):
+        if blocks and (not listing.path or listing.path in patched):
+            continue  # an illustration
+        if position and not listing.path:  # it may be the rest of the file before it
+            raise EditError(
+                "It is unclear where the file ends. Put it in a longer fence than any inside it, such as `````."
+            )
+        path = listing.path or _only(list(texts), texts)
+        texts[path] = _whole_file(path, listing.lines, texts.get(path, ""))
+    changed = {path: text for path, text in texts.items() if text != before.get(path, "")}
     if not changed:
         raise EditError("Your edit leaves the file as it was. REPLACE must differ from SEARCH.")
     return {
@@ -58,47 +45,31 @@ def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _parse(lines: list[str], files: Mapping[str, str]) -> Iterator[Edit]:
-    has_blocks = any(map(OPENING.fullmatch, lines))
-    rest, path = iter(lines), None
-    for line in rest:
-        fence = FENCE.fullmatch(line)
-        if OPENING.fullmatch(line):
-            yield Edit(path, _until(DIVIDER, rest, "======="), _until(CLOSING, rest, ">>>>>>> REPLACE"))
-        elif fence and not has_blocks:
-            body = _until(re.compile(rf"{fence[1]}`*\s*"), rest, "the closing fence")
-            path = _path_in(re.split("[ :]", fence[2].strip())[-1], files) or path
-            if '"description"' not in "".join(body[:4]) or len(body) > 8:
-                yield Edit(path, None, body)
-            path = None
-        elif not fence:
-            path = _path_in(line, files) or path
+def _apply_block(block: Block, texts: dict[str, str]) -> str:
+    """Returns the path of the file."""
+    dividers = [index for index, line in enumerate(block.lines) if DIVIDER.fullmatch(line)][:MOST_DIVIDERS]
+    if not dividers:
+        raise EditError("A block has no ======= between SEARCH and REPLACE, so it was cut short or malformed.")
+
+    def files_with(search: list[str]) -> list[str]:
+        paths = [block.path] if block.path else list(texts)
+        return [path for path in paths if search and _places(texts.get(path, "").split("\n"), search)]
+
+    # A heading's underline looks like the divider, so SEARCH takes as much as the file really has.
+    divider = max((index for index in dividers if files_with(block.lines[:index])), default=dividers[0])
+    search = block.lines[:divider]
+    new = block.lines[divider + 1 :]
+    path = block.path or _only(files_with(search) or list(texts), texts)
+    if path in texts:
+        texts[path] = "\n".join(_replace(path, texts[path].split("\n"), search, new))
+    elif not "".join(search).strip():
+        texts[path] = _whole_file(path, new, "")
+    else:
+        raise EditError(f"{path} is not a file that you may edit. Those are: {', '.join(texts)}.")
+    return path
 
 
-def _until(end: re.Pattern[str], rest: Iterator[str], name: str) -> list[str]:
-    lines: list[str] = []
-    for line in rest:
-        if end.fullmatch(line):
-            return lines
-        lines.append(line)
-    raise EditError(f"Your reply ends before {name}, so it was cut short or malformed. Send a smaller, complete edit.")
-
-
-def _path_in(line: str, files: Mapping[str, str]) -> str | None:
-    match = PATH_LINE.fullmatch(line) if len(line) < 200 else None
-    if not match:
-        return None
-    name = match[1].removeprefix("./")
-    known = [path for path in files if name.endswith(f"/{path}") or f"/{path}".endswith(f"/{name}")]
-    if name in files or len(known) == 1:
-        return name if name in files else known[0]
-    is_new_file = re.fullmatch(r"\w[\w./-]*\.[a-zA-Z]\w{0,4}", name) and ".." not in PurePosixPath(name).parts
-    return name if is_new_file else None
-
-
-def _infer_path(edit: Edit, texts: Mapping[str, str]) -> str:
-    fitting = [path for path, text in texts.items() if edit.search and _places(text.split("\n"), edit.search)]
-    candidates = fitting or list(texts)
+def _only(candidates: list[str], texts: Mapping[str, str]) -> str:
     if len(candidates) != 1:
         raise EditError(f"Put the file's path on the line above each block. You may edit: {', '.join(texts)}.")
     return candidates[0]
@@ -112,6 +83,9 @@ def _whole_file(path: str, lines: list[str], old: str) -> str:
 
 
 def _replace(path: str, lines: list[str], search: list[str], new: list[str]) -> list[str]:
+    if _is_fenced(search) and not _places(lines, search):  # the fence is the model's, not the file's
+        search = search[1:-1]
+        new = new[1:-1] if _is_fenced(new) else new
     if not "".join(search).strip():
         raise EditError(f"A SEARCH part is empty. Copy into it the lines of {path} that you replace or add to.")
     search, new = _trim(search, new)
@@ -131,10 +105,12 @@ def _replace(path: str, lines: list[str], search: list[str], new: list[str]) -> 
     raise EditError(f"This SEARCH text is not in {path}. Copy the lines exactly:\n{fragment[:1000]}{hint}")
 
 
+def _is_fenced(lines: list[str]) -> bool:
+    return len(lines) >= 2 and bool(FENCE.fullmatch(lines[0]) and FENCE.fullmatch(lines[-1]))
+
+
 def _trim(search: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    """Drop fences inside the block, and blank lines around the SEARCH text."""
-    if FENCE.fullmatch(search[0]) and FENCE.fullmatch(search[-1]) and len(search) > 2:
-        search, new = search[1:-1], [line for line in new if not FENCE.fullmatch(line)]
+    """Drop blank lines around the SEARCH text."""
     for end, inner in ((0, slice(1, None)), (-1, slice(-1))):
         while len(search) > 1 and not search[end].strip():
             search, new = search[inner], new[inner] if new and not new[end].strip() else new

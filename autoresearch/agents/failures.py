@@ -15,14 +15,19 @@ BAD_KEY = re.compile(
     r"|missing environment variable|auth(entication)? method|refresh token|log in again|sign in again",
     re.I,
 )
+TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI says so under 429, but no wait helps
 NO_MODEL = re.compile(r"model.{0,80}(not found|does not exist|not supported)|model_?not_?found", re.I)
-LIMIT = re.compile(r"(usage|rate)[_ ]limit|hit your .{0,20}limit|too many requests|resource_exhausted|quota", re.I)
+LIMIT = re.compile(
+    r"(usage|rate)[_ ]limit|hit your .{0,20}limit|too many requests|resource_exhausted|(?<!disk )quota", re.I
+)
 TRANSIENT = re.compile(
     r"overloaded|high demand|at capacity|unavailable|connect|stream|socket|network|timed? ?out|terminated|fetch failed"
     r"|server.error|internal|ECONN|ENOTFOUND|EAI_AGAIN|incomplete json",
     re.I,
 )
 STATUS = re.compile(r"""(?:status(?:.?code)?|\bcode|error|http)\W{0,5}([45]\d\d)\b""", re.I)
+STACK_FRAME = re.compile(r"\s+at |\s*[\^}\]]+,?\s*$|Node\.js v")
+ERROR_LINE = re.compile(r"(?!\s).{0,80}(error|exception)", re.I)
 
 EPOCH = re.compile(r"resets?_?at\W{1,6}(\d{10})\b", re.I)
 DELAY = re.compile(
@@ -46,6 +51,8 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     fix = ""
     if status == 402 or NO_CREDIT.search(text):
         kind, fix = "fatal", "Add credit to the account, or choose another agent"
+    elif status == 413 or TOO_LARGE.search(text):
+        kind, fix = "fatal", "Narrow `edit`, lower `max_tokens`, or raise the account's limit of tokens a minute"
     elif status == 429 or (not status and LIMIT.search(text)):
         kind = "limit"
     elif status and (status >= 500 or status in (408, 409)):
@@ -59,6 +66,13 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     shown = one_line(message, 300).rstrip(".") or "it gave no reason"
     retry_at = reset_time(text, time.time()) if kind == "limit" else None
     return Failure(kind=kind, message=f"{shown}. {fix}" if fix else shown, retry_at=retry_at)
+
+
+def telling_line(errors: str) -> str:
+    """Of a program's error output, in which warnings come before the cause and a stack trace after it."""
+    lines = [line for line in errors.splitlines() if line.strip() and not STACK_FRAME.match(line)]
+    telling = [line for line in lines if ERROR_LINE.match(line)] or lines
+    return one_line(telling[-1], 600) if telling else ""
 
 
 def status_in(text: str) -> int | None:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from autoresearch.agents.agent import Brief, Reply
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
+from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
 
 SETTINGS = {
@@ -14,18 +16,37 @@ SETTINGS = {
     "general": {"maxAttempts": 2},  # longer waits are the runner's, which can turn to another agent
     "privacy": {"usageStatisticsEnabled": False},
 }
-LOGIN_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA")
+LOGINS = {  # in the order in which it looks for them
+    "GOOGLE_GENAI_USE_GCA": "oauth-personal",
+    "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
+    "GEMINI_API_KEY": "gemini-api-key",
+}
+PAYERS = {
+    "oauth-personal": "your Code Assist licence",
+    "vertex-ai": "your Google Cloud project, by the token",
+    "gemini-api-key": "a Gemini API key, by the token",
+}
 
 
 class Gemini(CliAgent):
     program = "gemini"
     package = "@google/gemini-cli"
-    login = "Run `gemini` once and sign in, or set GEMINI_API_KEY"
+    oldest_version = "0.39.1"
+    login = "Set GEMINI_API_KEY, or run `gemini` once and choose a key, Vertex AI or a company's Code Assist licence"
 
-    def is_logged_in(self) -> bool:
-        settings = self.own_paths()[0] / "settings.json"
-        has_chosen_a_login = settings.is_file() and "selectedType" in settings.read_text(errors="replace")
-        return has_chosen_a_login or any(map(os.environ.get, LOGIN_VARIABLES))
+    def find_login(self) -> str | None:
+        chosen = re.search(r'"selectedType"\s*:\s*"([^"]+)"', self._own_text("settings.json"))  # it may have comments
+        kind = chosen[1] if chosen else next((kind for name, kind in LOGINS.items() if os.environ.get(name)), None)
+        if kind == "oauth-personal" and "GOOGLE_CLOUD_PROJECT" not in " ".join([*os.environ, self._own_text(".env")]):
+            raise SetupError(
+                "gemini uses a personal Google login, and Google no longer serves those. Set GEMINI_API_KEY, and "
+                "choose it with /auth in `gemini`. For a company's licence, set GOOGLE_CLOUD_PROJECT."
+            )
+        return kind and PAYERS.get(kind, f"its login `{kind}`")
+
+    def _own_text(self, name: str) -> str:
+        path = self.own_paths()[0] / name
+        return path.read_text(errors="replace") if path.is_file() else ""
 
     def own_paths(self) -> list[Path]:
         return [home_path("GEMINI_CLI_HOME", "") / ".gemini"]

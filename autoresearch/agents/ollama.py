@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents.agent import Brief, Reply
-from autoresearch.agents.api import ApiAgent, Message
+from autoresearch.agents.api import ApiAgent
+from autoresearch.agents.endpoint import Answer, Message
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure
 
@@ -59,9 +60,9 @@ class Ollama(ApiAgent):
             await asyncio.to_thread(self._unload)
         return replace(reply, usage=reply.usage.model_copy(update={"cost": reply.usage.cost or 0.0}))
 
-    async def ask(self, messages: list[Message], allowance: float | None) -> Reply:
+    async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
         if problem := self._too_long(sum(len(message["content"].encode(errors="replace")) for message in messages)):
-            return Reply(failure=Failure(kind="fatal" if len(messages) == 1 else "empty", message=problem))
+            return Answer(failure=Failure(kind="fatal" if len(messages) == 1 else "empty", message=problem))
         return await super().ask(messages, allowance)
 
     def _too_long(self, prompt_bytes: int) -> str | None:

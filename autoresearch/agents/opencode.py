@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from autoresearch.agents.agent import Brief
+from autoresearch.agents.agent import AbsentError, Brief
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, EndTurnError, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
@@ -24,15 +24,19 @@ HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CO
 class Opencode(CliAgent):
     program = "opencode"
     package = "opencode-ai"
-    login = "Run `opencode auth login`, or set the provider's key; `opencode models` lists what you can use"
+    oldest_version = "1.3.3"
+    login = "Run `opencode auth login`, or set the provider's key; `opencode models --pure` lists what you can use"
 
     def check(self, folder: Path, files: list[str]) -> None:
         if "/" not in (self.options.model or ""):  # left to itself, it sends the code to a free hosted model
-            raise SetupError("opencode needs its model named: --model PROVIDER/MODEL. `opencode models` lists them.")
+            raise AbsentError("opencode needs its model named: --model PROVIDER/MODEL. `opencode models` lists them.")
         super().check(folder, files)
 
-    def is_logged_in(self) -> bool:
-        return self.options.model in (self.ask("models", "--pure") or "").split()
+    def find_login(self) -> str | None:
+        model = self.options.model or ""
+        if model not in (self.ask("models", "--pure") or "").split():
+            return None
+        return f"opencode's login for {model.partition('/')[0]}"
 
     def own_paths(self) -> list[Path]:
         return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]

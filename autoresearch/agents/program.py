@@ -11,7 +11,8 @@ from autoresearch.agents.agent import Brief, Options, Reply
 from autoresearch.agents.failures import classify
 from autoresearch.history.values import Failure, FailureKind
 from autoresearch.history.wording import one_line
-from autoresearch.process.child import Command, Exit, Listener, execute, shell
+from autoresearch.process.child import Command, Exit, execute, shell
+from autoresearch.process.streams import Listener
 
 NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
 
@@ -38,7 +39,9 @@ async def run_program(
             on_error_line(line)
 
     sandbox = brief.sandbox and replace(brief.sandbox, writable=[*brief.sandbox.writable, *own_paths])
-    command = Command(argv, brief.folder, {**brief.env, **env}, brief.prompt, sandbox=sandbox, low_priority=True)
+    command = Command(
+        argv, brief.folder, {**brief.env, **env}, brief.prompt, sandbox=sandbox, low_priority=brief.low_priority
+    )
     return await execute(command, on_output, on_error), "\n".join(errors).strip()
 
 
@@ -47,6 +50,7 @@ class CommandAgent:
 
     reads_files = reads_prompt = True
     knows_cost = is_local = False
+    payer = None
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -3,6 +3,7 @@
 import functools
 import re
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import jinja2
@@ -102,7 +103,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "noise": unit_of_gain(history) if assignment.terms.min_gain or assignment.terms.large_gain else 0.0,
         "baseline_scores": list(history.scores(history.baseline).values()),
         "best": history.best,
-        "best_score": sum(scores.values()) / len(scores) if scores else None,
+        "best_score": wording.rounded_like(fmean(scores.values()), scores.values()) if scores else None,
         "net_changes": "",
         "earlier": [] if is_archived else digest.earlier(history, tried, room),
         "recent": recent,

@@ -36,6 +36,7 @@ class Tried:
 class Tuner:
     reads_files = knows_cost = True
     reads_prompt = is_local = False
+    payer = None
 
     def __init__(self, options: Options) -> None:
         self.options = options

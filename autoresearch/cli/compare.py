@@ -27,6 +27,7 @@ def compare(
 ) -> None:
     """Run several programs, agents or systems under matched seeds and budgets, and say whether they differ."""
     from autoresearch.cli.view import watching
+    from autoresearch.process.awake import kept_awake
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import comparison, suite, terminal
     from autoresearch.session.compare import entrants, run_arms
@@ -43,7 +44,7 @@ def compare(
         raise SetupError(
             "Give two to compare, as in: `compare program.md bold.md`, or `compare --system aide --system aira`."
         )
-    with redirect_stdout(sys.stderr) if as_json else nullcontext(), watching() as view:
+    with redirect_stdout(sys.stderr) if as_json else nullcontext(), watching() as view, kept_awake(view.note):
         if on_suite:
             tasks = drive(run_suite(Path.cwd().resolve(), arms, runs, repeats, view))
             figures, sections = asdict(tasks), suite.sections(tasks)

@@ -32,7 +32,7 @@ def run_detached(workspace: Workspace, arguments: list[str]) -> None:
         raise typer.Exit(status)
     print(
         f"\nThe runner goes on in the background (process {runner.pid}), and writes to {os.path.relpath(path)}.\n"
-        "`autoresearch status --watch` shows it, and `autoresearch stop` ends it."
+        "`autoresearch status --watch` shows it and says when you can leave, and `autoresearch stop` ends it."
     )
 
 

@@ -23,6 +23,6 @@ def doctor(
     if quick and full:
         raise typer.BadParameter("Give --quick or --full, not both.")
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
-    findings = show_findings(lambda doing: examine(Path.cwd(), flags, doing, edit=edit, quick=quick, full=full))
+    findings = show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
     if any(finding.state == "failed" for finding in findings):
         raise typer.Exit(2)

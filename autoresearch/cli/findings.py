@@ -7,15 +7,16 @@ from rich.text import Text
 from autoresearch.cli.view import watching
 from autoresearch.session.driver import drive
 from autoresearch.session.evaluator import Finding
+from autoresearch.session.observer import Observer
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-def show_findings(examine: Callable[[Callable[[str], None]], AsyncIterator[Finding]]) -> list[Finding]:
+def show_findings(examine: Callable[[Observer], AsyncIterator[Finding]]) -> list[Finding]:
     """`examine` is given the means to say what it is doing meanwhile."""
 
     async def show() -> None:
-        async for finding in examine(view.doing):
+        async for finding in examine(view):
             state, subject = (f"{finding.state:<8}", STYLES[finding.state]), (f"{finding.subject:<12}", "bold")
             view.show(Text.assemble(state, subject, finding.text))
             findings.append(finding)

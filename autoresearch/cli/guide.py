@@ -13,8 +13,8 @@ from autoresearch.cli.findings import show_findings
 from autoresearch.cli.view import watching
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
-from autoresearch.lab.environment import unprotected
-from autoresearch.lab.machine import run_setup
+from autoresearch.lab.confinement import unprotected
+from autoresearch.lab.setup import run_setup
 from autoresearch.process.secrets import redact
 from autoresearch.program import starters, upstream, values
 from autoresearch.program.program import Flags, load
@@ -41,7 +41,7 @@ def copy(here: Path, name: str, quick: bool) -> Path:
         settings = load(workspace.root / PROGRAM).settings
         with workspace.lock():
             try:
-                drive(run_setup(workspace, settings.task, workspace.state / "setup.log", lambda line: None))
+                drive(run_setup(workspace, settings.task, note=_say))
                 _test(workspace, settings, working_tree(workspace, settings.task))
             except SetupError as error:
                 _say(str(error), "The workspace is made, but that has to be mended before it can run.")
@@ -111,7 +111,7 @@ def _review(designer: Designer, yes: bool) -> None:
     settings = designer.settings()
     for name in designer.files:
         _say(f"\n──── {name} ────\n{designer.text(name)}")
-    _say(unprotected(settings.task))
+    _say(unprotected(designer.workspace, settings.task))
     if not yes and not sys.stdin.isatty():
         raise SetupError("Nothing has been run. To test and adopt the design above, repeat this command with --yes.")
     if not yes and not typer.confirm("Run this evaluator in a scratch copy, and adopt it if it passes?"):
@@ -123,7 +123,7 @@ def _review(designer: Designer, yes: bool) -> None:
 
 
 def _test(workspace: Workspace, settings: Settings, tree: str, first: Attempt | None = None) -> list[Finding]:
-    return show_findings(lambda doing: try_evaluator(Bench(workspace, settings.task, tree, doing), settings, first))
+    return show_findings(lambda view: try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first))
 
 
 def _metric(first: Attempt | None) -> str:

@@ -11,13 +11,14 @@ from autoresearch.history.values import Request
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
+STAY = "Stay until the baseline has a score and the agent has made an edit."
 
 
 def describe(event: events.Event, history: History) -> Text | None:
     """What is worth keeping on the screen."""
     match event:
         case events.Launched(purpose="search"):
-            return Text(_opening(history))
+            return Text(f"{_opening(history)}\n{STAY}")
         case events.Judged():
             return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
@@ -42,7 +43,7 @@ def describe(event: events.Event, history: History) -> Text | None:
 def verdict(experiment: Experiment) -> Text:
     judged = experiment.verdict
     assert judged
-    score = "" if judged.score is None else f"{wording.score(judged.score)}  "
+    score = "" if experiment.score is None else f"{wording.score(experiment.score)}  "
     status = (f"{judged.status:<8}", STYLES[judged.status])
     reason = (f"\n{INDENT}{judged.reason}", "dim")
     return Text.assemble(f"{f'#{experiment.number}':<3} ", status, score, experiment.description, reason)

@@ -38,13 +38,14 @@ class Panel:
             clipped(self._progress(run, running[run]) if run else "", "cyan"),
             *(clipped(lines.activity(other, self._history)) for other in others[:MOST_RUNS] if other),
             clipped(self._next()),
+            *([clipped(lines.STAY, "yellow")] if self._is_unproven else []),
             clipped(self.standing(with_time_left=True)),
         )
 
     def standing(self, with_time_left: bool) -> str:
         history, left = self._history, self._budget.seconds_left
-        verdict, most = history.best.verdict, history.launch.limits.experiments
-        score = verdict.score if verdict else None
+        score = history.best.score
+        most = history.launch.limits.experiments
         done = max(0, len(history.judged) - 1)
         parts = [
             f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
@@ -53,6 +54,11 @@ class Panel:
             f"{wording.duration(max(0, round(left)))} left" if with_time_left and math.isfinite(left) else "",
         ]
         return "  ·  ".join(filter(None, parts))
+
+    @property
+    def _is_unproven(self) -> bool:
+        history = self._history
+        return history.launch.purpose == "search" and not history.is_safe_to_leave and not history.stop_asked
 
     def _next(self) -> str:
         history = self._history

@@ -80,16 +80,16 @@ def _gather(
     from autoresearch.record.workspace import PROGRAM, Workspace
     from autoresearch.report.sources import gather, gather_session
 
-    if tag:
-        if file or metric or direction:
-            raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
-        here = Workspace.find(Path.cwd())
-        return here, gather_session(here, here.session(tag))
+    if tag and (file or metric or direction):
+        raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
     way = read_flag("direction", read_direction, direction) if direction else None
     workspace = task = None
     with suppress(SetupError):  # a log can be read without a workspace, or with a broken program.md
         workspace = Workspace.find(file.resolve().parent if file else Path.cwd())
         task = load(workspace.root / PROGRAM).settings.task
+    if tag:
+        workspace = workspace or Workspace.find(Path.cwd())
+        return workspace, gather_session(workspace, workspace.session(tag), task)
     return workspace, gather(file, workspace, task, metric, way)
 
 

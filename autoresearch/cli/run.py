@@ -28,6 +28,7 @@ def run(
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.process.awake import kept_awake
     from autoresearch.record.workspace import Workspace
     from autoresearch.session.driver import drive
     from autoresearch.session.launch import run_session
@@ -50,6 +51,6 @@ def run(
 
         named = {f"--{name.replace('_', '-')}": value for name, value in (flags | options.given(tag=tag)).items()}
         return run_detached(workspace, [*(f"{flag}={value}" for flag, value in named.items()), *["--new"] * new])
-    with workspace.lock(), watching() as view:
+    with workspace.lock(), watching() as view, kept_awake(view.note):
         history = drive(run_session(workspace, flags, tag, new, view))
     return print_report(workspace, history)

@@ -48,12 +48,13 @@ def undo(
 def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]) -> None:
     from autoresearch.cli.view import watching
     from autoresearch.history.events import Asked
+    from autoresearch.record.pins import pinned
     from autoresearch.session import hand
     from autoresearch.session.driver import drive
     from autoresearch.session.follower import Follower
     from autoresearch.session.launch import try_alone
 
-    with watching() as view:
+    with pinned(workspace.git, wish), watching() as view:
         if workspace.runner and not Follower.of_runner(workspace):
             view.note(f"Waiting for process {workspace.runner}, which is setting up or has other work here.")
         follower = Follower.of_runner(workspace, wait=True)

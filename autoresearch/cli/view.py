@@ -38,7 +38,18 @@ class PlainView:
             self.note(text)
 
     def attach(self, record: Record) -> None:
-        record.listeners.append(lambda event: self.on_event(event, record.history))
+        history = record.history
+        was_safe = history.is_safe_to_leave
+
+        def listen(event: events.Event) -> None:
+            nonlocal was_safe
+            self.on_event(event, history)
+            is_safe = history.is_safe_to_leave
+            if is_safe and not was_safe and history.launch.purpose == "search":
+                self.show(Text("The task and the agent both work: it is safe to leave.", "bold green"))
+            was_safe = is_safe
+
+        record.listeners.append(listen)
 
     def on_event(self, event: events.Event, history: History) -> None:
         if text := lines.describe(event, history):

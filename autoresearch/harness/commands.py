@@ -6,23 +6,34 @@ import hashlib
 import importlib.metadata
 import os
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch.harness.corpus import CHOICES, open_corpus
+from autoresearch.harness.corpus import CHOICES, Corpus, open_corpus
 from autoresearch.harness.dataset import Dataset
-from autoresearch.harness.profile import HarnessError, Profile, detect_device
+from autoresearch.harness.device import SMALL_CUDA, check_machine, detect_profile
+from autoresearch.harness.hub import DownloadError
+from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import referee
-from autoresearch.harness.trainer import Trainer
+from autoresearch.harness.trainer import Trainer, confinement_obstacle
+from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
+from autoresearch.process.places import cache_folder
 
 COMMANDS = """\
   (none)   prepare the data, once; it resumes if it is cut off
   run      train with train.py, and print val_bpb
   holdout  the same, scored on text that `run` never uses
   check    try train.py for a few seconds, at a tiny size on CPU"""
+CHOSEN_BECAUSE = {
+    "cpu": "No GPU is in sight, so this is the small CPU task.",
+    SMALL_CUDA: "This card gets the task for small cards. AUTORESEARCH_DEVICE=cuda chooses the H100's.",
+}
+TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens; compressed text gives about this much, and plain text less
+KERNEL_BYTES = 10**9  # the compile cache can use more, and gives way when the disk runs short
 
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
@@ -37,7 +48,9 @@ def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
         elif options.command:
             _run(script, profiles, options)
         else:
-            _prepare(_choose(profiles, options))
+            _prepare(script, profiles, options)
+    except DownloadError as error:
+        sys.exit(f"{error}\nRun this again to resume, or set AUTORESEARCH_CORPUS or --corpus to one of {CHOICES}.")
     except (HarnessError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
@@ -73,8 +86,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
     return parser
 
 
-def _choose(profiles: Mapping[str, Profile], options: argparse.Namespace) -> Profile:
-    profile = profiles[options.device or detect_device()]
+def _with_options(profile: Profile, options: argparse.Namespace) -> Profile:
     return replace(
         profile,
         corpus=options.corpus or profile.corpus,
@@ -83,17 +95,50 @@ def _choose(profiles: Mapping[str, Profile], options: argparse.Namespace) -> Pro
     )
 
 
-def _prepare(profile: Profile) -> None:
+def _prepare(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
+    name = options.device or detect_profile(profiles)
+    profile = _with_options(profiles[name], options)
+    check_machine(profile, script)
+    if not options.device and name in CHOSEN_BECAUSE:
+        print(NOTE, CHOSEN_BECAUSE[name])
+    if obstacle := confinement_obstacle(script):
+        print(NOTE, f"train.py can read the validation text, because {obstacle}.")
     corpus = open_corpus(profile.corpus)
     dataset = Dataset.of(corpus, profile.vocab_size)
+    _announce(corpus, dataset, profile)
     manifest = dataset.prepare(corpus, profile)
     budget = f"{profile.tokens:,} tokens" if profile.tokens else f"{profile.seconds:g} s"
-    print(f"Ready: {manifest.tokens['train']:,} tokens of {corpus.name}. A run is {budget} on {profile.device}.")
+    print(f"Ready: {manifest.tokens['train']:,} tokens of {corpus.name}. A run is {budget} on {name}.")
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
     print(
-        f"fingerprint: {profile.device}, {budget}, {corpus.name} {manifest.digest}, "
+        f"{FINGERPRINT} {name}, {budget}, {corpus.name} {manifest.digest}, "
         f"harness {code.hexdigest()[:12]}, torch {importlib.metadata.version('torch')}"
     )
+
+
+def _announce(corpus: Corpus, dataset: Dataset, profile: Profile) -> None:
+    """Say what is about to be fetched, and check that the disk has room for all that will be written."""
+    sizes = corpus.sizes()
+    needed = sizes.to_download + (KERNEL_BYTES if profile.device == "cuda" else 0)
+    if not dataset.manifest().digest:
+        needed += max(0, round(TOKENS_FOR_A_BYTE * sizes.in_all) - 2 * sum(dataset.manifest().tokens.values()))
+    cache = cache_folder()
+    cache.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(cache).free
+    if free < needed:
+        raise HarnessError(
+            f"The task needs {_size(needed)} more in {cache}, and only {_size(free)} is free. "
+            "Free some space, or move the cache with AUTORESEARCH_CACHE."
+        )
+    if sizes.to_download:
+        what = f"{_size(sizes.to_download)} of {corpus.name}"
+        print(NOTE, f"To download: {what}. Prepared, it takes about {_size(needed)} in {cache}.", flush=True)
+        if os.environ.get(HOLD_VARIABLE):
+            sys.exit(HELD_STATUS)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
 def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
@@ -101,16 +146,17 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
     secret_paths = open_corpus(options.corpus).secret_paths if options.corpus else []
     with tempfile.TemporaryDirectory() as temporary:
         with contextlib.closing(Trainer(script, secret_paths, Path(temporary))) as trainer:
-            profile = _choose(profiles, options)
+            name = options.device or detect_profile(profiles)
+            profile = _with_options(profiles[name], options)
             dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
             if not dataset.manifest().digest:
-                fix = f"Run `prepare.py --device {profile.device} --corpus {shlex.quote(profile.corpus)}` first"
-                raise HarnessError(f"The corpus {profile.corpus} is not prepared for {profile.device}. {fix}.")
+                fix = f"Run `prepare.py --device {name} --corpus {shlex.quote(profile.corpus)}` first"
+                raise HarnessError(f"The corpus {profile.corpus} is not prepared for {name}. {fix}.")
             split = "holdout" if options.command == "holdout" else "val"
             metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
         print("---")
-        for name, value in metrics.items():
-            print(f"{name + ':':<19}{value:.6f}" if isinstance(value, float) else f"{name + ':':<19}{value}")
+        for metric, value in metrics.items():
+            print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")
 
 
 def _check(script: Path, trial: Profile) -> None:

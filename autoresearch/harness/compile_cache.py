@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from autoresearch.process.places import cache_folder
 
 LARGEST_BYTES = 8 * 2**30
+LEAST_FREE_BYTES = 500 * 2**20
 
 
 class CompileCache:
@@ -58,7 +59,7 @@ class CompileCache:
                     path.unlink()
                 else:
                     kept_bytes += status.st_size
-        if kept_bytes > LARGEST_BYTES:
+        if kept_bytes > LARGEST_BYTES or shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
             shutil.rmtree(self.folder)
             self.folder.mkdir()
         self._start_mark.unlink()

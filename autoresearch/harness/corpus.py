@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from autoresearch.harness import hub
 from autoresearch.harness.profile import HarnessError
 from autoresearch.process.places import cache_folder
 
@@ -19,6 +20,14 @@ LONGEST_DOCUMENT = 32_000  # characters; a longer file counts as several documen
 ONE_IN = 20  # documents go to validation, and as many to the holdout
 
 Document = tuple[str, str]  # its split and its text
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of a corpus's files, in bytes."""
+
+    to_download: int
+    in_all: int
 
 
 class Corpus(Protocol):
@@ -31,6 +40,8 @@ class Corpus(Protocol):
 
     def identity(self) -> str:
         """The same for every copy of this corpus, and cheap to compute."""
+
+    def sizes(self) -> Sizes: ...
 
     def fetch(self) -> str:
         """Make the text available. The result changes whenever the text may have."""
@@ -56,33 +67,33 @@ class ClimbMix:
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "corpora" / "climbmix-shards"
-        self.secret_paths = [self.folder]
+        # karpathy/autoresearch keeps the same shards in the last two, and they are read where they lie.
+        self.secret_paths = [self.folder, cache_folder() / "data", Path.home() / ".cache/autoresearch/data"]
 
     def identity(self) -> str:
         return self.repository
 
-    def fetch(self) -> str:
-        from huggingface_hub import hf_hub_download
+    def sizes(self) -> Sizes:
+        paths = [self._shard(number) for _, number in self.shards]
+        here = sum(path.stat().st_size for path in paths if path.exists())
+        missing = sum(hub.size(self.repository, name) for name in self._missing())
+        return Sizes(to_download=missing, in_all=here + missing)
 
-        for _, number in self.shards:
-            shard = self._shard(number)
-            try:
-                if not shard.exists():
-                    hf_hub_download(self.repository, shard.name, repo_type="dataset", local_dir=self.folder)
-            except Exception as error:  # the hub's client passes on its transports' errors, which share no base
-                cause = (str(error) or type(error).__name__).strip().splitlines()[0]
-                raise HarnessError(
-                    f"Could not download {shard.name} of {self.repository}: {cause}\n"
-                    f"Run this again to resume, or set AUTORESEARCH_CORPUS or --corpus to one of {CHOICES}."
-                ) from error
+    def fetch(self) -> str:
+        hub.download(self.repository, self._missing(), self.folder)
         return self.repository
 
     def documents(self) -> Iterator[Document]:
         for split, number in self.shards:
             yield from ((split, text) for text in _parquet_rows(self._shard(number)))
 
+    def _missing(self) -> list[str]:
+        paths = [self._shard(number) for _, number in self.shards]
+        return [path.name for path in paths if not path.exists()]
+
     def _shard(self, number: int) -> Path:
-        return self.folder / f"shard_{number:05d}.parquet"
+        places = [folder / f"shard_{number:05d}.parquet" for folder in self.secret_paths]
+        return next((path for path in places if path.exists()), places[0])
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,9 @@ class Files:
 
     def identity(self) -> str:
         return repr([(path.name, path.stat().st_size) for path in self.paths])
+
+    def sizes(self) -> Sizes:
+        return Sizes(to_download=0, in_all=sum(path.stat().st_size for path in self.paths))
 
     def fetch(self) -> str:
         return hashlib.sha256(repr([path.stat().st_mtime_ns for path in self.paths]).encode()).hexdigest()

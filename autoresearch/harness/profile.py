@@ -22,11 +22,3 @@ class Profile:
     head_size: int
     batch_tokens: int
     tokens: int | None = None
-
-
-def detect_device() -> str:
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"

@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,31 @@ import numpy as np
 
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
 from autoresearch.harness.compile_cache import CompileCache
+from autoresearch.harness.corpus import ClimbMix
 from autoresearch.harness.dataset import Tokens
 from autoresearch.harness.profile import HarnessError
 from autoresearch.process.child import Child, Command
 from autoresearch.process.places import cache_folder
-from autoresearch.process.sandbox import Sandbox
+from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 
 ROWS_IN_A_MESSAGE = 1024
 ANSWER_SECONDS = 600
+
+
+def confinement_obstacle(script: Path) -> str | None:
+    """Why the trainer has to go unconfined, unless the user or the runner has settled that."""
+    if os.environ.get(CONFINE_VARIABLE) in ("true", "false"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        return _sandbox(script, [], [Path(folder)]).obstacle(Path(folder))
+
+
+def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sandbox:
+    hub = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    hidden = [*secret_paths, *ClimbMix().secret_paths, cache_folder(), Path(hub).expanduser()]
+    # One of those may be a folder for everything, such as $SCRATCH, so whatever Python imports from is named.
+    readable = [script.parent, *(Path(folder) for folder in sys.path if folder)]
+    return Sandbox(writable, [*hidden, script.parent / ".autoresearch"], readable)
 
 
 class Trainer:
@@ -30,8 +48,6 @@ class Trainer:
         own.mkdir()
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
-        hub = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
-        hidden = [*secret_paths, cache_folder(), Path(hub).expanduser(), script.parent / ".autoresearch"]
         env = {
             "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
             # On CPU, glibc would hand each step's activations back to the kernel, and fault them in again.
@@ -44,7 +60,12 @@ class Trainer:
             "PYTHONUNBUFFERED": "1",
             SOCKET_VARIABLE: str(theirs.fileno()),
         }
-        sandbox = Sandbox(writable=[own, self.cache.folder], hidden=hidden, readable=[script.parent])
+        sandbox: Sandbox | None = _sandbox(script, secret_paths, [own, self.cache.folder])
+        if os.environ.get(CONFINE_VARIABLE) == "false":
+            sandbox = None
+        elif obstacle := confinement_obstacle(script):
+            print(f"train.py is not confined, because {obstacle}.", flush=True)
+            sandbox = None
         command = Command(
             [sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()]
         )

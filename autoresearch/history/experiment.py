@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from autoresearch.history.values import Assignment, Proposal, Run, Verdict, Wish
+from autoresearch.history.wording import rounded_like
 
 
 @dataclass(eq=False)
@@ -14,11 +15,19 @@ class Experiment:
     runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
     refusal: Verdict | None = None  # by a gate, before it was opened
     verdict: Verdict | None = None
+    fingerprint: str = ""  # under which it was judged
     branch_commit: str | None = None
     left_alone: list[str] = field(default_factory=list)
     height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
     holds_undone: bool = False  # its code has a change that the user took back
     has_children: bool = False
+
+    @property
+    def score(self) -> float | None:
+        """The verdict's mean, with as many digits as the task printed."""
+        if not self.verdict or self.verdict.score is None:
+            return None
+        return rounded_like(self.verdict.score, [run.score for run in self.runs if run.score is not None])
 
     @property
     def gain(self) -> float:

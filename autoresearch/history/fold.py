@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.shelf import Lineup, Shelf
-from autoresearch.history.turns import RUNNER, Ledger, Turn
+from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, Ledger, Turn
 from autoresearch.history.values import Assignment, Proposal, Request, Run, Verdict, Wish, gain
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
@@ -48,6 +48,7 @@ class History:
         self.launch = events.Launched(fingerprint="")
         self.stop: events.Stopped | None = None
         self.stop_asked: events.StopAsked | None = None
+        self._has_an_edit = False  # from an agent, since the launch
         self.idle_seconds: Counter[str] = Counter()
         self.elapsed, self.at = 0.0, began.at  # of the last event
         self._admit(self.baseline)
@@ -77,6 +78,15 @@ class History:
     @property
     def has_baseline(self) -> bool:
         return any(run.fault is None for run in self.baseline.runs)
+
+    @property
+    def is_safe_to_leave(self) -> bool:
+        """This runner has seen both the task and an agent work."""
+        return self._has_an_edit and bool(self.scores(self.baseline))
+
+    @property
+    def has_work_for_a_device(self) -> bool:
+        return bool(self.running or self.unjudged or self.waiting)
 
     @property
     def under_way(self) -> list[Assignment]:
@@ -125,6 +135,7 @@ class History:
                 self.launch, self.running, self.open_turns = event, {}, {}
                 self.stop = None if event.purpose == "search" else self.stop
                 self.stop_asked = None
+                self._has_an_edit = False
             case events.Asked():
                 self.wishes[event.wish.id] = event.wish
             case events.StopAsked():
@@ -165,7 +176,8 @@ class History:
         self.ledger.end(turn)
         if event.proposal:
             self.waiting[event.turn] = event.proposal
-        if event.failure and event.failure.retry_at:  # the provider's fault, so it is asked for again
+            self._has_an_edit |= began.member is not None
+        if event.failure and event.failure.retry_at and event.failure.kind in PROVIDER_FAILURES:  # it is asked again
             if began.assignment and began.assignment.repairs:
                 self.repair_attempts.discard(began.assignment.repairs)
             return
@@ -192,6 +204,7 @@ class History:
 
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
         experiment.verdict = verdict
+        experiment.fingerprint = self.launch.fingerprint
         self.judged.numbers.append(experiment.number)
         self.stalled = 0 if experiment.is_kept else self.stalled + 1
         if len(self.judged) > HORIZON and (old := self.judged[-HORIZON - 1]).is_a_dead_end:

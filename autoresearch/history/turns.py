@@ -7,7 +7,7 @@ from autoresearch.history import events
 from autoresearch.history.values import Failure, Usage
 
 USER, RUNNER = "you", "the runner"  # the agents of turns that need no model, as journals store them
-FREE_FAILURES = ("limit", "transient", "fatal")
+PROVIDER_FAILURES = ("limit", "transient", "fatal")  # they cost nothing, and say nothing of the assignment
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Ledger:
     unpriced: int = 0  # turns that may be billed, and have not told their cost
     edits: Counter[int | None] = field(default_factory=Counter)
     paid_edits: int = 0
+    have_worked: set[tuple[int | None, str]] = field(default_factory=set)  # each agent's place and name
     dollars: dict[int | None, float] = field(default_factory=lambda: defaultdict(float))
 
     def begin(self, turn: Turn) -> None:
@@ -39,9 +40,11 @@ class Ledger:
             self.edits[turn.began.member] += 1
 
     def end(self, turn: Turn) -> None:
+        if not turn.failure:
+            self.have_worked.add((turn.began.member, turn.agent))
         cost = turn.usage.cost or 0.0
         self.cost, self.dearest = self.cost + cost, max(self.dearest, cost)
-        if turn.usage.cost is not None or (turn.failure and turn.failure.kind in FREE_FAILURES):
+        if turn.usage.cost is not None or (turn.failure and turn.failure.kind in PROVIDER_FAILURES):
             self.unpriced -= 1
         if cost and turn.began.assignment:
             self.paid_edits += 1

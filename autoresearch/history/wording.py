@@ -1,6 +1,8 @@
 """Numbers and text as people read them, worded the same wherever they appear."""
 
 import re
+from collections.abc import Iterable
+from decimal import Decimal
 
 CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
@@ -18,8 +20,16 @@ def one_line(text: str, longest: int = 200) -> str:
 
 
 def score(value: float) -> str:
-    """Six decimals, as upstream writes them, unless that would hide a small score's digits."""
-    return f"{value:.6f}" if value == 0 or abs(value) >= 0.01 else f"{value:.6g}"
+    """Six decimals, as upstream writes them, and more where the score has more."""
+    usual = f"{value:.6f}" if value == 0 or abs(value) >= 0.01 else f"{value:.6g}"
+    return usual if float(usual) == value else repr(float(value))
+
+
+def rounded_like(mean: float, scores: Iterable[float]) -> float:
+    """A mean with no more digits than `score` shows of the scores that it comes from."""
+    decimals = [-int(Decimal(score(value)).as_tuple().exponent) for value in scores]
+    small = [5 - Decimal(mean).adjusted()] if 0 < abs(mean) < 0.01 else []
+    return round(mean, max([6, *decimals, *small]))
 
 
 def amount(value: float) -> str:

@@ -14,10 +14,9 @@ from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.history.wording import count, one_line
 from autoresearch.lab.devices import Device, LostError
-from autoresearch.lab.executor import Job, Outcome
+from autoresearch.lab.executor import Job, Outcome, OutputListener
 from autoresearch.lab.machine import task_variables
 from autoresearch.lab.node import Node
-from autoresearch.process.child import Listener
 from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.record import replica
 from autoresearch.record.git import Git
@@ -35,15 +34,15 @@ class RayExecutor:
     git: Git
     base: str  # the tree that the node has
 
-    async def execute(self, job: Job, on_line: Listener) -> Outcome:
+    async def execute(self, job: Job, on_line: OutputListener) -> Outcome:
         import ray
 
         tree = self.git("rev-parse", f"{job.commit}^{{tree}}")
         stream = self.actor.execute.remote(replace(job, commit=tree), replica.pack(self.git, tree, self.base))
         try:
             while isinstance(message := await (await anext(stream)), list):
-                for line in message:
-                    on_line(line)
+                for line, source in message:
+                    on_line(line, source)
         except ray.exceptions.RayError as error:
             raise LostError(one_line(str(getattr(error, "cause", None) or error))) from error
         finally:

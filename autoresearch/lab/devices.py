@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from autoresearch.errors import AutoresearchError, SetupError
-from autoresearch.lab import machine
 from autoresearch.lab.executor import Executor
+from autoresearch.process.gpus import working_cards
 
 
 class LostError(AutoresearchError):
@@ -22,13 +22,16 @@ class Device:
 
 def visible_gpus() -> list[tuple[dict[str, str], str]]:
     """For each, the variables that give a run that card alone, and its model."""
-    cards = [line.split(", ") for line in machine.gpus()]
-    models = {key: card[0] for index, card in enumerate(cards) for key in (str(index), card[-1])}
-    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+    cards = working_cards()
+    is_amd = any(card.vendor == "AMD" for card in cards)
+    variable = "HIP_VISIBLE_DEVICES" if is_amd else "CUDA_VISIBLE_DEVICES"
+    chosen = os.environ.get(variable, os.environ.get("CUDA_VISIBLE_DEVICES"))
+    if chosen is None:
         order = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # as nvidia-smi counts them
-        return [({"CUDA_VISIBLE_DEVICES": str(index), **order}, card[0]) for index, card in enumerate(cards)]
+        return [({variable: str(index), **order}, card.name) for index, card in enumerate(cards)]
+    models = {key: card.name for index, card in enumerate(cards) for key in (str(index), card.uuid)}
     names = [name for text in chosen.split(",") if (name := text.strip()) and not name.startswith("-")]
-    return [({"CUDA_VISIBLE_DEVICES": name}, models.get(name, "")) for name in names]
+    return [({variable: name}, models.get(name, "")) for name in names]
 
 
 def check_workers(workers: int) -> None:

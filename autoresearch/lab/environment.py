@@ -10,7 +10,6 @@ from string import Template
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.places import CACHE_VARIABLE, cache_folder
-from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import without_secrets
 from autoresearch.record.scratch import up_to_the_top
 
@@ -66,6 +65,8 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
     variables = {**os.environ, CACHE_VARIABLE: str(cache_folder())}
     paths: list[Path] = []
     for pattern in patterns:
+        if pattern.startswith("$") and _expand(pattern, variables).startswith("$"):
+            continue  # this machine does not set that variable
         path = root / _expand(pattern, variables)
         is_glob = any(character in pattern for character in "*?[")
         paths += Path(path.anchor).glob(str(path.relative_to(path.anchor))) if is_glob else [path]
@@ -80,19 +81,3 @@ def locate_writable(patterns: list[str], root: Path) -> list[Path]:
             raise SetupError(f"`writable` names {path}, which does not exist. Create it, or name its folder.")
         path.mkdir(parents=True)
     return paths
-
-
-def is_confined(task: Task) -> bool:
-    if task.confine and not landlock_version():
-        raise SetupError("`confine: true` needs Linux 5.13 or newer with Landlock. Set `confine: auto` to run without.")
-    return task.confine is not False and bool(landlock_version())
-
-
-def unprotected(task: Task) -> str | None:
-    if is_confined(task):
-        return None
-    cause = "`confine` is false" if task.confine is False else "this system has no Landlock"
-    return (
-        f"Not confined, because {cause}: agents and runs can read and write all that you can, hidden paths and "
-        "validation data included. Frozen files are still checked by hash around each run."
-    )

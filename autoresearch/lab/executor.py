@@ -2,20 +2,24 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from autoresearch.history.values import Task
-from autoresearch.lab.environment import is_confined, locate_writable, task_environment, with_interpreter_quoted
-from autoresearch.process.child import Command, Exit, Listener, execute, shell
-from autoresearch.process.sandbox import Sandbox
+from autoresearch.lab.confinement import confine_setting, is_confined
+from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
+from autoresearch.lab.output import Source
+from autoresearch.process.child import Command, Exit, execute, shell
+from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 from autoresearch.record.artifacts import collect
 from autoresearch.record.drafts import editable_files
 from autoresearch.record.scratch import NO_GPU, Scratch
 from autoresearch.record.workspace import Workspace
+
+OutputListener = Callable[[str, Source], None]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Job:
     on_device: bool = True
     env: Mapping[str, str] = field(default_factory=dict)
     artifacts: Path | None = None  # the folder that they go to
+    low_priority: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Outcome:
     exit: Exit
     rewritten: list[str]  # frozen files whose content the command changed
     has_vanished: bool = False  # someone deleted its copy
+    was_confined: bool = False
 
     @property
     def ok(self) -> bool:
@@ -42,7 +48,7 @@ class Outcome:
 
 
 class Executor(Protocol):
-    async def execute(self, job: Job, on_line: Listener) -> Outcome: ...
+    async def execute(self, job: Job, on_line: OutputListener) -> Outcome: ...
 
 
 class LocalExecutor:
@@ -51,26 +57,31 @@ class LocalExecutor:
         self._editable = editable_files(workspace.git, workspace, task)
         self._writable = locate_writable(task.writable, workspace.root)
 
-    async def execute(self, job: Job, on_line: Listener) -> Outcome:
+    async def execute(self, job: Job, on_line: OutputListener) -> Outcome:
         workspace, task = self._workspace, self._task
         async with self._scratch.copy(job.commit) as copy:
             for path in self._editable:  # the copy was made ahead; a shared build cache must not think these old
                 with suppress(OSError):
                     os.utime(copy.top / path, follow_symlinks=False)
             env = task_environment(task, copy.root) | {"AUTORESEARCH_SEED": str(job.seed), **job.env}
-            sandbox = Sandbox([copy.top, copy.temporary, *self._writable], hidden=workspace.private_paths)
+            env[CONFINE_VARIABLE] = confine_setting(workspace, task)
+            sandbox = None
+            if is_confined(workspace, task):
+                writable = [copy.top, copy.temporary, *self._writable]
+                linked = [workspace.root / name for name in task.link]
+                sandbox = Sandbox(writable, hidden=workspace.private_paths, readable=linked)
             command = Command(
                 shell(with_interpreter_quoted(job.command)),
                 copy.root,
                 copy.environment(env if job.on_device else env | NO_GPU),
                 timeout=job.timeout,
-                sandbox=sandbox if is_confined(task) else None,
-                low_priority=not job.on_device,
+                sandbox=sandbox,
+                low_priority=job.low_priority,
             )
-            exit = await execute(command, on_line)
+            exit = await execute(command, lambda line: on_line(line, "stdout"), lambda line: on_line(line, "stderr"))
             if not copy.is_whole:
                 return Outcome(exit, [], has_vanished=True)
             rewritten = copy.git.paths("ls-files", "--modified", "--", *workspace.frozen(task))
             if job.artifacts and exit.ok:
                 await asyncio.to_thread(collect, copy.root, task.artifacts, job.artifacts)
-            return Outcome(exit, rewritten)
+            return Outcome(exit, rewritten, was_confined=sandbox is not None)

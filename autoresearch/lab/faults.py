@@ -3,8 +3,6 @@
 import re
 
 from autoresearch.history import wording
-from autoresearch.history.values import Task
-from autoresearch.lab.environment import is_confined
 from autoresearch.lab.executor import Outcome
 
 TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
@@ -19,7 +17,7 @@ MAY_BE_THE_MACHINES = re.compile(
 DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
 
 
-def explain(outcome: Outcome, timeout: float | None, tail: str, task: Task) -> str:
+def explain(outcome: Outcome, timeout: float | None, tail: str) -> str:
     exit = outcome.exit
     if outcome.has_vanished:
         return VANISHED
@@ -30,7 +28,7 @@ def explain(outcome: Outcome, timeout: float | None, tail: str, task: Task) -> s
     lines = tail.splitlines()
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
     reason = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
-    if DENIED.search(tail) and is_confined(task) and exit.status != 126:  # 126: the program is not executable
+    if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable
         reason += ". A run writes only to its own copy and to the paths under `writable` in program.md"
     return reason
 

@@ -1,5 +1,7 @@
 """Puts a commit through the gates, and turns a request into a run."""
 
+import asyncio
+import functools
 import math
 import time
 from dataclasses import replace
@@ -12,10 +14,12 @@ from autoresearch.judge.early import Fault, early_stop
 from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.executor import Executor, Job, Outcome
-from autoresearch.lab.output import Output
+from autoresearch.lab.output import Output, Source
 from autoresearch.process.log import Log
 from autoresearch.record.record import Record
 
+SLOW_CHECK = 1.5  # times what it took on the baseline
+POLL_SECONDS = 0.1
 HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
 
 
@@ -67,38 +71,75 @@ class Lab:
         """Those that need no device, cheapest first."""
         refusal = gates.inspect(self._record.workspace, self._task, parent.commit, commit)
         log = self._record.journal.check_log(turn, parent.number)
-        return refusal or await self._fair_gate("check", commit, log, self._here)
+        if refusal or not self._task.check:
+            return refusal
+        history = self._history
+        if history.running or history.unjudged or turn != next(iter(history.waiting), turn):
+            return await self._check_beside_a_run(commit, log)
+        return await self._fair_gate("check", commit, log, self._here)
+
+    async def _check_beside_a_run(self, commit: str, log: Path) -> Verdict | None:
+        """At low priority, which starves on a busy machine and cannot be raised again.
+
+        So a slow attempt decides nothing: once a device waits for it, it is made afresh at the usual priority.
+        """
+        usual = SLOW_CHECK * self._gate_seconds["check"]
+        began = time.monotonic()
+        attempt = asyncio.ensure_future(self._fair_gate("check", commit, log, self._here, low_priority=True))
+        try:
+            while not attempt.done() and not self._has_an_idle_device:
+                await asyncio.wait([attempt], timeout=POLL_SECONDS)
+            await asyncio.wait([attempt], timeout=usual + POLL_SECONDS)
+            if attempt.done() and (attempt.result() is None or time.monotonic() - began < usual):
+                return attempt.result()
+        finally:
+            attempt.cancel()
+            await asyncio.wait([attempt])
+        while not self._has_an_idle_device:
+            await asyncio.sleep(POLL_SECONDS)
+        return await self._fair_gate("check", commit, log, self._here)
+
+    @property
+    def _has_an_idle_device(self) -> bool:
+        history = self._history
+        return max(len(history.running), len(history.unjudged)) < history.launch.workers
 
     async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
         return await self._fair_gate(
             "screen", experiment.commit, self._record.journal.screen_log(experiment.number), device
         )
 
-    async def _fair_gate(self, gate: str, commit: str, log: Path, device: Device) -> Verdict | None:
+    async def _fair_gate(
+        self, gate: str, commit: str, log: Path, device: Device, low_priority: bool = False
+    ) -> Verdict | None:
         """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
-        refusal = await self._command_gate(gate, commit, log, device)
+        attempt = functools.partial(self._command_gate, gate, device=device, low_priority=low_priority)
+        refusal = await attempt(commit, log)
         if not refusal or not faults.may_be_the_machines(refusal.reason):
             return refusal
         control_log = log.with_stem(f"{log.stem}-control")
-        if control := await self._command_gate(gate, self._history.baseline.commit, control_log, device):
+        if control := await attempt(self._history.baseline.commit, control_log):
             raise LostError(f"The baseline too is now {control.reason}. Mend the machine, and `run` resumes")
-        return await self._command_gate(gate, commit, log, device)
+        return await attempt(commit, log)
 
-    async def _command_gate(self, gate: str, commit: str, path: Path, device: Device) -> Verdict | None:
+    async def _command_gate(
+        self, gate: str, commit: str, path: Path, device: Device, low_priority: bool = False
+    ) -> Verdict | None:
         if not (command := getattr(self._task, gate)):
             return None
         timeout = None
-        if gate in self._gate_seconds:  # at low priority, a gate may have to sit out a whole run
+        if gate in self._gate_seconds:  # a machine that has become busy gets a run's time more
             timeout = (self.timeout or 0) + min(allowance(self._gate_seconds[gate]), 20 * self._gate_seconds[gate] + 5)
         with Log(path) as log:
             device = device if gate == "screen" else self._here
             outcome = await device.executor.execute(
-                Job(command, commit, 1, timeout, gate == "screen", device.env), log.add
+                Job(command, commit, 1, timeout, gate == "screen", device.env, low_priority=low_priority),
+                lambda line, _: log.add(line),
             )
         return None if outcome.ok else gates.refusal(gate, self._explain(outcome, timeout, log), log.tail())
 
     def _explain(self, outcome: Outcome, timeout: float | None, log: Log) -> str:
-        return faults.explain(outcome, timeout, log.tail(), self._task)
+        return faults.explain(outcome, timeout, log.tail())
 
     def is_in_doubt(self, run: Run) -> bool:
         """Whether a crash may be the machine's doing: by its words, or because the last idea ended the same way."""
@@ -117,7 +158,7 @@ class Lab:
             self._task.run, history.best.commit, self._seed(worked[0].seed), 1.5 * run.seconds + 2, env=device.env
         )
         with Log(self._record.journal.log(f"{run.experiment:04d}-control")) as log:
-            outcome = await device.executor.execute(job, log.add)
+            outcome = await device.executor.execute(job, lambda line, _: log.add(line))
         hangs = outcome.exit.timed_out and run.error.startswith("timed out")
         return self._explain(outcome, job.timeout, log) if hangs or not (outcome.ok or outcome.exit.timed_out) else None
 
@@ -142,9 +183,9 @@ class Lab:
         is_candidate = experiment.proposal and not experiment.verdict
         reference = history.best.runs[-1].curve if is_candidate and history.best.runs else []
 
-        def listen(line: str) -> None:
+        def listen(line: str, source: Source) -> None:
             log.add(line)
-            if output.read(line) and (fault := early_stop(output.curve, reference)):
+            if output.read(line, source) and (fault := early_stop(output.curve, reference)):
                 raise StoppedEarlyError(fault)
 
         began, rewritten = time.monotonic(), []

@@ -9,16 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.history.values import Task
-from autoresearch.lab import machine
 from autoresearch.lab.devices import visible_gpus
 from autoresearch.lab.executor import Job, LocalExecutor, Outcome
+from autoresearch.lab.output import Source
+from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
 from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
 
 BATCH_SECONDS, MOST_WAITING_LINES = 0.2, 20_000
 
-Message = list[str] | tuple[Outcome, dict[str, bytes]]  # lines of output, and at last the outcome with the artifacts
+# Lines of output, and at last the outcome with the artifacts.
+Message = list[tuple[str, Source]] | tuple[Outcome, dict[str, bytes]]
 
 
 class Node:
@@ -27,17 +29,17 @@ class Node:
     ) -> tuple[str, list[tuple[dict[str, str], str]]]:
         """Returns the host's name and its GPUs."""
         self._workspace = workspace = replicate(cache_folder() / "nodes" / name, prefix, tree, pack, needs)
-        await machine.run_setup(workspace, task, workspace.state / "setup.log", lambda line: None)
+        await run_setup(workspace, task)
         self._executor = LocalExecutor(workspace, task, Scratch(workspace, task, tree, spares=1))
         return platform.node(), visible_gpus()
 
     async def execute(self, job: Job, pack: bytes) -> AsyncIterator[Message]:
         self._workspace.git("unpack-objects", "-q", stdin=pack)
-        lines: list[str] = []
+        lines: list[tuple[str, Source]] = []
         folder = self._workspace.state / uuid.uuid4().hex
 
-        def listen(line: str) -> None:
-            lines.append(line)
+        def listen(line: str, source: Source) -> None:
+            lines.append((line, source))
             if len(lines) > MOST_WAITING_LINES:  # a flood loses its middle
                 del lines[MOST_WAITING_LINES // 2]
 

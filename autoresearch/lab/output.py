@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from autoresearch.history.wording import one_line, printable
 from autoresearch.process.secrets import redact
@@ -19,19 +20,24 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 LONGEST_LINE, MOST_NAMES, MOST_POINTS, DEEPEST = 100_000, 60, 100, 8
 LONGEST_OBJECT = 10_000  # lines
 
+Source = Literal["stdout", "stderr"]
+
 
 @dataclass
 class Output:
+    """The named values that a run has printed. The last one counts, and stdout outranks stderr."""
+
     metric: str
     require: Mapping[str, str] = field(default_factory=dict)
     values: dict[str, str] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
-    _object: list[str] = field(default_factory=list)  # the lines so far of JSON that was printed with an indent
+    _on_stdout: set[str] = field(default_factory=set)  # of the names in `values`
+    _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
 
-    def read(self, line: str) -> bool:
+    def read(self, line: str, source: Source = "stdout") -> bool:
         """True if the line added a point to the curve."""
-        line = self._whole(redact(printable(line[:LONGEST_LINE])).rstrip()).strip()
+        line = self._whole(redact(printable(line[:LONGEST_LINE])).rstrip(), source).strip()
         if (match := PROGRESS.match(line)) and self.metric != "progress" and math.isfinite(float(match[1])):
             self.progress = float(match[1])
             if match[2]:
@@ -40,20 +46,31 @@ class Output:
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
         for name, value in _named_values(line):
-            self.values[name] = value
-            if len(self.values) > MOST_NAMES + len(self.require):  # a summary comes last, so the oldest goes
-                del self.values[next(old for old in self.values if old != self.metric and old not in self.require)]
+            self._note(name, value, source)
         return False
 
-    def _whole(self, line: str) -> str:
+    def _note(self, name: str, value: str, source: Source) -> None:
+        if source == "stdout":
+            self._on_stdout.add(name)
+        elif name in self._on_stdout:
+            return
+        self.values[name] = value
+        if len(self.values) > MOST_NAMES + len(self.require):
+            # A summary comes last, so the oldest goes.
+            oldest = next(old for old in self.values if old != self.metric and old not in self.require)
+            del self.values[oldest]
+            self._on_stdout.discard(oldest)
+
+    def _whole(self, line: str, source: Source) -> str:
         """An indented object counts as one line, at its closing brace."""
+        lines = self._objects.get(source)
         if line == "{":
-            self._object = [line]
-        elif self._object and line.startswith((" ", "\t", "}")):
-            self._object.append(line)
-            if line == "}" or len(self._object) > LONGEST_OBJECT:
-                line, self._object = "".join(self._object), []
-            elif line.lstrip().startswith('"'):
+            self._objects[source] = [line]
+        elif lines and line.startswith((" ", "\t", "}")):
+            lines.append(line)
+            if line == "}" or len(lines) > LONGEST_OBJECT:
+                return "".join(self._objects.pop(source))
+            if line.lstrip().startswith('"'):
                 return ""
         return line
 

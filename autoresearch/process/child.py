@@ -4,14 +4,13 @@ import asyncio
 import functools
 import math
 import os
-import re
 import signal
 import subprocess
 import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +21,10 @@ import psutil
 from autoresearch.process import memory
 from autoresearch.process.priority import set_priority
 from autoresearch.process.sandbox import Sandbox
+from autoresearch.process.streams import Listener, Stream, relay
 from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, members_of, tell_warden
 
-LONGEST_LINE_BYTES = 4 * 2**20
 WATCH_SECONDS = 0.2
-LINE_END = re.compile(rb"\r\n|\r|\n")  # progress bars end their lines with a bare carriage return
-
-Listener = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -88,13 +84,10 @@ class Child:
             self._process = starter.submit(self._start, command, stdin, on_error_line is not None).result()
         tell_warden(self._mark, self._process.pid)
         set_priority(self._process.pid, command.low_priority)
-        self._readers = [
-            threading.Thread(target=self._relay, args=(pipe, listener), daemon=True)
-            for pipe, listener in [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
-            if pipe
-        ]
-        for reader in self._readers:
-            reader.start()
+        pipes = [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
+        streams = [Stream(pipe, listener) for pipe, listener in pipes if pipe and listener]
+        self._reader = threading.Thread(target=self._relay, args=(streams,), daemon=True)
+        self._reader.start()
 
     def _start(self, command: Command, stdin: IO[bytes], errors_apart: bool) -> "subprocess.Popen[bytes]":
         if command.sandbox:
@@ -111,10 +104,9 @@ class Child:
             start_new_session=True,
         )
 
-    def _relay(self, pipe: IO[bytes], listener: Listener) -> None:
+    def _relay(self, streams: list[Stream]) -> None:
         try:
-            with pipe:
-                _read_lines(pipe, listener)
+            relay(streams)
         except Exception as error:
             self._listener_error = error
             threading.Thread(target=self.end, daemon=True).start()
@@ -155,26 +147,12 @@ class Child:
             if not self._ended:
                 end_tree(self._process.pid, self._mark, self._elders)
                 tell_warden(self._mark, "ended")
-                for reader in self._readers:
-                    reader.join(GRACE_SECONDS)
+                self._reader.join(GRACE_SECONDS)
                 self._ended = True
 
 
-def _read_lines(pipe: IO[bytes], listener: Listener) -> None:
-    unfinished = b""
-    while chunk := os.read(pipe.fileno(), 2**16):
-        first, *others = LINE_END.split(chunk)
-        *lines, unfinished = [unfinished + first, *others]
-        if len(unfinished) > LONGEST_LINE_BYTES:
-            lines, unfinished = [*lines, unfinished], b""
-        for line in lines:
-            listener(line.decode(errors="replace"))
-    if unfinished:
-        listener(unfinished.decode(errors="replace"))
-
-
 async def execute(command: Command, on_line: Listener, on_error_line: Listener | None = None) -> Exit:
-    """Run a command to its end. Cancelling this ends the command. Listeners are called from other threads."""
+    """Run a command to its end. Cancelling this ends the command. Listeners are called from another thread."""
     child = Child(command, on_line, on_error_line)
     try:
         return await asyncio.to_thread(child.wait, command.timeout)

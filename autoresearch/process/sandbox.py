@@ -10,8 +10,10 @@ import functools
 import os
 import stat
 import struct
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,12 +25,24 @@ WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
 RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
 
+CONFINE_VARIABLE = "AUTORESEARCH_CONFINE"  # auto, true or false, for a command that confines a child of its own
+PYTHON = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]]
+FIRST_VERSION = "before Linux 5.19, Landlock forbids moving a file to another folder, as compilers do"
+PROOF = """\
+import os, sys
+os.chdir(sys.argv[1])
+os.makedirs("proof/inner")
+open("proof/inner/file", "w").close()
+os.rename("proof/inner/file", "proof/file")
+open("proof/file").close()
+"""
+
 
 @dataclass(frozen=True)
 class Sandbox:
     """Everything can be read but `hidden`, and nothing written but `writable`.
 
-    A path in `readable` or `writable` can be read even if it lies inside a hidden one.
+    A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
     """
 
     writable: Sequence[Path] = ()
@@ -44,9 +58,8 @@ class Sandbox:
         ruleset = _call(CREATE_RULESET, struct.pack("Q", write | READ_FILE), 8, 0)
         try:
             hidden = [path.resolve() for path in self.hidden]
-            for root in [Path("/"), *self.readable, *self.writable]:
-                for visible in _all_but(hidden, root.resolve()):
-                    _grant(ruleset, visible, READ_FILE)
+            for visible in _all_but(hidden, [Path("/"), *PYTHON, *self.readable, *self.writable]):
+                _grant(ruleset, visible, READ_FILE)
             for path in [*self.writable, Path("/dev/shm")]:  # multiprocessing keeps its locks there
                 _grant(ruleset, path, write)
             for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
@@ -55,6 +68,28 @@ class Sandbox:
             _call(RESTRICT_SELF, ruleset, 0)
         finally:
             os.close(ruleset)
+
+    def obstacle(self, folder: Path) -> str | None:
+        """Why an honest program could not work in here, if so. `folder` is one that it may write."""
+        if not landlock_version():
+            return "this system has no Landlock"
+        command = [sys.executable, "-I", "-c", PROOF, str(folder)]
+
+        def prove() -> "subprocess.CompletedProcess[str]":
+            self.enter()
+            return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                done = thread.submit(prove).result()
+        except OSError as error:
+            return f"a confined Python cannot start here ({error})"
+        if done.returncode == 0:
+            return None
+        if landlock_version() == 1:
+            return FIRST_VERSION
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        return f"a confined Python fails here ({last_line})"
 
 
 @functools.cache
@@ -68,19 +103,34 @@ def landlock_version() -> int:
         return 0
 
 
-def _all_but(hidden: list[Path], root: Path) -> Iterator[str]:
-    """The fewest paths that cover all of `root` except the hidden ones. As strings, since the device waits for this."""
-    secrets, above = {str(path) for path in hidden}, {str(parent) for path in hidden for parent in path.parents}
-    paths = [str(root)]
+def _all_but(hidden: list[Path], roots: list[Path]) -> Iterator[str]:
+    """The fewest paths that cover the roots except the hidden ones. As strings, since the device waits for this."""
+    secrets = {str(path) for path in hidden}
+    above = {str(parent) for path in hidden for parent in path.parents}
+    paths = [os.path.realpath(root) for root in roots]
+    seen = set(secrets)
     while paths:
-        if (path := paths.pop()) in secrets:
+        path = paths.pop()
+        if path in seen:
             continue
-        if path not in above:
+        seen.add(path)
+        if path in above:
+            paths += _entries(path, hidden)
+        else:
             yield path
-            continue
-        with contextlib.suppress(OSError), os.scandir(path) as entries:
-            # A grant would follow a link, perhaps to something hidden.
-            paths += [entry.path for entry in entries if not entry.is_symlink()]
+
+
+def _entries(folder: str, hidden: list[Path]) -> list[str]:
+    """Without links: a grant would follow one, perhaps to something hidden."""
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.path for entry in entries if not entry.is_symlink()]
+    except (
+        OSError
+    ):  # on shared clusters a folder can often be entered but not listed, so take what is known to be in it
+        search_paths = ":".join(os.environ.get(name, "") for name in ("HOME", "PATH", "LD_LIBRARY_PATH"))
+        known = [*hidden, *(Path(os.path.realpath(text)) for text in search_paths.split(":") if text)]
+        return [str(step) for path in known for step in [path, *path.parents] if str(step.parent) == folder]
 
 
 def _grant(ruleset: int, path: Path | str, rights: int) -> None:

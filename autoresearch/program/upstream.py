@@ -1,19 +1,21 @@
 """The keys for a program.md that has none, as in karpathy/autoresearch and its forks."""
 
+import os
 import shutil
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from autoresearch.errors import SetupError
+from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.record.results import decode
 
 METRIC = "val_bpb"
 OTHER_LOG = "autoresearch.tsv"
 POINTER = "`autoresearch init` asks what to edit, run and measure, and puts that above your text in program.md"
-CACHES = {  # train.py downloads a kernel and compiles, and a confined run may write only where it is allowed to
-    "writable": ["~/.cache/huggingface", "~/.triton", "$AUTORESEARCH_CACHE/upstream"],
-    "env": {"TORCHINDUCTOR_CACHE_DIR": "$AUTORESEARCH_CACHE/upstream"},
-}
+# train.py downloads a kernel and compiles, and a confined run may write only where it is allowed to.
+HUB_CACHES = ["~/.cache/huggingface", "$XDG_CACHE_HOME/huggingface", "$HF_HUB_CACHE", "$KERNELS_CACHE"]
+COMPILER_CACHES = ["~/.triton", "$TRITON_HOME/.triton", "$TRITON_CACHE_DIR", "$AUTORESEARCH_CACHE/upstream"]
 
 
 def keys(program: Path) -> dict[str, Any]:
@@ -35,7 +37,22 @@ def defaults(root: Path) -> dict[str, Any]:
     """What forks keep, whatever they measure."""
     python = "python3" if (root / ".venv").is_dir() or shutil.which("python3") else "$AUTORESEARCH_PYTHON"
     uses_uv = (root / "pyproject.toml").is_file() and shutil.which("uv")
-    return {"edit": ["train.py"], "run": f"{'uv run' if uses_uv else python} train.py", **CACHES}
+    return {
+        "edit": ["train.py"],
+        "run": f"{'uv run' if uses_uv else python} train.py",
+        "writable": _caches(root),
+        "env": {"TORCHINDUCTOR_CACHE_DIR": "$AUTORESEARCH_CACHE/upstream"},
+    }
+
+
+def _caches(root: Path) -> list[str]:
+    """In their default places, and wherever a variable has moved them."""
+    hub_home = ["$HF_HOME"]
+    if os.environ.get("HF_HOME") and root.is_relative_to(Path(os.environ["HF_HOME"]).expanduser().resolve()):
+        hub_home = ["$HF_HOME/hub", "$HF_HOME/xet"]  # all of it would open the checkout to the run
+    caches = [*HUB_CACHES, *hub_home, *COMPILER_CACHES]
+    is_set = {name for name, value in os.environ.items() if value} | {CACHE_VARIABLE}
+    return [cache for cache in caches if set(Template(cache).get_identifiers()) <= is_set]
 
 
 def log_name(root: Path, metric: str) -> str:

@@ -7,8 +7,11 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.record import checkout
-from autoresearch.record.git import Entry
+from autoresearch.record.drafts import carry, collisions
+from autoresearch.record.git import Entry, GitError
 from autoresearch.record.workspace import Workspace
+
+NOT_APPLIED = "Not applied"
 
 
 @dataclass(frozen=True)
@@ -46,23 +49,62 @@ class Branch:
         git("update-ref", f"refs/heads/{self.name}", start)
         git("symbolic-ref", "-m", f"checkout: moving to {self.name}", "HEAD", f"refs/heads/{self.name}")
 
-    def land(self, winner: Experiment, previous: Experiment, history: History) -> tuple[str, list[str]]:
+    def land(self, winner: Experiment, history: History) -> tuple[str, list[str]]:
         """Returns the keep's commit, and the files in which the user's own change was left standing."""
-        git, ref = self.workspace.git, self.ref(f"kept/{winner.number}")
-        head = self.head or previous.branch_commit or previous.commit
+        git = self.workspace.git
+        ref = self.ref(f"kept/{winner.number}")
+        self._check_not_in_use()
+        head = self.head or self._last_landed(history).branch_commit or history.baseline.commit
         commit = git.resolve(ref)
         if not commit or not git.is_ancestor(commit, head):
-            files = [new for _, new in git.differences(previous.commit, winner.commit)]
-            commit = git.commit(git.tree_with(head, files), head, _message(winner, history))
+            commit = self._commit_onto(head, winner, history)
             git("update-ref", ref, commit)
             self._move(commit)
-        theirs = {new.path for _, new in git.differences(winner.commit, commit, self.workspace.editable(history.task))}
+        editable = self.workspace.editable(history.task)
+        theirs = {new.path for _, new in git.differences(winner.commit, commit, editable)}
         if self.is_checked_out:
             checkout.follow_index(git, f"{commit}^", commit)
-            if winner.wish and winner.wish.tree and not winner.wish.undoes:  # their edit is in the winner now
-                checkout.follow_files(git, winner.wish.tree, winner.commit)
-            theirs.update(checkout.follow_files(git, previous.commit, winner.commit))
+            wish = winner.wish
+            if wish and wish.tree and not wish.undoes and git.has(wish.tree) and not theirs:
+                checkout.follow_files(git, wish.tree, commit, editable)  # their edit is in the commit now
+            theirs.update(checkout.follow_files(git, f"{commit}^", commit))
         return commit, sorted(theirs)
+
+    def _commit_onto(self, head: str, winner: Experiment, history: History) -> str:
+        """Merged with whatever the user has committed. Where the two collide, none of the keep is applied."""
+        git = self.workspace.git
+        base = self._last_applied(history).commit
+        message = _message(winner, history)
+        if paths := collisions(git, base, winner.commit, head):
+            where = f"Its code is {self.ref(winner.number)}."
+            message += f"\n{NOT_APPLIED}, because you changed the same lines of {', '.join(paths)}. {where}\n"
+            return git.commit(f"{head}^{{tree}}", head, message)
+        return git.commit(carry(git, base, winner.commit, head), head, message)
+
+    def _last_landed(self, history: History) -> Experiment:
+        return next((kept for kept in reversed(history.kept) if kept.branch_commit), history.baseline)
+
+    def _last_applied(self, history: History) -> Experiment:
+        """The next keep brings along those since, so that the branch never has a keep without what it builds on."""
+        for kept in reversed(history.kept):
+            if kept.branch_commit and not (kept.left_alone and self.was_not_applied(kept.branch_commit)):
+                return kept
+        return history.baseline
+
+    def was_not_applied(self, commit: str) -> bool:
+        git = self.workspace.git
+        return git.has(commit) and f"\n{NOT_APPLIED}, " in git(
+            "log", "-1", "--format=%B", "--no-show-signature", commit
+        )
+
+    def _check_not_in_use(self) -> None:
+        """Moving the branch would fail the user's command: a rebase, or a commit whose message is being written."""
+        folder = self.workspace.git_folder
+        for rebased in folder.glob("rebase-*/head-name"):
+            if rebased.read_text(errors="replace").strip() == f"refs/heads/{self.name}":
+                raise GitError(f"{self.name} is being rebased. Finish that, or run `git rebase --abort`.")
+        if (folder / "index.lock").exists() and self.is_checked_out:
+            self.workspace.git("update-index", "--force-write-index")  # waits for the lock, and names it if it stays
 
     def commit_log(self, task: Task) -> None:
         """Record results.tsv, if git tracks it."""
@@ -83,8 +125,8 @@ class Branch:
 
 
 def _message(winner: Experiment, history: History) -> str:
-    assert winner.verdict and winner.verdict.score is not None and winner.proposal
-    result = f"{history.task.metric} {wording.score(winner.verdict.score)}: {winner.verdict.reason}"
+    assert winner.verdict and winner.score is not None and winner.proposal
+    result = f"{history.task.metric} {wording.score(winner.score)}: {winner.verdict.reason}"
     hypothesis = winner.proposal.hypothesis and f"Hypothesis: {winner.proposal.hypothesis}"
     paragraphs = [winner.description, result, hypothesis, f"Experiment {winner.number} of session {history.tag}."]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -88,9 +88,9 @@ def follow_index(git: Git, old: str, new: str) -> None:
     git.stage([after for before, after in git.differences(old, new) if staged.get(before.path) == _blob(before)])
 
 
-def follow_files(git: Git, old: str, new: str) -> list[str]:
+def follow_files(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> list[str]:
     """Change the working files from `old` to `new`. Returns those left alone because the user has changed them."""
-    pairs = git.differences(old, new)
+    pairs = git.differences(old, new, pathspec)
     present = file_entries(git, [after.path for _, after in pairs])
     untouched = [after for before, after in pairs if present.get(before.path) == _blob(before)]
     for entry in untouched:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
 from autoresearch.record.git import Entry, Git
-from autoresearch.record.merge import merge_lines
+from autoresearch.record.merge import collide, merge_lines
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
 
@@ -80,6 +80,31 @@ def carry(git: Git, base: str, draft: str, onto: str) -> str:
         best = moved.get(new.path)
         if best and all(entry.mode.startswith("100") for entry in (old, best, new)):
             merged = merge_lines(git.read(old), git.read(best), git.read(new))
-            new = replace(new, blob=git("hash-object", "-w", "--stdin", stdin=merged))
+            mode = best.mode if new.mode == old.mode else new.mode
+            new = replace(new, mode=mode, blob=git("hash-object", "-w", "--stdin", stdin=merged))
         entries.append(new)
     return git.tree_with(onto, entries)
+
+
+def collisions(git: Git, base: str, one: str, other: str) -> list[str]:
+    """The files in which `carry` would lose a change that one of the two has made since `base`."""
+    moved = {new.path: new for _, new in git.differences(base, other)}
+    paths = []
+    for old, new in git.differences(base, one):
+        theirs = moved.get(new.path, new)
+        if theirs == new:
+            continue
+        are_files = all(entry.mode.startswith("100") for entry in (old, new, theirs))
+        if not are_files or collide(git.read(old), git.read(new), git.read(theirs)):
+            paths.append(new.path)
+    return paths
+
+
+def has_change(git: Git, tree: str, before: str, after: str) -> bool:
+    """Whether `tree` already holds what `after` changed since `before`. It writes nothing."""
+    moved = {new.path: new for _, new in git.differences(before, tree)}
+    for old, new in git.differences(before, after):
+        present = git.read(moved.get(new.path, old))
+        if merge_lines(git.read(old), present, git.read(new)) != present:
+            return False
+    return True

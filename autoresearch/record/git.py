@@ -100,6 +100,10 @@ class Git:
     def resolve(self, name: str) -> str | None:
         return self.attempt("rev-parse", "--verify", "--quiet", name)
 
+    def has(self, name: str) -> bool:
+        """`resolve` takes any whole hash on trust."""
+        return self.attempt("cat-file", "-e", name) is not None
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
 

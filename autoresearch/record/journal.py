@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from autoresearch.errors import SetupError
 from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
@@ -58,6 +60,15 @@ class Journal:
         fresh.append(began)
         fresh.path.replace(self.path)
         fresh.folder.rmdir()
+
+    def restore(self, content: BinaryIO) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            shutil.copyfileobj(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self.path)
 
     def append(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

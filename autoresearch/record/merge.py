@@ -38,6 +38,19 @@ def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
     return b"\n".join(merged + lines[position:])
 
 
+def collide(base: bytes, one: bytes, other: bytes) -> bool:
+    """Whether the two changed the same line in different ways, so that a merge would lose one of them."""
+    if base in (one, other) or one == other:
+        return False
+    if b"\0" in base + one + other:
+        return True
+    lines = _lines(base)
+    ours = set(_hunks(lines, _lines(one)))
+    theirs = set(_hunks(lines, _lines(other)))
+    # Two insertions at one place may set the same name, and the later would silently win.
+    return any(a.collides(b) or (a.start, a.end) == (b.start, b.end) for a in ours - theirs for b in theirs - ours)
+
+
 def _lines(text: bytes) -> list[bytes]:
     return text.split(b"\n")
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, BinaryIO
 
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
@@ -10,9 +10,11 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
+from autoresearch.record.drafts import carry
 from autoresearch.record.edits import Edits
+from autoresearch.record.pins import pin_wish
 from autoresearch.record.results import SHORT, Results
-from autoresearch.record.workspace import Workspace
+from autoresearch.record.workspace import STATE, Workspace
 
 
 class Record:
@@ -24,6 +26,8 @@ class Record:
         self.edits = Edits(self.git, history.baseline.commit)
         self.listeners: list[Callable[[events.Event], None]] = []
         self._clock_zero = time.monotonic() - history.elapsed
+        self._held: BinaryIO | None = None  # the journal, while this process writes it
+        self._losses: list[str] = []  # that the user has not been told of
 
     @classmethod
     def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str, seed_offset: int = 0) -> "Record":
@@ -45,8 +49,26 @@ class Record:
 
     def add(self, event: events.Event) -> None:
         event = event.model_copy(update={"at": round(time.time(), 4), "elapsed": round(self.elapsed, 4)})
+        if isinstance(event, events.Asked):
+            pin_wish(self.git, event.wish, self.history.tag)
+        self._recover_the_journal()
         self.journal.append(event)
         self._apply(event)
+
+    def _recover_the_journal(self) -> None:
+        """`git clean -x` and `git stash --all` delete .autoresearch/, but an open file outlives its name."""
+        if self._held and not self.journal.path.exists():
+            self.workspace.restore_state()
+            self._held.seek(0)
+            self.journal.restore(self._held)
+            self._held.close()
+            self._held = None
+            self._losses.append(
+                f"{STATE}/ was deleted, perhaps by `git clean -x`. This session's journal is restored, and it goes on. "
+                "Its prompts, logs and artifacts so far are gone, and so are earlier sessions' journals."
+            )
+        if not self._held:
+            self._held = self.journal.path.open("rb")
 
     def follow(self, event: events.Event) -> None:
         """Take in an event that another process wrote."""
@@ -66,8 +88,16 @@ class Record:
 
     def save_draft(self, turn: int, tree: str, parent: Experiment, description: str) -> str:
         commit = self.git.commit(tree, parent.commit, f"{description}\n\nTurn {turn} of session {self.history.tag}.\n")
-        self.git("update-ref", self.branch.ref(f"waiting/{turn}"), commit)
+        self.git("update-ref", self.branch.ref(f"drafts/{turn}"), commit)
         return commit
+
+    def carry_draft(self, proposal: Proposal, parent: Experiment) -> str:
+        """Its tree on another parent. That may wait for a whole run, so it gets a ref too."""
+        base = self.history.experiments[proposal.assignment.parent]
+        tree = carry(self.git, base.commit, proposal.draft, parent.commit)
+        commit = self.git.commit(tree, parent.commit, f"{proposal.description}\n")
+        self.git("update-ref", self.branch.ref(f"drafts/{proposal.turn}-on-{parent.number}"), commit)
+        return tree
 
     def open(
         self, proposal: Proposal, parent: Experiment, tree: str, shape: str, refusal: Verdict | None = None
@@ -89,24 +119,29 @@ class Record:
 
     def publish(self) -> list[str]:
         """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told."""
-        notes = []
+        notes = self._losses.copy()
+        self._losses.clear()
         for experiment in self.results.missing(self.history):
             if experiment.is_kept and not experiment.branch_commit:
                 notes += self._land(experiment)
-            if experiment.proposal:
-                self.git("update-ref", "-d", self.branch.ref(f"waiting/{experiment.proposal.turn}"))
             self.results.append(experiment, self.history)
         artifacts.prune(self.journal, self.history)
         return notes
 
     def _land(self, winner: Experiment) -> list[str]:
-        previous = next(e for e in reversed([self.history.baseline, *self.history.kept]) if e.branch_commit)
-        commit, left_alone = self.branch.land(winner, previous, self.history)
+        commit, left_alone = self.branch.land(winner, self.history)
         self.add(events.Landed(number=winner.number, commit=commit, left_alone=left_alone))
         where = f"The best is commit {winner.commit[:SHORT]}, {self.branch.ref(winner.number)}."
         if not self.branch.is_checked_out:
             return [f"You are on another branch, so your files are left alone. {where}"]
-        return [f"You changed {', '.join(left_alone)}, and your version stays. {where}"] if left_alone else []
+        if not left_alone:
+            return []
+        changed = f"You changed {', '.join(left_alone)}"
+        if self.branch.was_not_applied(commit):
+            return [f"{changed} on the lines that #{winner.number} changes, and your version stays. {where}"]
+        if self.git.differences(winner.commit, commit, self.workspace.editable(self.history.task)):
+            return [f"{changed}, so the branch has your change beside #{winner.number}, unmeasured. {where}"]
+        return [f"{changed}, and your version stays. {where}"]
 
     def end(self, reason: str) -> None:
         for unfinished in [e for e in self.history.unjudged.values() if e.proposal]:
@@ -114,5 +149,3 @@ class Record:
         self.publish()
         self.branch.commit_log(self.history.task)
         self.add(events.Stopped(reason=reason, final=True))
-        for ref in self.git("for-each-ref", "--format=%(refname)", self.branch.ref("waiting")).split():
-            self.git("update-ref", "-d", ref)

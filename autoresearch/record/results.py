@@ -134,13 +134,13 @@ class Results:
 def _row(experiment: Experiment, columns: list[str]) -> str:
     verdict = experiment.verdict
     assert verdict
-    score = "nan" if verdict.score is None else wording.score(verdict.score)
+    score = "nan" if experiment.score is None else wording.score(experiment.score)
     memory = max((run.figures.get("memory_gb", 0.0) for run in experiment.runs), default=0.0)
     if verdict.status == "crash":
         score, memory = "0.000000", 0.0
     description = experiment.description
     if description.startswith(("=", "+", "-", "@", '"')):  # a spreadsheet would run it, or read on to the next quote
         description = "'" + description
-    cells = {name: f"{value:g}" for run in experiment.runs for name, value in run.metrics.items()}
+    cells = {name: f"{value:.15g}" for run in experiment.runs for name, value in run.metrics.items()}
     cells |= {"memory_gb": f"{memory:.1f}", "status": verdict.status, "description": description}
     return "\t".join([row_commit(experiment), score, *(cells.get(name, "") for name in columns[2:])])

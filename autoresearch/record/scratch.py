@@ -4,10 +4,11 @@ import asyncio
 import itertools
 import os
 import shutil
+import uuid
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autoresearch.history.values import Task
@@ -16,6 +17,7 @@ from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+ALIASES = Path("/tmp")
 
 
 @dataclass(frozen=True)
@@ -24,22 +26,23 @@ class Copy:
     root: Path  # the workspace's folder inside it
     temporary: Path
     git: Git  # with this copy as its working tree, and an index of its own
+    alias: Path  # a short way to `temporary`, since the path of a Unix socket may have only 103 characters
 
     @property
     def is_whole(self) -> bool:
         """False once someone has begun to clear the cache."""
-        return all(path.exists() for path in (self.top, self.temporary, Path(self.git.env["GIT_INDEX_FILE"])))
+        return all(path.exists() for path in (self.top, self.alias, Path(self.git.env["GIT_INDEX_FILE"])))
 
     def emptied(self) -> "Copy":
         """A folder with nothing in it, which goes when this copy does."""
         folder = self.temporary / "work"
         folder.mkdir(exist_ok=True)
-        return Copy(folder, folder, self.temporary, self.git)
+        return replace(self, top=folder, root=folder)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """For a program that works here. No git command of its own finds a repository above the copy."""
         outside = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
-        own = {"TMPDIR": str(self.temporary), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
+        own = {"TMPDIR": str(self.alias), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
         return {name: value for name, value in inherited.items() if name not in outside} | own
 
 
@@ -53,7 +56,7 @@ class Scratch:
         self._numbers = itertools.count(1)
         self._spares: deque[asyncio.Future[Copy]] = deque()
         self._deletions: set[asyncio.Future[None]] = set()
-        _delete(workspace.scratch)  # what a killed runner left
+        self._clear()  # what a killed runner left
 
     @asynccontextmanager
     async def copy(self, commit: str) -> AsyncIterator[Copy]:
@@ -69,14 +72,21 @@ class Scratch:
             loop.call_soon(self._stock, self._spare_count)  # once the copy's user has started its work
             yield copy
         finally:
-            deletion = loop.run_in_executor(None, _delete, copy.top.parent)
+            deletion = loop.run_in_executor(None, _discard, copy)
             self._deletions.add(deletion)
             deletion.add_done_callback(self._deletions.discard)
 
     async def close(self) -> None:
         self._spare_count = 0
         await asyncio.gather(*self._spares, *self._deletions, return_exceptions=True)
+        self._clear()
+
+    def _clear(self) -> None:
         _delete(self._workspace.scratch)
+        for alias in ALIASES.glob(f"{_alias_prefix(self._workspace)}*"):
+            with suppress(OSError):  # another user's
+                if alias.is_symlink() and not alias.exists():
+                    alias.unlink()
 
     def _stock(self, count: int) -> None:
         while len(self._spares) < count:
@@ -87,9 +97,11 @@ class Scratch:
         home = workspace.scratch / f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
         top = home / "work"
         env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
-        copy = Copy(top, top / workspace.prefix, home / "tmp", Git(top, {k: str(v) for k, v in env.items()}))
-        copy.root.mkdir(parents=True)
-        copy.temporary.mkdir()
+        git = Git(top, {name: str(path) for name, path in env.items()})
+        temporary = home / "tmp"
+        (top / workspace.prefix).mkdir(parents=True)
+        temporary.mkdir()
+        copy = Copy(top, top / workspace.prefix, temporary, git, _alias(temporary, workspace))
         copy.git("read-tree", "--reset", "-u", self._start)
         for folder in [workspace.prefix, *workspace.prefix.parents]:
             link(workspace.top / folder / ".venv", top / folder / ".venv")
@@ -115,6 +127,26 @@ def link(source: Path, place: Path) -> None:
     elif source.is_dir() and place.is_dir() and not place.is_symlink():
         for entry in source.iterdir():
             link(entry, place / entry.name)
+
+
+def _alias_prefix(workspace: Workspace) -> str:
+    """Only a workspace's own are cleared: a link into another container looks dead from here."""
+    return f"autoresearch-{workspace.scratch.name}-"
+
+
+def _alias(folder: Path, workspace: Workspace) -> Path:
+    alias = ALIASES / f"{_alias_prefix(workspace)}{uuid.uuid4().hex[:8]}"
+    try:
+        alias.symlink_to(folder)
+    except OSError:  # /tmp is read-only, and most tasks open no socket
+        return folder
+    return alias
+
+
+def _discard(copy: Copy) -> None:
+    if copy.alias.is_symlink():
+        copy.alias.unlink(missing_ok=True)
+    _delete(copy.top.parent)
 
 
 def _delete(folder: Path) -> None:

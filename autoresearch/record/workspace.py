@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History, branch_name
@@ -17,6 +18,9 @@ from autoresearch.process.places import cache_folder
 from autoresearch.record.git import Git, GitError
 from autoresearch.record.inbox import Inbox
 from autoresearch.record.journal import Journal
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 PROGRAM = "program.md"
 STATE = ".autoresearch"
@@ -35,6 +39,12 @@ class Workspace:
         for folder in [start, *start.parents]:
             if (folder / PROGRAM).is_file():
                 return cls(folder.resolve())
+            if versions := list(folder.glob(f"{STATE}/sessions/*/programs/*.md")):
+                latest = max(versions, key=lambda path: path.stat().st_mtime)
+                raise SetupError(
+                    f"{folder / PROGRAM} is gone. `git clean` and `git stash -u` remove it unless it is committed, and "
+                    f"so may a change of branch. The last version that a session saw is {latest}."
+                )
             if (folder / ".git").exists():
                 break
         raise SetupError(
@@ -140,13 +150,28 @@ class Workspace:
         self.state.mkdir(exist_ok=True)
         (self.state / ".gitignore").write_text("*\n")
 
+    def restore_state(self) -> None:
+        """After someone deleted it under this process, which holds the lock."""
+        self.make_state()
+        if not (self.state / "pid").exists():
+            self._lock.release(force=True)
+            self._lock.acquire()
+            (self.state / "pid").write_text(str(os.getpid()))
+
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
+        from filelock import FileLock
+
+        return FileLock(self.state / "lock", thread_local=False)
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """The system releases it when the runner dies, so it is never stale."""
-        from filelock import FileLock, Timeout
+        from filelock import Timeout
 
         self.make_state()
-        lock, holder = FileLock(self.state / "lock"), self.state / "pid"
+        lock = self._lock
+        holder = self.state / "pid"
         try:
             lock.acquire(timeout=0.3)  # `status` holds it for a moment
         except Timeout:

@@ -31,7 +31,7 @@ class Axis:
         edges = [keeps[0] - noise, keeps[-1] + noise]
         shown = edges + [s for s in scores if min(edges[0], middle - reach) <= s <= max(edges[1], middle + reach)]
         margin = 0.06 * (max(shown) - min(shown)) or 0.01 * abs(middle) or 1
-        margin = max(margin, 1e-9 * abs(middle), 1e-150)
+        margin = max(margin, 1e-13 * abs(middle), 1e-150)
         return cls(min(shown) - margin, max(shown) + margin)
 
     def clamp(self, score: float) -> float:
@@ -48,7 +48,7 @@ class Axis:
 
     def spell(self, score: float) -> str:
         digits = 2 - math.floor(math.log10(self.high - self.low))
-        return f"{score:.{max(0, digits)}f}" if -8 < digits < 9 else f"{score:.4g}"
+        return f"{score:.{max(0, digits)}f}" if -8 < digits < 16 else f"{score:.4g}"
 
     @property
     def ticks(self) -> list[float]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
@@ -23,6 +23,11 @@ def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
     yield from _of_the_session(workspace, histories[-1])
     if len({history.launch.fingerprint for history in histories}) > 1:
         yield "the sessions differ in machine, data or frozen files, so their scores cannot be compared"
+    if foreign := sum(not row.is_misdirected for row in takewhile(lambda row: not row.source, log.rows)):
+        yield f"the baseline is not taken from the first {count(foreign, 'row')}, whose machine is unknown"
+    if names := [str(number) if len(histories) == 1 else f"{tag}/{number}" for tag, number in sorted(log.displaced)]:
+        listed = ", ".join(f"#{name}" for name in names[:10]) + (" and more" if names[10:] else "")
+        yield f"the best lacks the change of {listed}, so that is not listed as kept; combining them may gain more"
 
 
 def _of_the_keeps(log: Log) -> Iterator[str]:
@@ -50,6 +55,9 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
                 f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
                 f"Read its diff: git show {row_commit(kept)}"
             )
+    if changed := history.best.left_alone:
+        best = f"refs/autoresearch/{history.tag}/{history.best.number}"
+        yield f"you changed {', '.join(changed[:5])} meanwhile; the scores are those of {best}, not of your version"
     if failed := failed_checks(history):
         run = failed[-1]
         yield f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"

@@ -52,7 +52,7 @@ class Crashes:
 
 
 def kept_changes(trials: list[Trial]) -> list[Change]:
-    kept = [t for t in trials if t.status == "keep" and not t.is_baseline and not t.is_undone and t.gain is not None]
+    kept = [t for t in trials if t.is_a_gain and not t.is_baseline and t.gain is not None]
     return sorted(map(Change.of, kept), key=lambda change: -change.gain)
 
 
@@ -74,7 +74,7 @@ def categories(trials: list[Trial]) -> list[Category]:
             groups[trial.category].append(trial)
     found = []
     for name, group in groups.items():
-        gains = [trial.gain or 0.0 for trial in group if trial.status == "keep"]
+        gains = [trial.gain or 0.0 for trial in group if trial.is_a_gain]
         found.append(Category(name, len(group), len(gains), sum(t.status == "crash" for t in group), sum(gains)))
     return sorted(found, key=lambda category: (-category.gain, -category.tried))
 

@@ -29,6 +29,7 @@ class Row:
     description: str
     is_baseline: bool = False
     source: tuple[History, Experiment] | None = None  # where a journal knows more
+    is_misdirected: bool = False  # it was judged under the opposite `direction`
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Log:
     direction: Direction | None
     rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    displaced: set[tuple[str, int]] = field(default_factory=set)  # keeps that the best lacks, by tag and number
 
     @property
     def histories(self) -> list[History]:

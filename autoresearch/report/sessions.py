@@ -55,7 +55,8 @@ def describe_session(history: History) -> Session:
     unknown = sum(turn.usage.cost is None for turn in billed)
     first, last = (e.verdict.score if e.verdict else None for e in (history.baseline, history.best))
     search_gain = history.gain(first, last) if history.kept and first is not None and last is not None else None
-    if search_gain is not None and any(run.node for run in history.best.runs):  # scores differ between nodes
+    has_moved = history.best.fingerprint != history.baseline.fingerprint or any(run.node for run in history.best.runs)
+    if search_gain is not None and has_moved:  # scores differ between machines
         search_gain = history.best.height
     checked = checked_gain(history)
     return Session(

@@ -10,6 +10,7 @@ from autoresearch.history.values import Direction, Task
 from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
+from autoresearch.report.lineage import displaced_keeps
 from autoresearch.report.log import Log, Row, read_log
 from autoresearch.report.summary import Summary, summarise
 
@@ -33,25 +34,47 @@ def gather(
             continue
         if (root / history.task.results).resolve() == path and history.judged:
             histories.append(history)
-    task = histories[-1].task if histories else task
+    task = _as_corrected(histories[-1].task, task) if histories else task
     if task and not file and not (path.exists() and path.stat().st_size):
         log = _from_journals([history for history in histories if history.task.metric == task.metric], task)
     else:
         log = read_log(path, metric, direction, task)
-        _join(log, [h for h in histories if (h.task.metric, h.task.direction) == (log.metric, log.direction)])
-    log.warnings += [*warnings, *caveats(workspace, log)]
-    return summarise(log)
+        _join(log, [history for history in histories if history.task.metric == log.metric])
+    log.warnings += warnings
+    return _summarise(workspace, log)
 
 
-def gather_session(workspace: Workspace, history: History) -> Summary:
-    log = _from_journals([history], history.task)
+def gather_session(workspace: Workspace, history: History, task: Task | None = None) -> Summary:
+    """`task` is what program.md says now."""
+    return _summarise(workspace, _from_journals([history], _as_corrected(history.task, task)))
+
+
+def _as_corrected(earlier: Task, present: Task | None) -> Task:
+    if present and present.metric == earlier.metric:
+        return earlier.model_copy(update={"direction": present.direction})
+    return earlier
+
+
+def _summarise(workspace: Workspace | None, log: Log) -> Summary:
+    for history in log.histories:
+        if history.task.direction != log.direction:  # its verdicts, gains and check all point the wrong way
+            log.warnings.append(
+                f"session {history.tag} tried to {history.task.direction} {log.metric}, so its keeps made it worse, "
+                "and they stay in the files until you revert them"
+            )
+    for row in log.rows:
+        if row.source and row.source[0].task.direction != log.direction:
+            row.source = None
+            row.is_misdirected = True
+    if workspace and log.histories:
+        log.displaced = displaced_keeps(workspace, log.histories)
     log.warnings += caveats(workspace, log)
     return summarise(log)
 
 
 def _from_journals(histories: list[History], task: Task) -> Log:
     rows = [
-        Row(row_commit(e), e.verdict.score, e.verdict.status, e.description, not e.proposal, (history, e))
+        Row(row_commit(e), e.score, e.verdict.status, e.description, not e.proposal, (history, e))
         for history in histories
         for e in history.judged
         if e.verdict

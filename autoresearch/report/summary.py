@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from statistics import fmean
 from typing import Any
 
 from autoresearch.history.values import Direction
+from autoresearch.history.wording import rounded_like
 from autoresearch.judge.closing import CheckedGain
 from autoresearch.report import advice, findings
 from autoresearch.report.findings import Category, Change, Crashes
@@ -54,7 +56,7 @@ def summarise(log: Log) -> Summary:
         kept=counts["keep"],
         discarded=counts["discard"],
         crashed=counts["crash"],
-        baseline=next((t.score for t in scored if t.status == "keep"), scored[0].score if scored else None),
+        baseline=_baseline(scored),
         best=trials[-1].best if trials else None,
         checked=latest.checked if latest else None,
         changes=changes,
@@ -68,3 +70,18 @@ def summarise(log: Log) -> Summary:
         warnings=log.warnings,
         trials=trials,
     )
+
+
+def _baseline(scored: list[Trial]) -> float | None:
+    """The earliest that was measured as the best was: on the same machine, with the same data and frozen files."""
+    keeps = [trial for trial in scored if trial.status == "keep"]
+    if not keeps or not keeps[-1].source:
+        return (keeps or scored)[0].score if scored else None
+    history, best = keeps[-1].source
+    for trial in keeps:
+        if trial.is_baseline and trial.source and trial.source[1].fingerprint == best.fingerprint:
+            return trial.score
+    # The session was resumed elsewhere, and measured its baseline again there.
+    runs = [run for run in history.baseline.runs if run.fingerprint == best.fingerprint and not run.fault]
+    scores = [run.score for run in runs if run.score is not None]
+    return rounded_like(fmean(scores), scores) if scores else None

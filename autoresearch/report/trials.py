@@ -18,10 +18,16 @@ class Trial(Row):
     category: str = ""
     noise: float | None = None  # of its session, if that was measured
     is_undone: bool = False
+    is_displaced: bool = False  # it was kept, but the best lacks its change
 
     @property
     def verdict(self) -> Verdict | None:
         return self.source[1].verdict if self.source else None
+
+    @property
+    def is_a_gain(self) -> bool:
+        """It was kept for the right reason, and the best holds it."""
+        return self.status == "keep" and not (self.is_undone or self.is_displaced or self.is_misdirected)
 
     @property
     def reason(self) -> str:
@@ -42,6 +48,7 @@ def trials_of(log: Log) -> list[Trial]:
     trials = [Trial(**vars(row), position=position, name=str(position)) for position, row in enumerate(log.rows)]
     _set_against_the_keeps(trials, log)
     _add_from_the_journals(trials, log)
+    _pass_on_displaced_gains(trials)
     categories = Categories()
     for trial in trials:
         trial.category = "" if trial.is_baseline else trial.category or categories.of_text(trial.description) or OTHER
@@ -72,6 +79,23 @@ def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
         trial.name = str(experiment.number) if has_one_numbering else f"{history.tag}/{experiment.number}"
         trial.noise = noises[history].deviation if noises[history].freedom else None
         trial.gain = trial.verdict.gain if trial.verdict else None
+        trial.is_displaced = (history.tag, experiment.number) in log.displaced
         if proposal := experiment.proposal:
             trial.category = proposal.category
             trial.is_undone = proposal.is_undo or (history.tag, experiment.number) in undone
+
+
+def _pass_on_displaced_gains(trials: list[Trial]) -> None:
+    """A keep was measured against the one that it displaced, so by itself it gained that one's share too."""
+    shares: dict[int | None, float] = {}  # of the displaced keeps since the last that holds, by number
+    for trial in trials:
+        if trial.is_baseline:
+            shares.clear()
+        elif trial.status == "keep" and trial.source and trial.gain is not None:
+            experiment = trial.source[1]
+            if trial.is_displaced:
+                shares[experiment.number] = trial.gain
+                continue
+            if experiment.parent not in shares:
+                trial.gain += sum(shares.values())
+            shares.clear()

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import markdown
@@ -18,7 +19,7 @@ def write_up(workspace: Workspace, history: History, writers: list[str]) -> Path
 
     summary, folder = gather_session(workspace, history), workspace.journal(history.tag).folder
     report = markdown.render(summary)
-    verdicts = [f"{trial.description} {trial.reason} {trial.score or 0:.6f}" for trial in summary.trials]
+    verdicts = [f"{trial.description} {trial.reason} {wording.score(trial.score or 0)}" for trial in summary.trials]
     known = set(FIGURE.findall(" ".join([report.replace("\\", ""), *verdicts])))
     save(summary, folder / "progress.png")
     parts = [f"# Session {markdown.escape(history.tag)}", report, "![The score of each experiment](progress.png)"]

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from autoresearch.history.experiment import Experiment
@@ -25,6 +25,13 @@ class Lesson:
     hypothesis: str = ""
     standing: str | None = None  # of that hypothesis
     taken_back: str | None = None  # the user's reason
+
+    def reversed(self) -> "Lesson":
+        """As it reads once `direction` is corrected: what was kept then is nothing to repeat."""
+        if self.gain is None:
+            return self
+        status: Status | None = "discard" if self.status == "keep" else self.status
+        return replace(self, status=status, gain=-self.gain, reason="", standing=self.standing and "open")
 
     def line(self, outcome: str, text: str | None = None) -> str:
         diff = f" [{one_line(self.changes, 60)}]" if not text and says_more(self.changes, self.description) else ""

@@ -11,7 +11,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab.executor import Job, LocalExecutor
 from autoresearch.lab.faults import explain
-from autoresearch.lab.output import Output
+from autoresearch.lab.output import Output, Source
 from autoresearch.process.log import Log
 from autoresearch.record.git import Entry
 from autoresearch.record.results import decode
@@ -54,15 +54,15 @@ class Bench:
         task = self.task
         output, began = Output(task.metric, task.require if job.command == task.run else {}), time.monotonic()
 
-        def listen(line: str) -> None:
+        def listen(line: str, source: Source) -> None:
             log.add(line)
-            if output.read(line):
+            if output.read(line, source):
                 self.doing(line)
 
         with Log(self.workspace.state / log_name) as log:
             async with self._scratch() as scratch:
                 outcome = await LocalExecutor(self.workspace, task, scratch).execute(job, listen)
-        crash = None if outcome.ok else explain(outcome, job.timeout, log.tail(), task)
+        crash = None if outcome.ok else explain(outcome, job.timeout, log.tail())
         return Attempt(output, time.monotonic() - began, crash, log.tail())
 
     @asynccontextmanager

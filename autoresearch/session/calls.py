@@ -9,8 +9,10 @@ from typing import Any
 from autoresearch.agents.agent import Agent, Brief, Reply
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
+from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Failure
-from autoresearch.lab.environment import is_confined, locate, locate_writable
+from autoresearch.lab.confinement import is_confined
+from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.secrets import redact
@@ -42,14 +44,18 @@ class Call:
         with Log(folder / "output.log") as log:
             (folder / "prompt.md").write_text(prompt, "utf-8", "replace")
             details |= {"turn": self.number, "prompt": prompt, "files": files, "allowance": Budget(record).allowance}
+            details["low_priority"] = record.history.has_work_for_a_device
             reply = await take_turn(agent, workspace, record.history, copy, unseen, log=log, read=read, **details)
         text = redact(wording.printable(reply.text))
+        folder.mkdir(parents=True, exist_ok=True)  # `git clean -x` may have come by
         (folder / "reply.md").write_text(text, "utf-8")
         return replace(reply, text=text)
 
     def fail(self, reply: Reply, failure: Failure) -> Failure:
         message = wording.one_line(redact(failure.message), 600)
-        failure = Failure(kind=failure.kind, message=message, retry_at=self.member.retry_at(failure))
+        is_skipped = self.record.history.turns[self.number].began.role and failure.kind not in PROVIDER_FAILURES
+        retry_at = None if is_skipped else self.member.retry_at(failure)
+        failure = Failure(kind=failure.kind, message=message, retry_at=retry_at)
         self.record.add(events.TurnEnded(turn=self.number, usage=reply.usage, failure=failure))
         return failure
 
@@ -59,7 +65,7 @@ async def take_turn(
 ) -> Reply:
     """Confined to the copy, and within its time. `details` are the other fields of the brief."""
     task, sandbox, env = history.task, None, copy.environment(os.environ) | NO_GPU
-    if is_confined(task):
+    if is_confined(workspace, task):
         writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
         sandbox = Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])
     brief = Brief(folder=copy.root, temporary=copy.temporary, env=env, sandbox=sandbox, history=history, **details)

@@ -80,6 +80,11 @@ class Checks:
             choice = "weight"
         return Roster(members, choice, (", then " if choice == "order" else " and ").join(labels))
 
+    @property
+    def payers(self) -> list[str]:
+        agents = [member.agent for member in self.roster.members]
+        return [f"{agent.options.label} is paid for by {agent.payer}." for agent in agents if agent.payer]
+
     @cached_property
     def survey(self) -> fitting.Survey:
         return fitting.Survey.of(self.workspace.root, self.files)

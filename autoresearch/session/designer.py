@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.agents.agent import Agent
+from autoresearch.agents.agent import AbsentError, Agent
 from autoresearch.agents.choose import choose
 from autoresearch.agents.design import NO_SCORE, design_prompt, files_to_show
 from autoresearch.errors import AutoresearchError, SetupError
@@ -38,7 +38,7 @@ def designing_agent(flags: Flags, root: Path) -> Agent:
     try:
         return choose(options, root, [])
     except SetupError as error:  # with no files, the tuner is never ready
-        if options.name not in ("auto", "tuner"):
+        if options.name != "tuner" and not (options.name == "auto" and isinstance(error, AbsentError)):
             raise
         raise SetupError(
             "--ask needs a language model. Log in to claude, codex or gemini, or name one with --agent and --model. "

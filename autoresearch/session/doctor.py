@@ -5,26 +5,25 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from autoresearch.agents.agent import Agent
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
-from autoresearch.lab import machine
-from autoresearch.lab.environment import unprotected
+from autoresearch.lab.confinement import unprotected
+from autoresearch.lab.setup import run_setup, setup_command
+from autoresearch.process import gpus
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.bench import Bench, edit_alone
+from autoresearch.session.bench import Bench
 from autoresearch.session.checks import Checks
 from autoresearch.session.evaluator import Finding, try_evaluator
-
-TRIAL_FILE, TRIAL_TEXT = "trial.py", "ANSWER = 41  # tune: 1..99\n"
-TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 41 to 42 in it, and stop.\n"
+from autoresearch.session.login import tiny_edit
+from autoresearch.session.observer import Observer
 
 
 async def examine(
-    folder: Path, flags: Flags, doing: Callable[[str], None], *, edit: bool, quick: bool, full: bool
+    folder: Path, flags: Flags, observer: Observer, *, edit: bool, quick: bool, full: bool
 ) -> AsyncIterator[Finding]:
     try:
         workspace = Workspace.find(folder)
@@ -40,16 +39,21 @@ async def examine(
         return
     yield (disk := await _check("disk", checks.disk))
     yield _device()
-    yield (confinement := _confinement(task))
+    yield (confinement := _confinement(workspace, task))
     with workspace.lock():
-        yield (data := await _check("data", lambda: _data(workspace, task, doing)))
-        yield (agent := await _check("agent", lambda: checks.roster.names))
-        if agent.state == "ok":
+        findings = [await _check("agent", lambda: " ".join([f"{checks.roster.names}.", *checks.payers]))]
+        yield findings[0]
+        if findings[0].state == "ok":
             yield await _check("search", lambda: " ".join(checks.search(program)) or f"system {settings.system.name}")
             for member in checks.roster.members if edit else ():
-                yield await _check("edit", partial(_tiny_edit, workspace, task, member.agent))
-        if not quick and "failed" not in (disk.state, data.state, confinement.state):
-            bench = Bench(workspace, task, working_tree(workspace, task), doing)
+                findings.append(await _check("edit", partial(tiny_edit, workspace, task, member.agent)))
+                yield findings[-1]
+        if "failed" in (disk.state, confinement.state):
+            return
+        is_fit = all(finding.state == "ok" for finding in findings)
+        yield (data := await _check("data", lambda: _data(workspace, task, observer, may_download=is_fit)))
+        if not quick and data.state != "failed":
+            bench = Bench(workspace, task, working_tree(workspace, task), observer.doing)
             async for finding in try_evaluator(bench, settings, full=full):
                 yield finding
 
@@ -63,31 +67,31 @@ async def _check(subject: str, test: Callable[[], str | Awaitable[str]]) -> Find
 
 
 def _device() -> Finding:
-    if cards := machine.gpus():
-        return Finding("device", "ok", "; ".join(card.rpartition(",")[0] for card in cards))
+    """Whether the task can use it is for `setup` to say, since the runner does not know what the task needs."""
+    try:
+        cards = gpus.list_cards()
+    except gpus.DriverError as error:
+        return Finding("device", "warning", f"{error}. If there is a card, reboot, or install the driver again.")
+    if cards:
+        return Finding("device", "ok", f"the driver lists {'; '.join(map(str, cards))}")
     if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
         return Finding("device", "ok", "Apple silicon")
-    return Finding("device", "warning", "no NVIDIA GPU found, so runs use the CPU. If you have one, mend `nvidia-smi`.")
+    return Finding("device", "warning", "no GPU found, so runs use the CPU. If you have one, install its driver.")
 
 
-def _confinement(task: Task) -> Finding:
+def _confinement(workspace: Workspace, task: Task) -> Finding:
     try:
-        gap = unprotected(task)
+        gap = unprotected(workspace, task)
     except SetupError as error:
         return Finding("confinement", "failed", str(error))
     return Finding("confinement", "warning" if gap else "ok", gap or f"Landlock, version {landlock_version()}")
 
 
-async def _data(workspace: Workspace, task: Task, doing: Callable[[str], None]) -> str:
-    if not machine.setup_command(workspace, task):
+async def _data(workspace: Workspace, task: Task, observer: Observer, may_download: bool) -> str:
+    async def refuse() -> None:
+        raise SetupError("it is not downloaded until the agent works")
+
+    if not setup_command(workspace, task):
         return "program.md has no `setup`"
-    return await machine.run_setup(workspace, task, workspace.state / "setup.log", doing) or "`setup` passed"
-
-
-async def _tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
-    reply, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
-    if reply.failure or text in (TRIAL_TEXT, ""):
-        cause = reply.failure.message if reply.failure else f"its output is in {workspace.state / 'agent.log'}"
-        raise SetupError(f"{agent.options.label} made no edit: {cause}")
-    cost = "its cost is unknown" if reply.usage.cost is None else f"it cost ${reply.usage.cost:.4f}"
-    return f"{agent.options.label} edited a trial file; {cost}"
+    line = await run_setup(workspace, task, observer.doing, observer.note, None if may_download else refuse)
+    return line or "`setup` passed"

@@ -5,12 +5,14 @@ import math
 import statistics
 import time
 from collections import deque
+from collections.abc import Callable
 
 from autoresearch.errors import AutoresearchError
+from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Wish
 from autoresearch.session.budget import RECENT, Budget
 from autoresearch.session.queue import Queue
-from autoresearch.session.roster import MOST_WASTED_TURNS, Member, Roster
+from autoresearch.session.roster import ERRORS, MOST_WASTED_TURNS, Member, Roster
 from autoresearch.session.turns import Turns
 
 FURTHEST_AHEAD = 4  # proposals for each device
@@ -23,13 +25,14 @@ class DeadEndError(AutoresearchError):
 
 
 class Feeder:
-    def __init__(self, queue: Queue, turns: Turns, roster: Roster) -> None:
+    def __init__(self, queue: Queue, turns: Turns, roster: Roster, tell: Callable[[str], None]) -> None:
         self._queue, self._turns, self.roster = queue, turns, roster
         self._record, self._history, self._budget = turns.record, turns.record.history, Budget(turns.record)
         self._turn_seconds: deque[float] = deque(maxlen=RECENT)
         self._asking: list[float] = []  # when each turn in flight began
         self._serving: set[str] = set()  # the wishes that those turns are for
-        self._is_out_of_money, self._last_waste = False, -math.inf
+        self._is_out_of_money = False
+        self._tell = tell
 
     async def feed(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -88,6 +91,8 @@ class Feeder:
         turn = next(turn for turn in self._history.turns.latest_first() if turn.failure and turn.began.assignment)
         if turn.failure and turn.failure.kind == "exhausted":
             return f"{turn.agent} has tried every setting within its reach"
+        if turn.failure and turn.failure.kind in PROVIDER_FAILURES:
+            raise AutoresearchError(f"{turn.agent} cannot work: {turn.failure.message.rstrip('.')}.")
         folder = self._record.journal.turn_folder(turn.began.turn)
         reply = (folder / "reply.md").read_text("utf-8")[-1500:].strip() if (folder / "reply.md").exists() else ""
         raise DeadEndError(
@@ -108,21 +113,29 @@ class Feeder:
     def _wants_a_turn(self) -> bool:
         history, member = self._history, self.roster.available
         is_in_vain = self._is_out_of_money or self._queue.refusals >= MOST_REFUSALS
-        if history.stop_asked or not history.has_baseline or is_in_vain:
+        if history.stop_asked or is_in_vain:
             return False
         # One at a time, so that neither a cap nor a failure is met by several turns.
         if not member or (self._asking and (self._budget.limits.cost is not None or member.wasted or member.setbacks)):
             return False
         queued = len(history.waiting) + len(self._asking)
+        if not history.has_baseline and (queued or not self._may_precede_the_baseline(member)):
+            return False
         return (
             queued < self._look_ahead(member)
             and self._budget.has_room_for(queued + 1)
             and self._budget.can_pay_for_a_turn
         )
 
+    def _may_precede_the_baseline(self, member: Member) -> bool:
+        """One turn does, to show early that the agent works. The user's own templates may count on a score."""
+        has_own_templates = member.agent.options.prompt or self._turns.steering.system.roles
+        return member.agent.reads_prompt and not has_own_templates
+
     def _look_ahead(self, member: Member) -> int:
         """Just enough to fill the devices: a stale idea is a worse idea, and costs money."""
-        if not self._queue.overlap or member.wasted > 1:  # it may only be waiting for the next verdict
+        may_need_a_verdict = member.wasted > 1 and self._history.has_baseline
+        if not self._queue.overlap or may_need_a_verdict:
             return self._queue.idle_devices
         needed = (self._seconds_to_propose - NEGLIGIBLE_WAIT) / max(self._budget.run_seconds, 1e-3)
         return self._history.launch.workers * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
@@ -140,8 +153,11 @@ class Feeder:
         if failure is None:
             self._turn_seconds.append(time.monotonic() - began)
         self._is_out_of_money |= failure is not None and failure.kind == "budget"
-        is_wasted = failure and not failure.retry_at and failure.kind in ("empty", "exhausted")
-        if not is_wasted or began > self._last_waste:  # turns at work together could not learn from each other
-            member.note(failure)
-        self._last_waste = time.monotonic() if is_wasted else self._last_waste
+        was_given_up = member.is_given_up
+        self.roster.note(member, failure, began)
+        if failure and failure.kind in ERRORS and member.is_given_up and not was_given_up:
+            if self.roster.in_play:
+                self._tell(f"{member.agent.options.label} has not worked tonight, so it is left out.")
+            elif not any(other.has_worked for other in self.roster.members):
+                self._out_of_ideas()  # now, while the user is still there, and not after the baseline
         self._queue.announce()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.errors import SetupError
-from autoresearch.lab import machine
+from autoresearch.lab.setup import run_setup
 from autoresearch.program import starters, upstream, writer
 from autoresearch.program.program import from_flags, read
 from autoresearch.program.settings import Settings
@@ -66,7 +66,7 @@ class OwnTask:
 
     async def try_out(self, doing: Callable[[str], None]) -> Attempt:
         """Run the command in a copy, and again for as long as it fails for want of an untracked path."""
-        await machine.run_setup(self.workspace, self.settings.task, self.workspace.state / "setup.log", doing)
+        await run_setup(self.workspace, self.settings.task, doing, doing)
         for _ in range(MOST_TRIES):
             doing(f"Trying the command in a scratch copy: {self.settings.run}")
             self.first = attempt = await Bench(self.workspace, self.settings.task, self.tree, doing).attempt()

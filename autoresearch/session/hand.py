@@ -12,7 +12,7 @@ from autoresearch.process.secrets import redact
 from autoresearch.program.program import load
 from autoresearch.record import changes, checkout
 from autoresearch.record.branch import Branch
-from autoresearch.record.drafts import carry
+from autoresearch.record.drafts import carry, collisions
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session import opening
 from autoresearch.session.stopping import STOPPED
@@ -25,7 +25,10 @@ def session_in_hand(workspace: Workspace) -> History | None:
         return None
     if not history.has_ended:
         opening.check_branch(workspace, history)
-    return history if Branch(workspace, history.tag).is_checked_out else None
+    if not Branch(workspace, history.tag).is_checked_out:
+        return None
+    opening.check_commits(workspace, history)
+    return history
 
 
 def idea(text: str) -> Wish:
@@ -82,6 +85,11 @@ def undo(workspace: Workspace, history: History | None, origin: History, kept: E
         raise SetupError(
             f"The lines that {name} changed have changed again since, and taking it back would lose that. "
             "Undo the later keep first, or edit the file and use `autoresearch try`."
+        )
+    if history and history.best.branch_commit and (paths := collisions(git, present, without, "HEAD")):
+        raise SetupError(
+            f"You have committed a change to the lines of {', '.join(paths)} that {name} changed, and taking it back "
+            "would lose that. Edit the file and use `autoresearch try`."
         )
     return Wish(
         id=uuid4().hex,

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events, wording
@@ -12,10 +13,11 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Task, Wish
 from autoresearch.lab import machine
 from autoresearch.lab.cluster import cluster_devices
+from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.devices import local_devices
-from autoresearch.lab.environment import unprotected
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.lab import Lab
+from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, Program, load
@@ -30,6 +32,7 @@ from autoresearch.session.checks import Checks
 from autoresearch.session.closing import closing_check
 from autoresearch.session.driver import first_error
 from autoresearch.session.feeder import Feeder
+from autoresearch.session.login import try_logins
 from autoresearch.session.loop import Loop
 from autoresearch.session.observer import Changes, Observer
 from autoresearch.session.proposals import Proposals
@@ -63,15 +66,19 @@ async def run_session(
     program = load(workspace.root / PROGRAM, flags)
     settings = program.settings
     task = resumed.task if resumed else settings.task
-    warnings = [*(opening.check_resume(workspace, resumed, settings) if resumed else []), unprotected(task)]
+    warnings = opening.check_resume(workspace, resumed, settings) if resumed else opening.lost_journal(workspace)
     checks = Checks(workspace, settings, task)
     checks.git()
     checks.disk()
     tag = resumed.tag if resumed else opening.choose_tag(workspace, tag)
-    for note in filter(None, [f"Agent: {checks.roster.names}.", *checks.search(program), *warnings]):
+    notes = [f"Agent: {checks.roster.names}.", *checks.payers, *checks.search(program), *warnings]
+    for note in filter(None, [*notes, unprotected(workspace, task)]):
         observer.note(note)
+    if resumed and opening.has_the_same_agent(resumed, flags):
+        checks.roster.remember(resumed)
 
-    setup = await set_up(workspace, task, resumed, observer)
+    before_download = partial(try_logins, workspace, task, checks.roster, observer)
+    setup = await set_up(workspace, task, resumed, observer, before_download)
     if earlier and not resumed:
         Record(workspace, earlier).end("a new session replaced it")
     if resumed:
@@ -115,7 +122,7 @@ async def try_alone(
     checks.git()
     checks.disk()
     if agents := checks.roster.names:
-        observer.note(f"Agent: {agents}.")
+        observer.note(" ".join([f"Agent: {agents}.", *checks.payers]))
     setup = await set_up(workspace, task, history, observer)
     if history:
         record = Record(workspace, history)
@@ -140,6 +147,7 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
         raise SetupError(
             "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."
         )
+    opening.check_commits(workspace, history)
     settings = load(workspace.root / PROGRAM, _device_flags(history)).settings
     record = Record(workspace, history)
     launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
@@ -161,7 +169,9 @@ async def search(
         lessons = memory.lessons(record.workspace, checks.memory, history.task, launch.fingerprint, history)
         steering = Steering(record, checks, program, flags, lessons, observer)
         roles, queue = Roles(record, scratch, steering, roster, observer), Queue(record, lab, lessons, changes, overlap)
-        feeder = Feeder(queue, Turns(record, scratch, steering, roles, Proposals(record, steering)), roster)
+        feeder = Feeder(
+            queue, Turns(record, scratch, steering, roles, Proposals(record, steering)), roster, observer.note
+        )
         if history.task.check or history.task.screen:
             observer.doing("Trying the gates on the baseline")
         await lab.try_gates(slots[0].device)
@@ -170,7 +180,13 @@ async def search(
         return await Loop(slots, queue, feeder, roles, steering, observer).run()
 
 
-async def set_up(workspace: Workspace, task: Task, history: History | None, observer: Observer) -> tuple[str, str]:
+async def set_up(
+    workspace: Workspace,
+    task: Task,
+    history: History | None,
+    observer: Observer,
+    before_download: Callable[[], Awaitable[None]] | None = None,
+) -> tuple[str, str]:
     """Once for each session and machine. Returns the machine, and the line that `setup` printed."""
     here = f"{machine.identify_machine()}-{workspace.identity}"
     mark = cache_folder() / "set-up" / workspace.identity  # whoever clears the cache may take the task's data with it
@@ -178,7 +194,7 @@ async def set_up(workspace: Workspace, task: Task, history: History | None, obse
         return here, history.launch.setup_line
     if task.setup:
         observer.doing(f"Setting up: {task.setup}")
-    line = await machine.run_setup(workspace, task, workspace.state / "setup.log", observer.doing)
+    line = await run_setup(workspace, task, observer.doing, observer.note, before_download)
     mark.mkdir(parents=True, exist_ok=True)
     if line:
         observer.note(f"Set up: {line}")
@@ -194,7 +210,7 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
         "fingerprint": machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
         "machine": here,
         "setup_line": setup_line,
-        "unprotected": unprotected(history.task),
+        "unprotected": unprotected(record.workspace, history.task),
     }
     return history.launch.model_copy(update=details)
 

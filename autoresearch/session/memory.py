@@ -43,7 +43,9 @@ def lessons(
         undone = {keep: undo.wish.reason for h in histories for keep, undo in h.undone.items() if undo.wish}
         for history in histories:
             if not is_own or (history.task.metric == task.metric and not (without and without.tag == history.tag)):
-                found += _from_journal(history, fingerprint, undone)
+                taught = _from_journal(history, fingerprint, undone)
+                is_reversed = history.task.metric == task.metric and history.task.direction != task.direction
+                found += map(Lesson.reversed, taught) if is_reversed else taught
     return found
 
 

@@ -7,13 +7,15 @@ from autoresearch.errors import SetupError
 from autoresearch.history import events
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Limits, Task
-from autoresearch.process.secrets import MASK
+from autoresearch.process.secrets import MASK, redact
 from autoresearch.program.program import Flags
 from autoresearch.program.settings import Settings
 from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
+from autoresearch.record.pins import missing_commits
 from autoresearch.record.record import Record
-from autoresearch.record.workspace import Workspace
+from autoresearch.record.results import SHORT
+from autoresearch.record.workspace import STATE, Workspace
 
 AGENT_FLAGS = ("agent", "agent_command", "model")
 
@@ -39,12 +41,8 @@ def uncommitted_edits(workspace: Workspace, task: Task, tree: str) -> str | None
         return None
     note = f"The baseline has your uncommitted edits to {', '.join(files[:5])}."
     for tried in workspace.session().judged if workspace.journals() else ():
-        if (
-            tried.wish
-            and tried.wish.tree
-            and not tried.is_kept
-            and not git.differences(tried.wish.tree, tree, editable)
-        ):
+        edit = tried.wish.tree if tried.wish and not tried.is_kept else None
+        if edit and git.has(edit) and not git.differences(edit, tree, editable):
             fix = f"`git switch {checkout.current_branch(git)}` and `run --new` start without them"
             return f"{note} They were tried as #{tried.number} and not kept; {fix}."
     return note
@@ -90,6 +88,10 @@ def resumed_flags(history: History, given: Flags) -> Flags:
     return flags
 
 
+def has_the_same_agent(history: History, flags: Flags) -> bool:
+    return all(history.launch.flags.get(name, "") == redact(flags.get(name, "")) for name in AGENT_FLAGS)
+
+
 def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
     """Resumed after 07:00, `--until 07:00` is still the same morning."""
     fresh = settings.limits(datetime.now())
@@ -107,9 +109,30 @@ def check_branch(workspace: Workspace, history: History) -> None:
         )
 
 
+def check_commits(workspace: Workspace, history: History) -> None:
+    if missing := missing_commits(workspace.git, history):
+        listed = ", ".join(f"{name} ({commit[:SHORT]})" for name, commit in list(missing.items())[:10])
+        raise SetupError(
+            f"Git no longer has the code of {listed} in session {history.tag}: refs/autoresearch/ was deleted or not "
+            "copied. `autoresearch sync` fetches it if it was sent, and `run --new` starts again from your files."
+        )
+
+
+def lost_journal(workspace: Workspace) -> list[str]:
+    """Says so if the checkout is on a session's branch, and that session's journal has been deleted."""
+    branch = Branch(workspace, (checkout.current_branch(workspace.git) or "").removeprefix("autoresearch/"))
+    if workspace.journal(branch.tag).began or not branch.is_checked_out or not workspace.git.resolve(branch.ref(0)):
+        return []
+    return [
+        f"The journal of session {branch.tag} is not in {STATE}/, which `git clean -x` and `git stash --all` remove. "
+        f"So it cannot be resumed or reported on. Its keeps are on this branch, and its code is in {branch.ref('')}."
+    ]
+
+
 def check_resume(workspace: Workspace, history: History, settings: Settings) -> list[str]:
     """Returns what the user has changed in vain."""
     check_branch(workspace, history)
+    check_commits(workspace, history)
     task = history.task
     keys = [f"`{key}`" for key, value in settings.task if value != getattr(task, key)]
     files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *workspace.frozen(task))
@@ -125,8 +148,10 @@ def reuse_measurements(record: Record) -> None:
     earlier = journals[-1].history() if journals else None
     for experiment in (earlier.best, earlier.baseline) if earlier else ():
         runs = [run for run in history.current_runs(experiment) if not run.fault]
-        if runs and not record.git.differences(
-            experiment.commit, history.baseline.commit, workspace.editable(history.task)
+        if (
+            runs
+            and record.git.has(experiment.commit)
+            and not record.git.differences(experiment.commit, history.baseline.commit, workspace.editable(history.task))
         ):
             for run in runs:
                 record.add(events.RunEnded(run=run.model_copy(update={"experiment": 0, "reused": True})))

@@ -51,7 +51,10 @@ class Proposals:
 
     def of_the_user(self, wish: Wish) -> None:
         best = self.record.history.best
-        tree = carry(self.record.git, wish.base, wish.tree, best.commit) if wish.base and wish.tree else None
+        git = self.record.git
+        tree = None
+        if wish.base and wish.tree and git.has(wish.tree):
+            tree = carry(git, wish.base, wish.tree, best.commit)
         self._take_turn(USER, Assignment(parent=best.number), tree, Idea(wish.text, wish.reason), wish)
 
     def combine(self, number: int, rival: int) -> None:
@@ -71,9 +74,13 @@ class Proposals:
         if tree:
             outcome = self.make(number, assignment, tree, idea, wish)
         else:
-            cause = NO_AGENT if Budget(self.record).can_pay_for_a_turn else NO_MONEY
-            outcome = Failure(kind="empty", message=f"{cause}. Make the edit yourself")
+            outcome = Failure(kind="empty", message=self._why_no_edit(wish))
         if isinstance(outcome, Proposal):
             self.record.add(events.TurnEnded(turn=number, usage=free, proposal=outcome))
         else:
             self.record.add(events.TurnEnded(turn=number, usage=free, failure=outcome))
+
+    def _why_no_edit(self, wish: Wish | None) -> str:
+        if wish and wish.tree:
+            return "`git gc` deleted the copy of your edit while it waited. Ask for it again"
+        return f"{NO_AGENT if Budget(self.record).can_pay_for_a_turn else NO_MONEY}. Make the edit yourself"

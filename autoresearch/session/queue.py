@@ -16,7 +16,6 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Proposal, Verdict
 from autoresearch.lab.gates import refusal
 from autoresearch.lab.lab import Lab
-from autoresearch.record.drafts import carry
 from autoresearch.record.record import Record
 from autoresearch.search.gate import breach
 from autoresearch.search.memory import Lesson
@@ -90,7 +89,7 @@ class Queue:
         began, base = time.monotonic(), self._history.experiments[proposal.assignment.parent]
         tree, shape, refused = f"{proposal.draft}^{{tree}}", proposal.shape, None
         if parent is not base:
-            tree = await asyncio.to_thread(carry, self._record.git, base.commit, proposal.draft, parent.commit)
+            tree = await asyncio.to_thread(self._record.carry_draft, proposal, parent)
             shape = await asyncio.to_thread(self._record.edits.shape, tree)
         if cause := breach(proposal, self._history, self._lessons):
             refused = refusal("scope", cause).model_copy(update={"is_final": False})

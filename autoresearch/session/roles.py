@@ -118,8 +118,9 @@ class Roles:
                 reply = Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error)))
         if reply.failure:
             if (failure := call.fail(reply, reply.failure)).retry_at:
-                member.note(failure)
+                self._roster.note(member, failure)
             return ""
+        member.has_worked = True
         note = reply.text.strip()[-LONGEST_NOTE:]
         record.add(events.TurnEnded(turn=call.number, usage=reply.usage, note=note))
         return note

@@ -84,6 +84,6 @@ class Steering:
         self._present.clear()
         path = self._record.journal.program(name)
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(redact(program.text), "utf-8", "replace")
         return Version(name, program.prose, strategy)

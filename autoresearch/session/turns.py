@@ -85,7 +85,7 @@ class Turns:
         try:
             veto = None if wish else await self.roles.review(assignment, fresh, copy)
             tree = drafts.snapshot(copy, self.record.workspace, self.record.history.task)
+            outcome = self.proposals.make(call.number, assignment, tree, read_idea(reply.text), wish)
         except (drafts.UnstorableError, GitError) as error:
             return Failure(kind="empty", message=f"the edit was dropped, because {error}")
-        outcome = self.proposals.make(call.number, assignment, tree, read_idea(reply.text), wish)
         return outcome.model_copy(update={"veto": veto}) if isinstance(outcome, Proposal) else outcome

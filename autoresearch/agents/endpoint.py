@@ -1,0 +1,154 @@
+"""One call of an OpenAI-compatible chat endpoint: its dialect, the reply's length, and what it cost."""
+
+import asyncio
+import importlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from autoresearch.agents.agent import Options, Reply, priced
+from autoresearch.agents.failures import classify
+from autoresearch.history.values import Failure, Usage
+
+LOGIN = "Set OPENAI_API_KEY to a key that this endpoint accepts"
+SHORTEST_REPLY_TOKENS, USUAL_REPLY_TOKENS, LONGEST_REPLY_TOKENS = 256, 16_384, 131_072
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+UNKNOWN_FIELD = re.compile("unsupported|unknown|extra", re.I)  # such a refusal may quote the value too
+FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token")
+OUT_OF_TOKENS = re.compile("length|max_")
+ENDS_WITH_THE_IDEA = re.compile(r'"description"[^{}]*\}[\s`]*\Z')
+OVER_THE_CAP = Failure(kind="budget", message="another call would pass --max-cost")
+
+Message = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Answer(Reply):
+    is_cut: bool = False  # it ran out of tokens, so its text is only a part
+
+
+class Endpoint:
+    """It learns what the host takes from the host's refusals, which cost nothing."""
+
+    def __init__(self, base_url: str, key: str | None, options: Options) -> None:
+        self._base_url = base_url
+        self._key = key
+        self._options = options
+        self._limit_fields = list(LIMIT_FIELDS)  # the first has not been refused yet
+        self._wanted_tokens = options.max_tokens
+        self._accepted_tokens = options.max_tokens or LONGEST_REPLY_TOKENS
+
+    async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
+        openai = await asyncio.to_thread(importlib.import_module, "openai")  # slow enough to stall the device's slot
+        affordable = self._affordable_tokens(messages, allowance)
+        if affordable is not None and affordable < min(SHORTEST_REPLY_TOKENS, self._accepted_tokens):
+            return Answer(usage=Usage(cost=0), failure=OVER_THE_CAP)
+        while True:
+            limit = self._limit(affordable)
+            try:
+                answer = self._read(await self._post(messages, limit), messages, limit)
+            except openai.APIStatusError as error:
+                if limit and self._learn_from(error.status_code, error.response.text, limit):
+                    continue
+                details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
+                return Answer(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
+            except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
+                cause = f"no whole answer from {self._base_url}: {error}"
+                return Answer(failure=Failure(kind="transient", message=cause))
+            return self._after_a_cut(answer, limit, affordable) if answer.is_cut else answer
+
+    async def _post(self, messages: list[Message], limit: int | None) -> Any:
+        fields = {self._limit_fields[0]: limit} if limit else {}
+        chat = self._client.chat.completions.with_raw_response
+        # Some gateways stream unless they are told not to.
+        answer = await chat.create(model=self._options.model, messages=messages, stream=False, **fields)
+        return answer.http_response.json()
+
+    @cached_property
+    def _client(self) -> Any:
+        import openai
+
+        return openai.AsyncOpenAI(base_url=self._base_url, api_key=self._key or "none", max_retries=0, timeout=None)
+
+    def _affordable_tokens(self, messages: list[Message], allowance: float | None) -> int | None:
+        prices = self._options.prices
+        if allowance is None or not prices:
+            return None
+        for_the_reply = allowance * 1e6 - most_tokens(messages) * prices.input
+        return int(for_the_reply / (prices.output or 1e-9))
+
+    def _limit(self, affordable: int | None) -> int | None:
+        """None leaves it to the host, whose own limit is usually the model's."""
+        if affordable is None:
+            return self._wanted_tokens and min(self._wanted_tokens, self._accepted_tokens)
+        return min(self._wanted_tokens or USUAL_REPLY_TOKENS, self._accepted_tokens, affordable)
+
+    def _learn_from(self, status: int, refusal: str, limit: int) -> bool:
+        """Whether the refusal was of the limit, and there is another way to state that."""
+        if status not in (400, 422):
+            return False
+        names_the_field = self._limit_fields[0] in refusal
+        numbers = {int(digits) for digits in re.findall(r"\b\d{3,7}\b", refusal)} - {status}
+        bounds = [number for number in numbers if SHORTEST_REPLY_TOKENS <= number < limit]
+        is_of_its_size = limit in numbers or (names_the_field and bounds)
+        is_of_its_name = names_the_field and (UNKNOWN_FIELD.search(refusal) or not is_of_its_size)
+        if is_of_its_name and len(self._limit_fields) > 1:
+            del self._limit_fields[0]
+            return True
+        if is_of_its_size and limit >= 2 * SHORTEST_REPLY_TOKENS:
+            self._accepted_tokens = max([limit // 2, *bounds])
+            return True
+        return False
+
+    def _after_a_cut(self, answer: Answer, limit: int | None, affordable: int | None) -> Answer:
+        """Unless the user set the limit, the next reply gets more room."""
+        if limit and limit == affordable and answer.usage.output_tokens >= limit:
+            return Answer(answer.text, answer.usage, OVER_THE_CAP)
+        if not self._options.max_tokens:
+            self._wanted_tokens = max(USUAL_REPLY_TOKENS, 4 * (limit or answer.usage.output_tokens))
+        return answer
+
+    def _read(self, body: dict[str, Any], messages: list[Message], limit: int | None) -> Answer:
+        if error := body.get("error"):  # some gateways put it under status 200
+            return Answer(failure=classify(str(error), login=LOGIN))
+        choice = body["choices"][0]
+        content = choice["message"].get("content") or ""
+        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        usage = priced(_usage(body.get("usage") or _guess_usage(messages, choice["message"])), self._options)
+        reason = str(choice.get("finish_reason") or "").lower()
+        is_at_the_limit = limit and body.get("usage") and usage.output_tokens >= limit
+        if OUT_OF_TOKENS.search(reason) or (not reason and is_at_the_limit and not ENDS_WITH_THE_IDEA.search(text)):
+            return Answer(text, usage, is_cut=True)
+        if reason in FINISHED or ENDS_WITH_THE_IDEA.search(text):
+            return Answer(text, usage)
+        return Answer(
+            text, usage, Failure(kind="transient", message=f"its reply broke off, with the reason `{reason}`")
+        )
+
+
+def _usage(tokens: dict[str, Any]) -> Usage:
+    prompt = tokens.get("prompt_tokens") or 0
+    cached = (tokens.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    completion = tokens.get("completion_tokens") or 0
+    reasoning = (tokens.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    # Reasoning is billed as output. Most hosts count it in the completion, and some only in the total.
+    if reasoning > completion:
+        completion += reasoning
+    return Usage(
+        input_tokens=prompt - cached,
+        cached_tokens=cached,
+        output_tokens=max(completion, (tokens.get("total_tokens") or 0) - prompt),
+        cost=tokens.get("cost") if isinstance(tokens.get("cost"), int | float) else None,
+    )
+
+
+def _guess_usage(messages: list[Message], reply: dict[str, Any]) -> dict[str, int]:
+    """Where a server does not count, the cap still has to hold."""
+    written = [{"content": str(reply.get(field) or "")} for field in ("content", "reasoning_content", "reasoning")]
+    return {"prompt_tokens": most_tokens(messages), "completion_tokens": most_tokens(written)}
+
+
+def most_tokens(messages: list[Message]) -> int:
+    """Prose and code take three to four bytes for a token, and columns of figures about two."""
+    return sum(len(message["content"].encode(errors="replace")) for message in messages) // 2

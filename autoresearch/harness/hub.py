@@ -1,0 +1,69 @@
+"""Download a data set's files from Hugging Face, with progress, and with the true cause of a refusal."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from autoresearch.harness.profile import HarnessError
+
+TOKEN_FIX = "Set HF_TOKEN to a token of your Hugging Face account"
+
+
+class DownloadError(HarnessError):
+    """A file could not be had."""
+
+
+def size(repository: str, name: str) -> int:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    with _explained(repository, name):
+        return get_hf_file_metadata(hf_hub_url(repository, name, repo_type="dataset"), retry_on_errors=True).size or 0
+
+
+def download(repository: str, names: list[str], folder: Path) -> None:
+    if not names:
+        return
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        """The library's own bar is off in a pipe, which is where `setup` runs."""
+
+        label = ""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options.pop("name", None)
+            options.update(desc=self.label, disable=False, mininterval=0.5)
+            super().__init__(*arguments, **options)
+
+    for position, name in enumerate(names, 1):
+        Bar.label = f"Downloading {position} of {len(names)}"
+        with _explained(repository, name):
+            hf_hub_download(repository, name, repo_type="dataset", local_dir=folder, tqdm_class=Bar)
+
+
+@contextmanager
+def _explained(repository: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub's client passes on its transports' errors, which share no base
+        raise DownloadError(f"Could not download {name} of {repository}: {_cause(error)}") from error
+
+
+def _cause(error: BaseException) -> str:
+    """The library wraps a refusal in advice to check the connection, so the chain is followed down to it."""
+    response = getattr(error, "response", None)
+    if response is None:
+        if error.__cause__:
+            return _cause(error.__cause__)
+        said = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        return f"{said}. Check the disk, the network, a proxy and HF_ENDPOINT."
+    status = response.status_code
+    said = f"the hub answered {status} {response.headers.get('x-error-message') or response.reason_phrase}".rstrip(".")
+    if status == 429 and not os.environ.get("HF_TOKEN"):
+        return f"{said}. It limits downloads by address, which rented machines share. {TOKEN_FIX}."
+    if status in (401, 403):
+        return f"{said}. {TOKEN_FIX}, or unset one that has expired."
+    return f"{said}."

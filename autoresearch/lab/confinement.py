@@ -1,0 +1,55 @@
+"""Whether agents and runs are confined here. That is tried out first, since a guard must not break an honest run."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.process.sandbox import FIRST_VERSION, Sandbox
+from autoresearch.record.workspace import Workspace
+
+
+def is_confined(workspace: Workspace, task: Task) -> bool:
+    return _why_not(workspace, task) is None
+
+
+def confine_setting(workspace: Workspace, task: Task) -> str:
+    """For a command that confines a child of its own, as the referee does."""
+    if not is_confined(workspace, task):
+        return "false"
+    return "true" if task.confine else "auto"
+
+
+def unprotected(workspace: Workspace, task: Task) -> str | None:
+    cause = _why_not(workspace, task)
+    if cause is None:
+        return None
+    return (
+        f"Not confined, because {cause}: agents and runs can read and write all that you can, hidden paths and "
+        "validation data included. Frozen files are still checked by hash around each run."
+    )
+
+
+def _why_not(workspace: Workspace, task: Task) -> str | None:
+    if task.confine is False:
+        return "`confine` is false"
+    obstacle = _obstacle(workspace)
+    if not obstacle or not task.confine:
+        return obstacle
+    if obstacle == FIRST_VERSION:  # many tasks move no file, and this user would rather fail than be unconfined
+        return None
+    raise SetupError(f"`confine: true` cannot be kept, because {obstacle}. Set `confine: auto` to run without.")
+
+
+@functools.cache
+def _obstacle(workspace: Workspace) -> str | None:
+    """In a folder beside the copies, since Landlock does not work on every file system."""
+    try:
+        workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
+        place = tempfile.TemporaryDirectory(dir=workspace.scratch.parent)
+    except OSError:  # the check of the disk says why
+        place = tempfile.TemporaryDirectory()
+    with place as folder:
+        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths)
+        return sandbox.obstacle(Path(folder))

@@ -1,0 +1,38 @@
+"""Refs for all that a journal names, since `git gc` deletes whatever no ref leads to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from autoresearch.history.fold import History
+from autoresearch.history.values import Wish
+from autoresearch.record.git import Git
+
+
+def pin_wish(git: Git, wish: Wish, tag: str) -> None:
+    _pin(git, wish, f"refs/autoresearch/{tag}/asked/{wish.id}")
+
+
+@contextmanager
+def pinned(git: Git, wish: Wish) -> Iterator[None]:
+    """On its way to a runner, which may still be setting up."""
+    ref = f"refs/autoresearch-asking/{wish.id}"
+    _pin(git, wish, ref)
+    try:
+        yield
+    finally:
+        git("update-ref", "-d", ref)
+
+
+def _pin(git: Git, wish: Wish, ref: str) -> None:
+    if wish.base and wish.tree and git.has(wish.base) and git.has(wish.tree):
+        base = git.commit(wish.base, None, "What the edit was made on\n")
+        git("update-ref", ref, git.commit(wish.tree, base, f"{wish.text or 'An edit to try'}\n"))
+
+
+def missing_commits(git: Git, history: History) -> dict[str, str]:
+    """Of those that a resume needs, by what each is. Someone has deleted their refs."""
+    needed = {f"#{e.number}": e.commit for e in [history.baseline, *history.kept, *history.unjudged.values()]}
+    needed |= {f"the proposal of turn {turn}": proposal.draft for turn, proposal in history.waiting.items()}
+    answers = git("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in needed.values()).encode())
+    gone = {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
+    return {name: commit for name, commit in needed.items() if commit in gone}

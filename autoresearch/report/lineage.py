@@ -1,0 +1,71 @@
+"""Which keeps the best really holds. One may have lost to a parallel one, or to a session that began elsewhere."""
+
+from contextlib import suppress
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.record.drafts import has_change
+from autoresearch.record.git import Git, GitError
+from autoresearch.record.workspace import Workspace
+
+Keep = tuple[str, int]  # a session's tag, and a number in it
+
+
+def built_on(history: History) -> set[int]:
+    """The best's ancestors, with what was combined into them and without what was taken out again."""
+    found: set[int] = set()
+    removed: set[int] = set()
+    pending = [history.best.number]
+    while pending:
+        experiment = history.experiments[pending.pop()]
+        if experiment.number in found:
+            continue
+        found.add(experiment.number)
+        assignment = experiment.assignment
+        if experiment.parent is not None:
+            pending.append(experiment.parent)
+        if assignment.operator == "combine":
+            pending += assignment.others
+        elif assignment.operator == "ablate":
+            removed.update(assignment.others)
+    return found - removed
+
+
+def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]:
+    """Those whose change the last session's best lacks, leaving aside what `undo` took back."""
+    git = workspace.git
+    best = histories[-1].best.commit
+    undone = {keep for history in histories for keep in history.undone}
+    displaced = set()
+    is_unbroken = True  # each session since this one began with the very best of the one before
+    for position, history in reversed(list(enumerate(histories))):
+        line = built_on(history)
+        with suppress(GitError, OSError):  # without the commits, as in a copied folder, nothing can be said
+            is_continued = True
+            if history is not histories[-1]:
+                start = histories[position + 1].baseline.commit
+                is_unbroken &= not git.differences(history.best.commit, start, workspace.editable(history.task))
+                is_continued = is_unbroken or _is_merged(git, history, histories[-1].baseline.commit)
+            for kept in history.kept:
+                if (history.tag, kept.number) in undone or (kept.proposal and kept.proposal.is_undo):
+                    continue
+                before = _parent(history, kept).commit
+                if is_continued and kept.number in line:  # it is there, unless the user has reverted it by hand
+                    is_held = is_unbroken or not has_change(git, best, kept.commit, before)
+                else:
+                    is_held = has_change(git, best, before, kept.commit)
+                if not is_held:
+                    displaced.add((history.tag, kept.number))
+    return displaced
+
+
+def _parent(history: History, kept: Experiment) -> Experiment:
+    return history.experiments[kept.parent or 0]
+
+
+def _is_merged(git: Git, history: History, commit: str) -> bool:
+    """By its commits, or by their content where they were squashed or amended."""
+    landed = history.best.branch_commit
+    if landed and git.is_ancestor(landed, commit):
+        return True
+    return has_change(git, commit, history.baseline.commit, history.best.commit)

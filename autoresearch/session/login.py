@@ -1,0 +1,46 @@
+"""One tiny turn, which is the only way to learn whether a provider accepts a login."""
+
+from autoresearch.agents.agent import Agent, Reply
+from autoresearch.errors import SetupError
+from autoresearch.history.values import Task
+from autoresearch.process.secrets import redact
+from autoresearch.record.workspace import Workspace
+from autoresearch.session.bench import edit_alone
+from autoresearch.session.observer import Observer
+from autoresearch.session.roster import Roster
+
+TRIAL_FILE, TRIAL_TEXT = "trial.py", "ANSWER = 41  # tune: 1..99\n"
+TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 41 to 42 in it, and stop.\n"
+
+
+async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
+    """Raises SetupError unless the agent makes it."""
+    reply, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+    if reply.failure or text in (TRIAL_TEXT, ""):
+        cause = reply.failure.message if reply.failure else f"its output is in {workspace.state / 'agent.log'}"
+        raise SetupError(f"{agent.options.label} made no edit: {cause}")
+    return f"{agent.options.label} edited a trial file; {_cost(reply)}"
+
+
+async def try_logins(workspace: Workspace, task: Task, roster: Roster, observer: Observer) -> None:
+    """Before a large download. It stops at the first agent that answers, and raises if none does."""
+    refusals = []
+    for member in roster.members:
+        if not member.agent.reads_prompt or member.agent.options.command:  # it has no login of ours to try
+            break
+        label = member.agent.options.label
+        observer.doing(f"Trying the login of {label}")
+        reply, _ = await edit_alone(workspace, task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+        if not reply.failure or reply.failure.kind in ("empty", "limit"):
+            member.has_worked = not reply.failure
+            observer.note(f"The login of {label} was tried with one tiny turn, and is accepted; {_cost(reply)}.")
+            break
+        refusals.append(f"{label} cannot work: {reply.failure.message.rstrip('.')}.")
+    if refusals and len(refusals) == len(roster.members):
+        raise SetupError("\n".join([*refusals, "Nothing was downloaded."]))
+    for refusal in refusals:
+        observer.note(redact(refusal))
+
+
+def _cost(reply: Reply) -> str:
+    return "its cost is unknown" if reply.usage.cost is None else f"it cost ${reply.usage.cost:.4f}"
