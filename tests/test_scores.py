@@ -47,7 +47,9 @@ def test_a_keep_that_a_parallel_one_displaced_is_not_listed(toy):
     report = toy.report()
     assert toy.read("params.py").startswith("A = 5.0\nB = 3.0")
     assert kept(report) == {"set B=3.0": report["baseline"] - report["best"]}
-    assert any("the best lacks the change of #1" in warning for warning in report["warnings"])
+    number = toy.column("description").index("set A=4.0")
+    number = toy.events("judged")[number]["number"]  # either turn may have ended first
+    assert any(f"the best lacks the change of #{number}" in warning for warning in report["warnings"])
 
 
 @pytest.mark.parametrize(

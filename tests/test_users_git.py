@@ -62,6 +62,15 @@ def test_an_undo_that_would_lose_a_commit_is_refused(toy):
     assert "You have committed a change" in toy.cli("undo", 1, status=2).stderr
 
 
+def test_undoing_a_tried_edit_leaves_what_was_committed_before_it(toy):
+    toy.run("A=4.0")
+    commit_a_change(toy, "SLEEP = 0", "SLEEP = 0.0")
+    toy.edit("params.py", "B = 5.0", "B = 4.0")
+    toy.cli("try", "-m", "my idea")
+    toy.cli("undo", 2)
+    assert toy.git("show", "HEAD:params.py") == "A = 4.0\nB = 5.0\nNOISE = 0\nSLEEP = 0.0"
+
+
 def test_a_keep_waits_for_a_rebase(toy):
     with hold(toy, 4.0) as held:
         runner = start(toy, "A=4.0", "time.sleep(60)", flags=["--tag", "t"])
@@ -195,8 +204,13 @@ class User:
     def undo(self):
         self.kill()
         kept = [e["number"] for e in self.toy.events("judged") if e["number"] and e["verdict"]["status"] == "keep"]
-        command = Fork(self.toy, "undo", self.chance.choice(kept or [1]))
+        number = self.chance.choice(kept or [1])
+        command = Fork(self.toy, "undo", number)
         assert command.wait() in (0, 1, 2)
+        if command.returncode == 0:  # lines that were uncommitted at a `try` are part of the edit that is taken back
+            edit = self.toy.git("show", "--unified=0", f"refs/autoresearch/t/kept/{number}")
+            self.committed = [line for line in self.committed if line not in edit]
+            self.uncommitted = [line for line in self.uncommitted if line not in edit]
         assert "Traceback" not in command.text
 
     def kill(self):

@@ -13,6 +13,7 @@ from autoresearch.program.program import load
 from autoresearch.record import changes, checkout
 from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import carry, collisions
+from autoresearch.record.git import Git
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session import opening
 from autoresearch.session.stopping import STOPPED
@@ -76,7 +77,7 @@ def undo(workspace: Workspace, history: History | None, origin: History, kept: E
     if kept not in origin.kept:
         numbers = ", ".join(str(experiment.number) for experiment in origin.kept) or "nothing"
         raise SetupError(f"{name} is not a kept change, so there is nothing to take back. Kept: {numbers}.")
-    before = [origin.baseline, *origin.kept][origin.kept.index(kept)].commit
+    before = _without_its_own_change(git, origin, kept)
     present = history.best.commit if history else checkout.working_tree(workspace, origin.task)
     without = carry(git, kept.commit, before, present)
     if not git.differences(present, without):
@@ -101,6 +102,14 @@ def undo(workspace: Workspace, history: History | None, origin: History, kept: E
         undoes=(origin.tag, kept.number),
         reason=one_line(redact(reason), 600),
     )
+
+
+def _without_its_own_change(git: Git, history: History, kept: Experiment) -> str:
+    """A tried edit also holds what the user had committed before it, and an undo must leave that."""
+    landed = kept.branch_commit
+    if kept.wish and kept.wish.tree and landed and git.has(landed) and git.differences(f"{landed}^", landed):
+        return carry(git, landed, f"{landed}^", kept.commit)
+    return [history.baseline, *history.kept][history.kept.index(kept)].commit
 
 
 def _experiment(history: History, wish: Wish) -> Experiment | None:
