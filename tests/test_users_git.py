@@ -174,7 +174,11 @@ class User:
         self.write()
         self.toy.git("stash", "-q")
         self.keep()
-        self.toy.git("stash", "pop", "-q")
+        # A keep leaves a file with uncommitted edits alone, so the stash may hold an older A, and conflict.
+        if self.toy.call("git", "stash", "pop", "-q", status=None).returncode:
+            self.toy.git("checkout", "--theirs", "params.py")
+            self.toy.git("reset", "-q")
+            self.toy.git("stash", "drop", "-q")
 
     def clean(self):
         self.toy.git("clean", "-qfd")
