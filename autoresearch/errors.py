@@ -11,3 +11,7 @@ class SetupError(AutoresearchError):
     """Wrong usage or set-up."""
 
     exit_status = 2
+
+
+def first_error(error: BaseException) -> BaseException:
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

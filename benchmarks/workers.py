@@ -18,14 +18,14 @@ from unittest.mock import patch
 
 from kit import Space, throwaway, toy_space
 
-from autoresearch.agents.agent import Brief, Reply
-from autoresearch.agents.program import CommandAgent
+from autoresearch.agents.agent import Reply, TurnInput
+from autoresearch.agents.command import CommandAgent
 from autoresearch.cli.view import PlainView
+from autoresearch.commands.run import run_session
+from autoresearch.commands.signals import drive
 from autoresearch.lab.executor import Job, LocalExecutor, Outcome, OutputListener
 from autoresearch.process.child import Exit
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.driver import drive
-from autoresearch.session.launch import run_session
 
 # One idea in ten is a gain.
 AGENT = 'n=$AUTORESEARCH_TURN; [ $((n % 10)) = 0 ] && echo "A=-$n" > params.sh || echo "A=$n" > params.sh'
@@ -62,8 +62,8 @@ def thousand() -> None:
         on_line("loss: 1", "stdout")
         return Outcome(Exit(0), [])
 
-    async def take_turn(_: Any, brief: Brief) -> Reply:
-        (brief.folder / "params.sh").write_text(f"A={brief.turn}\n")
+    async def take_turn(_: Any, turn_input: TurnInput) -> Reply:
+        (turn_input.folder / "params.sh").write_text(f"A={turn_input.turn}\n")
         return Reply("an idea")
 
     with throwaway() as space:

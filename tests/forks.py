@@ -15,7 +15,7 @@ from spaces import wait_until
 from autoresearch import cli
 from autoresearch.process import secrets, tree
 
-for module in ("session.launch", "cli.view", "report.sources", "report.terminal"):
+for module in ("commands.run", "cli.view", "report.sources", "report.terminal"):
     importlib.import_module(f"autoresearch.{module}")
 for module in ("git", "filelock"):
     importlib.import_module(module)

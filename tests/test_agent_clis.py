@@ -11,8 +11,8 @@ from spaces import PROJECT, wait_until
 from subscriptions import Provider, log_in
 from test_init import DESIGN, HONEST
 
+from autoresearch.agents.pool import FIRST_LIMIT_WAIT
 from autoresearch.process.sandbox import landlock_version
-from autoresearch.session.roster import FIRST_LIMIT_WAIT
 
 pytestmark = pytest.mark.agent_cli
 INSTALLED = PROJECT / ".agents" / "node_modules" / ".bin"

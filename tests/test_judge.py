@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from autoresearch.agents.pool import AgentState
 from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import History
@@ -13,7 +14,6 @@ from autoresearch.judge.judge import Judge
 from autoresearch.judge.noise import measure_noise, t_quantile
 from autoresearch.judge.rules import RULES
 from autoresearch.search.planner import Planner
-from autoresearch.session.roster import Member
 
 TASK = Task(edit=["train.py"], run="python train.py", metric="loss", direction="minimize")
 
@@ -92,7 +92,7 @@ def test_the_prompt_stays_bounded_and_accounts_for_every_keep(program):
 
 
 def test_a_limit_with_no_reset_time_is_tried_at_most_three_times_in_ten_minutes(monkeypatch):
-    member, tries = Member(agent=None, prompter=None), [0.0]
+    member, tries = AgentState(agent=None, prompter=None), [0.0]
     while tries[-1] < 600:
         for clock in ("time.time", "time.monotonic"):
             monkeypatch.setattr(clock, lambda: tries[-1])

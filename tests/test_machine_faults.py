@@ -16,9 +16,9 @@ import pytest
 from forks import Fork, hold, replace_call, start
 from spaces import wait_until
 
+from autoresearch.agents.pool import AgentState
 from autoresearch.record import git
-from autoresearch.session import checks, slot
-from autoresearch.session.roster import Member
+from autoresearch.session import preflight, slot
 
 SCORES = ["10.000000", "9.000000", "8.000000"]
 GPU_LOST = "RuntimeError: No CUDA GPUs are available"
@@ -146,7 +146,7 @@ def test_a_full_disk_stops_the_session_with_its_cause(toy, small_disk, holds):
         for kind in ("user", "mnt"):
             assert libc.setns(os.open(f"/proc/{keeper}/ns/{kind}", os.O_RDONLY), 0) == 0
         os.chdir(inside / "project" if holds == "workspace" else toy.root)
-        checks.LEAST_FREE_BYTES = 0
+        preflight.LEAST_FREE_BYTES = 0
         without_pauses()
 
     with hold(toy, 4.0) as held:
@@ -230,7 +230,7 @@ def test_a_clock_that_jumps_changes_no_wait_and_no_time_limit(toy, days):
     noted = []
 
     def prepare():
-        replace_call(Member, "note", lambda call, *_: noted.append(call()))  # from here on, the agent is waited for
+        replace_call(AgentState, "note", lambda call, *_: noted.append(call()))  # from here on, the agent is waited for
         clock_jumps(days * 86400, when=lambda: bool(noted))
 
     runner = start(toy, overloaded, "A=4.0", experiments=1, flags=["--for", "1h"], prepare=prepare)

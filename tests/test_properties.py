@@ -16,9 +16,10 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from autoresearch.agents.edits import EditError, apply_edits
 from autoresearch.agents.failures import classify
 from autoresearch.agents.reply import read_idea
+from autoresearch.agents.search_replace import EditError, apply_edits
+from autoresearch.edits.merge import merge_lines
 from autoresearch.errors import SetupError
 from autoresearch.harness.merges import learn_tokens
 from autoresearch.history import events
@@ -29,7 +30,6 @@ from autoresearch.lab.output import MOST_NAMES, MOST_POINTS, Output
 from autoresearch.program.program import load
 from autoresearch.program.settings import Settings
 from autoresearch.record.journal import Journal
-from autoresearch.record.merge import merge_lines
 from autoresearch.record.results import Results
 from autoresearch.report.log import read_log
 from autoresearch.report.summary import summarise

@@ -4,15 +4,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from autoresearch.agents.constants import find_constants
-from autoresearch.agents.edits import apply_edits
 from autoresearch.agents.failures import classify, reset_time
 from autoresearch.agents.markup import EditError
 from autoresearch.agents.reply import Idea, read_idea
+from autoresearch.agents.search_replace import apply_edits
+from autoresearch.edits.constants import find_constants
+from autoresearch.edits.merge import merge_lines
 from autoresearch.errors import SetupError
 from autoresearch.lab.environment import with_interpreter_quoted
 from autoresearch.lab.output import Output
-from autoresearch.record.merge import merge_lines
 
 
 @pytest.mark.parametrize(

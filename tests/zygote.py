@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-PRELOADED = [f"autoresearch.{name}" for name in ("cli", "cli.view", "session.launch", "report.terminal")]
+PRELOADED = [f"autoresearch.{name}" for name in ("cli", "cli.view", "commands.run", "report.terminal")]
 PRELOADED += ["git", "filelock", "openai", "optuna"]
 ENV = {"LANG": "C.UTF-8"}
 

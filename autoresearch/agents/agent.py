@@ -55,7 +55,7 @@ class Options(BaseModel):
 
 
 @dataclass(frozen=True)
-class Brief:
+class TurnInput:
     turn: int
     prompt: str
     folder: Path  # the copy to edit
@@ -99,7 +99,7 @@ class Agent(Protocol):
     def check(self, folder: Path, files: list[str]) -> None:
         """Raises SetupError, with the fix, if a turn could not work. It spends nothing."""
 
-    async def take_turn(self, brief: Brief) -> Reply: ...
+    async def take_turn(self, turn_input: TurnInput) -> Reply: ...
 
 
 def priced(usage: Usage, options: Options) -> Usage:

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from autoresearch.agents.agent import AbsentError, Brief, Options, Reply, total
-from autoresearch.agents.edits import LONGEST_REPLY, apply_edits
+from autoresearch.agents.agent import AbsentError, Options, Reply, TurnInput, total
 from autoresearch.agents.endpoint import Answer, Endpoint, Message
 from autoresearch.agents.markup import EditError, without_thoughts
+from autoresearch.agents.search_replace import LONGEST_REPLY, apply_edits
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure
 
@@ -72,25 +72,27 @@ class ApiAgent:
         if self.base_url == OPENAI and not self.key:
             raise AbsentError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for another endpoint.")
 
-    async def take_turn(self, brief: Brief) -> Reply:
-        files = {name: (brief.folder / name).read_bytes().decode(errors="surrogateescape") for name in brief.files}
-        form = "" if brief.role and not files else FORMAT.format(example=next(iter(files), "file.txt"))
-        messages = [{"role": "user", "content": brief.prompt + form}]
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
+        files = {
+            name: (turn_input.folder / name).read_bytes().decode(errors="surrogateescape") for name in turn_input.files
+        }
+        form = "" if turn_input.role and not files else FORMAT.format(example=next(iter(files), "file.txt"))
+        messages = [{"role": "user", "content": turn_input.prompt + form}]
         answers: list[Answer] = []
         for _ in range(MOST_ASKS):
             spent = total([answer.usage for answer in answers]).cost or 0
-            answer = await self.ask(messages, None if brief.allowance is None else brief.allowance - spent)
+            answer = await self.ask(messages, None if turn_input.allowance is None else turn_input.allowance - spent)
             answers.append(answer)
-            brief.log.add(f"--- the model\n{answer.text}")
+            turn_input.log.add(f"--- the model\n{answer.text}")
             text = without_thoughts(answer.text[: LONGEST_REPLY + 1])
             failure = answer.failure
-            is_a_note = not form or (brief.role and "<<<<<<<" not in text)
+            is_a_note = not form or (turn_input.role and "<<<<<<<" not in text)
             if failure or (is_a_note and not answer.is_cut):
                 break
-            problem = CUT_SHORT if answer.is_cut else _apply(answer.text, files, brief.folder)
+            problem = CUT_SHORT if answer.is_cut else _apply(answer.text, files, turn_input.folder)
             if not problem:
                 break
-            brief.log.add(f"--- the runner\n{problem}")
+            turn_input.log.add(f"--- the runner\n{problem}")
             request = "Send the whole edit again, and end with the line of JSON." if form else "Reply again."
             messages.append({"role": "assistant", "content": text.strip() or "(nothing)"})
             messages.append({"role": "user", "content": f"{problem}\n\nNothing was changed. {request}"})

@@ -7,10 +7,10 @@ from autoresearch.agents.agent import AbsentError, Agent, Options
 from autoresearch.agents.api import ApiAgent
 from autoresearch.agents.claude import Claude
 from autoresearch.agents.codex import Codex
+from autoresearch.agents.command import CommandAgent
 from autoresearch.agents.gemini import Gemini
 from autoresearch.agents.ollama import Ollama
 from autoresearch.agents.opencode import Opencode
-from autoresearch.agents.program import CommandAgent
 from autoresearch.agents.tuner import Tuner
 from autoresearch.errors import SetupError
 

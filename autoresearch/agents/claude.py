@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import Brief
+from autoresearch.agents.agent import TurnInput
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
 
@@ -50,9 +50,9 @@ class Claude(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
 
-    def arguments(self, brief: Brief) -> list[str]:
+    def arguments(self, turn_input: TurnInput) -> list[str]:
         editable = [
-            f"Edit(./{pattern.rstrip('/')}{below})" for pattern in brief.history.task.edit for below in ("", "/**")
+            f"Edit(./{pattern.rstrip('/')}{below})" for pattern in turn_input.history.task.edit for below in ("", "/**")
         ]
         helpers = {key: value for key, value in self._login_settings().items() if key != "env"}
         return [
@@ -60,17 +60,17 @@ class Claude(CliAgent):
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             *("--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"),
             *("--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)),
-            *(() if brief.allowance is None else ("--max-budget-usd", f"{brief.allowance:.6f}")),
+            *(() if turn_input.allowance is None else ("--max-budget-usd", f"{turn_input.allowance:.6f}")),
             *self.model_flag(),
         ]
 
-    def variables(self, brief: Brief) -> dict[str, str]:
+    def variables(self, turn_input: TurnInput) -> dict[str, str]:
         # Not through --settings, since anyone can read a command line.
         own = {name: str(value) for name, value in self._login_settings().get("env", {}).items()}
         return own | {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
-            "CLAUDE_CODE_TMPDIR": str(brief.temporary),
+            "CLAUDE_CODE_TMPDIR": str(turn_input.temporary),
         }
 
     def read(self, event: Event, transcript: Transcript) -> None:

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import AbsentError, Brief, Options, Reply, priced, total
+from autoresearch.agents.agent import AbsentError, Options, Reply, TurnInput, priced, total
+from autoresearch.agents.command import run_program
 from autoresearch.agents.failures import classify, status_in, telling_line
-from autoresearch.agents.program import run_program
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -62,7 +62,7 @@ class CliAgent(ABC):
         """Its configuration, which it must be able to write to renew a login."""
 
     @abstractmethod
-    def arguments(self, brief: Brief) -> list[str]: ...
+    def arguments(self, turn_input: TurnInput) -> list[str]: ...
 
     @abstractmethod
     def read(self, event: Event, transcript: Transcript) -> None: ...
@@ -70,7 +70,7 @@ class CliAgent(ABC):
     def read_error(self, line: str, transcript: Transcript) -> None:  # noqa: B027 (most have nothing to find there)
         """Called for each line of its error output."""
 
-    def variables(self, brief: Brief) -> dict[str, str]:
+    def variables(self, turn_input: TurnInput) -> dict[str, str]:
         return {}
 
     def check(self, folder: Path, files: list[str]) -> None:
@@ -94,24 +94,24 @@ class CliAgent(ABC):
         if found and (0, 0, 0) < _numbers(found[0]) < _numbers(self.oldest_version):
             raise SetupError(f"{self.program} {found[0]} is too old: a turn needs {self.oldest_version}. Run: {update}")
 
-    async def take_turn(self, brief: Brief) -> Reply:
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
         transcript = Transcript()
 
         def on_line(line: str) -> None:
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # a line that is no event of ours
                 self.read(json.loads(line), transcript)
             spent = priced(total(transcript.usages), self.options).cost or 0
-            if brief.allowance is not None and spent > brief.allowance and not transcript.is_complete:
+            if turn_input.allowance is not None and spent > turn_input.allowance and not transcript.is_complete:
                 transcript.failure = Failure(kind="budget", message="the turn reached --max-cost")
                 raise EndTurnError
 
         for path in self.own_paths():
             if not path.suffix:
                 path.mkdir(parents=True, exist_ok=True)
-        argv, env = [self.program, *self.arguments(brief)], self.variables(brief)
+        argv, env = [self.program, *self.arguments(turn_input)], self.variables(turn_input)
         with suppress(EndTurnError):
             exit, errors = await run_program(
-                brief, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)
+                turn_input, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)
             )
             if transcript.complaint:
                 transcript.failure = self.failure(transcript.complaint, status_in(errors))

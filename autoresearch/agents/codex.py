@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from autoresearch.agents.agent import Brief
+from autoresearch.agents.agent import TurnInput
 from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
 
@@ -28,9 +28,9 @@ class Codex(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path("CODEX_HOME", ".codex")]
 
-    def arguments(self, brief: Brief) -> list[str]:
+    def arguments(self, turn_input: TurnInput) -> list[str]:
         # Its own sandbox cannot start inside Landlock, which then does the same work.
-        sandbox = "danger-full-access" if brief.sandbox else "workspace-write"
+        sandbox = "danger-full-access" if turn_input.sandbox else "workspace-write"
         settings = ("approval_policy=never", "web_search=disabled", "sandbox_workspace_write.exclude_slash_tmp=true")
         return [
             *("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox),

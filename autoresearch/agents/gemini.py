@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from autoresearch.agents.agent import Brief, Reply
+from autoresearch.agents.agent import Reply, TurnInput
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
@@ -51,20 +51,20 @@ class Gemini(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path("GEMINI_CLI_HOME", "") / ".gemini"]
 
-    def arguments(self, brief: Brief) -> list[str]:
+    def arguments(self, turn_input: TurnInput) -> list[str]:
         return ["--skip-trust", "--approval-mode", "auto_edit", "--output-format", "stream-json", *self.model_flag()]
 
-    def variables(self, brief: Brief) -> dict[str, str]:
+    def variables(self, turn_input: TurnInput) -> dict[str, str]:
         return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
 
-    async def take_turn(self, brief: Brief) -> Reply:
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
         """It is set up through the copy's own settings, so that the user's stay as they are, login included."""
-        path = brief.folder / ".gemini" / "settings.json"
+        path = turn_input.folder / ".gemini" / "settings.json"
         original = path.read_bytes() if path.exists() else None
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(SETTINGS))
         try:
-            return await super().take_turn(brief)
+            return await super().take_turn(turn_input)
         finally:
             path.unlink(missing_ok=True)
             if original is not None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import Brief, Reply
+from autoresearch.agents.agent import Reply, TurnInput
 from autoresearch.agents.api import ApiAgent
 from autoresearch.agents.endpoint import Answer, Message
 from autoresearch.errors import SetupError
@@ -53,9 +53,9 @@ class Ollama(ApiAgent):
         if problem := self._too_long(PROMPT_BYTES + sum(path.stat().st_size for path in texts if path.is_file())):
             raise SetupError(f"{problem}.")
 
-    async def take_turn(self, brief: Brief) -> Reply:
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
         try:
-            reply = await super().take_turn(brief)
+            reply = await super().take_turn(turn_input)
         finally:
             await asyncio.to_thread(self._unload)
         return replace(reply, usage=reply.usage.model_copy(update={"cost": reply.usage.cost or 0.0}))

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from autoresearch.agents.agent import AbsentError, Brief
+from autoresearch.agents.agent import AbsentError, TurnInput
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, EndTurnError, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
@@ -41,13 +41,13 @@ class Opencode(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]
 
-    def arguments(self, brief: Brief) -> list[str]:
+    def arguments(self, turn_input: TurnInput) -> list[str]:
         return [
             *("run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"),
-            *("--dir", str(brief.folder), *self.model_flag()),
+            *("--dir", str(turn_input.folder), *self.model_flag()),
         ]
 
-    def variables(self, brief: Brief) -> dict[str, str]:
+    def variables(self, turn_input: TurnInput) -> dict[str, str]:
         try:
             settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}") | SETTINGS
         except (ValueError, TypeError) as error:

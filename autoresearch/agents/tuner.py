@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents import tuner_steering as steer
-from autoresearch.agents.agent import Brief, Options, Reply
-from autoresearch.agents.constants import Constant, find_constants
+from autoresearch.agents.agent import Options, Reply, TurnInput
 from autoresearch.agents.tuner_steering import Moves, Point, Space
+from autoresearch.edits.constants import Constant, find_constants
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -49,50 +49,52 @@ class Tuner:
                 "Mark one, as in `RATE = 0.9  # tune: 0.5..0.99`, or choose another agent with --agent."
             )
 
-    async def take_turn(self, brief: Brief) -> Reply:
-        history, free = brief.history, Usage(cost=0)
-        space = _constants(brief.files, lambda name: (brief.folder / name).read_bytes())
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
+        history, free = turn_input.history, Usage(cost=0)
+        space = _constants(turn_input.files, lambda name: (turn_input.folder / name).read_bytes())
         # Read here, since the history goes on changing while the thread works.
         experiments = [*history.experiments[-REMEMBERED_TRIALS:], history.best]
         commits = {experiment.commit: (experiment.height, bool(experiment.verdict)) for experiment in experiments}
         commits |= {proposal.draft: (None, False) for proposal in history.waiting.values()}
 
         def choose() -> Moves:
-            return _choose(brief, space, [Tried(self._point(brief, c), *outcome) for c, outcome in commits.items()])
+            return _choose(
+                turn_input, space, [Tried(self._point(turn_input, c), *outcome) for c, outcome in commits.items()]
+            )
 
         if not (moves := await asyncio.to_thread(choose)):
             failure = Failure(kind="exhausted", message="it found no setting that has not been tried")
             return Reply(usage=free, failure=failure)
         for key in sorted(moves, key=lambda key: space[key].span, reverse=True):  # so that the spans ahead still hold
-            path, (start, end) = brief.folder / key[0], space[key].span
+            path, (start, end) = turn_input.folder / key[0], space[key].span
             text = _decode(path.read_bytes())
             path.write_bytes((text[:start] + moves[key] + text[end:]).encode(errors="surrogateescape"))
         return Reply(", ".join(f"{key[1]} {space[key].value:g} -> {value}" for key, value in moves.items()), free)
 
-    def _point(self, brief: Brief, commit: str) -> Point:
+    def _point(self, turn_input: TurnInput, commit: str) -> Point:
         if commit not in self._points:
             try:
-                constants = _constants(brief.files, lambda name: brief.read(commit, name))
+                constants = _constants(turn_input.files, lambda name: turn_input.read(commit, name))
             except SetupError:  # another agent broke a mark in that experiment
                 constants = {}
             self._points[commit] = {key: constant.value for key, constant in constants.items()}
         return self._points[commit]
 
 
-def _choose(brief: Brief, space: Space, tried: list[Tried]) -> Moves:
+def _choose(turn_input: TurnInput, space: Space, tried: list[Tried]) -> Moves:
     """The first moves from the best that lead somewhere new."""
-    best, top = {key: constant.value for key, constant in space.items()}, brief.history.best.height or 0.0
-    tried += [Tried(best | values, top + gain, True) for values, gain in steer.remembered_failures(brief, space)]
-    points, space = [best, *(trial.point for trial in tried)], steer.within_terms(brief, space)
-    for moves in chain(steer.known_moves(brief, space), _draws(brief, space, tried, points) if space else ()):
+    best, top = {key: constant.value for key, constant in space.items()}, turn_input.history.best.height or 0.0
+    tried += [Tried(best | values, top + gain, True) for values, gain in steer.remembered_failures(turn_input, space)]
+    points, space = [best, *(trial.point for trial in tried)], steer.within_terms(turn_input, space)
+    for moves in chain(steer.known_moves(turn_input, space), _draws(turn_input, space, tried, points) if space else ()):
         if best | {key: float(text) for key, text in moves.items()} not in points:
             return {key: text for key, text in moves.items() if float(text) != best[key]}
     return {}
 
 
-def _draws(brief: Brief, space: Space, tried: list[Tried], points: list[Point]) -> Iterator[Moves]:
-    chance = random.Random(brief.history.began.seed_offset + brief.turn)
-    is_bold, suggested = brief.assignment.operator in ("draft", "bolder"), steer.suggested(brief, space)
+def _draws(turn_input: TurnInput, space: Space, tried: list[Tried], points: list[Point]) -> Iterator[Moves]:
+    chance = random.Random(turn_input.history.began.seed_offset + turn_input.turn)
+    is_bold, suggested = turn_input.assignment.operator in ("draft", "bolder"), steer.suggested(turn_input, space)
     values_tried = {key: len({point.get(key) for point in points}) for key in space}
     for draw in range(DRAWS):
         is_early = draw < DRAWS // 3  # after that, TPE and the suggested category seem to give only repeats

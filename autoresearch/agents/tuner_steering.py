@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from autoresearch.agents.agent import Brief
-from autoresearch.agents.constants import Constant
+from autoresearch.agents.agent import TurnInput
+from autoresearch.edits.constants import Constant
 from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 
@@ -13,20 +13,20 @@ Space = dict[Key, Constant]
 Moves = dict[Key, str]  # new values, as they are written
 
 
-def _category(brief: Brief, key: Key) -> str:
-    return Categories(brief.planner.strategy.categories if brief.planner else {}).of_constant(key[1])
+def _category(turn_input: TurnInput, key: Key) -> str:
+    return Categories(turn_input.planner.strategy.categories if turn_input.planner else {}).of_constant(key[1])
 
 
-def within_terms(brief: Brief, space: Space) -> Space:
+def within_terms(turn_input: TurnInput, space: Space) -> Space:
     """Where a phase leaves it nothing, it takes what the user's own scope allows, and the gate decides."""
-    terms = brief.assignment.terms
+    terms = turn_input.assignment.terms
     scoped = {
         key: constant
         for key, constant in space.items()
         if matches(key[1], terms.constants or ["*"])
         and (not terms.regions or (constant.region and matches(constant.region, terms.regions)))
     }
-    kinds = {key: _category(brief, key) for key in scoped}
+    kinds = {key: _category(turn_input, key) for key in scoped}
     allowed = [
         key
         for key, kind in kinds.items()
@@ -36,18 +36,22 @@ def within_terms(brief: Brief, space: Space) -> Space:
     return {key: scoped[key] for key in named or allowed or scoped}
 
 
-def suggested(brief: Brief, space: Space) -> set[Key]:
-    return {key for key in space if _category(brief, key) == brief.assignment.category}
+def suggested(turn_input: TurnInput, space: Space) -> set[Key]:
+    return {key for key in space if _category(turn_input, key) == turn_input.assignment.category}
 
 
-def known_moves(brief: Brief, space: Space) -> Iterator[Moves]:
+def known_moves(turn_input: TurnInput, space: Space) -> Iterator[Moves]:
     """A combination or an ablation that was asked for. Until something is kept, what earlier sessions kept."""
-    assignment, history = brief.assignment, brief.history
+    assignment, history = turn_input.assignment, turn_input.history
     edits = [proposal.edit for number in assignment.others if (proposal := history.experiments[number].proposal)]
     if assignment.operator in ("combine", "ablate"):
         side = assignment.operator == "combine"
         yield _spelled({name: values[side] for edit in edits for name, values in edit.settings.items()}, space)
-    wins = [x for x in (brief.planner.lessons if brief.planner else ()) if x.status == "keep" and x.taken_back is None]
+    wins = [
+        x
+        for x in (turn_input.planner.lessons if turn_input.planner else ())
+        if x.status == "keep" and x.taken_back is None
+    ]
     latest = {name: new for lesson in wins for name, (_, new) in lesson.edit.settings.items()}
     groups = [
         list(latest),
@@ -57,8 +61,8 @@ def known_moves(brief: Brief, space: Space) -> Iterator[Moves]:
         yield _spelled({name: latest[name] for name in names}, space)
 
 
-def remembered_failures(brief: Brief, space: Space) -> Iterator[tuple[Point, float]]:
-    for lesson in (brief.planner.lessons if brief.planner else ())[-300:]:
+def remembered_failures(turn_input: TurnInput, space: Space) -> Iterator[tuple[Point, float]]:
+    for lesson in (turn_input.planner.lessons if turn_input.planner else ())[-300:]:
         values = _spelled({name: new for name, (_, new) in lesson.edit.settings.items()}, space)
         if values and lesson.status == "discard" and lesson.gain is not None and not lesson.edit.has_code:
             yield {key: float(text) for key, text in values.items()}, lesson.gain

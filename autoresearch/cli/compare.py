@@ -27,12 +27,12 @@ def compare(
 ) -> None:
     """Run several programs, agents or systems under matched seeds and budgets, and say whether they differ."""
     from autoresearch.cli.view import watching
+    from autoresearch.commands.compare import entrants, run_arms
+    from autoresearch.commands.signals import drive
+    from autoresearch.commands.suite import run_suite
     from autoresearch.process.awake import kept_awake
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import comparison, suite, terminal
-    from autoresearch.session.compare import entrants, run_arms
-    from autoresearch.session.driver import drive
-    from autoresearch.session.suite import run_suite
 
     agents = [{"agent": name} for name in agent or []] + [{"agent_command": text} for text in agent_command or []]
     agents = agents or [options.given(agent=os.environ.get("AUTORESEARCH_AGENT") or None)]

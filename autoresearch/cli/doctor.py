@@ -18,7 +18,7 @@ def doctor(
 ) -> None:
     """Check git, disk, device, data, confinement and the agent, and test the evaluator."""
     from autoresearch.cli.findings import show_findings
-    from autoresearch.session.doctor import examine
+    from autoresearch.commands.doctor import examine
 
     if quick and full:
         raise typer.BadParameter("Give --quick or --full, not both.")

@@ -11,11 +11,11 @@ def export(
 ) -> None:
     """Put the best's code and artifacts in a folder."""
     from autoresearch.cli.view import watching
+    from autoresearch.commands.export import export_experiment
+    from autoresearch.commands.signals import drive
     from autoresearch.program.values import duration, read_flag
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
-    from autoresearch.session.driver import drive
-    from autoresearch.session.export import export_experiment
 
     seconds = None if budget is None else read_flag("budget", duration, budget)
     workspace = Workspace.find(Path.cwd())

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable
 from rich.text import Text
 
 from autoresearch.cli.view import watching
-from autoresearch.session.driver import drive
-from autoresearch.session.evaluator import Finding
+from autoresearch.commands.check_evaluator import Finding
+from autoresearch.commands.signals import drive
 from autoresearch.session.observer import Observer
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}

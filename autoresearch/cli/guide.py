@@ -11,6 +11,11 @@ import typer
 
 from autoresearch.cli.findings import show_findings
 from autoresearch.cli.view import watching
+from autoresearch.commands import init
+from autoresearch.commands.bench import Attempt, Bench
+from autoresearch.commands.check_evaluator import Finding, try_evaluator
+from autoresearch.commands.design_task import Designer, DesignError, designing_agent
+from autoresearch.commands.signals import drive
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.lab.confinement import unprotected
@@ -19,21 +24,16 @@ from autoresearch.process.secrets import redact
 from autoresearch.program import starters, upstream, values
 from autoresearch.program.program import Flags, load
 from autoresearch.program.settings import Settings, read_direction
-from autoresearch.record.adoption import ensure_repository
 from autoresearch.record.checkout import working_tree
+from autoresearch.record.untracked import ensure_repository
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session import founding
-from autoresearch.session.bench import Attempt, Bench
-from autoresearch.session.designer import Designer, DesignError, designing_agent
-from autoresearch.session.driver import drive
-from autoresearch.session.evaluator import Finding, try_evaluator
 
 MOST_DESIGNS = 3
 USAGE = "autoresearch init --edit solver.py --run 'python3 bench.py' --metric seconds --direction minimize"
 
 
 def copy(here: Path, name: str, quick: bool) -> Path:
-    workspace = founding.copy_starter(name, here)
+    workspace = init.copy_starter(name, here)
     _say(f"Made the {name} workspace in {workspace.root}. Its {PROGRAM} says what it does.")
     if name == starters.NANOGPT:  # its data is a download, and its run takes minutes
         _say("`autoresearch doctor` prepares the data and tests the evaluator.")
@@ -49,9 +49,9 @@ def copy(here: Path, name: str, quick: bool) -> Path:
 
 
 def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
-    founding.refuse_a_second_program(here)
+    init.refuse_a_second_program(here)
     defaults = upstream.defaults(here) if upstream.is_checkout(here) else {}
-    own = founding.OwnTask(Workspace(here), defaults | keys)
+    own = init.OwnTask(Workspace(here), defaults | keys)
     if "edit" not in keys:
         question = "Which files may the agent change (globs work)?"
         own.keys["edit"] = _ask("edit", question, shlex.split, shlex.join(defaults.get("edit", [])))
@@ -77,7 +77,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
         _say(*own.write())
 
 
-def _pass_the_test(own: founding.OwnTask) -> None:
+def _pass_the_test(own: init.OwnTask) -> None:
     if _test(own.workspace, own.settings, own.tree, own.first)[-1].state == "failed":
         raise SetupError(
             f"{PROGRAM} was not written. Mend that and run this again, or add --quick to write it untested."

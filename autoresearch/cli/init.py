@@ -34,7 +34,7 @@ def init(
     """Make a workspace: for your own task, from an example, or in an empty folder for nanoGPT."""
     from autoresearch.cli import guide
     from autoresearch.program import starters
-    from autoresearch.record.adoption import is_empty
+    from autoresearch.record.untracked import is_empty
 
     if more and not edit:
         raise SetupError(f"`init` takes no argument such as {more[0]!r}. It works in this folder; see `init --help`.")

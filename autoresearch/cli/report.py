@@ -37,7 +37,7 @@ def report(
     if as_json + as_markdown + memory + suggest > 1 or ((memory or suggest) and (html or plot)):
         raise SetupError("--json and --markdown exclude each other, and --memory and --suggest each stand alone.")
     if memory:
-        from autoresearch.session.suggest import remembered
+        from autoresearch.commands.suggest import remembered
 
         return print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
     workspace, summary = _gather(file, tag, metric, direction)

@@ -28,10 +28,10 @@ def run(
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.commands.run import run_session
+    from autoresearch.commands.signals import drive
     from autoresearch.process.awake import kept_awake
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.driver import drive
-    from autoresearch.session.launch import run_session
 
     flags = options.given(
         agent=agent,

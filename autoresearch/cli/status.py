@@ -15,8 +15,8 @@ def status(watch: Annotated[bool, Option("--watch", help="Follow it until the ru
     from autoresearch.cli.panel import Panel
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.record.follower import Follower
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.follower import Follower
 
     workspace, console = Workspace.find(Path.cwd()), Console(highlight=False)
     follower = Follower.of_runner(workspace, wait=watch)

@@ -16,9 +16,9 @@ def stop(
 ) -> None:
     """End the session, after this experiment or now."""
     from autoresearch.cli.verify import verify
+    from autoresearch.commands.stop import Ending
     from autoresearch.history.wording import duration
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.ending import Ending
 
     ending = Ending(Workspace.find(Path.cwd()))
     if ending.ended:

@@ -9,12 +9,12 @@ import typer
 from rich.text import Text
 
 from autoresearch.cli.view import watching
+from autoresearch.commands.signals import drive
+from autoresearch.commands.suggest import draft
 from autoresearch.errors import SetupError
 from autoresearch.program.program import Flags
 from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.driver import drive
-from autoresearch.session.suggest import draft
 
 STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

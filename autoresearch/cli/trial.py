@@ -7,7 +7,7 @@ from autoresearch.cli import options
 from autoresearch.errors import SetupError
 
 if TYPE_CHECKING:
-    from autoresearch.history.values import Wish
+    from autoresearch.history.values import UserRequest
     from autoresearch.record.workspace import Workspace
 
 
@@ -19,14 +19,17 @@ def try_(
     agent_command: options.AgentCommand = None,
 ) -> None:
     """Put your own edit, or an idea in words, to the test."""
+    from autoresearch.commands import try_edit, user_requests
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session import hand
 
     if message is not None and idea is not None:
         raise SetupError("-m describes an edit that you made, and --idea asks the agent for one. Give one of them.")
     workspace = Workspace.find(Path.cwd())
-    history = hand.session_in_hand(workspace)
-    wish = hand.edit(workspace, history, message or "", print) if idea is None else hand.idea(idea)
+    history = user_requests.session_in_hand(workspace)
+    if idea is None:
+        wish = try_edit.edit_request(workspace, history, message or "", print)
+    else:
+        wish = try_edit.idea_request(idea)
     _put_to_the_test(workspace, wish, options.given(agent=agent, model=model, agent_command=agent_command))
 
 
@@ -35,24 +38,25 @@ def undo(
     reason: Annotated[str, Option(metavar="TEXT", help="Why; later prompts say so.")] = "",
 ) -> None:
     """Take back one kept change as a new commit, and measure the result."""
+    from autoresearch.commands import user_requests
+    from autoresearch.commands.undo import undo_request
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
-    from autoresearch.session import hand
 
     workspace = Workspace.find(Path.cwd())
-    history = hand.session_in_hand(workspace)
-    wish = hand.undo(workspace, history, *find_experiment(workspace, number), reason)
+    history = user_requests.session_in_hand(workspace)
+    wish = undo_request(workspace, history, *find_experiment(workspace, number), reason)
     _put_to_the_test(workspace, wish, {})
 
 
-def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]) -> None:
+def _put_to_the_test(workspace: "Workspace", wish: "UserRequest", flags: dict[str, str]) -> None:
     from autoresearch.cli.view import watching
+    from autoresearch.commands import user_requests
+    from autoresearch.commands.signals import drive
+    from autoresearch.commands.user_requests import try_alone
     from autoresearch.history.events import Asked
+    from autoresearch.record.follower import Follower
     from autoresearch.record.pins import pinned
-    from autoresearch.session import hand
-    from autoresearch.session.driver import drive
-    from autoresearch.session.follower import Follower
-    from autoresearch.session.launch import try_alone
 
     with pinned(workspace.git, wish), watching() as view:
         if workspace.runner and not Follower.of_runner(workspace):
@@ -64,11 +68,11 @@ def _put_to_the_test(workspace: "Workspace", wish: "Wish", flags: dict[str, str]
             view.note(f"The runner takes this next{whose}. Ctrl-C stops the watching, not the trial.")
             view.attach(follower.record)
             history = follower.record.history
-            follower.wait(lambda: not hand.is_pending(follower.record.history, wish))
-            if hand.was_passed_over(history, wish):
+            follower.wait(lambda: not user_requests.is_pending(follower.record.history, wish))
+            if user_requests.was_passed_over(history, wish):
                 follower.wait()
                 history = None
         if not history:
             with workspace.lock():
-                history = drive(try_alone(workspace, hand.session_in_hand(workspace), wish, flags, view))
-    print(hand.outcome(history, wish))
+                history = drive(try_alone(workspace, user_requests.session_in_hand(workspace), wish, flags, view))
+    print(user_requests.outcome(history, wish))

@@ -5,9 +5,9 @@ def verify() -> None:
     """Check the gain: the baseline against the best, on three new seeds."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.commands.signals import drive
+    from autoresearch.commands.verify import verify_session
     from autoresearch.record.workspace import Workspace
-    from autoresearch.session.driver import drive
-    from autoresearch.session.launch import verify_session
 
     workspace = Workspace.find(Path.cwd())
     with workspace.lock(), watching() as view:

@@ -13,9 +13,9 @@ from autoresearch.history.values import (
     Run,
     Task,
     Usage,
+    UserRequest,
     Value,
     Verdict,
-    Wish,
 )
 
 FORMAT_VERSION = 1
@@ -57,7 +57,7 @@ class Launched(Stamped):
 
 class Asked(Stamped):
     type: Literal["asked"] = "asked"
-    wish: Wish
+    wish: UserRequest
 
 
 class StopAsked(Stamped):

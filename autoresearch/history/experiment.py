@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from autoresearch.history.values import Assignment, Proposal, Run, Verdict, Wish
+from autoresearch.history.values import Assignment, Proposal, Run, UserRequest, Verdict
 from autoresearch.history.wording import rounded_like
 
 
@@ -42,7 +42,7 @@ class Experiment:
         return self.proposal.assignment if self.proposal else Assignment(parent=0)
 
     @property
-    def wish(self) -> Wish | None:
+    def wish(self) -> UserRequest | None:
         return self.proposal.wish if self.proposal else None
 
     @property

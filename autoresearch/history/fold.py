@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.shelf import Lineup, Shelf
-from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, Ledger, Turn
-from autoresearch.history.values import Assignment, Proposal, Request, Run, Verdict, Wish, gain
+from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, CostTotals, Turn
+from autoresearch.history.values import Assignment, Proposal, Request, Run, UserRequest, Verdict, gain
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
 
@@ -33,9 +33,9 @@ class History:
         self.categories: Counter[str] = Counter()  # of all experiments
         self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
         self.checks: list[Run] = []
-        self.turns, self.ledger = Shelf[Turn](), Ledger()
+        self.turns, self.totals = Shelf[Turn](), CostTotals()
         self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
-        self.wishes: dict[str, Wish] = {}  # those that have no proposal yet
+        self.wishes: dict[str, UserRequest] = {}  # those that have no proposal yet
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
         self.open_turns: dict[int, Turn] = {}  # of this runner
         self.notes: dict[str, list[str]] = defaultdict(list)  # by role
@@ -96,13 +96,13 @@ class History:
 
     @property
     def cost(self) -> float:
-        return self.ledger.cost
+        return self.totals.cost
 
     @property
     def owes_the_user(self) -> bool:
         return bool(self.wishes) or any(proposal.wish for proposal in self.waiting.values())
 
-    def repeated_by(self, shape: str, wish: Wish | None) -> int | None:
+    def repeated_by(self, shape: str, wish: UserRequest | None) -> int | None:
         """The experiment that has tried this already. An undo may go back to any but the best."""
         number = self.shapes.get(shape)
         return None if wish and wish.undoes and number != self.best.number else number
@@ -142,7 +142,7 @@ class History:
                 self.stop_asked = event
             case events.TurnBegan():
                 self.turns[event.turn] = self.open_turns[event.turn] = turn = Turn(event)
-                self.ledger.begin(turn)
+                self.totals.begin(turn)
                 if event.assignment and event.assignment.repairs:
                     self.repair_attempts.add(event.assignment.repairs)
             case events.TurnEnded():
@@ -173,7 +173,7 @@ class History:
     def _end_turn(self, turn: Turn, event: events.TurnEnded) -> None:
         began = turn.began
         turn.seconds, turn.usage, turn.failure = event.elapsed - began.elapsed, event.usage, event.failure
-        self.ledger.end(turn)
+        self.totals.end(turn)
         if event.proposal:
             self.waiting[event.turn] = event.proposal
             self._has_an_edit |= began.member is not None

@@ -23,11 +23,11 @@ class Turn:
 
 
 @dataclass
-class Ledger:
+class CostTotals:
     """Of all turns, and of the edits by each agent's place under `agent`."""
 
     cost: float = 0.0  # in dollars, of the turns whose cost is known
-    dearest: float = 0.0
+    max_turn_cost: float = 0.0
     unpriced: int = 0  # turns that may be billed, and have not told their cost
     edits: Counter[int | None] = field(default_factory=Counter)
     paid_edits: int = 0
@@ -43,7 +43,7 @@ class Ledger:
         if not turn.failure:
             self.have_worked.add((turn.began.member, turn.agent))
         cost = turn.usage.cost or 0.0
-        self.cost, self.dearest = self.cost + cost, max(self.dearest, cost)
+        self.cost, self.max_turn_cost = self.cost + cost, max(self.max_turn_cost, cost)
         if turn.usage.cost is not None or (turn.failure and turn.failure.kind in PROVIDER_FAILURES):
             self.unpriced -= 1
         if cost and turn.began.assignment:

@@ -64,7 +64,7 @@ class Failure(Value):
     retry_at: float | None = None  # Unix time
 
 
-class Wish(Value):
+class UserRequest(Value):
     """What the user asked for with `try` or `undo`: an edit from `base` to `tree`, or else an idea in words."""
 
     id: str
@@ -83,7 +83,7 @@ class Threshold(Value):
         return self.amount * noise if self.in_noise else self.amount
 
 
-class Terms(Value):
+class Constraints(Value):
     """What the runner holds one edit to. None is no condition."""
 
     categories: list[str] | None = None
@@ -100,9 +100,9 @@ class Terms(Value):
     large_gain_lines: float | None = None  # so many added lines have to earn a large gain
 
     @property
-    def of_the_verdict(self) -> "Terms":
+    def of_the_verdict(self) -> "Constraints":
         """Without the conditions on the diff."""
-        return Terms(
+        return Constraints(
             **{name: getattr(self, name) for name in ("ceilings", "min_gain", "large_gain", "large_gain_lines")}
         )
 
@@ -125,7 +125,7 @@ class Assignment(Value):
     island: int | None = None
     phase: str | None = None
     root: int = 0  # the best when the phase began
-    terms: Terms = Terms()
+    terms: Constraints = Constraints()
 
     @property
     def start(self) -> int:
@@ -153,7 +153,7 @@ class Proposal(Value):
     description: str
     hypothesis: str = ""
     veto: str | None = None  # a reviewing role's
-    wish: Wish | None = None
+    wish: UserRequest | None = None
 
     @property
     def category(self) -> str:

@@ -12,7 +12,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Request, Verdict
-from autoresearch.judge import terms
+from autoresearch.judge import constraints
 from autoresearch.judge.noise import Noise, measure_noise, unit_of_gain
 from autoresearch.judge.rules import Rule
 
@@ -49,7 +49,7 @@ class Judge:
 
     def next_run(self, experiment: Experiment, history: History) -> Request | None:
         """Of the candidate, or of what it is compared with. It may be one that another slot has begun."""
-        if experiment is not history.baseline and terms.fault(experiment):
+        if experiment is not history.baseline and constraints.fault(experiment):
             return None
         if request := self.owed_run(history):
             return request
@@ -79,7 +79,7 @@ class Judge:
     def verdict(self, experiment: Experiment, history: History) -> Verdict:
         if experiment is history.baseline:
             return _baseline_verdict(history)
-        if fault := terms.fault(experiment):
+        if fault := constraints.fault(experiment):
             return fault
         comparison = self._compare(experiment, history.best, history)
         kept, remark = self._decide(experiment, comparison, history)
@@ -102,11 +102,11 @@ class Judge:
             return True, ", and taken back as you asked"
         if experiment.holds_undone:
             return False, ", but it builds on a change that you took back"
-        if remark := terms.simpler(experiment, gain, noise, history):
+        if remark := constraints.simpler(experiment, gain, noise, history):
             return True, f": {remark}"
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
-        if gain > 0 and (remark := terms.too_small(experiment, gain, unit_of_gain(history))):
+        if gain > 0 and (remark := constraints.too_small(experiment, gain, unit_of_gain(history))):
             return False, f": {remark}"
         if self._is_enough(comparison):
             return True, ""

@@ -1,8 +1,8 @@
 """The gates that need no process: scope and syntax."""
 
+from autoresearch.edits.parse import ParseError, meaning
 from autoresearch.history.values import Task, Verdict
 from autoresearch.history.wording import one_line
-from autoresearch.record.syntax import ParseError, meaning
 from autoresearch.record.workspace import Workspace
 
 

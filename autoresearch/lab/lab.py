@@ -10,7 +10,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Request, Run, Task, Verdict
-from autoresearch.judge.early import Fault, early_stop
+from autoresearch.judge.pruner import Fault, early_stop
 from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.executor import Executor, Job, Outcome

@@ -7,7 +7,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.record import checkout
-from autoresearch.record.drafts import carry, collisions
+from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import Entry, GitError
 from autoresearch.record.workspace import Workspace
 
@@ -79,7 +79,7 @@ class Branch:
             where = f"Its code is {self.ref(winner.number)}."
             message += f"\n{NOT_APPLIED}, because you changed the same lines of {', '.join(paths)}. {where}\n"
             return git.commit(f"{head}^{{tree}}", head, message)
-        return git.commit(carry(git, base, winner.commit, head), head, message)
+        return git.commit(rebase(git, base, winner.commit, head), head, message)
 
     def _last_landed(self, history: History) -> Experiment:
         return next((kept for kept in reversed(history.kept) if kept.branch_commit), history.baseline)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from autoresearch.edits.merge import collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
 from autoresearch.record.git import Entry, Git
-from autoresearch.record.merge import collide, merge_lines
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
 
@@ -72,7 +72,7 @@ def _check_storable(copy: Copy, path: str) -> None:
             raise UnstorableError(f"{path} holds a secret from the environment")
 
 
-def carry(git: Git, base: str, draft: str, onto: str) -> str:
+def rebase(git: Git, base: str, draft: str, onto: str) -> str:
     """The tree of `onto`, with what `draft` changed since `base`."""
     moved = {new.path: new for _, new in git.differences(base, onto)}
     entries = []

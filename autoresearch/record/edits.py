@@ -8,9 +8,10 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import PurePath
 
+from autoresearch.edits.parse import ParseError, meaning
+from autoresearch.edits.regions import split_regions
 from autoresearch.history.values import Edit
 from autoresearch.record.git import Entry, Git
-from autoresearch.record.syntax import ParseError, meaning
 
 MOST_NAMES, TOKENS_IN_A_LINE = 60, 10
 STRING = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`'''
@@ -21,9 +22,6 @@ COMMENTS = dict.fromkeys(".py .sh .rb .r .jl .pl .yaml .yml .toml .cfg .ini .con
 COMMENTS |= dict.fromkeys(".c .h .cc .cpp .hpp .cu .cuh .rs .go .java .kt .cs .swift .js .ts .zig".split(), SLASHES)  # noqa: SIM905
 CONSTANT = re.compile(r"""[\w\s#]*?["']?([A-Za-z_][\w.]*)["']?\s*(?::\s*[\w\[\], ]+\s*=|[=:])\s*(.{1,80}?)\s*[,;]?""")
 LITERAL = re.compile(rf"(?:{STRING}|\.?\d[\w.]*+|(?i:true|false|none|null)\b|[-+*/<()\[\], ])++")
-MARKER = re.compile(
-    r"^.*(?:(?:autoresearch: *begin|EVOLVE-BLOCK-START)\b *([\w-]*)|autoresearch: *end|EVOLVE-BLOCK-END).*$", re.M
-)
 
 
 class Edits:
@@ -74,22 +72,6 @@ class Edits:
         with suppress(ParseError):
             essence = meaning(entry.path, text.encode(errors="surrogateescape")) or essence
         return hashlib.sha256(ascii([entry.mode, essence]).encode()).hexdigest()
-
-
-def split_regions(text: str) -> dict[str, str]:
-    """The text of each marked region by its name, and under "" all the rest, with the markers."""
-    parts, name, position = {"": ""}, "", 0
-    for marker in MARKER.finditer(text):
-        parts[name] = parts.get(name, "") + text[position : marker.start()]
-        parts[""] += marker[0]
-        name, position = "" if marker[1] is None else marker[1] or "unnamed", marker.end()
-    parts[name] = parts.get(name, "") + text[position:]
-    return parts
-
-
-def region_at(text: str, position: int) -> str:
-    markers = list(MARKER.finditer(text, 0, position)) if "autoresearch:" in text or "EVOLVE-" in text else []
-    return "" if not markers or markers[-1][1] is None else markers[-1][1] or "unnamed"
 
 
 def _code_lines(text: str, path: str) -> list[str]:

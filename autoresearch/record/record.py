@@ -10,7 +10,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
-from autoresearch.record.drafts import carry
+from autoresearch.record.drafts import rebase
 from autoresearch.record.edits import Edits
 from autoresearch.record.pins import pin_wish
 from autoresearch.record.results import SHORT, Results
@@ -91,10 +91,10 @@ class Record:
         self.git("update-ref", self.branch.ref(f"drafts/{turn}"), commit)
         return commit
 
-    def carry_draft(self, proposal: Proposal, parent: Experiment) -> str:
+    def rebase_draft(self, proposal: Proposal, parent: Experiment) -> str:
         """Its tree on another parent. That may wait for a whole run, so it gets a ref too."""
         base = self.history.experiments[proposal.assignment.parent]
-        tree = carry(self.git, base.commit, proposal.draft, parent.commit)
+        tree = rebase(self.git, base.commit, proposal.draft, parent.commit)
         commit = self.git.commit(tree, parent.commit, f"{proposal.description}\n")
         self.git("update-ref", self.branch.ref(f"drafts/{proposal.turn}-on-{parent.number}"), commit)
         return tree

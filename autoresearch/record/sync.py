@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from autoresearch.history.wording import count
 from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
-from autoresearch.record.parcel import Parcel, pack, whole_lines
 from autoresearch.record.remote import FAMILIES, Remote, list_refs
 from autoresearch.record.results import Results
+from autoresearch.record.session_bundle import Parcel, pack, whole_lines
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 

@@ -20,7 +20,7 @@ def by_bandit(weights: Mapping[int, float], turns: Counter[int | None], history:
     for kept in history.kept:
         if kept.proposal:
             gains[history.turns[kept.proposal.turn].began.member] += max(0.0, kept.gain)
-    dollars, paid = history.ledger.dollars, history.ledger.paid_edits
+    dollars, paid = history.totals.dollars, history.totals.paid_edits
     price = sum(dollars.values()) / paid if paid else 1.0
     worth = {member: gains[member] / (turns[member] + dollars[member] / price or 1) for member in weights}
     top, doubt = max(worth.values()) or 1.0, math.log(turns.total() + 1)

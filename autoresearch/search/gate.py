@@ -13,7 +13,7 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def breach(proposal: Proposal, history: History, lessons: Sequence[Lesson]) -> str | None:
+def scope_violation(proposal: Proposal, history: History, lessons: Sequence[Lesson]) -> str | None:
     terms, edit = proposal.assignment.terms, proposal.edit
     if not proposal.wish and any(repeats(edit, undone) for undone in _taken_back(history, lessons)):
         return "it brings back a change that the user took back"

@@ -32,7 +32,7 @@ class Role(Setting):
 
 class Phase(Setting):
     name: str
-    brief: str = ""
+    turn_input: str = ""
     share: PositiveFloat = 1
     scope: Annotated[Scope | None, Switch] = None
     policy: AnyPolicy | None = None

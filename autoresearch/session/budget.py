@@ -102,14 +102,16 @@ class Budget:
     @property
     def dollars_left(self) -> float | None:
         """A turn that has not told its cost, as when it was cut off, counts as the dearest one so far."""
-        ledger, most = self.record.history.ledger, self.limits.cost
-        return None if most is None else most - ledger.cost - ledger.unpriced * ledger.dearest
+        ledger, most = self.record.history.totals, self.limits.cost
+        return None if most is None else most - ledger.cost - ledger.unpriced * ledger.max_turn_cost
 
     @property
     def allowance(self) -> float | None:
         """Of a turn that has begun."""
-        return None if (left := self.dollars_left) is None else left + self.record.history.ledger.dearest
+        return None if (left := self.dollars_left) is None else left + self.record.history.totals.max_turn_cost
 
     @property
     def can_pay_for_a_turn(self) -> bool:
-        return (left := self.dollars_left) is None or (left > 0 and left + 1e-9 >= self.record.history.ledger.dearest)
+        return (left := self.dollars_left) is None or (
+            left > 0 and left + 1e-9 >= self.record.history.totals.max_turn_cost
+        )

@@ -12,17 +12,23 @@ from autoresearch.session.budget import Budget
 from autoresearch.session.closing import check_if_it_fits
 from autoresearch.session.feeder import Feeder
 from autoresearch.session.observer import Observer
+from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.publisher import Publisher
 from autoresearch.session.queue import Queue
 from autoresearch.session.roles import Roles
 from autoresearch.session.slot import Slot
-from autoresearch.session.steering import Steering
 from autoresearch.session.stopping import STOPPED, listen, unless_stopped
 
 
 class Loop:
     def __init__(
-        self, slots: list[Slot], queue: Queue, feeder: Feeder, roles: Roles, steering: Steering, observer: Observer
+        self,
+        slots: list[Slot],
+        queue: Queue,
+        feeder: Feeder,
+        roles: Roles,
+        steering: ProgramWatcher,
+        observer: Observer,
     ) -> None:
         self._slots, self._queue, self._feeder, self._roles = slots, queue, feeder, roles
         self._steering, self._observer = steering, observer
@@ -99,7 +105,7 @@ class Loop:
         return has_room and self._feeder.seconds_until_next > max(budget.run_seconds, 1.0)
 
     async def _wait(self) -> None:
-        began, is_limited = time.monotonic(), self._feeder.roster.available is None
+        began, is_limited = time.monotonic(), self._feeder.pool.available is None
         with self._queue.idle_device():
             await self._changes.wait(min(60.0, max(0.2, self._budget.search_seconds_left - self._budget.run_seconds)))
         self._publisher.idle_seconds["limit" if is_limited else "agent"] += time.monotonic() - began

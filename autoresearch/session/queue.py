@@ -17,7 +17,7 @@ from autoresearch.history.values import Proposal, Verdict
 from autoresearch.lab.gates import refusal
 from autoresearch.lab.lab import Lab
 from autoresearch.record.record import Record
-from autoresearch.search.gate import breach
+from autoresearch.search.gate import scope_violation
 from autoresearch.search.memory import Lesson
 from autoresearch.session.budget import RECENT, Budget
 from autoresearch.session.observer import Changes
@@ -89,9 +89,9 @@ class Queue:
         began, base = time.monotonic(), self._history.experiments[proposal.assignment.parent]
         tree, shape, refused = f"{proposal.draft}^{{tree}}", proposal.shape, None
         if parent is not base:
-            tree = await asyncio.to_thread(self._record.carry_draft, proposal, parent)
+            tree = await asyncio.to_thread(self._record.rebase_draft, proposal, parent)
             shape = await asyncio.to_thread(self._record.edits.shape, tree)
-        if cause := breach(proposal, self._history, self._lessons):
+        if cause := scope_violation(proposal, self._history, self._lessons):
             refused = refusal("scope", cause).model_copy(update={"is_final": False})
         elif proposal.veto:
             refused = refusal("review", proposal.veto).model_copy(update={"is_final": False})

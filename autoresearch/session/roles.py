@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 
 from autoresearch.agents.agent import Reply
+from autoresearch.agents.pool import AgentPool
 from autoresearch.agents.prompt import read_files, role_prompt
 from autoresearch.errors import SetupError
 from autoresearch.history import events, wording
@@ -18,10 +19,9 @@ from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.search.memory import recall
 from autoresearch.search.system import Role
 from autoresearch.session.budget import Budget
-from autoresearch.session.calls import Call
 from autoresearch.session.observer import Observer
-from autoresearch.session.roster import Roster
-from autoresearch.session.steering import Steering
+from autoresearch.session.program_watcher import ProgramWatcher
+from autoresearch.session.turn import Call
 
 LONGEST_NOTE, LONGEST_DIFF, MEMORY_ROOM = 6000, 20_000, 4000
 COMMENT_SECONDS = 60
@@ -29,9 +29,9 @@ COMMENT_SECONDS = 60
 
 class Roles:
     def __init__(
-        self, record: Record, scratch: Scratch, steering: Steering, roster: Roster, observer: Observer
+        self, record: Record, scratch: Scratch, steering: ProgramWatcher, pool: AgentPool, observer: Observer
     ) -> None:
-        self._record, self._scratch, self._steering, self._roster = record, scratch, steering, roster
+        self._record, self._scratch, self._steering, self._roster = record, scratch, steering, pool
         self._system, self._history, self._observer = steering.system, record.history, observer
         self._calling = asyncio.Lock()  # so that each moment is met once, and no turn starts before its notes
 

@@ -10,8 +10,8 @@ from autoresearch.history.values import Request, Run
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.lab import Lab
+from autoresearch.program.baseline_hints import advise
 from autoresearch.record.record import Record
-from autoresearch.session.advice import advise
 from autoresearch.session.observer import Changes
 
 PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths

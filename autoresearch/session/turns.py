@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 from autoresearch.agents import digest
 from autoresearch.agents.agent import Reply
+from autoresearch.agents.pool import AgentState
 from autoresearch.agents.prompt import read_files
 from autoresearch.agents.reply import read_idea
 from autoresearch.history import events
-from autoresearch.history.values import Assignment, Failure, Proposal, Wish
+from autoresearch.history.values import Assignment, Failure, Proposal, UserRequest
 from autoresearch.record import changes, drafts
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.record.workspace import STATE
-from autoresearch.session.calls import Call
+from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.proposals import Proposals
 from autoresearch.session.roles import Roles
-from autoresearch.session.roster import Member
-from autoresearch.session.steering import Steering
+from autoresearch.session.turn import Call
 
 ARCHIVE = f"{STATE}/archive.md"
 LONGEST_SHOWN_DIFF = 4000
@@ -27,11 +27,11 @@ LONGEST_SHOWN_DIFF = 4000
 class Turns:
     record: Record
     scratch: Scratch
-    steering: Steering
+    steering: ProgramWatcher
     roles: Roles
     proposals: Proposals
 
-    async def take(self, member: Member, wish: Wish | None = None) -> Failure | None:
+    async def take(self, member: AgentState, wish: UserRequest | None = None) -> Failure | None:
         history, can_read = self.record.history, member.agent.reads_prompt
         if wish:
             assignment = Assignment(parent=history.best.number)
@@ -50,7 +50,13 @@ class Turns:
         return None
 
     async def _ask(
-        self, call: Call, assignment: Assignment, copy: Copy, prose: str, fresh: dict[str, str], wish: Wish | None
+        self,
+        call: Call,
+        assignment: Assignment,
+        copy: Copy,
+        prose: str,
+        fresh: dict[str, str],
+        wish: UserRequest | None,
     ) -> Reply:
         workspace, history, git = self.record.workspace, self.record.history, self.record.git
         member, planner, start = call.member, self.steering.planner, history.experiments[assignment.start]
@@ -80,7 +86,13 @@ class Turns:
         return await call.ask(copy, prompt, files, [], assignment=assignment, planner=planner)
 
     async def _read_copy(
-        self, call: Call, assignment: Assignment, copy: Copy, reply: Reply, fresh: dict[str, str], wish: Wish | None
+        self,
+        call: Call,
+        assignment: Assignment,
+        copy: Copy,
+        reply: Reply,
+        fresh: dict[str, str],
+        wish: UserRequest | None,
     ) -> Proposal | Failure:
         try:
             veto = None if wish else await self.roles.review(assignment, fresh, copy)

@@ -18,7 +18,7 @@ FIRST_LIMIT_WAIT, LONGEST_LIMIT_WAIT = 60.0, 1800.0  # when the provider does no
 
 
 @dataclass
-class Member:
+class AgentState:
     """An agent and its standing.
 
     One that has worked tonight is waited for, whatever its error says: the words cannot tell an outage from a bad
@@ -72,21 +72,21 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Roster:
-    members: list[Member]  # in fallback order
+class AgentPool:
+    members: list[AgentState]  # in fallback order
     choice: str = "order"
     names: str = ""  # who will work, in a line
 
     @property
-    def readers(self) -> "Roster":
+    def readers(self) -> "AgentPool":
         """Those that a role or an idea in words can be given to."""
-        return Roster([member for member in self.members if member.agent.reads_prompt])
+        return AgentPool([member for member in self.members if member.agent.reads_prompt])
 
     @property
     def can_read(self) -> bool:
         return bool(self.readers.members)
 
-    def note(self, member: Member, failure: Failure | None, began: float = math.inf) -> None:
+    def note(self, member: AgentState, failure: Failure | None, began: float = math.inf) -> None:
         member.note(failure, began)
         if member.has_worked and failure and failure.retry_at:
             # A stand-in may have been given up in an outage that struck them all, so it gets one more turn.
@@ -97,22 +97,22 @@ class Roster:
     def remember(self, history: History) -> None:
         """On a resume, those that worked before it still count as having worked."""
         for member in self.members:
-            member.has_worked |= (member.place, member.agent.options.label) in history.ledger.have_worked
+            member.has_worked |= (member.place, member.agent.options.label) in history.totals.have_worked
 
-    def choose(self, history: History) -> Member | None:
+    def choose(self, history: History) -> AgentState | None:
         free = {member.place: member for member in self.in_play if member.free_at <= time.monotonic()}
         if self.choice == "order" or len(free) < 2:
             return self.available
         weights = {place: member.agent.options.weight or 1 for place, member in free.items()}
-        turns = history.ledger.edits + Counter({place: member.starting for place, member in free.items()})
+        turns = history.totals.edits + Counter({place: member.starting for place, member in free.items()})
         return free[by_bandit(weights, turns, history) if self.choice == "bandit" else by_weight(weights, turns)]
 
     @property
-    def in_play(self) -> list[Member]:
+    def in_play(self) -> list[AgentState]:
         return [member for member in self.members if not member.is_given_up]
 
     @property
-    def available(self) -> Member | None:
+    def available(self) -> AgentState | None:
         return next((member for member in self.in_play if member.free_at <= time.monotonic()), None)
 
     @property

@@ -26,7 +26,7 @@ def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
     return [*imported, workspace.root] if memory is not False else []
 
 
-def lessons(
+def gather_lessons(
     workspace: Workspace, paths: list[Path], task: Task, fingerprint: str, without: History | None
 ) -> list[Lesson]:
     """`without` is the session that asks, whose prompts hold its own results already."""

@@ -4,7 +4,6 @@ import re
 from datetime import datetime
 
 from autoresearch.errors import SetupError
-from autoresearch.history import events
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Limits, Task
 from autoresearch.process.secrets import MASK, redact
@@ -13,10 +12,10 @@ from autoresearch.program.settings import Settings
 from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
 from autoresearch.record.pins import missing_commits
-from autoresearch.record.record import Record
 from autoresearch.record.results import SHORT
 from autoresearch.record.workspace import STATE, Workspace
 
+DEVICE_FLAGS = ("workers", "ray")
 AGENT_FLAGS = ("agent", "agent_command", "model")
 
 
@@ -141,18 +140,5 @@ def check_resume(workspace: Workspace, history: History, settings: Settings) -> 
     return []
 
 
-def reuse_measurements(record: Record) -> None:
-    """If the last session measured this very code under the same fingerprint, its runs count for the baseline."""
-    workspace, history = record.workspace, record.history
-    journals = [journal for journal in workspace.journals() if journal.folder.name != history.tag]
-    earlier = journals[-1].history() if journals else None
-    for experiment in (earlier.best, earlier.baseline) if earlier else ():
-        runs = [run for run in history.current_runs(experiment) if not run.fault]
-        if (
-            runs
-            and record.git.has(experiment.commit)
-            and not record.git.differences(experiment.commit, history.baseline.commit, workspace.editable(history.task))
-        ):
-            for run in runs:
-                record.add(events.RunEnded(run=run.model_copy(update={"experiment": 0, "reused": True})))
-            return
+def device_flags(history: History | None) -> Flags:
+    return {name: value for name, value in history.launch.flags.items() if name in DEVICE_FLAGS} if history else {}

@@ -7,25 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autoresearch.agents.constants import find_constants
+from autoresearch.agents.pool import AgentPool
 from autoresearch.agents.prompt import role_template
+from autoresearch.edits.constants import find_constants
+from autoresearch.edits.regions import split_regions
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.lab.environment import locate
 from autoresearch.program.settings import Settings
-from autoresearch.record.edits import NAME, split_regions
+from autoresearch.record.edits import NAME
 from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import System
-from autoresearch.session.roster import Roster
 
 MOST_FILES, MOST_CHARACTERS, MOST_REFERENCE_CHARACTERS = 200, 300_000, 40_000
 SHORTEST_CURRICULUM = 60
 
 
 @dataclass(frozen=True)
-class Survey:
+class EditableCode:
     """What the editable files hold."""
 
     texts: dict[str, str]
@@ -33,7 +34,7 @@ class Survey:
     regions: list[str]
 
     @classmethod
-    def of(cls, root: Path, files: list[str]) -> "Survey":
+    def of(cls, root: Path, files: list[str]) -> "EditableCode":
         texts = {name: (root / name).read_text("utf-8", "replace")[:MOST_CHARACTERS] for name in files[:MOST_FILES]}
         names = dict.fromkeys(name for text in texts.values() for name in NAME.findall(text))
         return cls(texts, list(names), [name for text in texts.values() for name in split_regions(text) if name])
@@ -67,13 +68,13 @@ class Fit(NamedTuple):
     notes: list[str]  # on what it has to do without
 
 
-def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -> Fit:
+def fit_system(settings: Settings, root: Path, survey: EditableCode, pool: AgentPool) -> Fit:
     system, strategy = settings.system, settings.system.strategy
     has = {
         "holdout": settings.holdout,
         "screen": settings.screen,
         "check": settings.check,
-        "second agent": len(roster.members) > 1,
+        "second agent": len(pool.members) > 1,
         "workers": (settings.workers or 1) > 1 or settings.ray,
     }
     lacks = [want if want != "workers" else "second worker" for want in system.wants if not has[want]]
@@ -84,7 +85,7 @@ def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -
     for name, role in system.roles.items():
         role_template(name, role.prompt)
     sources = {name for role in [None, *system.roles.values()] for name in system.read_by(role)}
-    if not roster.can_read:
+    if not pool.can_read:
         lacks += ["language model for its roles"] * bool(system.roles or system.directions)
         update["roles"], strategy = {}, strategy.model_copy(update={"hypotheses": None})
     elif "references" in sources and not read_references(root, settings):
@@ -95,8 +96,8 @@ def fit_system(settings: Settings, root: Path, survey: Survey, roster: Roster) -
     return Fit(system.model_copy(update=update | {"strategy": strategy}), notes)
 
 
-def check_strategy(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> None:
-    if problem := next(_problems(strategy, system, survey, roster), None):
+def check_strategy(strategy: Strategy, system: System, survey: EditableCode, pool: AgentPool) -> None:
+    if problem := next(_problems(strategy, system, survey, pool), None):
         raise SetupError(f"`strategy` in program.md: {problem}")
 
 
@@ -106,7 +107,7 @@ def advice(strategy: Strategy, settings: Settings) -> list[str]:
     return []
 
 
-def _problems(strategy: Strategy, system: System, survey: Survey, roster: Roster) -> Iterator[str]:
+def _problems(strategy: Strategy, system: System, survey: EditableCode, pool: AgentPool) -> Iterator[str]:
     if strategy.curriculum and system.phases:
         yield f"the system {system.name} has phases of its own, so it cannot follow a `curriculum`. Drop one of them."
     scope = strategy.scope
@@ -119,7 +120,7 @@ def _problems(strategy: Strategy, system: System, survey: Survey, roster: Roster
             if not any(matches(name, [pattern]) for name in present):
                 hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(pattern, present, 1))
                 yield f"`scope` names the {kind} {pattern}, which no editable file has.{hint}"
-    if roster.members and not roster.can_read:
+    if pool.members and not pool.can_read:
         reach = survey.categories(strategy, can_read=False)
         if strategy.hypotheses is not None:
             yield "the tuner cannot test `hypotheses`. Choose a language model with --agent, or drop them."

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from autoresearch.history.events import StopAsked
 from autoresearch.judge.closing import closing_runs, was_checked
+from autoresearch.record.follower import Follower
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.budget import Budget
-from autoresearch.session.follower import Follower
 from autoresearch.session.stopping import STOPPED
 
 

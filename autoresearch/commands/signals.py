@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from autoresearch.errors import AutoresearchError
+from autoresearch.errors import AutoresearchError, first_error
 
 THREADS = 8192  # at most; each child in flight holds one
 
@@ -43,7 +43,3 @@ def drive(work: Coroutine[Any, Any, Result]) -> Result:
         raise PausedError(received[0]) from None
     except ExceptionGroup as group:
         raise first_error(group) from None
-
-
-def first_error(error: BaseException) -> BaseException:
-    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -8,6 +8,7 @@ from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import Assignment
 from autoresearch.process.secrets import redact
+from autoresearch.program.fitting import check_ceilings, read_references
 from autoresearch.program.program import Flags, Program, load
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM
@@ -15,9 +16,8 @@ from autoresearch.search.memory import Lesson
 from autoresearch.search.planner import Planner
 from autoresearch.search.strategy import Strategy
 from autoresearch.session.budget import Budget
-from autoresearch.session.checks import Checks
-from autoresearch.session.fitting import check_ceilings, read_references
 from autoresearch.session.observer import Observer
+from autoresearch.session.preflight import Preflight
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,15 @@ class Version:
     strategy: Strategy
 
 
-class Steering:
+class ProgramWatcher:
     def __init__(
-        self, record: Record, checks: Checks, program: Program, flags: Flags, lessons: list[Lesson], observer: Observer
+        self,
+        record: Record,
+        checks: Preflight,
+        program: Program,
+        flags: Flags,
+        lessons: list[Lesson],
+        observer: Observer,
     ) -> None:
         self.system, self.lessons = checks.fit.system, lessons
         self._record, self._checks, self._flags, self._observer = record, checks, flags, observer

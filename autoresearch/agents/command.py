@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch.agents.agent import Brief, Options, Reply
+from autoresearch.agents.agent import Options, Reply, TurnInput
 from autoresearch.agents.failures import classify
 from autoresearch.history.values import Failure, FailureKind
 from autoresearch.history.wording import one_line
@@ -18,7 +18,7 @@ NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells pu
 
 
 async def run_program(
-    brief: Brief,
+    turn_input: TurnInput,
     argv: Sequence[str],
     env: Mapping[str, str],
     own_paths: Sequence[Path],
@@ -29,18 +29,23 @@ async def run_program(
     errors: deque[str] = deque(maxlen=30)
 
     def on_output(line: str) -> None:
-        brief.log.add(line)
+        turn_input.log.add(line)
         on_line(line)
 
     def on_error(line: str) -> None:
-        brief.log.add(line)
+        turn_input.log.add(line)
         errors.append(line[:1000])
         if on_error_line:
             on_error_line(line)
 
-    sandbox = brief.sandbox and replace(brief.sandbox, writable=[*brief.sandbox.writable, *own_paths])
+    sandbox = turn_input.sandbox and replace(turn_input.sandbox, writable=[*turn_input.sandbox.writable, *own_paths])
     command = Command(
-        argv, brief.folder, {**brief.env, **env}, brief.prompt, sandbox=sandbox, low_priority=brief.low_priority
+        argv,
+        turn_input.folder,
+        {**turn_input.env, **env},
+        turn_input.prompt,
+        sandbox=sandbox,
+        low_priority=turn_input.low_priority,
     )
     return await execute(command, on_output, on_error), "\n".join(errors).strip()
 
@@ -58,10 +63,12 @@ class CommandAgent:
     def check(self, folder: Path, files: list[str]) -> None:
         """Only running a shell command can show whether it works."""
 
-    async def take_turn(self, brief: Brief) -> Reply:
+    async def take_turn(self, turn_input: TurnInput) -> Reply:
         lines: deque[str] = deque(maxlen=200)
-        env = {"AUTORESEARCH_TURN": str(brief.turn)} | ({"AUTORESEARCH_ROLE": brief.role} if brief.role else {})
-        exit, errors = await run_program(brief, shell(self.options.command or ""), env, [], lines.append)
+        env = {"AUTORESEARCH_TURN": str(turn_input.turn)} | (
+            {"AUTORESEARCH_ROLE": turn_input.role} if turn_input.role else {}
+        )
+        exit, errors = await run_program(turn_input, shell(self.options.command or ""), env, [], lines.append)
         text = os.linesep.join(lines)
         if exit.ok:
             return Reply(text)
@@ -72,6 +79,6 @@ class CommandAgent:
             return Reply(text, failure=Failure(kind=kind, message=f"{message}. {fix}"))
         if (failure := classify(message)).kind in ("limit", "transient"):
             return Reply(text, failure=failure)
-        if brief.sandbox and "Permission denied" in errors:
+        if turn_input.sandbox and "Permission denied" in errors:
             message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
         return Reply(text, failure=Failure(kind="broken", message=message))

@@ -17,7 +17,7 @@ from autoresearch.record.git import Entry
 from autoresearch.record.results import decode
 from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.calls import take_turn
+from autoresearch.session.turn import take_turn
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from autoresearch.commands.bench import Bench
+from autoresearch.commands.check_evaluator import Finding, try_evaluator
+from autoresearch.commands.login import tiny_edit
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
 from autoresearch.lab.confinement import unprotected
@@ -15,11 +18,8 @@ from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.bench import Bench
-from autoresearch.session.checks import Checks
-from autoresearch.session.evaluator import Finding, try_evaluator
-from autoresearch.session.login import tiny_edit
 from autoresearch.session.observer import Observer
+from autoresearch.session.preflight import Preflight
 
 
 async def examine(
@@ -32,7 +32,7 @@ async def examine(
         yield Finding("program", "failed", str(error))
         return
     settings, task = program.settings, program.settings.task
-    checks = Checks(workspace, settings, task)
+    checks = Preflight(workspace, settings, task)
     yield Finding("program", "ok", f"{task.direction} {task.metric}, and log it in {task.results}")
     yield (git := await _check("git", checks.git))
     if git.state == "failed":
@@ -41,11 +41,11 @@ async def examine(
     yield _device()
     yield (confinement := _confinement(workspace, task))
     with workspace.lock():
-        findings = [await _check("agent", lambda: " ".join([f"{checks.roster.names}.", *checks.payers]))]
+        findings = [await _check("agent", lambda: " ".join([f"{checks.pool.names}.", *checks.payers]))]
         yield findings[0]
         if findings[0].state == "ok":
             yield await _check("search", lambda: " ".join(checks.search(program)) or f"system {settings.system.name}")
-            for member in checks.roster.members if edit else ():
+            for member in checks.pool.members if edit else ():
                 findings.append(await _check("edit", partial(tiny_edit, workspace, task, member.agent)))
                 yield findings[-1]
         if "failed" in (disk.state, confinement.state):

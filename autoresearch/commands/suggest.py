@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 from autoresearch.agents.agent import Agent
 from autoresearch.agents.prompt import LARGEST_MEMORY, memory_room, templates
+from autoresearch.commands.bench import edit_alone
+from autoresearch.commands.resume import resumed_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
 from autoresearch.program.front_matter import LineError, split
 from autoresearch.program.program import Flags, Program, load
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.report import lessons
 from autoresearch.search.memory import recall
-from autoresearch.session import memory
-from autoresearch.session.bench import edit_alone
-from autoresearch.session.checks import Checks
-from autoresearch.session.opening import resumed_flags
+from autoresearch.session.preflight import Preflight
 
 FINDINGS = "# What is known so far"
 
@@ -24,9 +24,9 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
     """What the next session would start from, if memory were on."""
     program = load(workspace.root / PROGRAM)
     settings, room = program.settings, room or memory_room(program.prose)
-    paths = memory.sources(workspace, settings.memory or True)
+    paths = lessons.sources(workspace, settings.memory or True)
     fingerprint = workspace.session().launch.fingerprint if workspace.journals() else ""
-    return recall(memory.lessons(workspace, paths, settings.task, fingerprint, None), room)
+    return recall(lessons.gather_lessons(workspace, paths, settings.task, fingerprint, None), room)
 
 
 async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell: Callable[[str], None]) -> str:
@@ -36,7 +36,7 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell
     if not findings:
         raise SetupError("There are no findings to draw on yet. `autoresearch run` starts a session.")
     task = program.settings.task
-    if member := Checks(workspace, program.settings, task).roster.readers.available:
+    if member := Preflight(workspace, program.settings, task).pool.readers.available:
         tell(f"Agent: {member.agent.options.label}.")
         facts = {"task": task, "memory": findings, "suggestions": suggestions, "text": program.text}
         prompt = redact(templates().get_template("suggest.md.j2").render(facts))

@@ -7,27 +7,28 @@ from functools import cached_property
 from pathlib import Path
 
 from autoresearch.agents.choose import announce, choose
+from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
+from autoresearch.program import fitting
 from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
+from autoresearch.report import lessons
 from autoresearch.search.strategy import Strategy
-from autoresearch.session import fitting, memory
-from autoresearch.session.roster import Member, Roster
 
 LEAST_FREE_BYTES = 500 * 2**20
 
 
 @dataclass(frozen=True)
-class Checks:
+class Preflight:
     workspace: Workspace
     settings: Settings
     task: Task
@@ -59,10 +60,10 @@ class Checks:
         return f"{free[self.workspace.root] / 2**30:.0f} GB free here, and {free[cache] / 2**30:.0f} GB in {cache}"
 
     @cached_property
-    def roster(self) -> Roster:
+    def pool(self) -> AgentPool:
         """Asking an agent whether it is ready can take seconds."""
         root, labels = self.workspace.root, []
-        members: list[Member] = []
+        members: list[AgentState] = []
         for options in self.settings.agent:
             agent = choose(options, root, self.files)
             if not agent.reads_files:
@@ -73,36 +74,36 @@ class Checks:
                     f"--max-cost cannot be enforced, because the cost of {agent.options.label} is unknown: "
                     f"{prices}drop the cap."
                 )
-            members.append(Member(agent, Prompter(root / options.prompt if options.prompt else None), len(members)))
+            members.append(AgentState(agent, Prompter(root / options.prompt if options.prompt else None), len(members)))
             labels.append(announce(options, agent))
         choice = self.settings.system.choice
         if choice == "order" and any(options.weight for options in self.settings.agent):
             choice = "weight"
-        return Roster(members, choice, (", then " if choice == "order" else " and ").join(labels))
+        return AgentPool(members, choice, (", then " if choice == "order" else " and ").join(labels))
 
     @property
     def payers(self) -> list[str]:
-        agents = [member.agent for member in self.roster.members]
+        agents = [member.agent for member in self.pool.members]
         return [f"{agent.options.label} is paid for by {agent.payer}." for agent in agents if agent.payer]
 
     @cached_property
-    def survey(self) -> fitting.Survey:
-        return fitting.Survey.of(self.workspace.root, self.files)
+    def survey(self) -> fitting.EditableCode:
+        return fitting.EditableCode.of(self.workspace.root, self.files)
 
     @cached_property
     def fit(self) -> fitting.Fit:
-        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.roster)
+        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.pool)
 
     def strategy(self, program: Program) -> Strategy:
         system = self.fit.system
         strategy = program.settings.strategy.over(system.strategy).with_hypotheses_of(program.prose)
-        fitting.check_strategy(strategy, system, self.survey, self.roster)
+        fitting.check_strategy(strategy, system, self.survey, self.pool)
         return strategy
 
     @cached_property
     def memory(self) -> list[Path]:
         wanted = self.settings.memory
-        return memory.sources(self.workspace, self.settings.system.memory if wanted is None else wanted)
+        return lessons.sources(self.workspace, self.settings.system.memory if wanted is None else wanted)
 
     def search(self, program: Program) -> list[str]:
         """Returns what the user should be told."""

@@ -6,8 +6,8 @@ from autoresearch.history.values import Task
 from autoresearch.lab.output import Output
 from autoresearch.program import upstream
 from autoresearch.program.program import read
-from autoresearch.record.adoption import missed
 from autoresearch.record.checkout import submodules
+from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 

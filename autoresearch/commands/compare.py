@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from autoresearch.commands.run import Match, run_session
+from autoresearch.commands.verify import verify_session
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import History
@@ -16,6 +18,7 @@ from autoresearch.judge.closing import was_checked
 from autoresearch.lab.environment import locate
 from autoresearch.lab.machine import SCORE_KEYS
 from autoresearch.program import upstream, writer
+from autoresearch.program.fitting import reference_files
 from autoresearch.program.program import load, read
 from autoresearch.record import replica
 from autoresearch.record.checkout import working_tree
@@ -23,11 +26,10 @@ from autoresearch.record.drafts import files_in
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.comparison import Comparison, compare, gain_of
-from autoresearch.session.checks import Checks
 from autoresearch.session.feeder import DeadEndError
-from autoresearch.session.fitting import reference_files
-from autoresearch.session.launch import Match, run_session, set_up, verify_session
 from autoresearch.session.observer import Observer
+from autoresearch.session.preflight import Preflight
+from autoresearch.session.start import set_up
 
 SEEDS_APART = 10_000
 SET_ASIDE = ("max_experiments", "for", "until", "setup")
@@ -147,7 +149,7 @@ def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
     task = program.settings.task
     if differing := [key for key in sorted(SCORE_KEYS) if getattr(task, key) != getattr(own, key)]:
         raise SetupError(f"{path} differs from {PROGRAM} in `{differing[0]}`, so their scores cannot be compared.")
-    checks = Checks(workspace, program.settings, task)
+    checks = Preflight(workspace, program.settings, task)
     checks.git()
     checks.search(program)
     keys = {key: value for key, value in (read(path).keys or upstream.keys(path)).items() if key not in SET_ASIDE}

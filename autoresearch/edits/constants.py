@@ -4,8 +4,8 @@ import math
 import re
 from dataclasses import dataclass
 
+from autoresearch.edits.regions import region_at
 from autoresearch.errors import SetupError
-from autoresearch.record.edits import region_at
 
 NUMBER = r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 ASSIGNMENT = re.compile(

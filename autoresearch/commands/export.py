@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from autoresearch.commands.bench import Bench
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
@@ -12,9 +13,8 @@ from autoresearch.history.fold import History
 from autoresearch.lab.executor import Job
 from autoresearch.lab.lab import with_artifacts
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.bench import Bench
-from autoresearch.session.launch import set_up
 from autoresearch.session.observer import Observer
+from autoresearch.session.start import set_up
 
 EXPORTS = "autoresearch-export"
 BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import Agent, Brief, Reply
+from autoresearch.agents.agent import Agent, Reply, TurnInput
+from autoresearch.agents.pool import AgentState
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.turns import PROVIDER_FAILURES
@@ -20,21 +21,20 @@ from autoresearch.record.record import Record
 from autoresearch.record.scratch import NO_GPU, Copy
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.budget import Budget
-from autoresearch.session.roster import Member
 
 
 @dataclass(frozen=True)
 class Call:
     record: Record
-    member: Member
+    member: AgentState
     number: int
 
     @classmethod
-    def begin(cls, record: Record, member: Member, **details: Any) -> "Call":
+    def begin(cls, record: Record, member: AgentState, **details: Any) -> "Call":
         return cls(record, member, record.begin_turn(member.agent.options.label, member=member.place, **details))
 
     async def ask(self, copy: Copy, prompt: str, files: list[str], unseen: list[Path], **details: Any) -> Reply:
-        """`details` are further fields of the brief."""
+        """`details` are further fields of the turn's input."""
         record, agent = self.record, self.member.agent
         workspace, folder = record.workspace, record.journal.turn_folder(self.number)
 
@@ -63,15 +63,17 @@ class Call:
 async def take_turn(
     agent: Agent, workspace: Workspace, history: History, copy: Copy, unseen: list[Path], **details: Any
 ) -> Reply:
-    """Confined to the copy, and within its time. `details` are the other fields of the brief."""
+    """Confined to the copy, and within its time. `details` are the other fields of the turn's input."""
     task, sandbox, env = history.task, None, copy.environment(os.environ) | NO_GPU
     if is_confined(workspace, task):
         writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
         sandbox = Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])
-    brief = Brief(folder=copy.root, temporary=copy.temporary, env=env, sandbox=sandbox, history=history, **details)
+    turn_input = TurnInput(
+        folder=copy.root, temporary=copy.temporary, env=env, sandbox=sandbox, history=history, **details
+    )
     try:
         async with asyncio.timeout(agent.options.timeout):
-            return await agent.take_turn(brief)
+            return await agent.take_turn(turn_input)
     except TimeoutError:
         message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
         return Reply(failure=Failure(kind="hung", message=message))

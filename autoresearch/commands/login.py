@@ -1,13 +1,13 @@
 """One tiny turn, which is the only way to learn whether a provider accepts a login."""
 
 from autoresearch.agents.agent import Agent, Reply
+from autoresearch.agents.pool import AgentPool
+from autoresearch.commands.bench import edit_alone
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.bench import edit_alone
 from autoresearch.session.observer import Observer
-from autoresearch.session.roster import Roster
 
 TRIAL_FILE, TRIAL_TEXT = "trial.py", "ANSWER = 41  # tune: 1..99\n"
 TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 41 to 42 in it, and stop.\n"
@@ -22,10 +22,10 @@ async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
     return f"{agent.options.label} edited a trial file; {_cost(reply)}"
 
 
-async def try_logins(workspace: Workspace, task: Task, roster: Roster, observer: Observer) -> None:
+async def try_logins(workspace: Workspace, task: Task, pool: AgentPool, observer: Observer) -> None:
     """Before a large download. It stops at the first agent that answers, and raises if none does."""
     refusals = []
-    for member in roster.members:
+    for member in pool.members:
         if not member.agent.reads_prompt or member.agent.options.command:  # it has no login of ours to try
             break
         label = member.agent.options.label
@@ -36,7 +36,7 @@ async def try_logins(workspace: Workspace, task: Task, roster: Roster, observer:
             observer.note(f"The login of {label} was tried with one tiny turn, and is accepted; {_cost(reply)}.")
             break
         refusals.append(f"{label} cannot work: {reply.failure.message.rstrip('.')}.")
-    if refusals and len(refusals) == len(roster.members):
+    if refusals and len(refusals) == len(pool.members):
         raise SetupError("\n".join([*refusals, "Nothing was downloaded."]))
     for refusal in refusals:
         observer.note(redact(refusal))

@@ -8,17 +8,17 @@ from datetime import datetime
 from statistics import median
 from typing import Literal
 
+from autoresearch.commands.bench import Attempt, Bench
 from autoresearch.history import wording
 from autoresearch.history.values import gain
 from autoresearch.judge.closing import FIRST_SEED, PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.lab.lab import allowance
+from autoresearch.program.baseline_hints import advise
 from autoresearch.program.settings import Settings
 from autoresearch.program.writer import is_timing
 from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
-from autoresearch.session.advice import advise
-from autoresearch.session.bench import Attempt, Bench
 
 SEED = "AUTORESEARCH_SEED"
 SLOW_SECONDS = 30  # a longer run is repeated only on request

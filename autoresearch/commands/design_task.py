@@ -9,6 +9,7 @@ from pathlib import Path
 from autoresearch.agents.agent import AbsentError, Agent
 from autoresearch.agents.choose import choose
 from autoresearch.agents.design import NO_SCORE, design_prompt, files_to_show
+from autoresearch.commands.bench import Bench
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import Task
@@ -16,11 +17,10 @@ from autoresearch.program import starters, upstream
 from autoresearch.program.front_matter import LineError, split, with_keys
 from autoresearch.program.program import Flags, from_flags, validate
 from autoresearch.program.settings import Settings
-from autoresearch.record import adoption, drafts
+from autoresearch.record import drafts, untracked
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Entry
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.bench import Bench
 
 ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
 NOTHING = ANYTHING.model_copy(update={"edit": [PROGRAM]})  # which is never editable
@@ -62,9 +62,9 @@ class Designer:
 
     def _untracked(self) -> list[str]:
         """The question may be about a file that git does not know yet."""
-        named = adoption.missed(self.workspace, NOTHING, self.question)
-        wanted = [name for name in named if adoption.is_source(self.workspace, name)]
-        return [path for name in wanted for path in adoption.sources(self.workspace, name)]
+        named = untracked.missed(self.workspace, NOTHING, self.question)
+        wanted = [name for name in named if untracked.is_source(self.workspace, name)]
+        return [path for name in wanted for path in untracked.sources(self.workspace, name)]
 
     @property
     def files(self) -> dict[str, Entry]:
@@ -144,4 +144,4 @@ class Designer:
         for name in (name for name, entry in files.items() if entry.mode == "100755"):
             (workspace.root / name).chmod(0o755)
         self.forget()
-        return adoption.track(workspace, [*needed, *(entry.path for entry in files.values())])
+        return untracked.track(workspace, [*needed, *(entry.path for entry in files.values())])

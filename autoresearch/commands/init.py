@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autoresearch.commands.bench import Attempt, Bench
 from autoresearch.errors import SetupError
 from autoresearch.lab.setup import run_setup
 from autoresearch.program import starters, upstream, writer
 from autoresearch.program.program import from_flags, read
 from autoresearch.program.settings import Settings
-from autoresearch.record import adoption
+from autoresearch.record import untracked
 from autoresearch.record.checkout import check_checkout, working_tree
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.bench import Attempt, Bench
 
 MOST_TRIES = 12
 
@@ -23,15 +23,15 @@ MOST_TRIES = 12
 def copy_starter(name: str, here: Path) -> Workspace:
     """Into this folder if it is empty, and otherwise into a new one under it."""
     files = starters.starter(name)
-    workspace = Workspace(here if adoption.is_empty(here) and here != Path.home() else here / name)
-    if workspace.root != here and workspace.root.exists() and not adoption.is_empty(workspace.root):
+    workspace = Workspace(here if untracked.is_empty(here) and here != Path.home() else here / name)
+    if workspace.root != here and workspace.root.exists() and not untracked.is_empty(workspace.root):
         raise SetupError(f"{workspace.root} exists, and `init` overwrites nothing. Use an empty folder.")
     workspace.root.mkdir(exist_ok=True)
     if not (workspace.root / ".gitignore").exists():
         files[".gitignore"] = b"__pycache__/\n.venv/\n"
-    adoption.ensure_repository(workspace)
+    untracked.ensure_repository(workspace)
     starters.write_new(workspace.root, files)
-    adoption.track(workspace, list(files))
+    untracked.track(workspace, list(files))
     return workspace
 
 
@@ -62,7 +62,7 @@ class OwnTask:
         task = self.settings.task
         check_checkout(self.workspace, task)
         # Nothing is linked yet: an ignored folder that a command names may be the one that it builds in.
-        self._take_in(f"{task.run} {task.check or ''}", lambda name: adoption.is_source(self.workspace, name))
+        self._take_in(f"{task.run} {task.check or ''}", lambda name: untracked.is_source(self.workspace, name))
 
     async def try_out(self, doing: Callable[[str], None]) -> Attempt:
         """Run the command in a copy, and again for as long as it fails for want of an untracked path."""
@@ -77,9 +77,9 @@ class OwnTask:
     def _take_in(self, text: str, is_wanted: Callable[[str], bool]) -> bool:
         """Code has to be tracked: through a link, it would import the checkout's files and not the copy's."""
         before = (len(self.needed), len(self.keys.get("link", [])))
-        for name in filter(is_wanted, adoption.missed(self.workspace, self.settings.task, text)):
-            if adoption.is_source(self.workspace, name):
-                self.needed += [path for path in adoption.sources(self.workspace, name) if path not in self.needed]
+        for name in filter(is_wanted, untracked.missed(self.workspace, self.settings.task, text)):
+            if untracked.is_source(self.workspace, name):
+                self.needed += [path for path in untracked.sources(self.workspace, name) if path not in self.needed]
             else:
                 self.keys["link"] = [*self.keys.get("link", []), name]
         return before != (len(self.needed), len(self.keys.get("link", [])))
@@ -109,12 +109,14 @@ class OwnTask:
         partial = workspace.state / PROGRAM
         partial.write_bytes(writer.program_text(keys, prose).encode())
         partial.replace(path)
-        notes += filter(None, [adoption.track(workspace, self.needed)])
+        notes += filter(None, [untracked.track(workspace, self.needed)])
         if "results" in keys:
             notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")
         if task.link:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
-        if unseen := [name for name in adoption.unseen(workspace, task) if not adoption.NOT_SOURCE.search(f"{name}/")]:
+        if unseen := [
+            name for name in untracked.unseen(workspace, task) if not untracked.NOT_SOURCE.search(f"{name}/")
+        ]:
             notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")
         return notes
 

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from autoresearch.errors import SetupError
+from autoresearch.commands.compare import Entrant, run_arms
+from autoresearch.commands.init import copy_starter
+from autoresearch.errors import SetupError, first_error
 from autoresearch.history.wording import one_line
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.suite import Suite, standings
-from autoresearch.session.compare import Entrant, run_arms
-from autoresearch.session.driver import first_error
-from autoresearch.session.founding import copy_starter
 from autoresearch.session.observer import Observer
 
 FOLDER = "autoresearch-suite"

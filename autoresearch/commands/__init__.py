@@ -1,0 +1,1 @@
+"""What each of the user's commands does. Only `cli` imports it."""

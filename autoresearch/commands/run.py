@@ -1,0 +1,87 @@
+"""`run`: begin or resume a session, and search until it ends."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from autoresearch.commands import resume
+from autoresearch.commands.login import try_logins
+from autoresearch.errors import AutoresearchError, first_error
+from autoresearch.history import events, wording
+from autoresearch.history.fold import History
+from autoresearch.lab.confinement import unprotected
+from autoresearch.process.secrets import redact
+from autoresearch.program.program import Flags, load
+from autoresearch.record.checkout import working_tree
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.report.writeup import write_up
+from autoresearch.session.observer import Observer
+from autoresearch.session.preflight import Preflight
+from autoresearch.session.start import launched, search, set_up
+
+
+@dataclass(frozen=True)
+class Match:
+    """What `compare` holds equal between sessions."""
+
+    seed_offset: int = 0
+    runs: int | None = None
+
+
+async def run_session(
+    workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer, match: Match | None = None
+) -> History:
+    match, earlier = match or Match(), resume.open_session(workspace, None if new else tag)
+    resumed = None if new else earlier
+    if tag and not resumed and not new:
+        resume.refuse_a_second_session(workspace, tag)
+    flags = resume.resumed_flags(resumed, given) if resumed else given
+    program = load(workspace.root / PROGRAM, flags)
+    settings = program.settings
+    task = resumed.task if resumed else settings.task
+    warnings = resume.check_resume(workspace, resumed, settings) if resumed else resume.lost_journal(workspace)
+    checks = Preflight(workspace, settings, task)
+    checks.git()
+    checks.disk()
+    tag = resumed.tag if resumed else resume.choose_tag(workspace, tag)
+    notes = [f"Agent: {checks.pool.names}.", *checks.payers, *checks.search(program), *warnings]
+    for note in filter(None, [*notes, unprotected(workspace, task)]):
+        observer.note(note)
+    if resumed and resume.has_the_same_agent(resumed, flags):
+        checks.pool.remember(resumed)
+
+    before_download = partial(try_logins, workspace, task, checks.pool, observer)
+    setup = await set_up(workspace, task, resumed, observer, before_download)
+    if earlier and not resumed:
+        Record(workspace, earlier).end("a new session replaced it")
+    if resumed:
+        record = Record(workspace, resumed)
+    else:
+        tree = working_tree(workspace, task)
+        if edits := resume.uncommitted_edits(workspace, task, tree):
+            observer.note(edits)
+        record = Record.begin(workspace, tag, task, tree, match.seed_offset)
+    launch = launched(record, *setup).model_copy(
+        update={
+            "flags": {name: redact(value) for name, value in flags.items()},
+            "limits": resume.limits(settings, resumed, given).model_copy(update={"runs": match.runs}),
+            "system": settings.system.name,
+        }
+    )
+    try:
+        record.end(await search(record, launch, checks, program, flags, observer))
+    except BaseException as error:
+        cause = first_error(error)
+        with suppress(AutoresearchError, OSError):  # the first error is the one to tell
+            reason = "paused" if isinstance(cause, asyncio.CancelledError) else redact(str(cause))
+            record.add(events.Stopped(reason=wording.one_line(reason.rpartition("\n\n")[2], 300), final=False))
+            for note in record.publish():
+                observer.note(note)
+        raise
+    history = record.journal.history()  # with nothing packed, since a report reads all of it
+    if writers := [name for name, role in settings.system.roles.items() if role.gives == "write-up"]:
+        observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, history, writers))}.")
+    return history

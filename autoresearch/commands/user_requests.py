@@ -1,0 +1,91 @@
+"""What `try` and `undo` share: the session that a request joins, and what came of the request."""
+
+from autoresearch.commands import resume
+from autoresearch.commands.resume import device_flags
+from autoresearch.errors import AutoresearchError
+from autoresearch.history import events
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.values import UserRequest
+from autoresearch.program.program import Flags, load
+from autoresearch.record.branch import Branch
+from autoresearch.record.checkout import working_tree
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.observer import Observer
+from autoresearch.session.preflight import Preflight
+from autoresearch.session.start import launched, search, set_up
+from autoresearch.session.stopping import STOPPED
+
+
+def session_in_hand(workspace: Workspace) -> History | None:
+    """The one that a trial joins: the latest, as long as the checkout is still on it."""
+    history = workspace.session() if workspace.journals() else None
+    if not history or not (history.has_baseline or workspace.runner):
+        return None
+    if not history.has_ended:
+        resume.check_branch(workspace, history)
+    if not Branch(workspace, history.tag).is_checked_out:
+        return None
+    resume.check_commits(workspace, history)
+    return history
+
+
+async def try_alone(
+    workspace: Workspace, history: History | None, wish: UserRequest, given: Flags, observer: Observer
+) -> History:
+    """With no runner at work: take the session up for this one trial, or begin one if there is none."""
+    flags = device_flags(history) if wish.tree else resume.resumed_flags(history, given) if history else given
+    program = load(workspace.root / PROGRAM, flags)
+    task = history.task if history else program.settings.task
+    checks = Preflight(workspace, program.settings.model_copy(update={"agent": []} if wish.tree else {}), task)
+    checks.git()
+    checks.disk()
+    if agents := checks.pool.names:
+        observer.note(" ".join([f"Agent: {agents}.", *checks.payers]))
+    setup = await set_up(workspace, task, history, observer)
+    if history:
+        record = Record(workspace, history)
+    else:
+        record = Record.begin(
+            workspace, resume.choose_tag(workspace, None), task, wish.base or working_tree(workspace, task)
+        )
+        record.add(events.Stopped(reason="it was begun by `try`", final=True))
+    record.add(events.Asked(wish=wish))
+    await search(record, launched(record, *setup, purpose="trial"), checks, program, flags, observer)
+    if record.history.stop_asked:
+        record.end(STOPPED)
+    elif record.history.has_ended:
+        record.branch.commit_log(task)
+    return record.history
+
+
+def _experiment(history: History, wish: UserRequest) -> Experiment | None:
+    return next((e for e in reversed(history.experiments) if e.wish and e.wish.id == wish.id), None)
+
+
+def is_pending(history: History, wish: UserRequest) -> bool:
+    if experiment := _experiment(history, wish):
+        return not experiment.verdict or (experiment in history.kept and not experiment.branch_commit)
+    return wish.id in history.wishes or any(proposal.wish == wish for proposal in history.waiting.values())
+
+
+def was_passed_over(history: History, wish: UserRequest) -> bool:
+    """The session reached its end before it came to this."""
+    return history.has_ended and not history.stop_asked and all(t.began.wish != wish.id for t in history.turns.values())
+
+
+def outcome(history: History, wish: UserRequest) -> str:
+    experiment = _experiment(history, wish)
+    if is_pending(history, wish):
+        raise AutoresearchError("The runner went before the verdict. `autoresearch run` resumes, and tries this first.")
+    if not experiment or not experiment.verdict:
+        failure = next((turn.failure for turn in history.turns.latest_first() if turn.began.wish == wish.id), None)
+        cause = STOPPED if history.stop_asked else "the best moved, and on it this repeats an earlier experiment"
+        raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
+    details = f"`autoresearch show {experiment.number}` has the details."
+    if experiment.verdict.status == "keep":
+        return f"{'Taken back' if wish.undoes else 'Kept'}, as commit {(experiment.branch_commit or '')[:7]}. {details}"
+    if wish.undoes:
+        raise AutoresearchError(f"Not taken back, because the code fails without that change. {details}")
+    return f"Not kept{'; your edit stays in your files' if wish.tree else ''}. {details}"

@@ -1,0 +1,30 @@
+"""`verify`: the closing check by itself."""
+
+from autoresearch.commands import resume
+from autoresearch.commands.resume import device_flags
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history.fold import History
+from autoresearch.program.program import load
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.closing import closing_check
+from autoresearch.session.observer import Observer
+from autoresearch.session.start import laboratory, launched, set_up
+
+
+async def verify_session(workspace: Workspace, observer: Observer) -> History:
+    """The closing check of the latest session that kept something. Done again, it adds three more seeds."""
+    history = next((h for journal in reversed(workspace.journals()) if (h := journal.history()).kept), None)
+    if not history:
+        raise SetupError(
+            "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."
+        )
+    resume.check_commits(workspace, history)
+    settings = load(workspace.root / PROGRAM, device_flags(history)).settings
+    record = Record(workspace, history)
+    launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
+    async with laboratory(record, launch, settings, observer, spares=0) as (_, slots):
+        failed = await closing_check(slots)
+    if failed:
+        raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
+    return history

@@ -1,0 +1,41 @@
+"""Why a job has no result that counts."""
+
+import re
+from enum import StrEnum, auto
+
+
+class Cause(StrEnum):
+    """What the program goes by. The message beside it is only for people and agents."""
+
+    TIMEOUT = auto()
+    OUT_OF_MEMORY = auto()
+    EXIT_STATUS = auto()
+    COPY_LOST = auto()
+    FROZEN_FILE = auto()
+    NO_SCORE = auto()
+    NOT_FINITE = auto()  # the score or the loss
+    OTHER_UNIT = auto()
+    REQUIRE = auto()
+    PRUNED = auto()
+
+
+# Format 1 stores only the message. These are its beginnings, which therefore never change.
+STORED_MESSAGES = {
+    Cause.TIMEOUT: r"timed out after ",
+    Cause.OUT_OF_MEMORY: r"it was ended, because the machine ran out of memory",
+    Cause.COPY_LOST: r"its scratch copy was deleted",
+    Cause.FROZEN_FILE: r"the run changed frozen files: ",
+    Cause.NO_SCORE: r"it never printed a line like ",
+    Cause.NOT_FINITE: r".*, not a finite number$|stopped early, at \S+ the loss is ",
+    Cause.OTHER_UNIT: r"its score is in ",
+    Cause.REQUIRE: r"require: ",
+    Cause.PRUNED: r"stopped early, at ",
+}
+
+
+def stored_cause(message: str) -> Cause:
+    """Of a failed run in a journal. Any other message is the command's own last words."""
+    for cause, pattern in STORED_MESSAGES.items():
+        if re.match(pattern, message):
+            return cause
+    return Cause.EXIT_STATUS
