@@ -13,8 +13,8 @@ from autoresearch.commands.signals import drive
 from autoresearch.commands.suggest import draft
 from autoresearch.errors import SetupError
 from autoresearch.program.program import Flags
-from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.text import decode
 
 STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

@@ -14,10 +14,10 @@ from autoresearch.lab.faults import explain
 from autoresearch.lab.output import Output, Source
 from autoresearch.process.log import Log
 from autoresearch.record.git import Entry
-from autoresearch.record.results import decode
 from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.turn import take_turn
+from autoresearch.text import decode
 
 
 @dataclass(frozen=True)

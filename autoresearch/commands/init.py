@@ -14,8 +14,8 @@ from autoresearch.program.settings import Settings
 from autoresearch.record import untracked
 from autoresearch.record.checkout import check_checkout, working_tree
 from autoresearch.record.drafts import editable_names
-from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.text import decode
 
 MOST_TRIES = 12
 

@@ -2,7 +2,7 @@
 
 import difflib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import System
+from autoresearch.text import decode
 
 MOST_FILES, MOST_CHARACTERS, MOST_REFERENCE_CHARACTERS = 200, 300_000, 40_000
 SHORTEST_CURRICULUM = 60
@@ -35,7 +36,11 @@ class EditableCode:
 
     @classmethod
     def of(cls, root: Path, files: list[str]) -> "EditableCode":
-        texts = {name: (root / name).read_text("utf-8", "replace")[:MOST_CHARACTERS] for name in files[:MOST_FILES]}
+        return cls.read(files, lambda name: (root / name).read_bytes())
+
+    @classmethod
+    def read(cls, files: list[str], read: Callable[[str], bytes]) -> "EditableCode":
+        texts = {name: decode(read(name))[:MOST_CHARACTERS] for name in files[:MOST_FILES]}
         names = dict.fromkeys(name for text in texts.values() for name in NAME.findall(text))
         return cls(texts, list(names), [name for text in texts.values() for name in split_regions(text) if name])
 

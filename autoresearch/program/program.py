@@ -14,9 +14,9 @@ from autoresearch.program import upstream
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
 from autoresearch.program.values import read_flag
-from autoresearch.record.results import decode
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
+from autoresearch.text import decode
 
 Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agent_command`
 

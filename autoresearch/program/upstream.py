@@ -8,7 +8,7 @@ from typing import Any
 
 from autoresearch.errors import SetupError
 from autoresearch.process.places import CACHE_VARIABLE
-from autoresearch.record.results import decode
+from autoresearch.text import decode
 
 METRIC = "val_bpb"
 OTHER_LOG = "autoresearch.tsv"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.wording import one_line
-from autoresearch.record.results import decode
 from autoresearch.report import words
+from autoresearch.text import decode
 
 LARGEST_BYTES = 50 * 2**20
 SEARCHED_LINES, MOST_COLUMNS, LONGEST_CELL = 100, 500, 1000
