@@ -89,7 +89,8 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
     tried = [experiment for experiment in history.judged[-window:] if experiment.proposal]
     recent = [digest.line(experiment, sees_code) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
-    last_turn = next((t for t in history.turns.latest_first() if t.seconds is not None and t.began.assignment), None)
+    turns = (history.turns[number] for number in range(len(history.turns), 0, -1))
+    last_turn = next((turn for turn in turns if turn.seconds is not None and turn.began.assignment), None)
     wasted = last_turn.failure if last_turn else None
     scores = history.scores(history.best)
     return {

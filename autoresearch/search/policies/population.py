@@ -51,7 +51,7 @@ class Population(Policy):
     def _islands(self, situation: Situation) -> list[Island]:
         history, islands = situation.history, [[situation.root] for _ in range(self.islands)]
         scored = {experiment.number: experiment for experiment in situation.tried if experiment.height is not None}
-        members = [scored[number] for number in history.judged.numbers if number in scored]
+        members = [scored[judged.number] for judged in history.judged if judged.number in scored]
         cells = {e: _cell(e, history) if self.grid else e.number for e in [situation.root, *members]}
 
         def admit(island: Island, newcomer: Experiment) -> Island:
