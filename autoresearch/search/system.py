@@ -32,7 +32,7 @@ class Role(Setting):
 
 class Phase(Setting):
     name: str
-    turn_input: str = ""
+    brief: str = ""
     share: PositiveFloat = 1
     scope: Annotated[Scope | None, Switch] = None
     policy: AnyPolicy | None = None
