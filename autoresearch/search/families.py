@@ -16,11 +16,11 @@ from autoresearch.history.values import Assignment, Operator
 from autoresearch.search.categories import Categories
 from autoresearch.search.likeness import touched
 from autoresearch.search.memory import Lesson
-from autoresearch.search.strategy import Curriculum, Diversity, Scope, Simplicity, default_gain
+from autoresearch.search.phases import CURRICULUM_GAINS, PlannedPhase
+from autoresearch.search.strategy import Diversity, Scope, Simplicity, default_gain
 
 PLATEAU = 10
 TRIES_OF_A_HYPOTHESIS = 3
-PHASES, PHASE_GAINS = ["explore", "refine", "verify"], [0.0005, 0.0002, 0.0001]
 WAYS_OFF_A_PLATEAU: list[Operator] = ["explore", "combine", "bolder", "ablate"]
 
 
@@ -44,37 +44,20 @@ class Families:
         large = simplicity.large_gain or default_gain(0.002, self.history.task.metric)
         return narrowed(assignment, large_gain=large, large_gain_lines=simplicity.lines)
 
-    def phase(self, curriculum: Curriculum, progress: float) -> str:
-        """It never goes back."""
-        history = self.history
-        latest = [experiment.assignment for experiment in history.experiments[-PLATEAU:]] + history.under_way
-        reached = max((PHASES.index(a.phase) for a in latest if a.phase in PHASES), default=0)
-        last_ten = [e for e in history.judged[-PLATEAU:] if e.proposal]
-        has_dried_up = (
-            len(last_ten) == PLATEAU and sum(e in history.kept for e in last_ten) < curriculum.move_on_under * PLATEAU
-        )
-        due = (
-            2
-            if progress >= curriculum.explore + curriculum.refine
-            else int(progress >= curriculum.explore or has_dried_up)
-        )
-        return PHASES[max(reached, due)]
-
-    def curriculum(self, assignment: Assignment, curriculum: Curriculum) -> Assignment:
-        stage = PHASES.index(assignment.phase or "")
-        default = default_gain(PHASE_GAINS[stage], self.history.task.metric)
-        assignment = narrowed(assignment, min_gain=curriculum.thresholds[stage] if curriculum.thresholds else default)
-        if assignment.operator != "improve":
+    def phase(self, assignment: Assignment, phase: PlannedPhase) -> Assignment:
+        if phase.min_gain:
+            assignment = narrowed(assignment, min_gain=phase.min_gain)
+        if assignment.operator != "improve" and not phase.overrules_policy:
             return assignment
-        if stage == 0:
-            return self.operate(assignment, "explore")
-        if stage == 1:
-            return narrowed(
-                assignment, categories=self._most_productive(curriculum.categories) or assignment.terms.categories
-            )
-        assignment = self.operate(assignment, ("combine", "ablate")[self._assigned % 2])
-        others = [self.history.experiments[number].proposal for number in assignment.others]
-        return narrowed(assignment, names=sorted({name for p in others if p for name in touched(p.edit)}) or None)
+        if phase.operators:
+            assignment = self.operate(assignment, phase.operators[self._assigned % len(phase.operators)])
+        if phase.top_categories:
+            categories = self._most_productive(phase.top_categories)
+            assignment = narrowed(assignment, categories=categories or assignment.terms.categories)
+        if phase.requires_names:
+            names = {name for number in assignment.others for name in _touched_by(self.history.experiments[number])}
+            assignment = narrowed(assignment, names=sorted(names) or None)
+        return assignment
 
     def diversity(self, assignment: Assignment, diversity: Diversity) -> Assignment:
         history, span = self.history, diversity.span
@@ -170,14 +153,22 @@ class Families:
         """By the gains kept so far, and then by the nearest miss. Refining only adds to those that it chose."""
         gains: dict[str, list[float]] = {}
         for experiment in self.history.in_view.values():
-            if experiment.proposal and experiment.height is not None and experiment.assignment.phase in PHASES:
+            if (
+                experiment.proposal
+                and experiment.height is not None
+                and experiment.assignment.phase in CURRICULUM_GAINS
+            ):
                 gains.setdefault(experiment.proposal.category, []).append(experiment.gain)
         return heapq.nlargest(count, gains, key=lambda name: (sum(max(0, g) for g in gains[name]), max(gains[name])))
 
 
+def _touched_by(experiment: Experiment) -> frozenset[str]:
+    return touched(experiment.proposal.edit) if experiment.proposal else frozenset()
+
+
 def _two_that_differ(misses: list[Experiment]) -> list[Experiment]:
     nearest = heapq.nlargest(PLATEAU, misses, key=attrgetter("gain"))
-    names = [touched(experiment.proposal.edit) if experiment.proposal else frozenset() for experiment in nearest]
-    return next(
-        ([nearest[0], other] for other, own in zip(nearest[1:], names[1:], strict=True) if not own & names[0]), []
-    )
+    for other in nearest[1:]:
+        if _touched_by(other).isdisjoint(_touched_by(nearest[0])):
+            return [nearest[0], other]
+    return []

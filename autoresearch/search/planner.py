@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
@@ -14,6 +13,7 @@ from autoresearch.search.categories import Categories
 from autoresearch.search.families import Families, narrowed
 from autoresearch.search.likeness import are_alike, touched
 from autoresearch.search.memory import Lesson
+from autoresearch.search.phases import PlannedPhase, current_phase, plan_phases
 from autoresearch.search.policies import Policy, Situation, read_policy
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System
@@ -33,13 +33,8 @@ class Planner:
 
     @property
     def phase(self) -> str | None:
-        if self.strategy.curriculum:
-            return self._families([]).phase(self.strategy.curriculum, self.progress)
-        phases = self.system.phases
-        ends = list(accumulate(phase.share for phase in phases))
-        passed = sum(self.progress * ends[-1] + 1e-9 >= end for end in ends[:-1])
-        begun = [experiment.assignment.phase for experiment in self.history.experiments[-10:]]
-        return phases[max([passed, *(n for n, p in enumerate(phases) if p.name in begun)])].name if phases else None
+        phase = self._current_phase()
+        return phase.name if phase else None
 
     def due_roles(self) -> Iterator[tuple[str, str]]:
         """Each role whose moment has come, with that moment's name."""
@@ -58,31 +53,46 @@ class Planner:
 
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
         """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
-        strategy, families, situation = self.strategy, self._families(present), self._situation(can_read, chance)
-        phase = next((phase for phase in self.system.phases if phase.name == situation.phase), None)
-        policy = (phase and phase.policy) or self.policy
+        phase = self._current_phase()
+        policy = phase.policy if phase and phase.policy else self.policy
+        situation = self._situation(can_read, chance)
         assignment = policy.assign(situation)
         if assignment.repairs is not None:
             return assignment
-        update = {"policy": policy.name, "phase": situation.phase, "root": situation.root.number}
-        update |= {"direction": self._direction(assignment, situation), "correction": self._correction()}
+        update = {
+            "policy": policy.name,
+            "phase": situation.phase,
+            "root": situation.root.number,
+            "direction": self._direction(assignment, situation),
+            "correction": self._correction(),
+        }
         assignment = narrowed(assignment.model_copy(update=update), is_novel=self.system.novelty or None)
-        if scope := (phase and phase.scope and not strategy.scope and phase.scope) or strategy.scope:
-            assignment = families.scope(assignment, scope)
-        if phase and phase.operator != "improve":
-            assignment = families.operate(assignment, phase.operator)
+        return self._narrow(assignment, phase, can_read, present)
+
+    def _narrow(
+        self, assignment: Assignment, phase: PlannedPhase | None, can_read: bool, present: Sequence[str]
+    ) -> Assignment:
+        strategy = self.strategy
+        families = Families(self.history, Categories(strategy.categories), self.names, present, self.lessons)
+        if strategy.scope:
+            assignment = families.scope(assignment, strategy.scope)
+        elif phase and phase.scope:
+            assignment = families.scope(assignment, phase.scope)
         if strategy.simplicity:
             assignment = families.simplicity(assignment, strategy.simplicity)
-        if strategy.curriculum:
-            assignment = families.curriculum(assignment, strategy.curriculum)
+        if phase:
+            assignment = families.phase(assignment, phase)
         if strategy.diversity:
             assignment = families.diversity(assignment, strategy.diversity)
         if strategy.hypotheses is not None and can_read:
             assignment = families.hypotheses(assignment, strategy.hypotheses)
-        return assignment if assignment.is_pinned else families.plateau(assignment)
+        if not assignment.is_pinned:
+            assignment = families.plateau(assignment)
+        return assignment
 
-    def _families(self, present: Sequence[str]) -> Families:
-        return Families(self.history, Categories(self.strategy.categories), self.names, present, self.lessons)
+    def _current_phase(self) -> PlannedPhase | None:
+        phases = plan_phases(self.system, self.strategy, self.history.task.metric)
+        return current_phase(phases, self.history, self.progress)
 
     def _situation(self, can_read: bool, chance: random.Random) -> Situation:
         history, phase = self.history, self.phase
