@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from autoresearch.errors import SetupError
-from autoresearch.report import table, words
+from autoresearch.report.foreign import table, words
 from autoresearch.report.sources import gather
 
 LOG = """\

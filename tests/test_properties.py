@@ -31,7 +31,7 @@ from autoresearch.program.program import load
 from autoresearch.program.settings import Settings
 from autoresearch.record.journal import Journal
 from autoresearch.record.results import Results
-from autoresearch.report.log import read_log
+from autoresearch.report.foreign.columns import read_log
 from autoresearch.report.summary import summarise
 
 FUZZ = int(os.environ.get("FUZZ", 0))

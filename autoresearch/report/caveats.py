@@ -13,7 +13,8 @@ from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
-from autoresearch.report.log import OTHER_DIRECTION, OTHER_METRIC, Log
+from autoresearch.report.foreign.columns import OTHER_DIRECTION, OTHER_METRIC
+from autoresearch.report.log import Log
 
 
 def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:

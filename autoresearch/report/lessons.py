@@ -10,7 +10,7 @@ from autoresearch.history.values import Task
 from autoresearch.judge.noise import measure_noise
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
-from autoresearch.report.log import read_log
+from autoresearch.report.foreign.columns import read_log
 from autoresearch.report.trials import trials_of
 from autoresearch.search.memory import Lesson, standing
 

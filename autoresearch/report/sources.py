@@ -10,8 +10,9 @@ from autoresearch.history.values import Direction, Task
 from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
+from autoresearch.report.foreign.columns import read_log
 from autoresearch.report.lineage import displaced_keeps
-from autoresearch.report.log import Log, Row, read_log
+from autoresearch.report.log import Log, Row
 from autoresearch.report.summary import Summary, summarise
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.wording import one_line
-from autoresearch.report import words
+from autoresearch.report.foreign import words
 from autoresearch.text import decode
 
 LARGEST_BYTES = 50 * 2**20
