@@ -2,19 +2,22 @@
 
 import os
 import re
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.agents.agent import Options, Reply, TurnInput
-from autoresearch.agents.failures import classify
-from autoresearch.history.values import Failure, FailureKind
+from autoresearch.agents.command_failures import kind_of_command_failure, last_line
+from autoresearch.agents.failures import reset_time
+from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, execute, shell
 from autoresearch.process.streams import Listener
 
 NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
+NO_SCRIPT_FIX = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
 
 
 async def run_program(
@@ -38,7 +41,9 @@ async def run_program(
         if on_error_line:
             on_error_line(line)
 
-    sandbox = turn_input.sandbox and replace(turn_input.sandbox, writable=[*turn_input.sandbox.writable, *own_paths])
+    sandbox = turn_input.sandbox
+    if sandbox:
+        sandbox = replace(sandbox, writable=[*sandbox.writable, *own_paths])
     command = Command(
         argv,
         turn_input.folder,
@@ -47,14 +52,17 @@ async def run_program(
         sandbox=sandbox,
         low_priority=turn_input.low_priority,
     )
-    return await execute(command, on_output, on_error), "\n".join(errors).strip()
+    exit = await execute(command, on_output, on_error)
+    return exit, "\n".join(errors).strip()
 
 
 class CommandAgent:
     """--agent-command: any program."""
 
-    reads_files = reads_prompt = True
-    knows_cost = is_local = False
+    reads_files = True
+    reads_prompt = True
+    knows_cost = False
+    is_local = False
     payer = None
 
     def __init__(self, options: Options) -> None:
@@ -65,20 +73,25 @@ class CommandAgent:
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
         lines: deque[str] = deque(maxlen=200)
-        env = {"AUTORESEARCH_TURN": str(turn_input.turn)} | (
-            {"AUTORESEARCH_ROLE": turn_input.role} if turn_input.role else {}
-        )
+        env = {"AUTORESEARCH_TURN": str(turn_input.turn)}
+        if turn_input.role:
+            env["AUTORESEARCH_ROLE"] = turn_input.role
         exit, errors = await run_program(turn_input, shell(self.options.command or ""), env, [], lines.append)
         text = os.linesep.join(lines)
         if exit.ok:
             return Reply(text)
-        message = f"{one_line((errors or text).strip().rpartition(os.linesep)[2])} ({exit})".strip()
-        if exit.status in (126, 127) or NO_SCRIPT.search(message):
-            fix = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
-            kind: FailureKind = "fatal" if exit.status in (126, 127) else "broken"
-            return Reply(text, failure=Failure(kind=kind, message=f"{message}. {fix}"))
-        if (failure := classify(message)).kind in ("limit", "transient"):
-            return Reply(text, failure=failure)
-        if turn_input.sandbox and "Permission denied" in errors:
-            message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
-        return Reply(text, failure=Failure(kind="broken", message=message))
+        return Reply(text, failure=_failure(exit, errors or text, is_confined=bool(turn_input.sandbox)))
+
+
+def _failure(exit: Exit, output: str, is_confined: bool) -> Failure:
+    message = f"{one_line(last_line(output))} ({exit})".strip()
+    if exit.status in (126, 127):
+        return Failure(kind="fatal", message=f"{message}. {NO_SCRIPT_FIX}")
+    if NO_SCRIPT.search(message):
+        return Failure(kind="broken", message=f"{message}. {NO_SCRIPT_FIX}")
+    kind = kind_of_command_failure(output)
+    if kind == "limit":
+        return Failure(kind=kind, message=message, retry_at=reset_time(last_line(output), time.time()))
+    if kind == "broken" and is_confined and "Permission denied" in output:
+        message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
+    return Failure(kind=kind, message=message)

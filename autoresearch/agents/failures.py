@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from autoresearch.history.values import Failure, FailureKind
+from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 
 NO_CREDIT = re.compile(r"credit balance|insufficient[_ ](quota|credit|balance|funds)|^quota exceeded\. check", re.I)
@@ -47,25 +47,29 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     """`details` are headers or a body, to be searched but not shown. `login` is the fix for a refused key."""
     text = f"{message}\n{details}"
     status = status or status_in(message)
-    kind: FailureKind = "broken"
-    fix = ""
     if status == 402 or NO_CREDIT.search(text):
-        kind, fix = "fatal", "Add credit to the account, or choose another agent"
-    elif status == 413 or TOO_LARGE.search(text):
-        kind, fix = "fatal", "Narrow `edit`, lower `max_tokens`, or raise the account's limit of tokens a minute"
-    elif status == 429 or (not status and LIMIT.search(text)):
-        kind = "limit"
-    elif status and (status >= 500 or status in (408, 409)):
-        kind = "transient"
-    elif status in (401, 403) or BAD_KEY.search(text):
-        kind, fix = "fatal", login
-    elif status == 404 or NO_MODEL.search(text):
-        kind, fix = "fatal", "Check the model's name (--model) and the endpoint's address"
-    elif status in (None, 200) and TRANSIENT.search(text):
-        kind = "transient"
-    shown = one_line(message, 300).rstrip(".") or "it gave no reason"
-    retry_at = reset_time(text, time.time()) if kind == "limit" else None
-    return Failure(kind=kind, message=f"{shown}. {fix}" if fix else shown, retry_at=retry_at)
+        return _fatal(message, "Add credit to the account, or choose another agent")
+    if status == 413 or TOO_LARGE.search(text):
+        return _fatal(message, "Narrow `edit`, lower `max_tokens`, or raise the account's limit of tokens a minute")
+    if status == 429 or (not status and LIMIT.search(text)):
+        return Failure(kind="limit", message=_shown(message), retry_at=reset_time(text, time.time()))
+    if status and (status >= 500 or status in (408, 409)):
+        return Failure(kind="transient", message=_shown(message))
+    if status in (401, 403) or BAD_KEY.search(text):
+        return _fatal(message, login)
+    if status == 404 or NO_MODEL.search(text):
+        return _fatal(message, "Check the model's name (--model) and the endpoint's address")
+    if status in (None, 200) and TRANSIENT.search(text):
+        return Failure(kind="transient", message=_shown(message))
+    return Failure(kind="broken", message=_shown(message))
+
+
+def _fatal(message: str, fix: str) -> Failure:
+    return Failure(kind="fatal", message=f"{_shown(message)}. {fix}")
+
+
+def _shown(message: str) -> str:
+    return one_line(message, 300).rstrip(".") or "it gave no reason"
 
 
 def telling_line(errors: str) -> str:
@@ -77,29 +81,44 @@ def telling_line(errors: str) -> str:
 
 def status_in(text: str) -> int | None:
     """The last HTTP status that the text names."""
-    return next(map(int, reversed(STATUS.findall(text))), None)
+    statuses = STATUS.findall(text)
+    return int(statuses[-1]) if statuses else None
 
 
 def reset_time(text: str, now: float) -> float | None:
-    if epoch := EPOCH.search(text):
+    epoch = EPOCH.search(text)
+    if epoch:
         return float(epoch[1])
-    if delay := DELAY.search(text):
-        seconds, position = 0.0, 0
-        while part := DELAY_PART.match(delay[1], position):
-            seconds, position = seconds + float(part[1]) * UNIT_SECONDS[part[2]], part.end()
-        return now + min(seconds, LONGEST_DELAY)
-    if clock := CLOCK.search(text):
+    delay = DELAY.search(text)
+    if delay:
+        return now + min(_seconds(delay[1]), LONGEST_DELAY)
+    clock = CLOCK.search(text)
+    if clock:
         with suppress(ValueError, LookupError, OSError):
             return _next_time(clock, now)
     return None
 
 
+def _seconds(delay: str) -> float:
+    """Of a text that begins like `2 hours 5 minutes` or `1m30.5s`."""
+    seconds = 0.0
+    position = 0
+    while part := DELAY_PART.match(delay, position):
+        seconds += float(part[1]) * UNIT_SECONDS[part[2]]
+        position = part.end()
+    return seconds
+
+
 def _next_time(clock: re.Match[str], now: float) -> float:
     present = datetime.fromtimestamp(now, ZoneInfo(clock["zone"]) if clock["zone"] else None)
-    hour = int(clock["hour"]) % 12 + (12 if clock["half"].lower() == "p" else 0)
+    hour = int(clock["hour"]) % 12
+    if clock["half"].lower() == "p":
+        hour += 12
     moment = present.replace(hour=hour, minute=int(clock["minute"] or 0), second=59)  # the text drops the seconds
     if clock["month"]:
         moment = moment.replace(month=time.strptime(clock["month"], "%b").tm_mon, day=int(clock["day"]))
-    if moment < present - timedelta(minutes=10):  # a time just past is a slow clock, not tomorrow
-        moment = moment.replace(year=moment.year + 1) if clock["month"] else moment + timedelta(days=1)
-    return moment.timestamp()
+    if moment >= present - timedelta(minutes=10):  # a time just past is a slow clock, not tomorrow
+        return moment.timestamp()
+    if clock["month"]:
+        return moment.replace(year=moment.year + 1).timestamp()
+    return (moment + timedelta(days=1)).timestamp()
