@@ -29,21 +29,27 @@ PATTERNS = {name: re.compile(rf"\b(?:{name}|{phrases})\b") for name, phrases in 
 
 def spelled_our_way(name: str) -> str:
     word = name.strip().lower()
-    return ours if (ours := word.replace("iz", "is")) in PHRASES else word
+    british = word.replace("iz", "is")
+    return british if british in PHRASES else word
 
 
 def _words(text: str) -> str:
-    return re.sub(r"[^a-z0-9]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower()).strip()
+    split_at_capitals = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
+    return re.sub(r"[^a-z0-9]+", " ", split_at_capitals.lower()).strip()
 
 
 @dataclass(frozen=True)
 class Categories:
+    """Names the category of a text, a constant or an edit."""
+
     own: Mapping[str, list[str] | None] = field(default_factory=dict)  # the user's, which come first
 
     def of_text(self, text: str) -> str | None:
         words = _words(text)
-        own = (n for n, marks in self.own.items() if any(f" {_words(m)} " in f" {words} " for m in [n, *(marks or [])]))
-        return next(own, None) or next((name for name, pattern in PATTERNS.items() if pattern.search(words)), None)
+        for name, marks in self.own.items():
+            if name and any(f" {_words(mark)} " in f" {words} " for mark in [name, *(marks or [])]):
+                return name
+        return next((name for name, pattern in PATTERNS.items() if pattern.search(words)), None)
 
     def of_constant(self, name: str) -> str:
         return self.of_text(name) or name.lower()

@@ -20,10 +20,15 @@ def by_bandit(weights: Mapping[int, float], turns: Counter[int | None], history:
     for kept in history.kept:
         if kept.proposal:
             gains[history.turns[kept.proposal.turn].began.member] += max(0.0, kept.gain)
-    dollars, paid = history.totals.dollars, history.totals.paid_edits
-    price = sum(dollars.values()) / paid if paid else 1.0
+    dollars = history.totals.dollars
+    paid_turns = history.totals.paid_edits
+    price = sum(dollars.values()) / paid_turns if paid_turns else 1.0
     worth = {member: gains[member] / (turns[member] + dollars[member] / price or 1) for member in weights}
-    top, doubt = max(worth.values()) or 1.0, math.log(turns.total() + 1)
-    return max(
-        weights, key=lambda m: worth[m] / top + EXPLORATION * math.sqrt(doubt / turns[m]) if turns[m] else math.inf
-    )
+    best_worth = max(worth.values()) or 1.0
+
+    def upper_bound(member: int) -> float:
+        if not turns[member]:
+            return math.inf
+        return worth[member] / best_worth + EXPLORATION * math.sqrt(math.log(turns.total() + 1) / turns[member])
+
+    return max(weights, key=upper_bound)

@@ -12,7 +12,7 @@ from typing import Any
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Operator
+from autoresearch.history.values import Assignment, Constraints, Operator
 from autoresearch.search.categories import Categories
 from autoresearch.search.likeness import touched
 from autoresearch.search.memory import Lesson
@@ -24,12 +24,14 @@ TRIES_OF_A_HYPOTHESIS = 3
 WAYS_OFF_A_PLATEAU: list[Operator] = ["explore", "combine", "bolder", "ablate"]
 
 
-def narrowed(assignment: Assignment, **terms: Any) -> Assignment:
-    return assignment.model_copy(update={"terms": assignment.terms.model_copy(update=terms)})
+def narrowed(assignment: Assignment, **constraints: Any) -> Assignment:
+    return assignment.model_copy(update={"terms": assignment.terms.model_copy(update=constraints)})
 
 
 @dataclass(frozen=True)
 class Families:
+    """What the strategy's families and the phase know when they narrow one turn's assignment."""
+
     history: History
     categories: Categories
     names: Sequence[str]  # that occur in the editable files
@@ -37,8 +39,13 @@ class Families:
     lessons: Sequence[Lesson]
 
     def scope(self, assignment: Assignment, scope: Scope) -> Assignment:
-        limits = {"categories": scope.categories, "constants": scope.constants, "regions": scope.regions}
-        return narrowed(assignment, **limits, ceilings=scope.ceilings or None)
+        return narrowed(
+            assignment,
+            categories=scope.categories,
+            constants=scope.constants,
+            regions=scope.regions,
+            ceilings=scope.ceilings or None,
+        )
 
     def simplicity(self, assignment: Assignment, simplicity: Simplicity) -> Assignment:
         large = simplicity.large_gain or default_gain(0.002, self.history.task.metric)
@@ -50,7 +57,7 @@ class Families:
         if assignment.operator != "improve" and not phase.overrules_policy:
             return assignment
         if phase.operators:
-            assignment = self.operate(assignment, phase.operators[self._assigned % len(phase.operators)])
+            assignment = self._operate(assignment, phase.operators[self._assigned % len(phase.operators)])
         if phase.top_categories:
             categories = self._most_productive(phase.top_categories)
             assignment = narrowed(assignment, categories=categories or assignment.terms.categories)
@@ -60,18 +67,7 @@ class Families:
         return assignment
 
     def diversity(self, assignment: Assignment, diversity: Diversity) -> Assignment:
-        history, span = self.history, diversity.span
-        proposals = [e.proposal for e in history.in_view.values() if e.proposal and not (e.verdict and e.verdict.gate)]
-        kinds = [proposal.category for proposal in [*proposals, *history.waiting.values()]]
-        unknown = len(history.under_way) - len(history.waiting)  # these may turn out to continue the streak
-        streak = len(list(takewhile(lambda kind: kind == kinds[-1], reversed(kinds))))
-        position = self._assigned % span
-        covered = set(kinds[max(0, len(kinds) - position) :])
-        is_behind = len(covered) < min(diversity.categories, math.ceil((position + 1) * diversity.categories / span))
-        spent = sorted(covered if is_behind else []) or (kinds[-1:] if streak + unknown >= diversity.streak else [])
-        allowed = assignment.terms.categories
-        if allowed and not set(allowed) - set(spent):
-            spent = kinds[-1:] if streak + unknown >= diversity.streak and len(allowed) > 1 else []
+        spent = self._spent_categories(diversity, assignment.terms.categories)
         if not spent:
             return assignment
         if assignment.terms.names:  # a combination that would go on in the same category gives way
@@ -81,85 +77,120 @@ class Families:
 
     def hypotheses(self, assignment: Assignment, listed: list[str]) -> Assignment:
         """The user's first, each until it is measured. Then the agent has to state its own."""
-        tries: Counter[str | None] = Counter()
-        done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
-        for experiment in self.history.in_view.values():
-            tries[text := experiment.assignment.terms.hypothesis] += 1
-            if text and (not experiment.verdict or experiment.verdict.gain is not None):
-                done.add(text)
-        done.update(pending.terms.hypothesis or "" for pending in self.history.under_way)
-        terms = assignment.terms
-        for text in listed if assignment.operator in ("improve", "explore") else []:
+        if assignment.operator not in ("improve", "explore"):
+            return narrowed(assignment, hypothesis="")
+        for text in self._untested(listed):
             claim = re.split(r"(?i)[:;]|,? (?:because|since|so that)\b", text)[0]
             named = [word for word in re.findall(r"(?<=`)\w+(?=`)|\b[A-Z][A-Z\d_]+\b", claim) if word in self.names]
-            kind = self.categories.of_text(named[0] if named else claim)
-            is_ruled_out = kind and (kind in (terms.not_categories or []) or kind not in (terms.categories or [kind]))
-            if text not in done and tries[text] < TRIES_OF_A_HYPOTHESIS and not is_ruled_out:
-                assignment = assignment.model_copy(update={"operator": "improve", "category": None})
-                return narrowed(assignment, hypothesis=text, names=named or None, topic=None if named else kind)
+            category = self.categories.of_text(named[0] if named else claim)
+            if category and not _allows(assignment.terms, category):
+                continue
+            assignment = assignment.model_copy(update={"operator": "improve", "category": None})
+            return narrowed(assignment, hypothesis=text, names=named or None, topic=None if named else category)
         return narrowed(assignment, hypothesis="")
 
     def plateau(self, assignment: Assignment) -> Assignment:
-        stalled = self.history.stalled
-        if (
-            stalled < PLATEAU
-            or assignment.operator != "improve"
-            or assignment.terms.not_categories
-            or assignment.terms.hypothesis
-        ):
+        history = self.history
+        is_directed = assignment.operator != "improve" or assignment.terms.not_categories or assignment.terms.hypothesis
+        if history.stalled < PLATEAU or is_directed:
             return assignment
-        way = WAYS_OFF_A_PLATEAU[(stalled - PLATEAU + len(self.history.under_way) + len(self.history.unjudged)) % 4]
-        changed = self.operate(assignment, way)
-        return changed if changed is not assignment else self.operate(assignment, "bolder")
+        attempts = history.stalled - PLATEAU + len(history.under_way) + len(history.unjudged)
+        changed = self._operate(assignment, WAYS_OFF_A_PLATEAU[attempts % len(WAYS_OFF_A_PLATEAU)])
+        if changed is assignment:
+            return self._operate(assignment, "bolder")
+        return changed
 
-    def operate(self, assignment: Assignment, operator: Operator) -> Assignment:
+    def _operate(self, assignment: Assignment, operator: Operator) -> Assignment:
         """The assignment stays as it is if there is nothing to combine or to take out."""
-        allowed, others = assignment.terms.categories, []
+        others = []
         if operator == "ablate":
-            keeps = [e for e in self._unused(operator, allowed) if e.is_kept and not e.wish and not e.holds_undone]
+            unused = self._unused(operator, assignment.terms.categories)
+            keeps = [keep for keep in unused if keep.is_kept and not keep.wish and not keep.holds_undone]
             others = heapq.nsmallest(1, keeps, key=attrgetter("gain"))
-        if operator == "combine":
-            others = _two_that_differ([e for e in self._unused(operator, allowed) if e.gain and not e.is_kept])
+        elif operator == "combine":
+            unused = self._unused(operator, assignment.terms.categories)
+            others = _two_that_differ([miss for miss in unused if miss.gain and not miss.is_kept])
         if operator in ("ablate", "combine") and not others:
             return assignment
-        update = {"operator": operator, "others": [experiment.number for experiment in others]}
-        return assignment.model_copy(
-            update=update | ({"category": self._neglected(assignment)} if operator == "explore" else {})
-        )
+        update: dict[str, Any] = {"operator": operator, "others": [experiment.number for experiment in others]}
+        if operator == "explore":
+            update["category"] = self._neglected(assignment)
+        return assignment.model_copy(update=update)
 
     def _unused(self, operator: Operator, allowed: list[str] | None) -> list[Experiment]:
         """Those in the allowed categories that this operator has neither taken nor made."""
         experiments = self.history.in_view.values()
         earlier = [experiment.assignment for experiment in experiments] + self.history.under_way
         used = {number for assignment in earlier if assignment.operator == operator for number in assignment.others}
-        return [
-            e
-            for e in experiments
-            if e.proposal and e.number not in used and e.assignment.operator != operator
-            if not allowed or set(e.proposal.edit.categories) <= set(allowed)
-        ]
+        unused = []
+        for experiment in experiments:
+            if not experiment.proposal or experiment.number in used or experiment.assignment.operator == operator:
+                continue
+            if not allowed or set(experiment.proposal.edit.categories) <= set(allowed):
+                unused.append(experiment)
+        return unused
+
+    def _spent_categories(self, diversity: Diversity, allowed: list[str] | None) -> list[str]:
+        """All that this span has covered, if those are too few. Otherwise the one whose streak is too long."""
+        history = self.history
+        tried = []
+        for experiment in history.in_view.values():
+            was_refused = experiment.verdict and experiment.verdict.gate
+            if experiment.proposal and not was_refused:
+                tried.append(experiment.proposal.category)
+        tried += [proposal.category for proposal in history.waiting.values()]
+
+        streak = len(list(takewhile(lambda category: category == tried[-1], reversed(tried))))
+        unknown = len(history.under_way) - len(history.waiting)  # these may turn out to continue the streak
+        overused = tried[-1:] if streak + unknown >= diversity.streak else []
+
+        position = self._assigned % diversity.span
+        covered = set(tried[max(0, len(tried) - position) :])
+        due = min(diversity.categories, math.ceil((position + 1) * diversity.categories / diversity.span))
+        spent = sorted(covered) if 0 < len(covered) < due else overused
+        if allowed and set(allowed) <= set(spent):  # that would leave the turn nothing
+            return overused if len(allowed) > 1 else []
+        return spent
+
+    def _untested(self, hypotheses: list[str]) -> list[str]:
+        """Those that are neither measured nor being tested, and have tries left."""
+        tries: Counter[str | None] = Counter()
+        done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
+        for experiment in self.history.in_view.values():
+            text = experiment.assignment.terms.hypothesis
+            tries[text] += 1
+            if text and (not experiment.verdict or experiment.verdict.gain is not None):
+                done.add(text)
+        done.update(pending.terms.hypothesis or "" for pending in self.history.under_way)
+        return [text for text in hypotheses if text not in done and tries[text] < TRIES_OF_A_HYPOTHESIS]
 
     @property
     def _assigned(self) -> int:
         return len(self.history.experiments) - 1 + len(self.history.under_way)
 
     def _neglected(self, assignment: Assignment) -> str | None:
-        history, terms = self.history, assignment.terms
-        tried = history.categories + Counter(pending.category or "" for pending in history.under_way)
-        choices = [name for name in terms.categories or self.present if name not in (terms.not_categories or [])]
-        return min(choices, key=tried.__getitem__, default=None)
+        tried = self.history.categories + Counter(pending.category or "" for pending in self.history.under_way)
+        choices = [name for name in assignment.terms.categories or self.present if _allows(assignment.terms, name)]
+        return min(choices, key=lambda name: tried[name], default=None)
 
     def _most_productive(self, count: int) -> list[str]:
         """By the gains kept so far, and then by the nearest miss. Refining only adds to those that it chose."""
         gains: dict[str, list[float]] = {}
         for experiment in self.history.in_view.values():
-            if (
-                experiment.proposal
-                and experiment.height is not None
-                and experiment.assignment.phase in CURRICULUM_GAINS
-            ):
+            is_in_curriculum = experiment.assignment.phase in CURRICULUM_GAINS
+            if experiment.proposal and experiment.height is not None and is_in_curriculum:
                 gains.setdefault(experiment.proposal.category, []).append(experiment.gain)
-        return heapq.nlargest(count, gains, key=lambda name: (sum(max(0, g) for g in gains[name]), max(gains[name])))
+
+        def merit(category: str) -> tuple[float, float]:
+            return sum(max(0, gain) for gain in gains[category]), max(gains[category])
+
+        return heapq.nlargest(count, gains, key=merit)
+
+
+def _allows(constraints: Constraints, category: str) -> bool:
+    if constraints.categories and category not in constraints.categories:
+        return False
+    return category not in (constraints.not_categories or [])
 
 
 def _touched_by(experiment: Experiment) -> frozenset[str]:

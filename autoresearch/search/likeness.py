@@ -17,9 +17,15 @@ def are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
 
 def repeats(edit: Edit, earlier: Edit) -> bool:
     """On whatever parent: it gives the same constants the same values, and changes the code alike, if that did."""
-    values, earlier_values = ({name: new for name, (_, new) in e.settings.items()} for e in (edit, earlier))
-    has_the_code = not earlier.has_code or (set(edit.names), edit.lines) == (set(earlier.names), earlier.lines)
-    return bool(touched(earlier)) and earlier_values.items() <= values.items() and has_the_code
+    if not touched(earlier):
+        return False
+    if earlier.has_code and (set(edit.names) != set(earlier.names) or edit.lines != earlier.lines):
+        return False
+    return _new_values(earlier).items() <= _new_values(edit).items()
+
+
+def _new_values(edit: Edit) -> dict[str, str]:
+    return {name: new for name, (_, new) in edit.settings.items()}
 
 
 def opposite(edit: Edit) -> Edit:

@@ -15,6 +15,8 @@ LEGEND = f"{ELSEWHERE} found on other hardware, data or frozen files, so it may 
 
 @dataclass(frozen=True)
 class Lesson:
+    """What one experiment of an earlier session tried, and how it ended."""
+
     description: str
     status: Status | None
     gain: float | None
@@ -31,11 +33,16 @@ class Lesson:
         if self.gain is None:
             return self
         status: Status | None = "discard" if self.status == "keep" else self.status
-        return replace(self, status=status, gain=-self.gain, reason="", standing=self.standing and "open")
+        return replace(self, status=status, gain=-self.gain, reason="", standing="open" if self.standing else None)
 
     def line(self, outcome: str, text: str | None = None) -> str:
-        diff = f" [{one_line(self.changes, 60)}]" if not text and says_more(self.changes, self.description) else ""
-        return f"{one_line(text or self.description, 80)}{diff}: {outcome}{ELSEWHERE * self.is_foreign}"
+        label = one_line(text or self.description, 80)
+        if not text and says_more(self.changes, self.description):
+            label += f" [{one_line(self.changes, 60)}]"
+        return self.marked(f"{label}: {outcome}")
+
+    def marked(self, text: str) -> str:
+        return text + ELSEWHERE if self.is_foreign else text
 
 
 def standing(experiment: Experiment, noise: float) -> str:
@@ -43,7 +50,11 @@ def standing(experiment: Experiment, noise: float) -> str:
     verdict = experiment.verdict
     if not verdict or verdict.gain is None:
         return "open"
-    return "supported" if experiment.is_kept and verdict.gain > 0 else "refuted" if verdict.gain <= -noise else "open"
+    if experiment.is_kept and verdict.gain > 0:
+        return "supported"
+    if verdict.gain <= -noise:
+        return "refuted"
+    return "open"
 
 
 def recall(lessons: Sequence[Lesson], room: int) -> str:
@@ -51,53 +62,69 @@ def recall(lessons: Sequence[Lesson], room: int) -> str:
     kinds = _kinds(lessons)
     chosen: dict[str, list[str]] = defaultdict(list)
     is_mixed = any(lesson.is_foreign for lesson in lessons)
-    room -= len(LEGEND) * is_mixed
+    if is_mixed:
+        room -= len(LEGEND)
     for lines in zip_longest(*kinds.values()):
         if room < 20:
             break
         for title, line in zip(kinds, lines, strict=True):
-            cost = len(line or "") + 3 + (0 if title in chosen else len(title) + 2)
-            if line and cost <= room:
+            if not line:
+                continue
+            cost = len(f"\n- {line}")
+            if title not in chosen:
+                cost += len(f"\n{title}:")
+            if cost <= room:
                 chosen[title].append(line)
                 room -= cost
     parts = [f"{title}:" + "".join(f"\n- {line}" for line in chosen[title]) for title in kinds if title in chosen]
-    return "\n".join(parts + [LEGEND] * (is_mixed and bool(parts)))
+    if is_mixed and parts:
+        parts.append(LEGEND)
+    return "\n".join(parts)
 
 
 def _kinds(lessons: Sequence[Lesson]) -> dict[str, list[str]]:
-    latest_first = sorted(lessons, key=lambda lesson: not lesson.is_foreign)[::-1]
+    latest_first = sorted(lessons, key=lambda lesson: not lesson.is_foreign)[::-1]  # and the foreign ones last
+    taken_back = [lesson for lesson in latest_first if lesson.taken_back is not None]
     kept = [lesson for lesson in latest_first if lesson.status == "keep" and lesson.taken_back is None]
     kept.sort(key=lambda lesson: (lesson.is_foreign, -(lesson.gain or 0)))
     failed = [lesson for lesson in latest_first if lesson.status == "discard" and lesson.gain is not None]
-    crashed = [lesson for lesson in latest_first if lesson.status == "crash"]
-    causes: Counter[str] = Counter()
-    repeats = {id(lesson): causes.update([lesson.reason]) or causes[lesson.reason] for lesson in crashed}
+    crashed = _new_reasons_first([lesson for lesson in latest_first if lesson.status == "crash"])
     settled = {lesson.hypothesis for lesson in lessons if lesson.standing != "open"}
     unsettled = {lesson.hypothesis: lesson for lesson in latest_first if lesson.hypothesis not in settled}
     return {
-        "Taken back by the user": [
-            x.line(x.taken_back or "no reason") for x in latest_first if x.taken_back is not None
-        ],
+        "Taken back by the user": [lesson.line(lesson.taken_back or "no reason") for lesson in taken_back],
         "Kept": [lesson.line(_outcome(lesson)) for lesson in kept],
         "Not kept": [lesson.line(_outcome(lesson)) for lesson in failed],
-        "Crashed": [x.line(one_line(x.reason, 70) or "crash") for x in sorted(crashed, key=lambda x: repeats[id(x)])],
+        "Crashed": [lesson.line(one_line(lesson.reason, 70) or "crash") for lesson in crashed],
         "Values tried": _values(latest_first),
         "Open hypotheses": [lesson.line("open", text) for text, lesson in unsettled.items()],
     }
 
 
+def _new_reasons_first(crashes: list[Lesson]) -> list[Lesson]:
+    seen: Counter[str] = Counter()
+    by_repeat: dict[int, list[Lesson]] = defaultdict(list)
+    for crash in crashes:
+        by_repeat[seen[crash.reason]].append(crash)
+        seen[crash.reason] += 1
+    return [crash for group in by_repeat.values() for crash in group]
+
+
 def _outcome(lesson: Lesson) -> str:
-    gain = lesson.gain or 0.0
-    return f"{amount(abs(gain))} {'better' if gain > 0 else 'worse'}" if gain else "no change"
+    if not lesson.gain:
+        return "no change"
+    if lesson.gain > 0:
+        return f"{amount(lesson.gain)} better"
+    return f"{amount(-lesson.gain)} worse"
 
 
 def _values(lessons: Sequence[Lesson]) -> list[str]:
     tried: dict[str, dict[str, str]] = defaultdict(dict)
     for lesson in lessons:
+        fate = {"keep": " kept", "crash": " crashed"}.get(lesson.status or "", "")
+        if lesson.taken_back is not None:
+            fate = " taken back"
         for name, (_, value) in lesson.edit.settings.items():
-            fate = {"keep": " kept", "crash": " crashed"}.get(lesson.status or "", "")
-            fate = fate if lesson.taken_back is None else " taken back"
-            tried[name].setdefault(value, f"{value}{fate}{ELSEWHERE * lesson.is_foreign}")
-    return [
-        f"{name}: {', '.join(list(tried[name].values())[:8])}" for name in sorted(tried, key=lambda n: -len(tried[n]))
-    ]
+            tried[name].setdefault(value, lesson.marked(value + fate))
+    most_tried_first = sorted(tried, key=lambda name: -len(tried[name]))
+    return [f"{name}: {', '.join(list(tried[name].values())[:8])}" for name in most_tried_first]

@@ -16,12 +16,14 @@ from autoresearch.search.memory import Lesson
 from autoresearch.search.phases import PlannedPhase, current_phase, plan_phases
 from autoresearch.search.policies import Policy, Situation, read_policy
 from autoresearch.search.strategy import Strategy
-from autoresearch.search.system import System
+from autoresearch.search.system import Role, System
+
+LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) +(.+)")
 
 
 @dataclass(frozen=True)
 class Planner:
-    """For one turn."""
+    """Works out one turn's assignment, and the roles that are due before it."""
 
     history: History
     system: System = field(default_factory=System)
@@ -38,18 +40,24 @@ class Planner:
 
     def due_roles(self) -> Iterator[tuple[str, str]]:
         """Each role whose moment has come, with that moment's name."""
-        history = self.history
-        stalls = history.stalled // max(2, round(self.planned / 10))
         for name, role in self.system.roles.items():
-            intervals = max(0, len(history.judged) - 1) // role.every
-            moments = {
-                "start": "start",
-                "phase": self.phase,
-                "interval": intervals,
-                "stall": stalls and f"{history.best.number}.{stalls}",
-            }
-            if (moment := moments.get(role.when)) and (name, str(moment)) not in history.moments:
-                yield name, str(moment)
+            moment = self._latest_moment(role)
+            if moment and (name, moment) not in self.history.moments:
+                yield name, moment
+
+    def _latest_moment(self, role: Role) -> str | None:
+        history = self.history
+        if role.when == "start":
+            return "start"
+        if role.when == "phase":
+            return self.phase
+        intervals = max(0, len(history.judged) - 1) // role.every
+        if role.when == "interval" and intervals:
+            return str(intervals)
+        stalls = history.stalled // max(2, round(self.planned / 10))
+        if role.when == "stall" and stalls:
+            return f"{history.best.number}.{stalls}"
+        return None
 
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
         """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
@@ -95,12 +103,18 @@ class Planner:
         return current_phase(phases, self.history, self.progress)
 
     def _situation(self, can_read: bool, chance: random.Random) -> Situation:
-        history, phase = self.history, self.phase
-        tried = [e for e in history.in_view.values() if e.proposal and e.assignment.phase == phase]
+        history = self.history
+        phase = self.phase
+        tried = [
+            experiment
+            for experiment in history.in_view.values()
+            if experiment.proposal and experiment.assignment.phase == phase
+        ]
         under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
         earlier = [experiment.assignment for experiment in tried[:1]] + under_way
         root = history.experiments[earlier[0].root] if earlier else history.best
-        root = history.best if root.holds_undone else root
+        if root.holds_undone:
+            root = history.best
         return Situation(history, phase, root, tried, under_way, can_read, chance)
 
     def _notes(self, kind: str) -> list[str]:
@@ -123,25 +137,37 @@ class Planner:
 
     def _direction(self, assignment: Assignment, situation: Situation) -> str | None:
         """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
-        written = [line for note in self._notes("directions")[-1:] for line in note.splitlines()]
-        directions = [match[1] for line in written if (match := re.match(r"\s*(?:[-*]|\d+[.)]) +(.+)", line))]
-        directions = directions or self.system.directions
-        turn = len(self.history.experiments) - 1 + len(self.history.under_way)
-        if stages := self.system.stages:
-            depth, node = 0, self.history.experiments[assignment.parent]
-            while node.parent is not None:
-                depth, node = depth + 1, self.history.experiments[node.parent]
-            stage = stages[depth % len(stages)]
+        directions = self._written_directions() or self.system.directions
+        position = len(self.history.experiments) - 1 + len(self.history.under_way)
+        stages = self.system.stages
+        if stages:
+            stage = stages[self._depth(assignment.parent) % len(stages)]
             directions = [text for text in directions if text.lower().lstrip("*").startswith(stage.lower())] or [stage]
-            turn = sum(other.parent == assignment.parent for other in situation.assigned)
-        turn = turn if assignment.island is None else assignment.island
-        return directions[turn % len(directions)] if directions else None
+            position = sum(other.parent == assignment.parent for other in situation.assigned)
+        if not directions:
+            return None
+        if assignment.island is not None:
+            position = assignment.island
+        return directions[position % len(directions)]
+
+    def _written_directions(self) -> list[str]:
+        """The items of the list in the latest note that gives directions."""
+        lines = [line for note in self._notes("directions")[-1:] for line in note.splitlines()]
+        return [item[1] for item in map(LIST_ITEM.match, lines) if item]
+
+    def _depth(self, number: int) -> int:
+        depth = 0
+        parent = self.history.experiments[number].parent
+        while parent is not None:
+            depth += 1
+            parent = self.history.experiments[parent].parent
+        return depth
 
     def _correction(self) -> str | None:
         count = self.system.correct_after
         if not count or self.history.stalled < count:
             return None
-        attempts = [touched(e.proposal.edit) for e in self.history.judged[-count:] if e.proposal]
+        attempts = [touched(tried.proposal.edit) for tried in self.history.judged[-count:] if tried.proposal]
         if not all(are_alike(attempts[-1], other) for other in attempts):
             return None
         return f"The last {count} attempts all changed {', '.join(sorted(attempts[-1])[:5])}, and none was kept."

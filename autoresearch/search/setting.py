@@ -9,35 +9,41 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from autoresearch.history.values import Threshold
 
-YES, NO = ("true", "yes", "on"), ("false", "no", "off")
+YES = ("true", "yes", "on")
+NO = ("false", "no", "off")
 
 
 class Setting(BaseModel):
+    """A frozen group of keys that refuses any other."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
     choices = list(valid)
     close = difflib.get_close_matches(word.lower().replace("-", "_"), choices, 1, 0.5)
-    return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
+    if close:
+        return f"Did you mean `{close[0]}`?"
+    return f"Choose from: {', '.join(choices)}."
 
 
 def switch(value: Any) -> Any:
     """A key alone, or `true`, turns a thing on with its defaults."""
-    word = "true" if value is None else str(value).lower()
-    return {} if word in YES else None if word in NO else value
+    if value is None or str(value).lower() in YES:
+        return {}
+    if str(value).lower() in NO:
+        return None
+    return value
 
 
 def _names(value: Any) -> Any:
-    if isinstance(value, str | bool):
-        return (
-            ["*"]
-            if str(value).lower() in YES
-            else None
-            if str(value).lower() in NO
-            else re.split(r"\s*,\s*", str(value))
-        )
-    return value
+    if not isinstance(value, str | bool):
+        return value
+    if str(value).lower() in YES:
+        return ["*"]
+    if str(value).lower() in NO:
+        return None
+    return re.split(r"\s*,\s*", str(value))
 
 
 def _threshold(value: Any) -> Any:

@@ -10,15 +10,20 @@ from autoresearch.search.categories import CATEGORIES, spelled_our_way
 from autoresearch.search.setting import Count, Gain, Names, Setting, Share, Switch, nearest, switch
 
 RECOMMENDED = ["hypotheses", "diversity", "simplicity", "curriculum"]
-NANOGPT_METRIC, NANOGPT_NOISE = "val_bpb", 0.0003
+NANOGPT_METRIC = "val_bpb"
+NANOGPT_NOISE = 0.0003
 
 
 def default_gain(bpb: float, metric: str) -> Threshold:
     """The defaults are stated for nanoGPT on an H100. For another metric they are as many times its noise."""
-    return Threshold(amount=bpb) if metric == NANOGPT_METRIC else Threshold(amount=bpb / NANOGPT_NOISE, in_noise=True)
+    if metric == NANOGPT_METRIC:
+        return Threshold(amount=bpb)
+    return Threshold(amount=bpb / NANOGPT_NOISE, in_noise=True)
 
 
 class Scope(Setting):
+    """What an edit may change, and what its runs may use."""
+
     categories: Names = None
     constants: Names = None
     regions: Names = None
@@ -28,29 +33,43 @@ class Scope(Setting):
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, value: Any) -> Any:
-        value = {"categories": value} if isinstance(value, str | list) else value or {"constants": True}
-        if isinstance(value, dict) and isinstance(names := value.get("categories"), str | list):
-            listed = names.split(",") if isinstance(names, str) else names
-            value = value | {"categories": [spelled_our_way(str(name)) for name in listed]}
+        if isinstance(value, str | list):
+            value = {"categories": value}
+        if not value:
+            return {"constants": True}
+        if not isinstance(value, dict):
+            return value
+        names = value.get("categories")
+        if isinstance(names, str):
+            names = names.split(",")
+        if isinstance(names, list):
+            return value | {"categories": [spelled_our_way(str(name)) for name in names]}
         return value
 
     @property
     def ceilings(self) -> dict[str, float]:
-        return {name: most for name, most in (("memory_gb", self.memory_gb), ("num_params_M", self.params_m)) if most}
+        ceilings = {"memory_gb": self.memory_gb, "num_params_M": self.params_m}
+        return {name: most for name, most in ceilings.items() if most}
 
 
 class Diversity(Setting):
+    """How long a streak in one category may be, and how many categories a span of experiments must cover."""
+
     streak: Count = 8
     categories: Count = 5
     span: Count = 100
 
 
 class Simplicity(Setting):
+    """How much gain added lines have to earn."""
+
     large_gain: Gain | None = None
     lines: PositiveFloat = 30
 
 
 class Curriculum(Setting):
+    """The shares and thresholds of three phases: explore, refine and verify."""
+
     explore: Share = 0.3
     refine: Share = 0.5
     move_on_under: Share = 0.2
@@ -65,15 +84,26 @@ class Curriculum(Setting):
 
 
 def _hypotheses(value: Any) -> Any:
-    """YAML makes a mapping of a line with a colon in it."""
     value = switch(value)
-    items = [value] if isinstance(value, str) else [] if value == {} else value
-    if not isinstance(items, list):
-        return items
-    return ["; ".join(f"{k}: {v}" for k, v in item.items()) if isinstance(item, dict) else item for item in items]
+    if value == {}:
+        return []
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    return value
+
+
+def _as_written(item: Any) -> Any:
+    """YAML makes a mapping of a line with a colon in it."""
+    if isinstance(item, dict):
+        return "; ".join(f"{key}: {value}" for key, value in item.items())
+    return item
 
 
 class Strategy(Setting):
+    """The families that are turned on, each with its settings."""
+
     scope: Annotated[Scope | None, Switch] = None
     hypotheses: Annotated[list[str] | None, BeforeValidator(_hypotheses)] = None
     diversity: Annotated[Diversity | None, Switch] = None
@@ -84,22 +114,31 @@ class Strategy(Setting):
     @model_validator(mode="before")
     @classmethod
     def _shorthand(cls, value: Any) -> Any:
-        items = re.split(r"[\s,+]+", value.strip().lower()) if isinstance(value, str) else value
-        if not isinstance(items, list):
+        if isinstance(value, str):
+            value = re.split(r"[\s,+]+", value.strip().lower())
+        if not isinstance(value, list):
             return value
         families: dict[str, Any] = {}
-        for item in items:
-            words = RECOMMENDED if item == "recommended" else [] if item == "none" else [str(item).lower()]
-            families |= item if isinstance(item, dict) else {word: families.get(word, True) for word in words}
+        for item in value:
+            if isinstance(item, dict):
+                families |= item
+            elif item == "recommended":
+                for name in RECOMMENDED:
+                    families.setdefault(name, True)
+            elif item != "none":
+                families.setdefault(str(item).lower(), True)
         return families
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        known, allowed = [*self.categories, *CATEGORIES], self.scope.categories if self.scope else None
-        for name in allowed or []:
+        if not self.scope or not self.scope.categories:
+            return self
+        known = [*self.categories, *CATEGORIES]
+        allowed = self.scope.categories
+        for name in allowed:
             if name not in known:
                 raise ValueError(f"`scope` names the category {name!r}, which is not defined. {nearest(name, known)}")
-        if allowed and self.diversity and len(set(allowed)) < max(2, self.diversity.categories):
+        if self.diversity and len(set(allowed)) < max(2, self.diversity.categories):
             raise ValueError(
                 f"`diversity` needs {max(2, self.diversity.categories)} categories, and `scope` allows "
                 f"{len(set(allowed))}. Allow more, lower `diversity.categories`, or drop one of the two."

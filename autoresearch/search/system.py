@@ -15,6 +15,8 @@ Want = Literal["holdout", "screen", "check", "second agent", "workers"]
 
 
 class Role(Setting):
+    """A call of an agent that gives a note or a review, and the moment at which it comes."""
+
     prompt: str
     when: Literal["start", "phase", "stall", "interval", "turn", "review", "end"]
     every: Count = 5  # verdicts, for `interval`
@@ -31,6 +33,8 @@ class Role(Setting):
 
 
 class Phase(Setting):
+    """One entry under `phases`, as the user writes it."""
+
     name: str
     brief: str = ""
     share: PositiveFloat = 1
@@ -40,6 +44,8 @@ class Phase(Setting):
 
 
 class System(Setting):
+    """How a session searches: its policy, phases and roles, and what its agents see."""
+
     name: str = "autoresearch"
     about: str = ""
     omits: str = ""
@@ -71,14 +77,18 @@ class System(Setting):
         return self
 
     def read_by(self, role: Role | None) -> list[str]:
-        reads = role.reads or [] if role else self.reads
+        reads = self.reads
+        if role:
+            reads = role.reads or []
         if reads is None:
             return [
                 name
                 for name, other in self.roles.items()
                 if other.when not in ("review", "end") and other.gives == "note"
             ]
-        return [*self.roles, *SOURCES] if "*" in reads else reads
+        if "*" in reads:
+            return [*self.roles, *SOURCES]
+        return reads
 
     def coordinates(self) -> dict[str, Any]:
         """Each by its path, as program.md would set it."""
@@ -86,10 +96,14 @@ class System(Setting):
 
 
 def _flatten(path: str, value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, Setting):
-        value = ({"name": value.name} if isinstance(value, Policy) else {}) | dict(value)
+    if isinstance(value, Policy):
+        value = {"name": value.name} | dict(value)
+    elif isinstance(value, Setting):
+        value = dict(value)
     if isinstance(value, list) and value and isinstance(value[0], Phase):
         value = {phase.name: {key: inner for key, inner in phase if key != "name"} for phase in value}
     if isinstance(value, dict):
         return [pair for key, inner in value.items() for pair in _flatten(f"{path}.{key}".lstrip("."), inner)]
-    return [] if value in (None, [], "") else [(path, value)]
+    if value in (None, [], ""):
+        return []
+    return [(path, value)]

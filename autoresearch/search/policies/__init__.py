@@ -19,6 +19,8 @@ from autoresearch.search.setting import Setting, nearest
 
 @dataclass(frozen=True)
 class Situation:
+    """What a policy knows when it chooses."""
+
     history: History
     phase: str | None
     root: Experiment  # the baseline, or the best when this phase began
@@ -33,18 +35,21 @@ class Situation:
 
     def repairable(self, experiment: Experiment, depth: int, gates: tuple[str, ...] = ()) -> bool:
         """Whether it failed, and has fewer than `depth` repairs behind it."""
-        verdict, wish = experiment.verdict, experiment.wish
-        is_spoken_for = experiment.number in self.history.repair_attempts or (wish and wish.tree)
-        if not verdict or not self.can_repair or is_spoken_for or experiment.holds_undone:
+        verdict = experiment.verdict
+        if not verdict or not self.can_repair or experiment.holds_undone:
             return False
-        broke_in_the_merge = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
+        is_the_users_edit = experiment.wish and experiment.wish.tree
+        if is_the_users_edit or experiment.number in self.history.repair_attempts:
+            return False
+        broke_in_the_rebase = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
         while depth and experiment.assignment.repairs is not None:
-            depth, experiment = depth - 1, self.history.experiments[experiment.assignment.repairs]
-        return depth > 0 and (verdict.status == "crash" or verdict.gate in gates or broke_in_the_merge)
+            depth -= 1
+            experiment = self.history.experiments[experiment.assignment.repairs]
+        return depth > 0 and (verdict.status == "crash" or verdict.gate in gates or broke_in_the_rebase)
 
 
 def repair(experiment: Experiment) -> Assignment:
-    """On the same terms as the edit that failed."""
+    """Under the same constraints as the edit that failed."""
     update = {"parent": experiment.parent, "operator": "debug", "repairs": experiment.number}
     return experiment.assignment.model_copy(update=update)
 
@@ -54,6 +59,8 @@ def height(experiment: Experiment) -> float:
 
 
 class Policy(Setting):
+    """A way to choose each turn's parent and operator."""
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -77,6 +84,7 @@ def read_policy(value: Any) -> Any:
     if isinstance(value, Policy):
         return value
     settings = dict(value) if isinstance(value, dict) else {"name": value}
-    if (name := str(settings.pop("name", "greedy")).lower()) not in policies():
+    name = str(settings.pop("name", "greedy")).lower()
+    if name not in policies():
         raise ValueError(f"there is no policy {name!r}. {nearest(name, policies())}")
     return policies()[name].model_validate(settings)

@@ -10,11 +10,14 @@ RECENT = 4  # verdicts for each worker; a crash need not be the latest by the ti
 
 
 class Greedy(Policy):
+    """Hill climbing from the best."""
+
     repairs: NonNegativeInt = 1
-    repair_check: bool = False  # also mend what the syntax gate or `check` refuses
+    repair_check: bool = False  # also repair what the syntax gate or `check` refuses
 
     def assign(self, situation: Situation) -> Assignment:
-        history, gates = situation.history, ("syntax", "check") if self.repair_check else ()
+        history = situation.history
+        gates = ("syntax", "check") if self.repair_check else ()
         for experiment in history.judged[-min(HORIZON, RECENT * history.launch.workers) :]:
             if situation.repairable(experiment, self.repairs, gates):
                 return repair(experiment)

@@ -16,6 +16,8 @@ Island = list[Experiment]  # the best first
 
 
 class Population(Policy):
+    """Evolution on islands, which take the turns in rotation."""
+
     islands: Annotated[int, Field(ge=1, le=100)] = 1
     drafts: NonNegativeInt = 0
     size: Count = 20
@@ -31,9 +33,9 @@ class Population(Policy):
         number = len(situation.assigned) % self.islands
         if len(situation.assigned) < self.drafts:
             return Assignment(parent=situation.root.number, operator="draft", is_pinned=True, island=number)
-        island, chance = self._islands(situation)[number], situation.chance
+        island = self._islands(situation)[number]
         parent = self._by_rank(island, situation)
-        if len(island) > 1 and situation.can_repair and chance.random() < self.crossover:
+        if len(island) > 1 and situation.can_repair and situation.chance.random() < self.crossover:
             mate = self._by_rank([member for member in island if member is not parent], situation)
             return Assignment(
                 parent=parent.number, operator="crossover", is_pinned=True, others=[mate.number], island=number
@@ -49,10 +51,13 @@ class Population(Policy):
         return situation.chance.choices(island, weights)[0]
 
     def _islands(self, situation: Situation) -> list[Island]:
-        history, islands = situation.history, [[situation.root] for _ in range(self.islands)]
+        history = situation.history
+        islands = [[situation.root] for _ in range(self.islands)]
         scored = {experiment.number: experiment for experiment in situation.tried if experiment.height is not None}
         members = [scored[judged.number] for judged in history.judged if judged.number in scored]
-        cells = {e: _cell(e, history) if self.grid else e.number for e in [situation.root, *members]}
+        cells = {
+            member: _cell(member, history) if self.grid else member.number for member in [situation.root, *members]
+        }
 
         def admit(island: Island, newcomer: Experiment) -> Island:
             elites = {cells[member]: member for member in sorted([newcomer, *island], key=height)}
@@ -85,10 +90,12 @@ def _cell(experiment: Experiment, history: History) -> object:
 def _by_puct(island: Island, situation: Situation) -> Island:
     """Good ones first, but less so the more often they have been shown."""
     shown = Counter(number for assignment in situation.assigned for number in assignment.others)
-    low, span = height(island[-1]), height(island[0]) - height(island[-1]) or 1
-    total, priors = sum(shown[member.number] for member in island), sum(1 / rank for rank in range(1, len(island) + 1))
+    low = height(island[-1])
+    span = height(island[0]) - low or 1
+    total = sum(shown[member.number] for member in island)
+    priors = sum(1 / rank for rank in range(1, len(island) + 1))
     worth = {
         member: (height(member) - low) / span + math.sqrt(total + 1) / (rank * priors * (1 + shown[member.number]))
         for rank, member in enumerate(island, 1)
     }
-    return sorted(island, key=worth.__getitem__, reverse=True)
+    return sorted(island, key=lambda member: worth[member], reverse=True)

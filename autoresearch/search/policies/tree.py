@@ -6,11 +6,13 @@ from collections import Counter, defaultdict
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from autoresearch.history.values import Assignment
-from autoresearch.search.policies import Policy, Situation, height, repair
+from autoresearch.search.policies import Policy, Situation, repair
 from autoresearch.search.setting import Count, Share
 
 
 class Tree(Policy):
+    """Drafts from the root, repairs by chance, and otherwise improves the best."""
+
     drafts: NonNegativeInt = 5
     debug: Share = 0.5
     debug_depth: NonNegativeInt = 3
@@ -28,30 +30,35 @@ class Tree(Policy):
 
 
 class MCTS(Tree):
+    """A tree that chooses the node to improve by UCT."""
+
     children: Count = 5
     exploration: NonNegativeFloat = 0.25
 
     def improvement(self, situation: Situation) -> Assignment:
         """To the first node with room for a child. A failure, or a turn under way, is a visit that found nothing."""
-        heights = [height(e) for e in [situation.root, *situation.tried] if e.height is not None]
-        low, span = min(heights), max(heights) - min(heights) or 1
+        heights = [node.height for node in [situation.root, *situation.tried] if node.height is not None]
+        low = min(heights)
+        span = max(heights) - low or 1
         # Drafts take none of the root's room, or the baseline itself would never be improved.
-        width = Counter(a.parent for a in situation.assigned if a.operator not in ("draft", "debug"))
+        width = Counter(child.parent for child in situation.assigned if child.operator not in ("draft", "debug"))
         visits = Counter(assignment.parent for assignment in situation.under_way)
         value: dict[int, float] = defaultdict(float)
         heirs = defaultdict(list)
         for experiment in reversed(situation.tried):  # children come after their parents
-            number, parent = experiment.number, experiment.parent or 0
+            number = experiment.number
+            parent = experiment.parent or 0
             visits[number] += 1
             if experiment.height is not None:
                 value[number] += (experiment.height - low) / span
                 heirs[parent].append(number)
             visits[parent] += visits[number]
             value[parent] += value[number]
+
+        def upper_bound(child: int, parent: int) -> float:
+            return value[child] / visits[child] + self.exploration * math.sqrt(math.log(visits[parent]) / visits[child])
+
         node = situation.root.number
         while width[node] >= self.children and heirs[node]:
-            doubt = math.log(visits[node])
-            node = max(
-                (value[n] / visits[n] + self.exploration * math.sqrt(doubt / visits[n]), n) for n in heirs[node]
-            )[1]
+            _, node = max((upper_bound(child, node), child) for child in heirs[node])
         return Assignment(parent=node, is_pinned=True)
