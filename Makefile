@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
 
-.PHONY: run demo test test-agents test-cluster test-guards lint install reference
+.PHONY: run demo test test-unit test-training test-agents test-cluster test-guards lint install reference
 
 run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
 	@$(BIN)/python -m scripts.install_torch
@@ -14,6 +14,12 @@ demo: install  ## A short search on CPU, in a throwaway workspace
 test: install  ## Three workers keep two cores busy, since many tests wait
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
+test-unit: install  ## The direct tests of pure parts, in seconds. They are part of `make test`
+	$(BIN)/pytest tests/unit $(ARGS)
+
+test-training: install  ## train.py and the referee, with real training on CPU
+	$(BIN)/pytest -n 2 --dist worksteal tests/training $(ARGS)
+
 test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer
 	$(BIN)/pytest -n 2 -m agent_cli $(ARGS)
 
@@ -21,7 +27,7 @@ test-cluster: install  ## A real Ray cluster, in a network of its own that has o
 	unshare --map-root-user --net $(BIN)/pytest -m cluster $(ARGS)
 
 test-guards: install  ## Each test of a faked score must fail once its guard is taken out
-	$(BIN)/pytest -n 2 tests/test_fakes.py --without-guards $(ARGS)
+	$(BIN)/pytest -n 2 tests/training/test_fakes.py --without-guards $(ARGS)
 
 reference: install
 	$(BIN)/python scripts/reference.py > docs/reference.md

@@ -3,6 +3,7 @@
 A test sets `script`, a function from a Request to what the model does: an Edit, text, a Fault or a Raw.
 """
 
+import itertools
 import json
 import threading
 import time
@@ -275,3 +276,16 @@ FORMATS = {  # the mark of its path, the mark of a tool's result, and its stream
     "chat": ("/chat/completions", '"mock_call"', chat_events),
     "gemini": (":streamGenerateContent", '"functionResponse"', gemini_events),
 }
+
+
+KEY = "sk-dummy-0123456789abcdef"
+
+
+def use_api(toy, mock, **options):
+    toy.env |= {"OPENAI_BASE_URL": f"{mock.url}/v1", "OPENAI_API_KEY": KEY}
+    toy.configure(agent={"name": "api", "model": "m", **options})
+
+
+def endless_ideas():
+    counter = itertools.count(1)
+    return lambda request: Edit("params.py", "NOISE = 0", f"NOISE = 0\nIDEA = {next(counter)}")

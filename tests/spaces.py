@@ -1,6 +1,8 @@
 """Workspaces for tests: real git, the real CLI, and nothing of the machine's own settings or keys."""
 
 import json
+import os
+import pty
 import random
 import re
 import shlex
@@ -262,3 +264,21 @@ def wait_until(condition, seconds=90):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def install(space, name, script):
+    path = space.base / "tools" / name
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+def in_a_terminal(space, *arguments, typed):
+    ours, theirs = pty.openpty()
+    os.write(ours, typed.encode())
+    try:
+        return subprocess.run(
+            [*CLI, *arguments], cwd=space.root, env=space.env, stdin=theirs, capture_output=True, text=True, timeout=120
+        )
+    finally:
+        os.close(ours)
+        os.close(theirs)

@@ -1,8 +1,7 @@
 """The `api` agent against endpoints as they really are."""
 
 import pytest
-from llm_mock import Edit, Raw
-from test_agents import use_api
+from llm_mock import Edit, Raw, use_api
 
 GOOD = Edit("params.py", "A = 5.0", "A = 4.0")
 HALF = "params.py\n<<<<<<< SEARCH\nA = 5.0\n=======\nA = 9.0\n>>>>>>> REPLACE\nAnd so B has to"

@@ -1,10 +1,8 @@
 """An agent that has worked is waited for, and one that has not fails early."""
 
 import pytest
-from llm_mock import Edit, Fault
-from spaces import wait_until
-from test_agents import endless_ideas, use_api
-from test_machines import install
+from llm_mock import Edit, Fault, endless_ideas, use_api
+from spaces import install, wait_until
 
 NODE_CRASH = """\
 (node:7) Warning: something is deprecated

@@ -8,14 +8,14 @@ ended, after a `try` and an `undo`. Its second was killed in a run, with a propo
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from spaces import PROJECT
 
 from autoresearch.history.events import FORMAT_VERSION
 from autoresearch.record.workspace import Workspace
 
-FORMATS = Path(__file__).with_name("formats")
+FORMATS = PROJECT / "tests/formats"
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -5,21 +5,10 @@ import random
 import time
 
 import pytest
-from llm_mock import WAIT, Edit, Fault
+from llm_mock import KEY, WAIT, Edit, Fault, endless_ideas, use_api
 from spaces import wait_until
 
-KEY = "sk-dummy-0123456789abcdef"
 PRICES = {"input": 1, "cached": 0.5, "output": 91}  # one call of the mock costs a cent
-
-
-def use_api(toy, mock, **options):
-    toy.env |= {"OPENAI_BASE_URL": f"{mock.url}/v1", "OPENAI_API_KEY": KEY}
-    toy.configure(agent={"name": "api", "model": "m", **options})
-
-
-def endless_ideas():
-    counter = itertools.count(1)
-    return lambda request: Edit("params.py", "NOISE = 0", f"NOISE = 0\nIDEA = {next(counter)}")
 
 
 def test_the_model_is_told_exactly_what_failed_and_asked_again(toy, mock):

@@ -11,8 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
-from spaces import PROJECT, Space, toy_space
-from test_init import in_a_terminal
+from spaces import PROJECT, Space, in_a_terminal, toy_space
 
 from autoresearch.report import plot
 from autoresearch.report.axis import Axis

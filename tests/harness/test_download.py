@@ -2,8 +2,7 @@
 
 import pytest
 from hub_mock import NAMES, Hub, shards_of
-from llm_mock import Edit, Fault
-from test_agents import use_api
+from llm_mock import Edit, Fault, use_api
 
 TOKEN = "hf_dummy0123456789"
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import torch
-from spaces import PROJECT, metrics, wait_until
+from spaces import PROJECT, install, metrics, wait_until
 
 import prepare
 import train
@@ -36,12 +36,6 @@ os.makedirs(f"{folder}/inner", exist_ok=True)
 open(f"{folder}/inner/kernel", "w").close()
 os.replace(f"{folder}/inner/kernel", f"{folder}/kernel")
 """
-
-
-def install(space, name, script):
-    path = space.base / "tools" / name
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
 
 
 def cap_landlock(space, version):

@@ -1,16 +1,13 @@
 """`init` as a new user meets it, and the test of the evaluator that it shares with `doctor`."""
 
-import os
-import pty
 import re
-import subprocess
 
 import pytest
-from spaces import CLI, PROJECT
+from designs import DESIGN, HONEST, PYTHON
+from spaces import PROJECT, in_a_terminal
 
 from autoresearch.program.program import load
 
-PYTHON = "$AUTORESEARCH_PYTHON -S"
 BENCH = "import params\nprint('loss:', params.A + 1)\nprint('size: 3')\n"
 OWN = ["--edit", "params.py", "--run", f"{PYTHON} bench.py"]
 LOSS = ["--metric", "loss", "--direction", "min"]
@@ -22,18 +19,6 @@ def own(space):
     space.write("params.py", "A = 5.0\n")
     space.write("bench.py", BENCH)
     return space
-
-
-def in_a_terminal(space, *arguments, typed):
-    ours, theirs = pty.openpty()
-    os.write(ours, typed.encode())
-    try:
-        return subprocess.run(
-            [*CLI, *arguments], cwd=space.root, env=space.env, stdin=theirs, capture_output=True, text=True, timeout=120
-        )
-    finally:
-        os.close(ours)
-        os.close(theirs)
 
 
 def findings(done):
@@ -161,23 +146,6 @@ def test_a_score_with_no_further_to_fall_is_only_a_warning(own):
     assert findings(done)["breakage"].startswith("warning: with rubbish in params.py, passed is still 0")
 
 
-DESIGN = f"""\
----
-edit: [guess.py]
-run: {PYTHON} evaluate.py
-metric: error
-direction: minimize
-require: {{correct: PASS}}
-holdout: {PYTHON} evaluate.py holdout
----
-# Goal
-Find the root of two.
-# Ideas to start from
-- Go up.
-- Go down.
-- Use Newton's method.
-"""
-HONEST = "from guess import X\nprint('correct:', 'PASS' if X > 0 else 'FAIL')\nprint('error:', abs(X * X - 2))\n"
 BLIND = "print('correct: PASS')\nprint('error: 1')\nprint()\n"
 QUESTION = ["init", "--ask", "What is the root of two?", "--agent", "api", "--model", "mock"]
 

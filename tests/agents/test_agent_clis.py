@@ -5,11 +5,11 @@ import shutil
 import time
 
 import pytest
+from designs import DESIGN, HONEST
 from forks import hold
 from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault
 from spaces import PROJECT, wait_until
 from subscriptions import Provider, log_in
-from test_init import DESIGN, HONEST
 
 from autoresearch.agents.pool import FIRST_LIMIT_WAIT
 from autoresearch.process.sandbox import landlock_version

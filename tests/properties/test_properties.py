@@ -1,6 +1,6 @@
 """What holds for every input of the fold, the merge and the readers.
 
-The examples are the same in each run. To fuzz, ask for many random ones: FUZZ=20000 pytest tests/test_properties.py
+The examples are the same in each run. To fuzz, ask for many random ones: FUZZ=20000 pytest tests/properties
 """
 
 import json
