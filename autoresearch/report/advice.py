@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from autoresearch.history.cause import Cause
 from autoresearch.history.wording import amount, count, one_line
-from autoresearch.report.findings import Category, Change, Crashes
+from autoresearch.report.findings import CAUSE_NAMES, Category, Change, Crashes
 from autoresearch.report.sessions import Session
 from autoresearch.search.categories import OTHER
 
 REMEDIES = {
-    "out of memory": "State the device's memory, and how much of it the best uses",
-    "timed out": "Say how long a run may take, or raise `timeout`",
+    CAUSE_NAMES[Cause.OUT_OF_MEMORY]: "State the device's memory, and how much of it the best uses",
+    CAUSE_NAMES[Cause.TIMEOUT]: "Say how long a run may take, or raise `timeout`",
 }
 
 

@@ -15,6 +15,7 @@ from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.foreign.columns import OTHER_DIRECTION, OTHER_METRIC
 from autoresearch.report.log import Log
+from autoresearch.text import decode
 
 
 def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
@@ -90,6 +91,6 @@ def _editable_scorer(workspace: Workspace, history: History) -> str | None:
     for name in names[:200]:
         path = workspace.root / name
         is_started_last = re.search(rf"{first_word}{re.escape(name)}\b[^;&|]*$", task.run)
-        if is_started_last or printing.search(path.read_text("utf-8", errors="replace")[:200_000]):
+        if is_started_last or printing.search(decode(path.read_bytes())[:200_000]):
             return name
     return None

@@ -6,16 +6,18 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 
+from autoresearch.history.cause import Cause, stored_cause
 from autoresearch.history.wording import one_line
+from autoresearch.report.foreign import words
 from autoresearch.report.trials import Trial
 from autoresearch.search.families import PLATEAU
 
 MOST_NEAR_MISSES = 5
-CAUSES = {
-    "out of memory": r"\boom\b|out ?of ?memory|memoryerror|sigkill",
-    "timed out": r"timed? ?out",
-    "the loss or the score is not finite": r"\bnan\b|\binf\b|not a finite|diverge",
-    "no score was printed": r"never printed",
+CAUSE_NAMES = {
+    Cause.OUT_OF_MEMORY: "out of memory",
+    Cause.TIMEOUT: "timed out",
+    Cause.NOT_FINITE: "the loss or the score is not finite",
+    Cause.NO_SCORE: "no score was printed",
 }
 
 
@@ -88,12 +90,29 @@ def crashes(trials: list[Trial]) -> list[Crashes]:
 
 
 def _cause(trial: Trial) -> str:
-    text = trial.reason or trial.description
-    if known := next((cause for cause, pattern in CAUSES.items() if re.search(pattern, text, re.I)), None):
-        return known
-    if error := re.search(r"\b\w+(Error|Exception)\b", text):
-        return error[0]
-    return one_line(re.sub(r"\d+(?![^(]*\)$)", "N", trial.reason), 70) or "no cause in the log"
+    verdict = trial.verdict
+    if not verdict:
+        return _guessed_cause(trial.description) or "no cause in the log"
+    if verdict.gate:
+        return _without_numbers(verdict.reason)
+    cause = stored_cause(verdict.reason)
+    if cause is Cause.EXIT_STATUS:  # the reason is the command's own error text
+        return _guessed_cause(verdict.reason) or _without_numbers(verdict.reason)
+    return CAUSE_NAMES.get(cause) or _without_numbers(verdict.reason)
+
+
+def _guessed_cause(text: str) -> str | None:
+    """The last resort, for text that the runner did not write."""
+    cause = words.crash_cause(text)
+    if cause:
+        return CAUSE_NAMES[cause]
+    error = re.search(r"\b\w+(Error|Exception)\b", text)
+    return error[0] if error else None
+
+
+def _without_numbers(message: str) -> str:
+    """So that crashes which differ only in a number count as one. The exit status at the end stays."""
+    return one_line(re.sub(r"\d+(?![^(]*\)$)", "N", message), 70)
 
 
 def plateau(trials: list[Trial]) -> int | None:

@@ -5,6 +5,7 @@ import math
 import re
 from unicodedata import normalize
 
+from autoresearch.history.cause import Cause
 from autoresearch.history.values import Direction, Status
 
 STATUS_WORDS: dict[Status, str] = {
@@ -21,6 +22,13 @@ COMMIT_NAMES = ["commit", "sha", "hash", "revision", "rev"]
 DESCRIPTION_NAMES = ["description", "desc", "change", "changes", "summary", "hypothesis", "idea", "notes", "note"]
 DESCRIPTION_NAMES += ["comment", "message"]
 MISSING = {"", "-", "--", "–", "—", "n/a", "na", "nan", "none", "null", "?", "#n/a", "inf", "-inf"}  # noqa: RUF001
+
+CRASH_WORDS = {
+    Cause.OUT_OF_MEMORY: r"\boom\b|out ?of ?memory|memoryerror|sigkill",
+    Cause.TIMEOUT: r"timed? ?out",
+    Cause.NOT_FINITE: r"\bnan\b|\binf\b|not a finite|diverge",
+    Cause.NO_SCORE: r"never printed",
+}
 
 NEVER_THE_SCORE = re.compile(
     r"(?:exp|experiment|run|trial|iter|iteration|round|step|epoch|gen|generation|attempt|n|no|index|row|)"
@@ -57,6 +65,13 @@ def plain(text: str) -> str:
 def status(cell: str) -> Status | None:
     """Also with a mark or a remark, as in `✅ Kept (rerun)`."""
     return STATUSES.get(plain(cell).partition(" ")[0]) if len(cell) < 40 else None
+
+
+def crash_cause(text: str) -> Cause | None:
+    for cause, pattern in CRASH_WORDS.items():
+        if re.search(pattern, text, re.I):
+            return cause
+    return None
 
 
 def is_column_name(cell: str) -> bool:
