@@ -26,26 +26,32 @@ def suggestions(
     named = [category for category in categories if category.name != OTHER]
     if plateau:
         yield f"The last {plateau:,} experiments gained nothing. Ask for bolder, structural changes, and list a few."
-    if crashes and (crashed := sum(group.count for group in crashes)) >= max(2, tried / 10):
+    crashed = sum(group.count for group in crashes)
+    if crashed >= max(2, tried / 10):
         remedy = REMEDIES.get(crashes[0].cause, "Add a quick `check` command, so that broken edits cost no run")
         yield f"{crashed:,} of {tried:,} experiments crashed (most often: {crashes[0].cause}). {remedy}."
-    if len(named) > 1 and (best := named[0]).gain > 0:
+    if len(named) > 1 and named[0].gain > 0:
+        best = named[0]
         share = best.gain / sum(category.gain for category in categories if category.gain > 0)
         yield f"Ask for more in {best.name}: {share:.0%} of the gain came from its {count(best.tried, 'experiment')}."
     elif changes and changes[0].gain > 0:
         yield f"Ask to take the largest gain further: {_quoted(changes[0])}."
-    if barren := [category for category in named if not category.kept and category.tried >= 5]:
+    barren = [category for category in named if not category.kept and category.tried >= 5]
+    if barren:
         listed = ", ".join(f"{category.name} (0 kept of {category.tried:,})" for category in barren[:3])
         yield f"Say what has not worked, or rule it out: {listed}."
     if len(near_misses) > 1:
         yield f"Ask for two near misses in one edit: {_quoted(near_misses[0])} with {_quoted(near_misses[1])}."
-    if session and session.noise and len(close := [c for c in changes if c.certainty == "close call"]) >= 3:
+    if not session:
+        return
+    close_calls = sum(change.certainty == "close call" for change in changes)
+    if session.noise and close_calls >= 3:
         yield (
-            f"{len(close)} keeps were close calls. Ask for steps that can move the score by "
+            f"{close_calls} keeps were close calls. Ask for steps that can move the score by "
             f"{amount(3 * session.noise)}, three times the noise, or set `rigor: strict`."
         )
     for key, remedy in (("agent", "a faster model"), ("limits", "a second agent to fall back on")):
-        if session and session.seconds[key] > max(300, 0.15 * session.seconds["total"]):
+        if session.seconds[key] > max(300, 0.15 * session.seconds["total"]):
             share = session.seconds[key] / session.seconds["total"]
             yield f"The device waited for the agent {share:.0%} of the time. Under `agent`, name {remedy}."
 

@@ -10,6 +10,8 @@ from autoresearch.report.summary import Summary
 
 @dataclass(frozen=True)
 class Axis:
+    """A chart's vertical axis, from its lowest score to its highest."""
+
     low: float
     high: float
 
@@ -23,7 +25,7 @@ class Axis:
         middle = statistics.median(scores)
         spread = statistics.median(abs(score - middle) for score in scores)
         if len(keeps) > 3:
-            worst, *others = keeps if summary.direction == "maximize" else keeps[::-1]
+            worst, *others = sorted(keeps, reverse=summary.direction != "maximize")
             if abs(worst - others[0]) > 10 * max(abs(others[0] - others[-1]), spread):
                 keeps = sorted(others)
         reach = max(6 * spread, (keeps[-1] - keeps[0]) / 4)
@@ -38,8 +40,10 @@ class Axis:
         return min(self.high, max(self.low, score))
 
     def mark(self, score: float, status: Status | None) -> str:
-        if score != self.clamp(score):
-            return "above" if score > self.high else "below"
+        if score > self.high:
+            return "above"
+        if score < self.low:
+            return "below"
         return "keep" if status == "keep" else "other"
 
     def share(self, score: float) -> float:
@@ -48,7 +52,9 @@ class Axis:
 
     def spell(self, score: float) -> str:
         digits = 2 - math.floor(math.log10(self.high - self.low))
-        return f"{score:.{max(0, digits)}f}" if -8 < digits < 16 else f"{score:.4g}"
+        if -8 < digits < 16:
+            return f"{score:.{max(0, digits)}f}"
+        return f"{score:.4g}"
 
     @property
     def ticks(self) -> list[float]:

@@ -19,16 +19,21 @@ from autoresearch.text import decode
 
 
 def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
-    if not workspace or not (histories := log.histories):
+    histories = log.histories
+    if not workspace or not histories:
         yield from _of_the_keeps(log)
         return
     yield from _of_the_session(workspace, histories[-1])
     if len({history.launch.fingerprint for history in histories}) > 1:
         yield "the sessions differ in machine, data or frozen files, so their scores cannot be compared"
-    if foreign := sum(not row.is_misdirected for row in takewhile(lambda row: not row.source, log.rows)):
+    foreign = sum(not row.is_misdirected for row in takewhile(lambda row: not row.source, log.rows))
+    if foreign:
         yield f"the baseline is not taken from the first {count(foreign, 'row')}, whose machine is unknown"
-    if names := [str(number) if len(histories) == 1 else f"{tag}/{number}" for tag, number in sorted(log.displaced)]:
-        listed = ", ".join(f"#{name}" for name in names[:10]) + (" and more" if names[10:] else "")
+    if log.displaced:
+        names = [f"#{number}" if len(histories) == 1 else f"#{tag}/{number}" for tag, number in sorted(log.displaced)]
+        listed = ", ".join(names[:10])
+        if len(names) > 10:
+            listed += " and more"
         yield f"the best lacks the change of {listed}, so that is not listed as kept; combining them may gain more"
 
 
@@ -36,13 +41,16 @@ def _of_the_keeps(log: Log) -> Iterator[str]:
     keeps = [(row, row.score) for row in log.rows if row.status == "keep" and row.score is not None]
     if not log.direction or len(keeps) < 2:
         return
-    scores, fix = [score for _, score in keeps], f"{OTHER_METRIC}, {OTHER_DIRECTION}"
+    fix = f"{OTHER_METRIC}, {OTHER_DIRECTION}"
+    scores = [score for _, score in keeps]
     heights = [gain(log.direction, scores[0], score) for score in scores]
     peaks = list(accumulate(heights, max))
     fallen = [s for s, height, peak in zip(scores, heights, peaks, strict=True) if peak - height > peaks[-1] / 4]
-    if restarts := sum(row.is_baseline for row, _ in keeps[1:-1]):
+    restarts = sum(row.is_baseline for row, _ in keeps[1:-1])
+    if restarts:
         yield f"the baseline is measured again {count(restarts, 'time')}, so scores may not be comparable"
-    idle, steps = sum(after <= before for before, after in pairwise(heights)), len(keeps) - 1
+    steps = len(keeps) - 1
+    idle = sum(after <= before for before, after in pairwise(heights))
     if idle >= max(3, steps / 3):
         yield f"{idle} of {steps} keeps did not improve {log.metric}; {fix}"
     elif fallen:
@@ -57,13 +65,16 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
                 f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
                 f"Read its diff: git show {row_commit(kept)}"
             )
-    if changed := history.best.left_alone:
+    changed = history.best.left_alone
+    if changed:
         best = f"refs/autoresearch/{history.tag}/{history.best.number}"
         yield f"you changed {', '.join(changed[:5])} meanwhile; the scores are those of {best}, not of your version"
-    if failed := failed_checks(history):
+    failed = failed_checks(history)
+    if failed:
         run = failed[-1]
         yield f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"
-    if scorer := _editable_scorer(workspace, history):
+    scorer = _editable_scorer(workspace, history)
+    if scorer:
         yield f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file"
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
         yield "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"

@@ -15,9 +15,13 @@ from autoresearch.report.outline import Section, dollars
 POINTS = 10  # of a curve
 NO_DIFFERENCE = "no clear difference"
 
+Progress = list[tuple[int, float]]  # the runs spent and the best's height, at the start and after each verdict
+
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean over sessions, with its interval."""
+
     mean: float
     low: float
     high: float
@@ -35,6 +39,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Arm:
+    """The measures of one program, agent or system, over its sessions."""
+
     name: str
     gains: list[float]  # checked, by repeat
     gain: Estimate
@@ -52,6 +58,8 @@ class Arm:
 
 @dataclass(frozen=True)
 class Comparison:
+    """All the arms on one task. `compare --json` prints this."""
+
     metric: str
     direction: str
     baseline: float
@@ -63,66 +71,91 @@ class Comparison:
 
 def gain_of(history: History) -> float:
     """A session that kept nothing has gained nothing, and so has one whose best fails its check."""
-    return checked.gain if (checked := checked_gain(history)) else 0.0
+    checked = checked_gain(history)
+    return checked.gain if checked else 0.0
 
 
 def compare(sessions: dict[str, list[History]], runs: int) -> Comparison:
     first = next(iter(sessions.values()))
     target = max(fmean(history.best.height or 0.0 for history in arm) for arm in sessions.values()) / 2
-    arms = [
-        _arm(name, arm, None if arm is first else first, len(sessions) - 1, runs, target)
-        for name, arm in sessions.items()
-    ]
+    arms = []
+    for name, histories in sessions.items():
+        difference = None
+        if histories is not first:
+            differences = [gain_of(own) - gain_of(other) for own, other in zip(histories, first, strict=True)]
+            difference = Estimate.of(differences, comparisons=len(sessions) - 1)
+        arms.append(_arm(name, histories, difference, runs, target))
     clear = [f"{arm.name} is {arm.finding} than {arms[0].name}" for arm in arms[1:] if arm.finding != NO_DIFFERENCE]
     baseline = fmean(history.baseline.verdict.score or 0.0 for history in first if history.baseline.verdict)
     task = first[0].task
     return Comparison(task.metric, task.direction, baseline, runs, target, arms, "; ".join(clear) or NO_DIFFERENCE)
 
 
-def _arm(
-    name: str, sessions: list[History], first: list[History] | None, comparisons: int, runs: int, target: float
-) -> Arm:
-    gains, difference, finding = list(map(gain_of, sessions)), None, None
-    if first:
-        difference = Estimate.of([own - gain_of(other) for own, other in zip(gains, first, strict=True)], comparisons)
-        finding = "better" if difference.low > 0 else "worse" if difference.high < 0 else NO_DIFFERENCE
-    paths = list(map(_path, sessions))
-    needed = median(next((n for n, (_, height) in enumerate(path) if height >= target > 0), math.inf) for path in paths)
-    tried = [max(1, len(path) - 1) for path in paths]
-    is_priced = all(t.usage.cost is not None or t.failure for h in sessions for t in h.turns.values() if t.seconds)
+def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: int, target: float) -> Arm:
+    gains = [gain_of(history) for history in sessions]
+    paths = [_path(history) for history in sessions]
+    needed = median(_experiments_to(target, path) for path in paths)
+    tried = sum(max(1, len(path) - 1) for path in paths)
+    marks = [runs * point / POINTS for point in range(1, POINTS)]
+    marks.append(math.inf)  # the last experiment may overrun the budget
     return Arm(
         name=name,
         gains=gains,
         gain=Estimate.of(gains),
         difference=difference,
-        finding=finding,
-        curve=[
-            fmean(_height_at(path, runs * k / POINTS if k < POINTS else math.inf) for path in paths)
-            for k in range(1, POINTS + 1)
-        ],
-        cost=fmean(history.cost for history in sessions) if is_priced else None,
+        finding=_finding(difference),
+        curve=[fmean(_height_at(path, mark) for path in paths) for mark in marks],
+        cost=_mean_cost(sessions),
         seconds=fmean(history.elapsed for history in sessions),
-        gain_per_experiment=sum(gains) / sum(tried),
+        gain_per_experiment=sum(gains) / tried,
         experiments_to_target=None if needed == math.inf else needed,
-        keep_rate=sum(len(history.kept) for history in sessions) / sum(tried),
-        late_gain_per_experiment=fmean(
-            (p[-1][1] - p[n // 2][1]) / (n - n // 2) for p, n in zip(paths, tried, strict=True)
-        ),
+        keep_rate=sum(len(history.kept) for history in sessions) / tried,
+        late_gain_per_experiment=fmean(map(_late_gain, paths)),
         categories=fmean(map(_spread, sessions)),
     )
 
 
-def _path(history: History) -> list[tuple[int, float]]:
-    """The runs spent and the best's height, at the start and after each verdict."""
+def _finding(difference: Estimate | None) -> str | None:
+    if not difference:
+        return None
+    if difference.low > 0:
+        return "better"
+    if difference.high < 0:
+        return "worse"
+    return NO_DIFFERENCE
+
+
+def _mean_cost(sessions: list[History]) -> float | None:
+    turns = [turn for history in sessions for turn in history.turns.values()]
+    if any(turn.seconds and turn.usage.cost is None and not turn.failure for turn in turns):
+        return None
+    return fmean(history.cost for history in sessions)
+
+
+def _path(history: History) -> Progress:
     path = [(0, 0.0)]
     for experiment in history.judged[1:]:
         spent, height = path[-1]
-        path.append((spent + len(experiment.runs), (experiment.height or 0.0) if experiment.is_kept else height))
+        if experiment.is_kept:
+            height = experiment.height or 0.0
+        path.append((spent + len(experiment.runs), height))
     return path
 
 
-def _height_at(path: list[tuple[int, float]], runs: float) -> float:
+def _height_at(path: Progress, runs: float) -> float:
     return next(height for spent, height in reversed(path) if spent <= runs)
+
+
+def _experiments_to(target: float, path: Progress) -> float:
+    return next((number for number, (_, height) in enumerate(path) if height >= target > 0), math.inf)
+
+
+def _late_gain(path: Progress) -> float:
+    """For each experiment in the second half."""
+    heights = [height for _, height in path]
+    tried = max(1, len(heights) - 1)
+    half = tried // 2
+    return (heights[-1] - heights[half]) / (tried - half)
 
 
 def _spread(history: History) -> float:
@@ -131,7 +164,8 @@ def _spread(history: History) -> float:
 
 
 def gains(comparison: Comparison, task: str = "") -> Section:
-    arms, runs = comparison.arms, wording.count(comparison.runs, "run")
+    arms = comparison.arms
+    runs = wording.count(comparison.runs, "run")
     title = f"{task}Checked gain in {comparison.metric}, over {len(arms[0].gains)} sessions of {runs}"
     rows = [[a.name, str(a.gain), str(a.difference or ""), a.finding or ""] for a in arms]
     return Section(f"{title}, with 95% intervals", rows, ["", "Gain", f"Against {arms[0].name}", ""])
@@ -149,7 +183,13 @@ def sections(comparison: Comparison) -> list[Section]:
 
 
 def _measures(arm: Arm) -> list[str]:
-    each, late = amount(arm.gain_per_experiment), amount(arm.late_gain_per_experiment)
-    needed = "never" if arm.experiments_to_target is None else f"{arm.experiments_to_target:g}"
-    time, cost = wording.duration(arm.seconds), dollars(arm.cost)
-    return [arm.name, each, late, needed, f"{arm.keep_rate:.0%}", f"{arm.categories:.1f}", time, cost]
+    return [
+        arm.name,
+        amount(arm.gain_per_experiment),
+        amount(arm.late_gain_per_experiment),
+        "never" if arm.experiments_to_target is None else f"{arm.experiments_to_target:g}",
+        f"{arm.keep_rate:.0%}",
+        f"{arm.categories:.1f}",
+        wording.duration(arm.seconds),
+        dollars(arm.cost),
+    ]

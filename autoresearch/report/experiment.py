@@ -13,6 +13,7 @@ from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 
+LINE_KINDS = {"+": "added", "-": "removed", "@": "place"}
 DIFF_STYLES = {"added": "green", "removed": "red", "place": "cyan", "": ""}
 
 
@@ -24,35 +25,53 @@ def diff_lines(workspace: Workspace, history: History, experiment: Experiment, m
         text = changes.diff(workspace.git, history.experiments[experiment.parent].commit, experiment.commit)
     except (GitError, OSError):
         return [("", "Its commit is not in this repository. `autoresearch sync` fetches it.")]
-    lines, is_in_header = [], False
+    lines = []
+    is_in_header = False
     for line in wording.printable(text).split("\n")[:-1]:
-        is_in_header = line.startswith("diff --git") or (is_in_header and not line.startswith("@@"))
-        if not is_in_header:
-            lines.append(({"+": "added", "-": "removed", "@": "place"}.get(line[:1], ""), line[:2000]))
-        elif line.startswith("diff --git"):
+        if line.startswith("diff --git"):
+            is_in_header = True
             lines.append(("place", line.rpartition(" b/")[2]))
-    return lines[:most] + ([("place", f"and {len(lines) - most:,} more lines")] if len(lines) > most else [])
+        elif line.startswith("@@") or not is_in_header:
+            is_in_header = False
+            lines.append((LINE_KINDS.get(line[:1], ""), line[:2000]))
+    if len(lines) > most:
+        return [*lines[:most], ("place", f"and {len(lines) - most:,} more lines")]
+    return lines
 
 
 def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]:
-    proposal, verdict = experiment.proposal, experiment.verdict
+    verdict = experiment.verdict
     yield "Verdict", f"{verdict.status}: {verdict.reason}" if verdict else "none yet"
-    if undo := history.undone.get((history.tag, experiment.number)):
+    undo = history.undone.get((history.tag, experiment.number))
+    if undo:
         yield "Taken back", f"by #{undo.number}"
+    proposal = experiment.proposal
     if proposal:
         yield "Hypothesis", proposal.hypothesis or "none given"
         yield "Changes", f"{proposal.changes} ({proposal.category})"
-        if (assignment := proposal.assignment).operator not in ("improve", "debug") or assignment.phase:
-            yield "Asked to", assignment.operator + (f", in the phase {assignment.phase}" if assignment.phase else "")
-        repair = "" if proposal.assignment.repairs is None else f", to repair #{proposal.assignment.repairs}"
-        yield "Origin", f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}{repair}"
+        assignment = proposal.assignment
+        if assignment.phase:
+            yield "Asked to", f"{assignment.operator}, in the phase {assignment.phase}"
+        elif assignment.operator not in ("improve", "debug"):
+            yield "Asked to", assignment.operator
+        origin = f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}"
+        if assignment.repairs is not None:
+            origin += f", to repair #{assignment.repairs}"
+        yield "Origin", origin
     yield "Commit", row_commit(experiment)
     for run in _runs(history, experiment):
-        score = "no score" if run.score is None else f"{history.task.metric} {wording.score(run.score)}"
-        remarks = [score, wording.duration(run.seconds), run.node, run.error, "reused" if run.reused else ""]
-        yield f"{'Check' if run.purpose == 'check' else 'Seed'} {run.seed}", ", ".join(filter(None, remarks))
-    if experiment.runs and (metrics := experiment.runs[-1].metrics):
-        yield "Metrics", ", ".join(f"{name} {value:g}" for name, value in metrics.items())
+        label = "Check" if run.purpose == "check" else "Seed"
+        yield f"{label} {run.seed}", _describe_run(run, history.task.metric)
+    if experiment.runs and experiment.runs[-1].metrics:
+        yield "Metrics", ", ".join(f"{name} {value:g}" for name, value in experiment.runs[-1].metrics.items())
+
+
+def _describe_run(run: Run, metric: str) -> str:
+    score = "no score" if run.score is None else f"{metric} {wording.score(run.score)}"
+    remarks = [score, wording.duration(run.seconds), run.node, run.error]
+    if run.reused:
+        remarks.append("reused")
+    return ", ".join(filter(None, remarks))
 
 
 def _runs(history: History, experiment: Experiment) -> list[Run]:
@@ -63,13 +82,15 @@ def render(workspace: Workspace, history: History, experiment: Experiment) -> It
     journal = workspace.journal(history.tag)
     yield Text(f"#{experiment.number} of session {history.tag}: {experiment.description}\n", "bold")
     paths = [journal.run_log(run) for run in _runs(history, experiment)]
-    if proposal := experiment.proposal:
+    proposal = experiment.proposal
+    if proposal:
         paths += [journal.check_log(proposal.turn, experiment.parent or 0), journal.screen_log(experiment.number)]
         paths += [journal.turn_folder(proposal.turn)]
     logs = [("Log", str(path.relative_to(workspace.root))) for path in dict.fromkeys(paths) if path.exists()]
     for name, text in [*facts(history, experiment), *logs]:
         yield Text.assemble((f"{name:<12}", "dim"), text)
-    if lines := diff_lines(workspace, history, experiment, 5000):
+    lines = diff_lines(workspace, history, experiment, 5000)
+    if lines:
         yield Text("\n").join([Text(), *(Text(line, DIFF_STYLES[kind]) for kind, line in lines)])
     if experiment.verdict and experiment.verdict.tail:
         yield Text.assemble(("\nThe end of its output\n", "bold"), experiment.verdict.tail)

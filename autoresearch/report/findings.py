@@ -23,6 +23,8 @@ CAUSE_NAMES = {
 
 @dataclass(frozen=True)
 class Change:
+    """A keep or a near miss, as the report lists it."""
+
     experiment: str
     commit: str
     description: str
@@ -33,12 +35,21 @@ class Change:
 
     @classmethod
     def of(cls, trial: Trial) -> "Change":
-        reason, suspicious = trial.reason or None, bool(trial.verdict and trial.verdict.suspicious)
-        return cls(trial.name, trial.commit, trial.description, trial.gain or 0.0, trial.certainty, reason, suspicious)
+        return cls(
+            experiment=trial.name,
+            commit=trial.commit,
+            description=trial.description,
+            gain=trial.gain or 0.0,
+            certainty=trial.certainty,
+            reason=trial.reason or None,
+            suspicious=bool(trial.verdict and trial.verdict.suspicious),
+        )
 
 
 @dataclass(frozen=True)
 class Category:
+    """What the experiments of one kind came to."""
+
     name: str
     tried: int
     kept: int
@@ -48,6 +59,8 @@ class Category:
 
 @dataclass(frozen=True)
 class Crashes:
+    """The crashes that share a cause."""
+
     cause: str
     count: int
     experiments: list[str]  # the latest few
@@ -61,11 +74,11 @@ def kept_changes(trials: list[Trial]) -> list[Change]:
 def near_misses(trials: list[Trial], changes: list[Change]) -> list[Change]:
     """Discards that were better, or worse by less than the noise. Without a noise, by a quarter of a usual gain."""
     usual = statistics.median([max(0, change.gain) for change in changes] or [0]) / 4
-    near = [
-        t
-        for t in trials
-        if t.status == "discard" and t.score and t.gain and t.gain > -(usual if t.noise is None else t.noise)
-    ]
+    near = []
+    for trial in trials:
+        margin = usual if trial.noise is None else trial.noise
+        if trial.status == "discard" and trial.score and trial.gain and trial.gain > -margin:
+            near.append(trial)
     return [Change.of(trial) for trial in heapq.nlargest(MOST_NEAR_MISSES, near, key=lambda t: t.gain or 0.0)]
 
 

@@ -17,13 +17,17 @@ from autoresearch.search.memory import Lesson, standing
 
 def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
     """Oldest first, and this workspace last."""
-    imported = [workspace.root / Path(name).expanduser() for name in memory] if isinstance(memory, list) else []
+    if memory is False:
+        return []
+    if memory is True:
+        return [workspace.root]
+    imported = [workspace.root / Path(name).expanduser() for name in memory]
     for path in imported:
-        if not (path.is_file() or (path / "results.tsv").is_file() or Workspace(path).journals()):
-            raise SetupError(f"`memory` in program.md names {path}, which is no log and no workspace with results.")
         if path.is_file():
-            read_log(path)
-    return [*imported, workspace.root] if memory is not False else []
+            read_log(path)  # refuses a file that is no log
+        elif not (path / "results.tsv").is_file() and not Workspace(path).journals():
+            raise SetupError(f"`memory` in program.md names {path}, which is no log and no workspace with results.")
+    return [*imported, workspace.root]
 
 
 def gather_lessons(
@@ -38,36 +42,43 @@ def gather_lessons(
                 histories.append(journal.history())
         is_own = path == workspace.root
         logged = {row_commit(experiment) for history in histories for experiment in history.judged}
-        for log in dict.fromkeys([path] if path.is_file() else [path / "results.tsv", path / task.results]):
+        logs = [path] if path.is_file() else [path / "results.tsv", path / task.results]
+        for log in dict.fromkeys(logs):
             found += _from_log(log, logged, task if is_own else None)
         undone = {keep: undo.wish.reason for h in histories for keep, undo in h.undone.items() if undo.wish}
         for history in histories:
-            if not is_own or (history.task.metric == task.metric and not (without and without.tag == history.tag)):
-                taught = _from_journal(history, fingerprint, undone)
-                is_reversed = history.task.metric == task.metric and history.task.direction != task.direction
-                found += map(Lesson.reversed, taught) if is_reversed else taught
+            has_same_metric = history.task.metric == task.metric
+            is_asking = without is not None and without.tag == history.tag
+            if is_own and (is_asking or not has_same_metric):
+                continue
+            lessons = _from_journal(history, fingerprint, undone)
+            if has_same_metric and history.task.direction != task.direction:
+                lessons = map(Lesson.reversed, lessons)
+            found += lessons
     return found
 
 
 def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str]) -> Iterator[Lesson]:
     noise = measure_noise(history).deviation
     for experiment in history.judged:
-        proposal, verdict, assigned = experiment.proposal, experiment.verdict, experiment.assignment.terms.hypothesis
-        if proposal and verdict and not proposal.is_undo:
-            hypothesis = assigned or proposal.hypothesis
-            yield Lesson(
-                description=proposal.description,
-                status=verdict.status,
-                gain=verdict.gain,
-                is_foreign=(experiment.runs[0].fingerprint if experiment.runs else history.launch.fingerprint)
-                != fingerprint,
-                reason=verdict.reason,
-                changes=proposal.changes,
-                edit=proposal.edit,
-                hypothesis=hypothesis,
-                standing=standing(experiment, noise) if hypothesis else None,
-                taken_back=undone.get((history.tag, experiment.number)),
-            )
+        proposal = experiment.proposal
+        verdict = experiment.verdict
+        if not proposal or not verdict or proposal.is_undo:
+            continue
+        hypothesis = experiment.assignment.terms.hypothesis or proposal.hypothesis
+        measured_under = experiment.runs[0].fingerprint if experiment.runs else history.launch.fingerprint
+        yield Lesson(
+            description=proposal.description,
+            status=verdict.status,
+            gain=verdict.gain,
+            is_foreign=measured_under != fingerprint,
+            reason=verdict.reason,
+            changes=proposal.changes,
+            edit=proposal.edit,
+            hypothesis=hypothesis,
+            standing=standing(experiment, noise) if hypothesis else None,
+            taken_back=undone.get((history.tag, experiment.number)),
+        )
 
 
 def _from_log(path: Path, logged: set[str], task: Task | None) -> list[Lesson]:

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.record.drafts import has_change
 from autoresearch.record.git import Git, GitError
@@ -49,7 +48,7 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
             for kept in history.kept:
                 if (history.tag, kept.number) in undone or (kept.proposal and kept.proposal.is_undo):
                     continue
-                before = _parent(history, kept).commit
+                before = history.experiments[kept.parent or 0].commit
                 if is_continued and kept.number in line:  # it is there, unless the user has reverted it by hand
                     is_held = is_unbroken or not has_change(git, best, kept.commit, before)
                 else:
@@ -57,10 +56,6 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
                 if not is_held:
                     displaced.add((history.tag, kept.number))
     return displaced
-
-
-def _parent(history: History, kept: Experiment) -> Experiment:
-    return history.experiments[kept.parent or 0]
 
 
 def _is_merged(git: Git, history: History, commit: str) -> bool:

@@ -6,9 +6,13 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, Status
 
+BETTER: dict[Direction, str] = {"minimize": "lower", "maximize": "higher"}
+
 
 @dataclass
 class Row:
+    """One experiment, as a log lists it."""
+
     commit: str
     score: float | None
     status: Status | None
@@ -20,6 +24,8 @@ class Row:
 
 @dataclass
 class Log:
+    """The rows of a report, with what they measure and any doubts about them."""
+
     metric: str | None
     direction: Direction | None
     rows: list[Row] = field(default_factory=list)

@@ -15,12 +15,17 @@ def escape(text: str) -> str:
     pieces = LINKED.split(text)
     pieces[::2] = [MARKUP.sub(r"\\\g<0>", piece).translate(ENTITIES) for piece in pieces[::2]]
     pieces[1::2] = [f"`{piece}`" for piece in pieces[1::2]]
-    return "".join(pieces).replace("``", "` `") if len(pieces) > 3 else "".join(pieces)
+    escaped = "".join(pieces)
+    if len(pieces) > 3:  # two code spans may touch
+        return escaped.replace("``", "` `")
+    return escaped
 
 
 def render(summary: Summary) -> str:
     finding, *details = outline.headline(summary)
-    lines = [f"## {escape(finding)}", "", *([" ".join(map(escape, details)), ""] if details else [])]
+    lines = [f"## {escape(finding)}", ""]
+    if details:
+        lines += [" ".join(map(escape, details)), ""]
     lines += [f"- **{name}:** {escape(text)}" for name, text in outline.facts(summary)]
     for section in outline.sections(summary):
         lines += ["", f"### {section.title}", ""]
@@ -29,5 +34,6 @@ def render(summary: Summary) -> str:
             continue
         header = [name.lstrip(">") for name in section.columns]
         rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
-        lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *(map(escape, row) for row in section.rows)]]
+        rows = [[escape(cell) for cell in row] for row in section.rows]
+        lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]]
     return "\n".join(lines)

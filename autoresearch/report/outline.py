@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from autoresearch.history import wording
-from autoresearch.history.values import gain
+from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
+from autoresearch.report.log import BETTER
 from autoresearch.report.sessions import Session
 from autoresearch.report.summary import Summary
 
@@ -32,7 +33,8 @@ class Section:
 
 def headline(summary: Summary) -> list[str]:
     """The finding, and the lines that qualify it."""
-    session, checked = summary.session, summary.checked
+    session = summary.session
+    checked = summary.checked
     if not summary.rows:
         return ["No experiments yet: `autoresearch run` starts a session"]
     if not session:
@@ -41,50 +43,47 @@ def headline(summary: Summary) -> list[str]:
         return [f"Session {session.tag} has kept no change, so there is no gain to check"]
     if not checked:
         return ["The gain is unchecked: run `autoresearch verify`"]
-    low, middle, high = map(amount, (checked.low, checked.gain, checked.high))
-    finding = "It is real" if checked.is_real else "It may be luck" if checked.high > 0 else "The best is no better"
+    interval = f"95% interval {amount(checked.low)} to {amount(checked.high)}"
+    title = f"Checked gain in {summary.metric}: {amount(checked.gain)} ({interval})"
+    if len(summary.sessions) > 1:
+        title += f", in session {session.tag}"
+    if checked.is_real:
+        finding = "It is real"
+    elif checked.high > 0:
+        finding = "It may be luck"
+    else:
+        finding = "The best is no better"
+    measured = f"The search itself measured {amount(session.search_gain)}"
     luck = session.search_gain - checked.gain
-    excess = f", of which {amount(luck)} did not hold" if luck > 1e-12 else ""
-    scope = f", in session {session.tag}" if len(summary.sessions) > 1 else ""
-    return [
-        f"Checked gain in {summary.metric}: {middle} (95% interval {low} to {high}){scope}",
-        f"{finding}, on {checked.pairs} seeds that the search never used.",
-        f"The search itself measured {amount(session.search_gain)}{excess}.",
-    ]
+    if luck > 1e-12:
+        measured += f", of which {amount(luck)} did not hold"
+    return [title, f"{finding}, on {checked.pairs} seeds that the search never used.", f"{measured}."]
 
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.metric and summary.direction:
-        yield "Metric", f"{summary.metric}, {'lower' if summary.direction == 'minimize' else 'higher'} is better"
+        yield "Metric", f"{summary.metric}, {BETTER[summary.direction]} is better"
     if summary.baseline is not None and summary.best is not None and summary.direction:
-        change = gain(summary.direction, summary.baseline, summary.best)
-        share = f", {abs(change / summary.baseline):.1%}" if summary.baseline else ""
-        words = f"{amount(abs(change))} {'better' if change > 0 else 'worse'}{share}"
-        best, baseline = wording.score(summary.best), wording.score(summary.baseline)
-        yield (
-            "Best",
-            f"{best}, from a baseline of {baseline} ({words})" if best != baseline else f"{best}, the baseline",
-        )
-    other = summary.rows - summary.kept - summary.discarded - summary.crashed
+        yield "Best", _best(summary.direction, summary.baseline, summary.best)
     counts = f"{summary.kept:,} kept, {summary.discarded:,} discarded, {summary.crashed:,} crashed"
-    yield "Rows", f"{summary.rows:,}: {counts}" + (f", {other:,} of another status" if other else "")
-    if summary.changes and (top := summary.changes[0]).gain > 0:
+    other = summary.rows - summary.kept - summary.discarded - summary.crashed
+    if other:
+        counts += f", {other:,} of another status"
+    yield "Rows", f"{summary.rows:,}: {counts}"
+    if summary.changes and summary.changes[0].gain > 0:
+        top = summary.changes[0]
         yield "Worked", f"{wording.one_line(top.description, 90)} gained most, {amount(top.gain)}"
     if summary.plateau:
         yield "Plateau", f"no keep in the last {summary.plateau:,} experiments"
-    if session := summary.session:
+    session = summary.session
+    if session:
         if session.noise:
             yield "Noise", f"{amount(session.noise)} between seeds"
         yield "Session", f"{session.tag}, {count(session.experiments, 'experiment')}; {session.stopped or 'still open'}"
-        total = session.seconds["total"] or 1
-        shares = [f"{p:.0%} {name}" for key, name in TIME_NAMES.items() if (p := session.seconds[key] / total) >= 0.005]
-        yield "Time", f"{wording.duration(total)}: {', '.join(shares)}"
+        yield "Time", _time(session)
         yield "Cost", _cost(session)
         if session.generative_taste is not None and session.experiments >= 5:
-            error = session.evaluative_taste
-            rating = f"; it {'over' if error > 0 else 'under'}rated its gain by {amount(abs(error))}" if error else ""
-            system = "" if session.system in ("", "autoresearch") else f"{session.system}: "
-            yield "Taste", f"{system}{session.generative_taste:.0%} of the edits were unlike any before{rating}"
+            yield "Taste", _taste(session)
     if summary.suggestions:
         yield "Next", summary.suggestions[0]
 
@@ -94,7 +93,8 @@ def sections(summary: Summary) -> list[Section]:
         [amount(c.gain), "suspicious" if c.suspicious else c.certainty, c.experiment, c.description]
         for c in summary.changes[:MOST_LINES]
     ]
-    if rest := summary.changes[MOST_LINES:]:
+    rest = summary.changes[MOST_LINES:]
+    if rest:
         changes.append([amount(sum(change.gain for change in rest)), "", "", f"{len(rest):,} smaller ones together"])
     near = [[amount(change.gain), change.experiment, change.description] for change in summary.near_misses]
     categories = [
@@ -108,10 +108,9 @@ def sections(summary: Summary) -> list[Section]:
         for session in summary.sessions
         for v in session.versions
     ][-MOST_LINES:]
-    hypotheses = [
-        [h.standing, ", ".join(map(str, h.experiments)), h.text]
-        for h in (summary.session.hypotheses if summary.session else [])
-    ]
+    hypotheses = []
+    if summary.session:
+        hypotheses = [[h.standing, ", ".join(map(str, h.experiments)), h.text] for h in summary.session.hypotheses]
     notes = [[warning] for warning in summary.warnings[:MOST_LINES]]
     if len(summary.warnings) > MOST_LINES:
         notes.append([f"and {len(summary.warnings) - MOST_LINES:,} more, in --json"])
@@ -140,18 +139,51 @@ def _if_several(rows: list[list[str]], column: int) -> list[list[str]]:
 
 
 def _session_row(session: Session) -> list[str]:
-    gains = [session.search_gain, session.checked.gain if session.checked else None]
     return [
-        *(session.tag, f"{session.experiments:,}", f"{session.kept:,}"),
-        *("" if value is None else amount(value) for value in gains),
+        session.tag,
+        f"{session.experiments:,}",
+        f"{session.kept:,}",
+        "" if session.search_gain is None else amount(session.search_gain),
+        amount(session.checked.gain) if session.checked else "",
         wording.duration(session.seconds["total"]),
         dollars(session.cost),
     ]
 
 
+def _best(direction: Direction, baseline: float, best: float) -> str:
+    if wording.score(best) == wording.score(baseline):
+        return f"{wording.score(best)}, the baseline"
+    change = gain(direction, baseline, best)
+    words = f"{amount(abs(change))} {'better' if change > 0 else 'worse'}"
+    if baseline:
+        words += f", {abs(change / baseline):.1%}"
+    return f"{wording.score(best)}, from a baseline of {wording.score(baseline)} ({words})"
+
+
+def _time(session: Session) -> str:
+    total = session.seconds["total"] or 1
+    shares = {name: session.seconds[key] / total for key, name in TIME_NAMES.items()}
+    listed = ", ".join(f"{share:.0%} {name}" for name, share in shares.items() if share >= 0.005)
+    return f"{wording.duration(total)}: {listed}"
+
+
 def _cost(session: Session) -> str:
-    work = count(session.turns, "turn") + (f", {session.tokens:,} tokens" if session.tokens else "")
+    work = count(session.turns, "turn")
+    if session.tokens:
+        work += f", {session.tokens:,} tokens"
     if session.cost is None:
         return f"unknown, for {work}"
-    unknown = session.turns_of_unknown_cost
-    return f"${session.cost:.2f} for {work}" + (f"; unknown for {unknown} of the turns" if unknown else "")
+    if session.turns_of_unknown_cost:
+        work += f"; unknown for {session.turns_of_unknown_cost} of the turns"
+    return f"{dollars(session.cost)} for {work}"
+
+
+def _taste(session: Session) -> str:
+    text = f"{session.generative_taste:.0%} of the edits were unlike any before"
+    if session.system not in ("", "autoresearch"):
+        text = f"{session.system}: {text}"
+    error = session.evaluative_taste
+    if error:
+        verb = "overrated" if error > 0 else "underrated"
+        text += f"; it {verb} its gain by {amount(abs(error))}"
+    return text

@@ -10,6 +10,7 @@ from importlib.resources import files
 import jinja2
 
 from autoresearch.history import wording
+from autoresearch.history.experiment import Experiment
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import experiment, outline
 from autoresearch.report.axis import Axis, round_step
@@ -22,6 +23,8 @@ MOST_DIFFS = 2000  # the latest; each costs a call of git
 
 @dataclass(frozen=True)
 class Family:
+    """One entry of the page's tree: an experiment, and those that started from it."""
+
     depth: int
     parent: Trial
     children: list[Trial]
@@ -67,17 +70,25 @@ def _families(trials: list[Trial]) -> Iterator[Family]:
     last_kept = None
     for trial in trials:
         parent = None if trial.is_baseline else last_kept
-        if trial.source and (child := trial.source[1]).proposal:
-            parent = by_number.get((trial.source[0].tag, child.assignment.repairs or child.parent or 0), parent)
-        (children[parent.position] if parent else roots).append(trial)
-        last_kept = trial if trial.status == "keep" else last_kept
+        if trial.source:
+            history, child = trial.source
+            if child.proposal:
+                parent = by_number.get((history.tag, child.assignment.repairs or child.parent or 0), parent)
+        if parent:
+            children[parent.position].append(trial)
+        else:
+            roots.append(trial)
+        if trial.status == "keep":
+            last_kept = trial
     stack = [(0, root) for root in reversed(roots) if root.is_baseline or root.position in children]
     while stack:
         depth, parent = stack.pop()
         yield Family(depth, parent, children.get(parent.position, []))
         heirs = [t for t in children.get(parent.position, []) if t.position in children or t.status == "keep"]
         heirs.sort(key=lambda heir: heir.status == "keep")
-        stack += [(depth + (heir is not heirs[-1] or heir.status != "keep"), heir) for heir in reversed(heirs)]
+        if heirs and heirs[-1].status == "keep":
+            stack.append((depth, heirs.pop()))
+        stack += [(depth + 1, heir) for heir in reversed(heirs)]
 
 
 def _curves(trial: Trial) -> tuple[list[str], float, float] | None:
@@ -85,11 +96,18 @@ def _curves(trial: Trial) -> tuple[list[str], float, float] | None:
     if not trial.source:
         return None
     history, own = trial.source
-    pair = [own] + ([] if own.parent is None else [history.experiments[own.parent]])
-    curves = [member.runs[0].curve if member.runs else [] for member in pair]
+    curves = [_first_curve(own)]
     if len(curves[0]) < 2:
         return None
+    if own.parent is not None:
+        curves.append(_first_curve(history.experiments[own.parent]))
     losses = [loss for curve in curves for _, loss in curve]
-    low, high, last = min(losses), max(losses), max(1.0, *(at for curve in curves for at, _ in curve))
+    low = min(losses)
+    high = max(losses)
+    last = max(1.0, *(at for curve in curves for at, _ in curve))
     points = [[f"{100 * at / last:.1f},{100 * (high - y) / (high - low or 1):.1f}" for at, y in c] for c in curves]
     return list(map(" ".join, points)), low, high
+
+
+def _first_curve(member: Experiment) -> list[tuple[float, float]]:
+    return member.runs[0].curve if member.runs else []

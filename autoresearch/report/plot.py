@@ -16,8 +16,12 @@ from autoresearch.report.axis import Axis
 from autoresearch.report.summary import Summary
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-MOST_LABELS, LONGEST_LABEL = 24, 56
-GREEN, GREY, RED, INK = "#1a8f4c", "#b4b9c0", "#d1495b", "#24292f"
+MOST_LABELS = 24
+LONGEST_LABEL = 56
+GREEN = "#1a8f4c"
+GREY = "#b4b9c0"
+RED = "#d1495b"
+INK = "#24292f"
 MARKS: dict[str, dict[str, Any]] = {
     "keep": {"label": "kept", "c": GREEN, "marker": "o", "s": 42, "zorder": 4},
     "other": {"label": "discarded", "c": GREY, "marker": "o", "s": 18, "zorder": 2},
@@ -37,7 +41,8 @@ def save(summary: Summary, path: Path) -> None:
 
 
 def draw(summary: Summary) -> Figure:
-    if not (axis := Axis.of(summary)):
+    axis = Axis.of(summary)
+    if not axis:
         raise SetupError("There is no score to plot yet.")
     figure = Figure(figsize=(13, 6.5))
     axes = figure.add_axes((0.075, 0.14, 0.55, 0.73))
@@ -48,10 +53,14 @@ def draw(summary: Summary) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     _points(axes, summary, axis)
     _labels(axes, summary, axis)
-    title = outline.headline(summary)[0] if summary.checked else f"Best {facts.get('Best', 'none')}"
+    subtitle = f"Rows {facts['Rows']}"
+    if summary.checked:
+        title = outline.headline(summary)[0]
+    else:
+        title = f"Best {facts.get('Best', 'none')}"
+        subtitle += ". The gain is unchecked."
     figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
-    doubt = "" if summary.checked else ". The gain is unchecked."
-    figure.text(0.075, 0.905, f"Rows {facts['Rows']}{doubt}", color="#57606a")
+    figure.text(0.075, 0.905, subtitle, color="#57606a")
     figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=7, frameon=False)
     return figure
 
@@ -66,11 +75,13 @@ def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
     for mark, places in points.items():
         if places:
             axes.scatter(*zip(*places, strict=True), clip_on=False, rasterized=len(places) > 5000, **MARKS[mark])
-    if best := [(t.position, t.best, t.noise or 0.0) for t in summary.trials if t.best is not None]:
+    best = [(t.position, t.best, t.noise or 0.0) for t in summary.trials if t.best is not None]
+    if best:
         x, y, noise = zip(*best, strict=True)
         axes.step(x, y, where="post", color=GREEN, linewidth=1.8, label="best so far", zorder=3)
         if any(noise):
-            low, high = ([score + sign * n for score, n in zip(y, noise, strict=True)] for sign in (-1, 1))
+            low = [score - deviation for _, score, deviation in best]
+            high = [score + deviation for _, score, deviation in best]
             axes.fill_between(x, low, high, step="post", color=GREEN, alpha=0.13, linewidth=0, label="noise")
 
 
@@ -81,8 +92,9 @@ def _labels(axes: Axes, summary: Summary, axis: Axis) -> None:
     heights = _spread([axis.share(score) for _, score in largest], 1 / MOST_LABELS)
     for (trial, score), height in zip(largest, heights, strict=True):
         across = axes.transLimits.transform((trial.position, score))[0]
-        path = [across, 1.0, 1.11], [axis.share(score), axis.share(score), height]
-        axes.plot(*path, transform=axes.transAxes, color=GREEN, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
+        x = [across, 1.0, 1.11]
+        y = [axis.share(score), axis.share(score), height]
+        axes.plot(x, y, transform=axes.transAxes, color=GREEN, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
         label = wording.one_line(f"#{trial.name} {trial.description}", LONGEST_LABEL)
         axes.text(1.116, height, label, transform=axes.transAxes, va="center", fontsize=9, color=INK)
 
@@ -92,6 +104,8 @@ def _spread(wanted: list[float], gap: float) -> list[float]:
     heights = list(wanted)
     for index in range(1, len(heights)):
         heights[index] = max(heights[index], heights[index - 1] + gap)
+    ceiling = 1.0
     for index in reversed(range(len(heights))):
-        heights[index] = min(heights[index], heights[index + 1] - gap if index + 1 < len(heights) else 1)
+        heights[index] = min(heights[index], ceiling)
+        ceiling = heights[index] - gap
     return heights

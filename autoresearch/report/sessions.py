@@ -13,7 +13,7 @@ from autoresearch.search.memory import standing
 
 @dataclass(frozen=True)
 class Version:
-    """Of program.md."""
+    """What the experiments under one version of program.md came to."""
 
     name: str
     tried: int
@@ -23,6 +23,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """A claim that experiments tested, and where it stands."""
+
     text: str
     standing: str
     experiments: list[int]
@@ -30,6 +32,8 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Session:
+    """One session's figures, as `report --json` prints them."""
+
     tag: str
     stopped: str | None
     experiments: int
@@ -50,15 +54,15 @@ class Session:
 
 
 def describe_session(history: History) -> Session:
-    turns, noise = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)], measure_noise(history)
+    turns = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)]
     billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
     unknown = sum(turn.usage.cost is None for turn in billed)
-    first, last = (e.verdict.score if e.verdict else None for e in (history.baseline, history.best))
-    search_gain = history.gain(first, last) if history.kept and first is not None and last is not None else None
-    has_moved = history.best.fingerprint != history.baseline.fingerprint or any(run.node for run in history.best.runs)
-    if search_gain is not None and has_moved:  # scores differ between machines
-        search_gain = history.best.height
+    noise = measure_noise(history)
+    search_gain = _search_gain(history)
     checked = checked_gain(history)
+    overrated_by = None
+    if checked and search_gain is not None:
+        overrated_by = search_gain - checked.gain
     return Session(
         tag=history.tag,
         stopped=history.stop.reason if history.stop else None,
@@ -76,14 +80,27 @@ def describe_session(history: History) -> Session:
         versions=_versions(history),
         hypotheses=_hypotheses(history, noise.deviation),
         generative_taste=share_of_novel(e.proposal.edit for e in history.experiments if e.proposal),
-        evaluative_taste=search_gain - checked.gain if checked and search_gain is not None else None,
+        evaluative_taste=overrated_by,
     )
+
+
+def _search_gain(history: History) -> float | None:
+    first = history.baseline.verdict
+    last = history.best.verdict
+    if not history.kept or not first or not last or first.score is None or last.score is None:
+        return None
+    if history.best.fingerprint != history.baseline.fingerprint or any(run.node for run in history.best.runs):
+        return history.best.height  # scores differ between machines
+    return history.gain(first.score, last.score)
 
 
 def _versions(history: History) -> list[Version]:
     groups: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
-        if experiment.proposal and (name := history.turns[experiment.proposal.turn].began.program):
+        if not experiment.proposal:
+            continue
+        name = history.turns[experiment.proposal.turn].began.program
+        if name:
             groups.setdefault(name, []).append(experiment)
     return [
         Version(name, len(tried), sum(e.is_kept for e in tried), sum(e.gain for e in tried if e.is_kept))
@@ -95,7 +112,8 @@ def _hypotheses(history: History, noise: float) -> list[Hypothesis]:
     """Where the strategy asks for them."""
     tests: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
-        if experiment.proposal and (assigned := experiment.assignment.terms.hypothesis) is not None:
+        assigned = experiment.assignment.terms.hypothesis
+        if experiment.proposal and assigned is not None:
             tests.setdefault(assigned or experiment.proposal.hypothesis, []).append(experiment)
     return [
         Hypothesis(text, standing(tried[-1], noise), [e.number for e in tried]) for text, tried in tests.items() if text
@@ -107,9 +125,8 @@ def _time_spent(history: History) -> dict[str, float]:
     runs = [run for experiment in history.experiments for run in experiment.runs if not run.reused] + history.checks
     in_runs = sum(run.seconds for run in runs)
     split = [run for run in runs if "training_seconds" in run.metrics]
-    training, evaluation = (
-        sum(run.metrics.get(name, 0) for run in split) for name in ("training_seconds", "eval_seconds")
-    )
+    training = sum(run.metrics["training_seconds"] for run in split)
+    evaluation = sum(run.metrics.get("eval_seconds", 0) for run in split)
     in_split = sum(run.seconds for run in split)
     workers = history.launch.workers
     spent = {

@@ -25,9 +25,12 @@ def gather(
 ) -> Summary:
     """The whole log, with what the journals add to its rows."""
     root = workspace.root if workspace else Path.cwd()
-    path = (file or root / (task.results if task else "results.tsv")).resolve()
-    histories, warnings = [], []
-    for journal in workspace.journals() if workspace else []:
+    name = task.results if task else "results.tsv"
+    path = (file or root / name).resolve()
+    journals = workspace.journals() if workspace else []
+    histories = []
+    warnings = []
+    for journal in journals:
         try:
             history = journal.history()
         except SetupError as error:
@@ -35,7 +38,8 @@ def gather(
             continue
         if (root / history.task.results).resolve() == path and history.judged:
             histories.append(history)
-    task = _as_corrected(histories[-1].task, task) if histories else task
+    if histories:
+        task = _as_corrected(histories[-1].task, task)
     if task and not file and not (path.exists() and path.stat().st_size):
         log = _from_journals([history for history in histories if history.task.metric == task.metric], task)
     else:
@@ -100,13 +104,16 @@ def _join(log: Log, histories: list[History]) -> None:
 def find_experiment(workspace: Workspace, name: str) -> tuple[History, Experiment]:
     """By its number in the latest session, as `TAG/N` in another, or by its commit in any."""
     tag, _, name = name.removeprefix("#").rpartition("/")
-    history, name = workspace.session(tag or None), name.removeprefix("#").lower()
-    if len(name) < SHORT and name.isdecimal() and int(name) < len(history.experiments):
+    name = name.removeprefix("#").lower()
+    history = workspace.session(tag or None)
+    if len(name) >= SHORT:
+        for journal in workspace.journals():  # oldest first: a keep, before it is a baseline
+            other = journal.history()
+            for experiment in other.experiments:
+                if experiment.commit.startswith(name) or (experiment.branch_commit or "").startswith(name):
+                    return other, experiment
+    elif name.isdecimal() and int(name) < len(history.experiments):
         return history, history.experiments[int(name)]
-    for journal in workspace.journals() if len(name) >= SHORT else []:  # oldest first: a keep, before it is a baseline
-        for experiment in (other := journal.history()).experiments:
-            if experiment.commit.startswith(name) or (experiment.branch_commit or "").startswith(name):
-                return other, experiment
     raise SetupError(
         f"Session {history.tag} has no experiment {name!r}. Give a number from 0 to {len(history.experiments) - 1}, "
         "or a commit from the log. TAG/N is number N of another session."

@@ -13,6 +13,8 @@ FACTORS = (1.0, 1.05, 1.25, 2.0)
 
 @dataclass(frozen=True)
 class Standing:
+    """How one arm did over all the tasks."""
+
     name: str
     success_rate: float  # the share of sessions that beat the baseline by a tenth
     profile: dict[str, float]  # the share of tasks on which it is within each factor of the best arm
@@ -21,27 +23,51 @@ class Standing:
 
 @dataclass(frozen=True)
 class Suite:
+    """The comparisons on all the tasks. `compare --suite --json` prints this."""
+
     tasks: dict[str, Comparison]
     suite: list[Standing]
     left_out: dict[str, str]  # with the cause
 
 
 def standings(tasks: dict[str, Comparison], best_known: dict[str, float]) -> list[Standing]:
-    """Where no best score is known, the best session's stands in."""
     found = []
-    for index, arm in enumerate(next(iter(tasks.values())).arms):
-        successes, ratios, shares = [], [], []
+    first_task = next(iter(tasks.values()))
+    for index, arm in enumerate(first_task.arms):
+        successes = []
+        ratios = []
+        shares = []
         for name, task in tasks.items():
-            own, sign = task.arms[index], 1 if task.direction == "maximize" else -1
+            own = task.arms[index]
             successes += [gain > 0 and gain >= SUCCESS * abs(task.baseline) for gain in own.gains]
-            score, top = (task.baseline + sign * gain for gain in (own.gain.mean, max(a.gain.mean for a in task.arms)))
-            ratios.append(1.0 if score == top else (top / score) ** sign if top * score > 0 else math.inf)
-            known = [sign * (best_known[name] - task.baseline)] if name in best_known else []
-            room = max([*known, *(gain for other in task.arms for gain in other.gains)])
-            shares.append(own.gain.mean / room if room > 0 else 0.0)
+            ratios.append(_ratio_to_best_arm(task, own.gain.mean))
+            shares.append(_normalised(task, own.gain.mean, best_known.get(name)))
         profile = {f"{factor:g}": fmean(ratio <= factor for ratio in ratios) for factor in FACTORS}
         found.append(Standing(arm.name, fmean(successes), profile, fmean(shares)))
     return found
+
+
+def _sign(task: Comparison) -> int:
+    return 1 if task.direction == "maximize" else -1
+
+
+def _ratio_to_best_arm(task: Comparison, gain: float) -> float:
+    sign = _sign(task)
+    score = task.baseline + sign * gain
+    top = task.baseline + sign * max(arm.gain.mean for arm in task.arms)
+    if score == top:
+        return 1.0
+    if top * score <= 0:
+        return math.inf
+    return (top / score) ** sign
+
+
+def _normalised(task: Comparison, gain: float, best_known: float | None) -> float:
+    """Where no best score is known, the best session's stands in."""
+    room = max(max(arm.gains) for arm in task.arms)
+    if best_known is not None:
+        room = max(room, _sign(task) * (best_known - task.baseline))
+    return gain / room if room > 0 else 0.0
 
 
 def sections(result: Suite) -> list[Section]:

@@ -17,6 +17,8 @@ from autoresearch.report.trials import Trial, trials_of
 
 @dataclass(frozen=True)
 class Summary:
+    """A report's figures. All but `trials` are the fields of `report --json`."""
+
     metric: str | None
     direction: Direction | None
     rows: int
@@ -42,12 +44,15 @@ class Summary:
 
 
 def summarise(log: Log) -> Summary:
-    trials, counts = trials_of(log), Counter(row.status for row in log.rows)
+    trials = trials_of(log)
+    counts = Counter(row.status for row in log.rows)
     sessions = [describe_session(history) for history in log.histories]
     latest = sessions[-1] if sessions else None
     scored = [trial for trial in trials if trial.score is not None]
-    changes, categories = findings.kept_changes(trials), findings.categories(trials)
-    near_misses, crashes = findings.near_misses(trials, changes), findings.crashes(trials)
+    changes = findings.kept_changes(trials)
+    categories = findings.categories(trials)
+    near_misses = findings.near_misses(trials, changes)
+    crashes = findings.crashes(trials)
     plateau = findings.plateau(trials)
     return Summary(
         metric=log.metric,
@@ -74,9 +79,13 @@ def summarise(log: Log) -> Summary:
 
 def _baseline(scored: list[Trial]) -> float | None:
     """The earliest that was measured as the best was: on the same machine, with the same data and frozen files."""
+    if not scored:
+        return None
     keeps = [trial for trial in scored if trial.status == "keep"]
-    if not keeps or not keeps[-1].source:
-        return (keeps or scored)[0].score if scored else None
+    if not keeps:
+        return scored[0].score
+    if not keeps[-1].source:
+        return keeps[0].score
     history, best = keeps[-1].source
     for trial in keeps:
         if trial.is_baseline and trial.source and trial.source[1].fingerprint == best.fingerprint:

@@ -8,7 +8,8 @@ from autoresearch.report import outline
 from autoresearch.report.axis import Axis
 from autoresearch.report.summary import Summary
 
-CHART_HEIGHT, WIDEST_CHART = 10, 100
+CHART_HEIGHT = 10
+WIDEST_CHART = 100
 MARKS = {
     "line": ("─", "green"),
     "other": ("·", "dim"),
@@ -21,15 +22,16 @@ ASCII_MARKS = MARKS | {"line": ("-", "green"), "other": (".", "dim"), "keep": ("
 
 def report(summary: Summary) -> str:
     console = Console(highlight=False)
-    width, is_ascii = console.width, console.options.ascii_only
     finding, *details = outline.headline(summary)
     facts = _grid()
     for name, text in outline.facts(summary):
         facts.add_row(name, Text(text))
     parts: list[RenderableType] = [Text(finding, "bold" if summary.checked else "bold yellow"), *map(Text, details)]
     parts += ["", facts]
-    if summary.rows > 2 and (axis := Axis.of(summary)):
-        parts += ["", *_chart(summary, axis, min(width, WIDEST_CHART), ASCII_MARKS if is_ascii else MARKS)]
+    axis = Axis.of(summary)
+    if axis and summary.rows > 2:
+        marks = ASCII_MARKS if console.options.ascii_only else MARKS
+        parts += ["", *_chart(summary, axis, min(console.width, WIDEST_CHART), marks)]
     return _drawn(parts, outline.sections(summary))
 
 
@@ -73,7 +75,8 @@ def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str,
     labels = {row: axis.spell(axis.low + (axis.high - axis.low) * row / (CHART_HEIGHT - 1)) for row in (0, 3, 6, 9)}
     margin = max(map(len, labels.values()))
     columns = max(10, min(width - margin - 2, 4 * summary.rows))
-    stride, order = (columns - 1) / (summary.rows - 1), list(marks)
+    stride = (columns - 1) / (summary.rows - 1)
+    order = list(marks)  # a later mark covers an earlier one
     cells: dict[tuple[int, int], str] = {}
 
     def draw(score: float, column: int, mark: str) -> None:
@@ -94,6 +97,7 @@ def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str,
         )
         for row in reversed(range(CHART_HEIGHT))
     ]
-    first, last = summary.trials[0].name, summary.trials[-1].name
+    first = summary.trials[0].name
+    last = summary.trials[-1].name
     ends = f"{'':>{margin}}  {first} {last:>{max(0, columns - len(first) - 1)}}"
     return [*lines, Text(ends, "dim")]

@@ -17,21 +17,27 @@ NOT_IN_THE_JOURNAL = "(figure left out)"
 def write_up(workspace: Workspace, history: History, writers: list[str]) -> Path:
     from autoresearch.report.plot import save
 
-    summary, folder = gather_session(workspace, history), workspace.journal(history.tag).folder
+    summary = gather_session(workspace, history)
+    folder = workspace.journal(history.tag).folder
     report = markdown.render(summary)
     verdicts = [f"{trial.description} {trial.reason} {wording.score(trial.score or 0)}" for trial in summary.trials]
     known = set(FIGURE.findall(" ".join([report.replace("\\", ""), *verdicts])))
     save(summary, folder / "progress.png")
     parts = [f"# Session {markdown.escape(history.tag)}", report, "![The score of each experiment](progress.png)"]
     for name in writers:
-        for note in history.notes.get(name, [])[-1:]:
-            lines = [line.lstrip("# ") for line in note.splitlines() if not TABLE_OR_PICTURE.match(line)]
-            prose = FIGURE.sub(
-                lambda figure: figure[0] if figure[0].rstrip(",") in known else NOT_IN_THE_JOURNAL, "\n".join(lines)
-            )
-            parts += [
-                f"## By the {markdown.escape(name)}, a model",
-                "\n".join(map(markdown.escape, prose.splitlines())),
-            ]
-    (folder / "write-up.md").write_text("\n\n".join(part.strip() for part in parts) + "\n", "utf-8")
-    return folder / "write-up.md"
+        notes = history.notes.get(name)
+        if notes:
+            parts += [f"## By the {markdown.escape(name)}, a model", _prose(notes[-1], known)]
+    path = folder / "write-up.md"
+    path.write_text("\n\n".join(part.strip() for part in parts) + "\n", "utf-8")
+    return path
+
+
+def _prose(note: str, known_figures: set[str]) -> str:
+    """A model's text, without its tables, its pictures and any figure that it made up."""
+
+    def checked(figure: re.Match[str]) -> str:
+        return figure[0] if figure[0].rstrip(",") in known_figures else NOT_IN_THE_JOURNAL
+
+    lines = [line.lstrip("# ") for line in note.splitlines() if not TABLE_OR_PICTURE.match(line)]
+    return "\n".join(markdown.escape(FIGURE.sub(checked, line)) for line in lines)

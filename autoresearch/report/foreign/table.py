@@ -11,7 +11,9 @@ from autoresearch.report.foreign import words
 from autoresearch.text import decode
 
 LARGEST_BYTES = 50 * 2**20
-SEARCHED_LINES, MOST_COLUMNS, LONGEST_CELL = 100, 500, 1000
+SEARCHED_LINES = 100
+MOST_COLUMNS = 500
+LONGEST_CELL = 1000
 SEPARATORS = ["\t", ";", ",", "|", "  ", " "]
 BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*){1,20}"')  # a spreadsheet's line break inside a cell
 RULER = re.compile(r"\s*+(```|---|===|[-|:+=\s]+$)")
@@ -21,6 +23,8 @@ UPSTREAM_HEADER = ["commit", "score", "memory_gb", "status", "description"]
 
 @dataclass
 class Table:
+    """A log's cells as text, before anything is known about their meaning."""
+
     names: list[str]
     rows: list[tuple[int, list[str]]] = field(default_factory=list)  # with their lines' numbers
     comments: list[str] = field(default_factory=list)
@@ -31,21 +35,33 @@ class Table:
         return [cells[index] for _, cells in self.rows]
 
 
+@dataclass(frozen=True)
+class Header:
+    """A line that may name the columns, if it is split at this separator."""
+
+    line: int
+    separator: str
+    known_names: int
+
+
 def read_table(path: Path) -> Table:
     lines = _text(path).split("\n")
     table, start = _find_header(path, lines[:SEARCHED_LINES])
     table.comments = lines[:start]
-    header, width = [name.lower() for name in table.names], len(table.names)
+    header = [name.lower() for name in table.names]
+    width = len(header)
     for number, line in enumerate(lines[start:], start + 1):
         # The runner appends with tabs, whatever the file was last saved with.
-        cells = _cells(line, "\t" if line.count("\t") == width - 1 else table.separator, width)
+        separator = "\t" if line.count("\t") == width - 1 else table.separator
+        cells = _cells(line, separator, width)
+        filled = sum(map(bool, cells))
         if COMMENT.match(line) and not any(words.status(cell) for cell in cells[1:]):
             table.comments.append(line)
-        elif not any(cells) or (RULER.match(line) and sum(map(bool, cells)) < 2) or set(line) <= set("-|:+= \t"):
+        elif not filled or (RULER.match(line) and filled < 2) or set(line) <= set("-|:+= \t"):
             continue
-        elif sum(map(bool, cells)) < 2:
+        elif filled < 2:
             table.warnings.append(f"line {number} is not a row, so it is not counted: {one_line(line, 40)}")
-        elif cells[0].lower() != header[0] or [cell.lower() for cell in cells] != header:
+        elif [cell.lower() for cell in cells] != header:
             table.rows.append((number, cells + [""] * (width - len(cells))))
     return table
 
@@ -64,33 +80,39 @@ def _text(path: Path) -> str:
 
 def _find_header(path: Path, lines: list[str]) -> tuple[Table, int]:
     """The line whose cells most look like names of columns, before the first row. Returns the line after it too."""
-    found: list[tuple[int, int, int, list[str]]] = []
+    headers: list[Header] = []
     for number, line in enumerate(lines):
         splits = [_cells(line.lstrip("# "), separator, MOST_COLUMNS) for separator in SEPARATORS]
-        if row := next((cells for cells in splits[:4] if _is_a_row(cells)), None):
-            if found:
-                break
+        row = next((cells for cells in splits[:4] if _is_a_row(cells)), None)
+        if row and headers:
+            break
+        if row:
             table = Table(_invent_names(row), separator=SEPARATORS[splits.index(row)])
             table.warnings.append(f"there is no header, so the columns are taken to be: {', '.join(table.names)}")
             return table, number
         for rank, cells in enumerate(splits):
             known = sum(map(words.is_column_name, cells))
             is_prose = SEPARATORS[rank] == " " and (known < 3 or any(len(other) > 1 for other in splits[:rank]))
-            if len(cells) > 1 and known and not is_prose and not any(words.number(c) is not None for c in cells):
-                found.append((known, -rank, -number, _cells(line, SEPARATORS[rank], MOST_COLUMNS)))
-    if not found:
+            if len(cells) > 1 and known and not is_prose and not _has_a_number(cells):
+                headers.append(Header(number, SEPARATORS[rank], known))
+    if not headers:
         raise SetupError(
             f"{path} has no header in its first {SEARCHED_LINES} lines. "
             "Upstream's is: commit, val_bpb, memory_gb, status, description."
         )
-    _, rank, number, names = max(found)
+    best = max(headers, key=lambda header: (header.known_names, -SEPARATORS.index(header.separator)))
+    names = _cells(lines[best.line], best.separator, MOST_COLUMNS)
     while not names[-1]:
         names.pop()
-    return Table([name.lstrip("# ") or name for name in names], separator=SEPARATORS[-rank]), 1 - number
+    return Table([name.lstrip("# ") or name for name in names], separator=best.separator), best.line + 1
 
 
 def _is_a_row(cells: list[str]) -> bool:
-    return len(cells) > 2 and any(map(words.status, cells)) and any(words.number(cell) is not None for cell in cells)
+    return len(cells) > 2 and any(map(words.status, cells)) and _has_a_number(cells)
+
+
+def _has_a_number(cells: list[str]) -> bool:
+    return any(words.number(cell) is not None for cell in cells)
 
 
 def _invent_names(row: list[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The words and numbers that people and agents write in a log."""
 
 import functools
-import math
 import re
 from unicodedata import normalize
 
@@ -48,6 +47,7 @@ HIGHER_IS_BETTER = re.compile(
     r"|coverage|throughput|speedup|fitness|performance|(win|pass|success) rate|per (s|sec|second)"
     r"|(tok|tokens|ops) sec)\b"
 )
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 A_COST = re.compile(r"\b(time|runtime|seconds|secs?|ms|us|ns|cost|usd|bytes|size)\b")
 NUMBER = re.compile(
     r"[~≈$€£*'`\s]*([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d+)?)"
@@ -64,7 +64,9 @@ def plain(text: str) -> str:
 
 def status(cell: str) -> Status | None:
     """Also with a mark or a remark, as in `✅ Kept (rerun)`."""
-    return STATUSES.get(plain(cell).partition(" ")[0]) if len(cell) < 40 else None
+    if len(cell) >= 40:
+        return None
+    return STATUSES.get(plain(cell).partition(" ")[0])
 
 
 def crash_cause(text: str) -> Cause | None:
@@ -89,33 +91,45 @@ def rank_as_score(name: str) -> int:
         return 3
     if re.fullmatch(r"(metric|score|objective)( value)?|(val|valid|validation|eval) .*", name):
         return 0
-    return 1 if LOWER_IS_BETTER.search(name) or HIGHER_IS_BETTER.search(name) or re.search("score|metric", name) else 2
+    if LOWER_IS_BETTER.search(name) or HIGHER_IS_BETTER.search(name) or re.search("score|metric", name):
+        return 1
+    return 2
 
 
 def direction_of(name: str) -> Direction | None:
     name = plain(name)
     if LOWER_IS_BETTER.search(name):
         return "minimize"
-    return "maximize" if HIGHER_IS_BETTER.search(name) else "minimize" if A_COST.search(name) else None
+    if HIGHER_IS_BETTER.search(name):
+        return "maximize"
+    if A_COST.search(name):
+        return "minimize"
+    return None
 
 
 def stated_direction(comment: str) -> Direction | None:
     match = re.search(r"\b(lower|smaller|higher|larger) is better|direction (min|max|lower|higher)", plain(comment))
-    return match and ("minimize" if (match[1] or match[2]) in ("lower", "smaller", "min") else "maximize")
+    if not match:
+        return None
+    word = match[1] or match[2]
+    return "minimize" if word in ("lower", "smaller", "min") else "maximize"
 
 
 def parts_of_number(cell: str) -> tuple[str, str] | None:
     """Its digits and its unit."""
     match = NUMBER.fullmatch(normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'"))
-    return (match[1].strip(), match[2]) if match else None
+    if not match:
+        return None
+    return match[1].strip(), match[2]
 
 
 def number(cell: str, comma_is_decimal: bool = True) -> float | None:
     """`comma_is_decimal` settles only what the cell itself leaves open, as `1,234` does."""
-    if not (parts := parts_of_number(cell)):
+    parts = parts_of_number(cell)
+    if not parts:
         return None
     digits = re.sub(r"(?<=\d)[' ](?=\d{3})", "", parts[0])
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", digits) and (not comma_is_decimal or not is_open(digits)):
+    if THOUSANDS.fullmatch(digits) and not (comma_is_decimal and is_ambiguous(digits)):
         digits = digits.replace(",", "")
     elif re.fullmatch(r"[-+]?\d{1,3}(\.\d{3})+,\d*", digits):
         digits = digits.replace(".", "")
@@ -123,8 +137,9 @@ def number(cell: str, comma_is_decimal: bool = True) -> float | None:
         value = float(digits.replace(",", "."))
     except ValueError:
         return None
-    return value if abs(value) < 1e150 and not math.isnan(value) else None
+    return value if abs(value) < 1e150 else None
 
 
-def is_open(digits: str) -> bool:
+def is_ambiguous(digits: str) -> bool:
+    """Whether its comma could be a decimal mark or mark thousands."""
     return bool(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", digits))
