@@ -13,5 +13,9 @@ class SetupError(AutoresearchError):
     exit_status = 2
 
 
+class DeadEndError(AutoresearchError):
+    """The agent gives nothing that can be run."""
+
+
 def first_error(error: BaseException) -> BaseException:
     return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

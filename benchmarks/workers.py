@@ -23,7 +23,8 @@ from autoresearch.agents.command import CommandAgent
 from autoresearch.cli.view import PlainView
 from autoresearch.commands.run import run_session
 from autoresearch.commands.signals import drive
-from autoresearch.lab.executor import Job, LocalExecutor, Outcome, OutputListener
+from autoresearch.lab.executor import LocalExecutor, Outcome, OutputListener
+from autoresearch.lab.job import Job
 from autoresearch.process.child import Exit
 from autoresearch.record.workspace import Workspace
 

@@ -7,7 +7,7 @@ from rich.text import Text
 from autoresearch.cli.view import watching
 from autoresearch.commands.check_evaluator import Finding
 from autoresearch.commands.signals import drive
-from autoresearch.session.observer import Observer
+from autoresearch.record.observer import Observer
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 

@@ -12,13 +12,14 @@ import typer
 from autoresearch.cli.findings import show_findings
 from autoresearch.cli.view import watching
 from autoresearch.commands import init
-from autoresearch.commands.bench import Attempt, Bench
+from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
 from autoresearch.commands.design_task import Designer, DesignError, designing_agent
 from autoresearch.commands.signals import drive
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.lab.confinement import unprotected
+from autoresearch.lab.job import Result
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.secrets import redact
 from autoresearch.program import starters, upstream, values
@@ -44,7 +45,7 @@ def copy(here: Path, name: str, quick: bool) -> Path:
                 drive(run_setup(workspace, settings.task, note=_say))
                 _test(workspace, settings, working_tree(workspace, settings.task))
             except SetupError as error:
-                _say(str(error), "The workspace is made, but that has to be mended before it can run.")
+                _say(str(error), "The workspace is made, but that has to be fixed before it can run.")
     return workspace.root
 
 
@@ -68,7 +69,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
         if not quick:
             with watching() as view:
                 first = drive(own.try_out(view.doing))
-            if first.crash and ("metric" in keys or not first.output.numbers):
+            if first.has_crashed and ("metric" in keys or not first.output.numbers):
                 _pass_the_test(own)  # it cannot, and that says why
         metric = keys.get("metric") or _metric(own.first)
         own.decide({"metric": metric, "direction": own.keys.get("direction") or _direction(metric)})
@@ -80,7 +81,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
 def _pass_the_test(own: init.OwnTask) -> None:
     if _test(own.workspace, own.settings, own.tree, own.first)[-1].state == "failed":
         raise SetupError(
-            f"{PROGRAM} was not written. Mend that and run this again, or add --quick to write it untested."
+            f"{PROGRAM} was not written. Fix that and run this again, or add --quick to write it untested."
         )
 
 
@@ -89,7 +90,9 @@ def design(here: Path, question: str, flags: Flags, yes: bool, quick: bool) -> N
         raise SetupError("--ask needs a question, such as: How fast can parse.py get? Its design is always tested.")
     if (here / PROGRAM).exists():
         raise SetupError(f"This folder has a {PROGRAM} already, and `init` overwrites nothing. Use another folder.")
-    agent, workspace, fault = designing_agent(flags, here), Workspace(here), None
+    agent = designing_agent(flags, here)
+    workspace = Workspace(here)
+    fault = None
     _say(f"Agent: {agent.options.label}.", ensure_repository(workspace))
     with workspace.lock():
         designer = Designer(workspace, question)
@@ -122,11 +125,11 @@ def _review(designer: Designer, yes: bool) -> None:
             raise DesignError(finding.text)
 
 
-def _test(workspace: Workspace, settings: Settings, tree: str, first: Attempt | None = None) -> list[Finding]:
+def _test(workspace: Workspace, settings: Settings, tree: str, first: Result | None = None) -> list[Finding]:
     return show_findings(lambda view: try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first))
 
 
-def _metric(first: Attempt | None) -> str:
+def _metric(first: Result | None) -> str:
     if not first:
         return str(_ask("metric", "What is the score's name?", str))
     if not (numbers := first.output.numbers):

@@ -13,10 +13,13 @@ from autoresearch.history.values import Request
 from autoresearch.lab.output import Output
 from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
+from autoresearch.text import decode
 
 BETWEEN_RUNS = "Waiting for the next idea"
 MOST_RUNS = 7
-BAR_WIDTH, SPARK_WIDTH, SPARKS = 24, 20, "▁▂▃▄▅▆▇█"
+BAR_WIDTH = 24
+SPARK_WIDTH = 20
+SPARKS = "▁▂▃▄▅▆▇█"
 
 
 def clipped(text: str, style: str = "") -> Text:
@@ -24,10 +27,18 @@ def clipped(text: str, style: str = "") -> Text:
 
 
 class Panel:
+    """The live lines at the foot of the terminal."""
+
     def __init__(self, record: Record) -> None:
-        self._record, self._history, self._budget = record, record.history, Budget(record)
+        self._record = record
+        self._history = record.history
         self._run: Request | None = None
-        self._output, self._offset = Output(""), 0
+        self._output = Output("")
+        self._offset = 0
+
+    @property
+    def _budget(self) -> Budget:
+        return Budget(self._history, self._record.now)
 
     def render(self, passing: str = BETWEEN_RUNS) -> RenderableType:
         running = dict(self._history.running)  # the live view reads it from a thread
@@ -43,7 +54,8 @@ class Panel:
         )
 
     def standing(self, with_time_left: bool) -> str:
-        history, left = self._history, self._budget.seconds_left
+        history = self._history
+        left = self._budget.seconds_left
         score = history.best.score
         most = history.launch.limits.experiments
         done = max(0, len(history.judged) - 1)
@@ -77,7 +89,8 @@ class Panel:
         return ""
 
     def _progress(self, run: Request, began: float) -> str:
-        output, expected = self._read_on(run), self._budget.run_seconds
+        output = self._read_on(run)
+        expected = self._budget.run_seconds
         share = output.progress or 0.0
         filled = round(BAR_WIDTH * min(1, max(0, share)))
         text = f"{'━' * filled}{'·' * (BAR_WIDTH - filled)} {share:4.0%}  " if output.progress is not None else ""
@@ -85,17 +98,20 @@ class Panel:
         text += f" of ~{wording.duration(expected)}" if expected else ""
         if losses := [loss for _, loss in output.curve if math.isfinite(loss)]:
             shown = losses[:: math.ceil(len(losses) / SPARK_WIDTH)]
-            low, span = min(shown), max(shown) - min(shown) or 1
+            low = min(shown)
+            span = max(shown) - low or 1
             text += f"  loss {losses[-1]:.4g} {''.join(SPARKS[round(7 * (loss - low) / span)] for loss in shown)}"
         return text
 
     def _read_on(self, run: Request) -> Output:
         if run is not self._run:
-            self._run, self._output, self._offset = run, Output(self._history.task.metric), 0
+            self._run = run
+            self._output = Output(self._history.task.metric)
+            self._offset = 0
         with suppress(OSError), self._record.journal.run_log(run).open("rb") as log:
             log.seek(self._offset)
             for line in log:
                 self._offset += len(line)
                 if line.lstrip()[:8].lower() == b"progress":
-                    self._output.read(line.decode(errors="replace"))
+                    self._output.read(decode(line))
         return self._output

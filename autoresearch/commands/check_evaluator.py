@@ -8,12 +8,12 @@ from datetime import datetime
 from statistics import median
 from typing import Literal
 
-from autoresearch.commands.bench import Attempt, Bench
+from autoresearch.commands.bench import Bench
 from autoresearch.history import wording
 from autoresearch.history.values import gain
 from autoresearch.judge.closing import FIRST_SEED, PAIRS
 from autoresearch.judge.noise import Noise
-from autoresearch.lab.lab import allowance
+from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.program.baseline_hints import advise
 from autoresearch.program.settings import Settings
 from autoresearch.program.writer import is_timing
@@ -22,7 +22,8 @@ from autoresearch.record.git import Entry
 
 SEED = "AUTORESEARCH_SEED"
 SLOW_SECONDS = 30  # a longer run is repeated only on request
-NIGHT_SECONDS, TURN_SECONDS = 8 * 3600, 60
+NIGHT_SECONDS = 8 * 3600
+TURN_SECONDS = 60
 USUALLY = 0.84  # standard errors above a threshold, to pass it four times in five
 CLEARLY = 5  # times the noise, which rests on few runs here
 MOST_BROKEN_ALONE = 4
@@ -32,24 +33,26 @@ RUBBISH = b")]} This file was broken on purpose.\n"
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of what `doctor` and `init` report."""
+
     subject: str
     state: Literal["ok", "warning", "failed"]
     text: str
 
 
 async def try_evaluator(
-    bench: Bench, settings: Settings, first: Attempt | None = None, full: bool = False
+    bench: Bench, settings: Settings, first: Result | None = None, full: bool = False
 ) -> AsyncIterator[Finding]:
     """`first` is a run with seed 1, if one has been made."""
     task = bench.task
     if not first:
         bench.doing(f"Trying the evaluator: {task.run}")
         first = await bench.attempt()
-    if first.fault:
+    if first.cause:
         yield failure(bench, "score", "It could not be scored", first)
         return
     yield Finding("score", "ok", f"{task.metric} is {wording.score(first.score)}")
-    test = Test(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
+    test = EvaluatorTest(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
     for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
         async for finding in step():
             yield finding
@@ -57,17 +60,18 @@ async def try_evaluator(
                 return
 
 
-def failure(bench: Bench, subject: str, what: str, attempt: Attempt) -> Finding:
-    cause = attempt.fault or ""
-    fix = advise(bench.workspace, bench.task, cause, attempt.tail)
-    return Finding(subject, "failed", f"{what}: {cause}.\n{fix}" + (attempt.tail and f"\n\n{attempt.tail}"))
+def failure(bench: Bench, subject: str, what: str, attempt: Result) -> Finding:
+    fix = advise(bench.workspace, bench.task, attempt)
+    return Finding(subject, "failed", f"{what}: {attempt.message}.\n{fix}\n\n{attempt.tail}".rstrip())
 
 
 @dataclass
-class Test:
+class EvaluatorTest:
+    """The steps that follow a first score. Each yields its findings."""
+
     bench: Bench
     settings: Settings
-    runs: list[Attempt]  # with seeds 1, 2 and 3, and with 1 again
+    runs: list[Result]  # with seeds 1, 2 and 3, and with 1 again
     is_thorough: bool
     gate_seconds: float = 0.0
 
@@ -76,13 +80,13 @@ class Test:
         return [run.score for run in self.runs]
 
     async def gates(self) -> AsyncIterator[Finding]:
-        for gate in ("check", "screen"):
-            if command := getattr(self.bench.task, gate):
+        for gate in (JobKind.CHECK, JobKind.SCREEN):
+            if command := gate.command(self.bench.task):
                 self.bench.doing(f"Trying `{gate}`: {command}")
                 attempt = await self.bench.attempt(gate)
                 self.gate_seconds += attempt.seconds
-                if attempt.crash:
-                    text = f"it fails already, so it would refuse every edit: {attempt.crash}\n\n{attempt.tail}"
+                if attempt.cause:
+                    text = f"it fails already, so it would refuse every edit: {attempt.message}\n\n{attempt.tail}"
                     yield Finding(gate, "failed", text.strip())
                 yield Finding(gate, "ok", f"it passes, in {wording.duration(attempt.seconds)}")
 
@@ -93,19 +97,22 @@ class Test:
         for seed in (2, 3, 1):
             self.bench.doing(f"Measuring the noise, with seed {seed}")
             attempt = await self.bench.attempt(seed=seed, timeout=self._timeout)
-            if attempt.fault:
+            if attempt.cause:
                 yield failure(self.bench, "noise", f"It scored once, and then failed with seed {seed}", attempt)
             self.runs.append(attempt)
         yield self._smallest_gain()
         yield self._seed()
 
     def _smallest_gain(self) -> Finding:
-        judge, noise, size = self.settings.judge, self._deviation, abs(self.scores[0])
+        judge = self.settings.judge
+        noise = self._deviation
+        size = abs(self.scores[0])
         if not noise:
             least = f"any gain from min_gain, {judge.min_gain:g}" if judge.min_gain else "any gain"
             return Finding("noise", "ok", f"none in {len(self.scores)} runs, so a night can find {least}")
         # A gain has to survive its first run, and then be enough over all of them.
-        rule, runs = judge.rule, judge.reruns or judge.rule.most_runs
+        rule = judge.rule
+        runs = judge.reruns or rule.most_runs
         errors = max(rule.clear_loss + USUALLY, (rule.enough + USUALLY) / math.sqrt(runs))
         smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
         text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
@@ -127,11 +134,13 @@ class Test:
         return Finding("seed", "ok" if is_timing(bench.task.metric, self.runs[0].output.unit) else "warning", text)
 
     async def pace(self) -> AsyncIterator[Finding]:
-        limits, run = self.settings.limits(datetime.now()), median(run.seconds for run in self.runs)
+        limits = self.settings.limits(datetime.now())
+        run = median(run.seconds for run in self.runs)
         ends = [end for end in (limits.seconds, limits.until and limits.until - time.time()) if end]
         night = min(ends, default=NIGHT_SECONDS)
         search = max(0, night - (self.settings.judge.rule.baseline_runs + 2 * PAIRS) * run)
-        most, in_turn = int(search / run), int(search / (run + self.gate_seconds + TURN_SECONDS))
+        most = int(search / run)
+        in_turn = int(search / (run + self.gate_seconds + TURN_SECONDS))
         text = (
             f"a run takes {wording.duration(run)}, so at most {most:,} experiments fit in {wording.duration(night)}; "
             f"{in_turn:,} if each waits a minute for the agent"
@@ -151,23 +160,26 @@ class Test:
         doubts = []
         if self.is_thorough and (doubt := await self._doubt(files, b"")):  # an import alone does not notice this
             doubts.append(f"with nothing in {names}, {doubt}")
-        for file in files if self.is_thorough and 1 < len(files) <= MOST_BROKEN_ALONE else []:
-            if doubt := await self._doubt([file], RUBBISH):
-                doubts.append(f"with rubbish in {file.path} alone, {doubt}")
+        if self.is_thorough and 1 < len(files) <= MOST_BROKEN_ALONE:
+            for file in files:
+                if doubt := await self._doubt([file], RUBBISH):
+                    doubts.append(f"with rubbish in {file.path} alone, {doubt}")
         yield Finding(
             "breakage", "warning" if doubts else "ok", "\n".join(doubts) or f"breaking {names} spoils the run"
         )
 
     async def _doubt(self, files: list[Entry], content: bytes) -> str | None:
         """What is wrong with the way the evaluator takes these files broken."""
-        git, task = self.bench.workspace.git, self.bench.task
+        git = self.bench.workspace.git
+        task = self.bench.task
         blob = git("hash-object", "-w", "--stdin", stdin=content)
         broken = replace(self.bench, tree=git.tree_with(self.bench.tree, [replace(file, blob=blob) for file in files]))
         broken.doing("Breaking the editable files in a scratch copy")
         attempt = await broken.attempt(timeout=self._timeout)
-        if attempt.fault:
+        if attempt.cause:
             return None
-        change, outcome = gain(task.direction, self.scores[0], attempt.score), wording.score(attempt.score)
+        change = gain(task.direction, self.scores[0], attempt.score)
+        outcome = wording.score(attempt.score)
         is_repeatable = self.is_thorough and self.scores[0] == self.scores[-1]
         noise = 0 if is_repeatable else self._deviation or abs(self.scores[0]) / 100
         if abs(change) <= CLEARLY * noise:
@@ -175,17 +187,20 @@ class Test:
                 f"{task.metric} is still {outcome}, as if the evaluator ignores what is there. "
                 "It must use the files in its own folder: no absolute path, installed copy or old build."
             )
-        if change > 0 and not (task.check and (await broken.attempt("check", timeout=self._timeout)).crash):
+        if change > 0 and not (task.check and (await broken.attempt(JobKind.CHECK, timeout=self._timeout)).cause):
             return f"{task.metric} improves to {outcome}, and nothing refuses that. Give it a `check` of correctness."
         return None
 
     async def holdout(self) -> AsyncIterator[Finding]:
         if self.bench.task.holdout and self.is_thorough:
             self.bench.doing("Trying the holdout")
-            attempt = await self.bench.attempt("holdout", FIRST_SEED, self._timeout)
-            if attempt.fault:
+            attempt = await self.bench.attempt(JobKind.HOLDOUT, FIRST_SEED, self._timeout)
+            if attempt.cause:
                 yield failure(self.bench, "holdout", "The closing check would fail", attempt)
-            yield Finding("holdout", "ok", f"{self.bench.task.metric} is {wording.score(attempt.score)}")
+            text = f"{self.bench.task.metric} is {wording.score(attempt.score)}"
+            if names := attempt.output.unprinted_requirements:
+                text += f", but it never prints {', '.join(names)}, so `require` cannot check that there"
+            yield Finding("holdout", "warning" if names else "ok", text)
 
     @property
     def _deviation(self) -> float:

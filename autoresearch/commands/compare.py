@@ -10,7 +10,7 @@ from typing import Any
 
 from autoresearch.commands.run import Match, run_session
 from autoresearch.commands.verify import verify_session
-from autoresearch.errors import SetupError
+from autoresearch.errors import DeadEndError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
@@ -23,11 +23,10 @@ from autoresearch.program.program import load, read
 from autoresearch.record import replica
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.drafts import files_in
+from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.comparison import Comparison, compare, gain_of
-from autoresearch.session.feeder import DeadEndError
-from autoresearch.session.observer import Observer
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.start import set_up
 

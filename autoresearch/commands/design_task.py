@@ -9,7 +9,7 @@ from pathlib import Path
 from autoresearch.agents.agent import AbsentError, Agent
 from autoresearch.agents.choose import choose
 from autoresearch.agents.design import NO_SCORE, design_prompt, files_to_show
-from autoresearch.commands.bench import Bench
+from autoresearch.commands.bench import Bench, text_in
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import Task
@@ -21,6 +21,8 @@ from autoresearch.record import drafts, untracked
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Entry
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.session.turn import Prompt, TurnRequest
+from autoresearch.text import decode
 
 ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
 NOTHING = ANYTHING.model_copy(update={"edit": [PROGRAM]})  # which is never editable
@@ -30,7 +32,7 @@ IDEAS = re.compile(r"^#+ [^\n]*idea[^\n]*\n(.*?)(?=^#+ |\Z)", re.I | re.M | re.S
 
 
 class DesignError(Exception):
-    """A fault that the agent is asked to mend."""
+    """A fault that the agent is asked to fix."""
 
 
 def designing_agent(flags: Flags, root: Path) -> Agent:
@@ -48,6 +50,8 @@ def designing_agent(flags: Flags, root: Path) -> Agent:
 
 @dataclass
 class Designer:
+    """The drafts of one design, from the question until it is adopted."""
+
     workspace: Workspace
     question: str
     tree: str = ""  # the user's files and the design so far
@@ -74,32 +78,34 @@ class Designer:
 
     def text(self, name: str) -> str:
         """A lone carriage return ends a line for Python, so the user has to see it end one."""
-        return re.sub(r"\r\n?", "\n", self.workspace.git.read(self.files[name]).decode(errors="replace"))
+        return re.sub(r"\r\n?", "\n", decode(self.workspace.git.read(self.files[name])))
 
     async def draft(self, agent: Agent, number: int, fault: str | None, doing: Callable[[str], None]) -> None:
-        workspace, bench = self.workspace, Bench(self.workspace, ANYTHING, self.tree, doing)
         doing(f"{agent.options.label} is designing the task")
-        async with bench.copy() as copy:
-            names = [n for n in drafts.editable_names(copy.git, workspace, ANYTHING) if Path(n).name != PROGRAM]
-            shown = files_to_show(copy.root, [*self.files, *names], [*self.files], self.question)
-            prompt = design_prompt(self.question, names, {} if agent.reads_files else shown, [*self.files], fault)
-            reply = await bench.turn(agent, copy, prompt, list(shown), number)
-            if (copy.root / NO_SCORE).is_file():
-                reason = wording.printable((copy.root / NO_SCORE).read_text(errors="replace")[:3000]).strip()
-                raise AutoresearchError(f"This question has no honest score, says the agent:\n\n{reason}")
-            if reply.failure:
-                said = wording.printable(reply.text[-1500:]).strip()
-                raise AutoresearchError(f"{said}\n\n{agent.options.label} gave no design: {reply.failure.message}")
-            if (copy.root / PROGRAM).is_file():
-                copy.git.add([str(workspace.prefix / PROGRAM)])
-            try:
-                tree = drafts.snapshot(copy, workspace, ANYTHING)
-            except drafts.UnstorableError as error:
-                raise DesignError(f"The design was dropped, because {error}.") from error
-        self._accept(tree)
+
+        def write_prompt(folder: Path, files: list[str]) -> Prompt:
+            names = [name for name in files if Path(name).name != PROGRAM]
+            written = list(self.files)
+            shown = files_to_show(folder, [*written, *names], written, self.question)
+            text = design_prompt(self.question, names, {} if agent.reads_files else shown, written, fault)
+            return Prompt(text, list(shown))
+
+        request = TurnRequest(number, self.tree, write_prompt, also_store=[PROGRAM, NO_SCORE])
+        result = await Bench(self.workspace, ANYTHING, self.tree).turn(agent, request)
+        reason = text_in(self.workspace, result.tree, NO_SCORE)
+        if reason is not None:
+            reason = wording.printable(reason[:3000]).strip()
+            raise AutoresearchError(f"This question has no honest score, says the agent:\n\n{reason}")
+        if result.unstorable:
+            raise DesignError(f"The design was dropped, because {result.unstorable}.")
+        if result.failure:
+            said = result.reply.text[-1500:].strip()
+            raise AutoresearchError(f"{said}\n\n{agent.options.label} gave no design: {result.failure.message}")
+        self._accept(result.tree)
 
     def _accept(self, tree: str) -> None:
-        top, changes = self.workspace.top, self.workspace.git.differences(self._start, tree)
+        top = self.workspace.top
+        changes = self.workspace.git.differences(self._start, tree)
         changes = [(old, new) for old, new in changes if "__pycache__" not in new.path]
         if theirs := [new.path for old, new in changes if old.exists or (top / new.path).exists()]:
             raise DesignError(f"The design was dropped: {', '.join(theirs)} is the user's. Write only new files.")
@@ -135,7 +141,8 @@ class Designer:
         self._saved.unlink(missing_ok=True)
 
     def adopt(self) -> str | None:
-        workspace, files = self.workspace, self.files
+        workspace = self.workspace
+        files = self.files
         contents = {name: workspace.git.read(entry) for name, entry in files.items()}
         if (log := upstream.log_name(workspace.root, self.settings().metric)) != "results.tsv":
             contents[PROGRAM] = with_keys(self.text(PROGRAM), f"results: {log}\n").encode()

@@ -17,8 +17,8 @@ from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
 from autoresearch.record.checkout import working_tree
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.observer import Observer
 from autoresearch.session.preflight import Preflight
 
 
@@ -31,7 +31,8 @@ async def examine(
     except SetupError as error:
         yield Finding("program", "failed", str(error))
         return
-    settings, task = program.settings, program.settings.task
+    settings = program.settings
+    task = settings.task
     checks = Preflight(workspace, settings, task)
     yield Finding("program", "ok", f"{task.direction} {task.metric}, and log it in {task.results}")
     yield (git := await _check("git", checks.git))

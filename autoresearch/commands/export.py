@@ -10,10 +10,9 @@ from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.lab.executor import Job
-from autoresearch.lab.lab import with_artifacts
+from autoresearch.lab.job import Job, JobKind
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.observer import Observer
 from autoresearch.session.start import set_up
 
 EXPORTS = "autoresearch-export"
@@ -36,7 +35,8 @@ async def export_experiment(
         raise SetupError(
             "--budget would train and save nothing. Name the run's output under `artifacts` in program.md."
         )
-    root, saved = folder / workspace.prefix, workspace.journal(history.tag).artifacts(experiment.number)
+    root = folder / workspace.prefix
+    saved = workspace.journal(history.tag).artifacts(experiment.number)
     has_a_score = any(run.score is not None for run in experiment.runs)
     if saved.exists() and not seconds:
         shutil.copytree(saved, root, dirs_exist_ok=True)
@@ -65,19 +65,18 @@ async def _make_artifacts(
     observer: Observer,
 ) -> None:
     """Outside the journal, since a longer run's score cannot be compared with the session's."""
-    task, staging = history.task, workspace.state / "export"
+    task = history.task
+    staging = workspace.state / "export"
     await set_up(workspace, task, history, observer)
     why = f"for {wording.duration(seconds)}" if seconds else "once more, because its artifacts are not stored"
     observer.note(f"Running #{experiment.number} {why}.")
     shutil.rmtree(staging, ignore_errors=True)
-    job = Job(task.run, experiment.commit, seed=1, timeout=task.timeout)
+    job = Job(JobKind.RUN, experiment.commit, workspace.state / "export.log", timeout=task.timeout)
     if seconds:
         job = replace(job, timeout=None, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
-    bench = Bench(workspace, task, experiment.commit, observer.doing)
-    run = await bench.execute(with_artifacts(job, staging, task), "export.log")
-    if run.crash:
-        log = workspace.state / "export.log"
-        raise AutoresearchError(f"{run.tail}\n\nThe run failed: {run.crash}. Its output is in {log}.".strip())
+    run = await Bench(workspace, task, experiment.commit, observer.doing).execute(job.with_artifacts(staging, task))
+    if run.has_crashed:
+        raise AutoresearchError(f"{run.tail}\n\nThe run failed: {run.message}. Its output is in {job.log}.".strip())
     if task.metric in run.output.numbers:
         observer.note(f"{task.metric}: {wording.score(run.score)}")
     if seconds and run.seconds < seconds / 2:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch.commands.bench import Attempt, Bench
+from autoresearch.commands.bench import Bench
 from autoresearch.errors import SetupError
+from autoresearch.lab.job import Result
+from autoresearch.lab.lab import Lab
 from autoresearch.lab.setup import run_setup
 from autoresearch.program import starters, upstream, writer
 from autoresearch.program.program import from_flags, read
@@ -45,10 +47,12 @@ def refuse_a_second_program(root: Path) -> None:
 
 @dataclass
 class OwnTask:
+    """A task around the user's own command, while `init` works out its keys."""
+
     workspace: Workspace
     keys: dict[str, Any]
     needed: list[str] = field(default_factory=list)  # untracked files that the command turned out to need
-    first: Attempt | None = None
+    first: Result | None = None
 
     @property
     def settings(self) -> Settings:
@@ -64,13 +68,14 @@ class OwnTask:
         # Nothing is linked yet: an ignored folder that a command names may be the one that it builds in.
         self._take_in(f"{task.run} {task.check or ''}", lambda name: untracked.is_source(self.workspace, name))
 
-    async def try_out(self, doing: Callable[[str], None]) -> Attempt:
+    async def try_out(self, doing: Callable[[str], None]) -> Result:
         """Run the command in a copy, and again for as long as it fails for want of an untracked path."""
         await run_setup(self.workspace, self.settings.task, doing, doing)
         for _ in range(MOST_TRIES):
             doing(f"Trying the command in a scratch copy: {self.settings.run}")
-            self.first = attempt = await Bench(self.workspace, self.settings.task, self.tree, doing).attempt()
-            if not attempt.crash or not self._take_in(attempt.tail, lambda name: True):
+            attempt = await Bench(self.workspace, self.settings.task, self.tree, doing).attempt()
+            self.first = attempt
+            if not attempt.has_crashed or not self._take_in(attempt.tail, lambda name: True):
                 break
         return attempt
 
@@ -89,7 +94,7 @@ class OwnTask:
         task = self.settings.task
         self.keys["direction"] = task.direction
         if self.first:
-            self.first.output.metric = task.metric
+            self.first = Lab(task).rescore(self.first)
         if self._is_timing:
             self.keys["overlap"] = False
         if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
@@ -97,15 +102,18 @@ class OwnTask:
 
     def write(self) -> list[str]:
         """Returns what the user should be told. A program.md that has only prose keeps all of it."""
-        workspace, task, path = self.workspace, self.settings.task, self.workspace.root / PROGRAM
+        workspace = self.workspace
+        task = self.settings.task
+        path = workspace.root / PROGRAM
         keys = {key: self.keys[key] for key in Settings.model_fields if key in self.keys}
         if path.exists():
             notes = [f"Put the front matter above your text in {PROGRAM}."]
             prose = decode(path.read_bytes())
         else:
             notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
-            files, numbers = editable_names(workspace.git, workspace, task), self.first and self.first.output.numbers
-            prose = writer.own_prose(task, self._is_timing, files, numbers or {})
+            files = editable_names(workspace.git, workspace, task)
+            numbers = self.first.output.numbers if self.first else {}
+            prose = writer.own_prose(task, self._is_timing, files, numbers)
         partial = workspace.state / PROGRAM
         partial.write_bytes(writer.program_text(keys, prose).encode())
         partial.replace(path)

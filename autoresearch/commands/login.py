@@ -6,20 +6,21 @@ from autoresearch.commands.bench import edit_alone
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
-from autoresearch.session.observer import Observer
 
-TRIAL_FILE, TRIAL_TEXT = "trial.py", "ANSWER = 41  # tune: 1..99\n"
+TRIAL_FILE = "trial.py"
+TRIAL_TEXT = "ANSWER = 41  # tune: 1..99\n"
 TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 41 to 42 in it, and stop.\n"
 
 
 async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
     """Raises SetupError unless the agent makes it."""
-    reply, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
-    if reply.failure or text in (TRIAL_TEXT, ""):
-        cause = reply.failure.message if reply.failure else f"its output is in {workspace.state / 'agent.log'}"
+    result, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+    if result.failure or text in (TRIAL_TEXT, ""):
+        cause = result.failure.message if result.failure else f"its output is in {workspace.state / 'agent.log'}"
         raise SetupError(f"{agent.options.label} made no edit: {cause}")
-    return f"{agent.options.label} edited a trial file; {_cost(reply)}"
+    return f"{agent.options.label} edited a trial file; {_cost(result.reply)}"
 
 
 async def try_logins(workspace: Workspace, task: Task, pool: AgentPool, observer: Observer) -> None:
@@ -30,7 +31,8 @@ async def try_logins(workspace: Workspace, task: Task, pool: AgentPool, observer
             break
         label = member.agent.options.label
         observer.doing(f"Trying the login of {label}")
-        reply, _ = await edit_alone(workspace, task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+        result, _ = await edit_alone(workspace, task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+        reply = result.reply
         if not reply.failure or reply.failure.kind in ("empty", "limit"):
             member.has_worked = not reply.failure
             observer.note(f"The login of {label} was tried with one tiny turn, and is accepted; {_cost(reply)}.")

@@ -11,14 +11,15 @@ from autoresearch.commands.login import try_logins
 from autoresearch.errors import AutoresearchError, first_error
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
+from autoresearch.judge.closing import failed_checks
 from autoresearch.lab.confinement import unprotected
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
 from autoresearch.record.checkout import working_tree
+from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.writeup import write_up
-from autoresearch.session.observer import Observer
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.start import launched, search, set_up
 
@@ -34,7 +35,8 @@ class Match:
 async def run_session(
     workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer, match: Match | None = None
 ) -> History:
-    match, earlier = match or Match(), resume.open_session(workspace, None if new else tag)
+    match = match or Match()
+    earlier = resume.open_session(workspace, None if new else tag)
     resumed = None if new else earlier
     if tag and not resumed and not new:
         resume.refuse_a_second_session(workspace, tag)
@@ -81,7 +83,9 @@ async def run_session(
             for note in record.publish():
                 observer.note(note)
         raise
-    history = record.journal.history()  # with nothing packed, since a report reads all of it
+    history = record.history
+    for run in failed_checks(history)[:1]:
+        observer.note(f"A run of the closing check failed: {run.error}")
     if writers := [name for name, role in settings.system.roles.items() if role.gives == "write-up"]:
         observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, history, writers))}.")
     return history

@@ -23,7 +23,8 @@ FINDINGS = "# What is known so far"
 def remembered(workspace: Workspace, room: int | None = None) -> str:
     """What the next session would start from, if memory were on."""
     program = load(workspace.root / PROGRAM)
-    settings, room = program.settings, room or memory_room(program.prose)
+    settings = program.settings
+    room = room or memory_room(program.prose)
     paths = lessons.sources(workspace, settings.memory or True)
     fingerprint = workspace.session().launch.fingerprint if workspace.journals() else ""
     return recall(lessons.gather_lessons(workspace, paths, settings.task, fingerprint, None), room)
@@ -32,15 +33,17 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
 async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell: Callable[[str], None]) -> str:
     """Returns program.md as it could be."""
     flags = resumed_flags(workspace.session(), given) if workspace.journals() else given
-    program, findings = load(workspace.root / PROGRAM, flags), remembered(workspace, LARGEST_MEMORY)
+    program = load(workspace.root / PROGRAM, flags)
+    findings = remembered(workspace, LARGEST_MEMORY)
     if not findings:
         raise SetupError("There are no findings to draw on yet. `autoresearch run` starts a session.")
     task = program.settings.task
-    if member := Preflight(workspace, program.settings, task).pool.readers.available:
-        tell(f"Agent: {member.agent.options.label}.")
+    if readers := Preflight(workspace, program.settings, task).pool.readers.members:
+        agent = readers[0].agent
+        tell(f"Agent: {agent.options.label}.")
         facts = {"task": task, "memory": findings, "suggestions": suggestions, "text": program.text}
         prompt = redact(templates().get_template("suggest.md.j2").render(facts))
-        prose = await _redraft(workspace, program, member.agent, prompt, tell)
+        prose = await _redraft(workspace, program, agent, prompt, tell)
     else:
         tell("The tuner writes no prose, so this only lists the findings. --agent names a language model.")
         own = re.sub(rf"(?ms)^{FINDINGS}$.*?(?=^# |\Z)", "", program.prose).rstrip()
@@ -52,15 +55,15 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell
 async def _redraft(
     workspace: Workspace, program: Program, agent: Agent, prompt: str, tell: Callable[[str], None]
 ) -> str:
-    reply, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
+    result, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
     try:
         document = split(redact(printable(written)))
         if not program.has_front_matter and split(document.prose).keys is not None:  # it would set the keys
             raise LineError(1, "there is a second one under it")
     except LineError as error:
         raise AutoresearchError(f"The agent broke the front matter ({error}), so its draft is dropped.") from error
-    if reply.failure or document.prose in ("", program.prose):
-        cause = reply.failure.message if reply.failure else "no change"
+    if result.failure or document.prose in ("", program.prose):
+        cause = result.failure.message if result.failure else "no change"
         raise AutoresearchError(f"The agent suggested nothing: {cause}.")
     if document.keys != split(program.text).keys:
         tell("Its changes to the front matter are left out.")

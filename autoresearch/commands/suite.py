@@ -6,9 +6,9 @@ from autoresearch.commands.compare import Entrant, run_arms
 from autoresearch.commands.init import copy_starter
 from autoresearch.errors import SetupError, first_error
 from autoresearch.history.wording import one_line
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.suite import Suite, standings
-from autoresearch.session.observer import Observer
 
 FOLDER = "autoresearch-suite"
 EXAMPLES = ("circles", "tabular", "speed", "prompt")

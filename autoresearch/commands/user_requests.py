@@ -10,12 +10,12 @@ from autoresearch.history.values import UserRequest
 from autoresearch.program.program import Flags, load
 from autoresearch.record.branch import Branch
 from autoresearch.record.checkout import working_tree
+from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.observer import Observer
 from autoresearch.session.preflight import Preflight
+from autoresearch.session.scheduler import STOPPED
 from autoresearch.session.start import launched, search, set_up
-from autoresearch.session.stopping import STOPPED
 
 
 def session_in_hand(workspace: Workspace) -> History | None:
@@ -80,7 +80,7 @@ def outcome(history: History, wish: UserRequest) -> str:
     if is_pending(history, wish):
         raise AutoresearchError("The runner went before the verdict. `autoresearch run` resumes, and tries this first.")
     if not experiment or not experiment.verdict:
-        failure = next((turn.failure for turn in history.turns.latest_first() if turn.began.wish == wish.id), None)
+        failure = next((turn.failure for turn in reversed(history.turns.values()) if turn.began.wish == wish.id), None)
         cause = STOPPED if history.stop_asked else "the best moved, and on it this repeats an earlier experiment"
         raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
     details = f"`autoresearch show {experiment.number}` has the details."

@@ -5,11 +5,10 @@ from autoresearch.commands.resume import device_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.fold import History
 from autoresearch.program.program import load
+from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.closing import closing_check
-from autoresearch.session.observer import Observer
-from autoresearch.session.start import laboratory, launched, set_up
+from autoresearch.session.start import closing_check, launched, set_up
 
 
 async def verify_session(workspace: Workspace, observer: Observer) -> History:
@@ -23,8 +22,9 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
     settings = load(workspace.root / PROGRAM, device_flags(history)).settings
     record = Record(workspace, history)
     launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
-    async with laboratory(record, launch, settings, observer, spares=0) as (_, slots):
-        failed = await closing_check(slots)
-    if failed:
-        raise AutoresearchError(f"{failed[0].tail}\n\nA run of the closing check failed: {failed[0].error}".strip())
+    earlier = len(history.checks)
+    await closing_check(record, launch, settings, observer)
+    for run in history.checks[earlier:]:
+        if run.fault:
+            raise AutoresearchError(f"{run.tail}\n\nA run of the closing check failed: {run.error}".strip())
     return history

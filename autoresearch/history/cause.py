@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum, auto
+from typing import Literal
 
 
 class Cause(StrEnum):
@@ -17,6 +18,11 @@ class Cause(StrEnum):
     OTHER_UNIT = auto()
     REQUIRE = auto()
     PRUNED = auto()
+
+    @property
+    def status(self) -> Literal["crash", "discard"]:
+        """What it makes of an experiment. Code that works and is only not good enough has not crashed."""
+        return "discard" if self in (Cause.REQUIRE, Cause.PRUNED) else "crash"
 
 
 # Format 1 stores only the message. These are its beginnings, which therefore never change.

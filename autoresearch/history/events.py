@@ -24,11 +24,15 @@ Purpose = Literal["search", "check", "trial"]
 
 
 class Stamped(Value):
+    """What every event has."""
+
     at: float = 0.0  # Unix time
     elapsed: float = 0.0  # seconds for which the session had a runner
 
 
 class Began(Stamped):
+    """The first line of a journal."""
+
     type: Literal["began"] = "began"
     version: int = FORMAT_VERSION
     tag: str
@@ -56,17 +60,23 @@ class Launched(Stamped):
 
 
 class Asked(Stamped):
+    """The user asked for a `try` or an `undo`."""
+
     type: Literal["asked"] = "asked"
     wish: UserRequest
 
 
 class StopAsked(Stamped):
+    """The user asked for a stop."""
+
     type: Literal["stop_asked"] = "stop_asked"
     now: bool
     check: bool  # whether the closing check is wanted
 
 
 class TurnBegan(Stamped):
+    """An agent is about to be called."""
+
     type: Literal["turn_began"] = "turn_began"
     turn: int
     agent: str
@@ -79,6 +89,8 @@ class TurnBegan(Stamped):
 
 
 class TurnEnded(Stamped):
+    """With a proposal, a note or a failure."""
+
     type: Literal["turn_ended"] = "turn_ended"
     turn: int
     usage: Usage = Usage()
@@ -88,13 +100,15 @@ class TurnEnded(Stamped):
 
 
 class Dropped(Stamped):
-    """Carried over to a new best, the proposal turned out to be a repeat."""
+    """Rebased onto a new best, the proposal turned out to be a repeat."""
 
     type: Literal["dropped"] = "dropped"
     turn: int
 
 
 class Opened(Stamped):
+    """A proposal became an experiment."""
+
     type: Literal["opened"] = "opened"
     number: int
     turn: int
@@ -105,6 +119,8 @@ class Opened(Stamped):
 
 
 class RunBegan(Stamped):
+    """A run has a device."""
+
     type: Literal["run_began"] = "run_began"
     request: Request
 
@@ -118,11 +134,15 @@ class RunLost(Stamped):
 
 
 class RunEnded(Stamped):
+    """A run has a score or a fault."""
+
     type: Literal["run_ended"] = "run_ended"
     run: Run
 
 
 class Judged(Stamped):
+    """An experiment has its verdict."""
+
     type: Literal["judged"] = "judged"
     number: int
     verdict: Verdict
@@ -146,6 +166,8 @@ class Waited(Stamped):
 
 
 class Stopped(Stamped):
+    """The runner ended the session, or paused it."""
+
     type: Literal["stopped"] = "stopped"
     reason: str
     final: bool  # otherwise `run` resumes the session

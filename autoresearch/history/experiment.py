@@ -8,6 +8,8 @@ from autoresearch.history.wording import rounded_like
 
 @dataclass(eq=False)
 class Experiment:
+    """A commit with a number, its runs, and at last its verdict."""
+
     number: int
     commit: str
     parent: int | None = None
@@ -31,7 +33,9 @@ class Experiment:
 
     @property
     def gain(self) -> float:
-        return (self.verdict and self.verdict.gain) or 0.0
+        if not self.verdict or not self.verdict.gain:
+            return 0.0
+        return self.verdict.gain
 
     @property
     def is_kept(self) -> bool:

@@ -1,11 +1,10 @@
 """The state of a session, as a fold over its events."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.shelf import Lineup, Shelf
 from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import Assignment, Proposal, Request, Run, UserRequest, Verdict, gain
 
@@ -17,46 +16,52 @@ def branch_name(tag: str) -> str:
 
 
 class History:
+    """All that is known of a session. Only `apply` changes it, one event at a time."""
+
     def __init__(self, began: events.Began) -> None:
         self.began = began
-        self.tag, self.task = began.tag, began.task
-        self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
-        self._shelf = Shelf[Experiment]()
-        self.experiments = Lineup(self._shelf)
-        self.judged = Lineup(self._shelf)  # in the order of the verdicts
-        self.unjudged: dict[int, Experiment] = {}
-        self.in_view: dict[int, Experiment] = {}  # all but the old dead ends; a turn's work is bounded by these
-        self._unpacked: deque[int] = deque()  # of those out of view
-        self._turns_packed = 0
-        self.kept: list[Experiment] = []  # without the baseline
-        self.stalled = 0  # verdicts since the last keep
-        self.categories: Counter[str] = Counter()  # of all experiments
-        self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
-        self.checks: list[Run] = []
-        self.turns, self.totals = Shelf[Turn](), CostTotals()
-        self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
-        self.wishes: dict[str, UserRequest] = {}  # those that have no proposal yet
-        self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
-        self.open_turns: dict[int, Turn] = {}  # of this runner
-        self.notes: dict[str, list[str]] = defaultdict(list)  # by role
-        self.moments: set[tuple[str, str | None]] = set()  # that each role has had
-        self.shapes = {"": 0}  # what each experiment tried
-        self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
-        self.search_runs = 0  # without the baseline's
-        self.repair_attempts: set[int] = set()
-        self.running: dict[Request, float] = {}  # with the `elapsed` at which each began
+        self.tag = began.tag
+        self.task = began.task
         self.launch = events.Launched(fingerprint="")
         self.stop: events.Stopped | None = None
         self.stop_asked: events.StopAsked | None = None
+        self.elapsed = 0.0  # at the last event
+        self.at = began.at
+
+        self.turns: dict[int, Turn] = {}  # by number, from 1
+        self.open_turns: dict[int, Turn] = {}  # of this runner
+        self.totals = CostTotals()
+        self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
+        self.wishes: dict[str, UserRequest] = {}  # those that have no proposal yet
+        self.notes: dict[str, list[str]] = defaultdict(list)  # by role
+        self.moments: set[tuple[str, str | None]] = set()  # that each role has had
+        self.repair_attempts: set[int] = set()
         self._has_an_edit = False  # from an agent, since the launch
+
+        self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
+        self.experiments: list[Experiment] = []  # by number
+        self.judged: list[Experiment] = []  # in the order of the verdicts
+        self.unjudged: dict[int, Experiment] = {}
+        self.in_view: dict[int, Experiment] = {}  # all but the old dead ends; a turn's work is bounded by these
+        self.kept: list[Experiment] = []  # without the baseline
+        self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
+        self.stalled = 0  # verdicts since the last keep
+        self.categories: Counter[str] = Counter()  # of all experiments
+        self.shapes = {"": 0}  # what each experiment tried
+        self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
+
+        self.running: dict[Request, float] = {}  # with the `elapsed` at which each began
+        self.search_runs = 0  # without the baseline's
+        self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
+        self.checks: list[Run] = []
         self.idle_seconds: Counter[str] = Counter()
-        self.elapsed, self.at = 0.0, began.at  # of the last event
         self._admit(self.baseline)
 
     @classmethod
     def of(cls, journal: Iterable[events.Event]) -> "History":
         rest = iter(journal)
-        if not isinstance(began := next(rest, None), events.Began):
+        began = next(rest, None)
+        if not isinstance(began, events.Began):
             raise ValueError("a journal starts with `began`")
         history = cls(began)
         for event in rest:
@@ -105,12 +110,15 @@ class History:
     def repeated_by(self, shape: str, wish: UserRequest | None) -> int | None:
         """The experiment that has tried this already. An undo may go back to any but the best."""
         number = self.shapes.get(shape)
-        return None if wish and wish.undoes and number != self.best.number else number
+        if wish and wish.undoes and number != self.best.number:
+            return None
+        return number
 
     def current_runs(self, experiment: Experiment, node: str | None = None) -> list[Run]:
         """Those that can be compared with a run made now on this node; by default, on the node of its first score."""
         runs = [run for run in experiment.runs if run.fingerprint == self.launch.fingerprint]
-        node = next((run.node for run in runs if not run.fault), "") if node is None else node
+        if node is None:
+            node = next((run.node for run in runs if not run.fault), "")
         return [run for run in runs if run.node == node]
 
     def scores(self, experiment: Experiment, node: str | None = None) -> dict[int, float]:
@@ -120,31 +128,18 @@ class History:
     def gain(self, before: float, after: float) -> float:
         return gain(self.task.direction, before, after)
 
-    def pack(self) -> None:
-        """For a runner, which reads old turns and what is out of view only now and then."""
-        while self._unpacked:
-            self._shelf.pack(self._unpacked.popleft())
-        while (turn := self._turns_packed + 1) < len(self.turns) - HORIZON and turn not in self.open_turns:
-            self.turns.pack(turn)
-            self._turns_packed = turn
-
     def apply(self, event: events.Event) -> None:
-        self.elapsed, self.at = event.elapsed, event.at
+        self.elapsed = event.elapsed
+        self.at = event.at
         match event:
             case events.Launched():
-                self.launch, self.running, self.open_turns = event, {}, {}
-                self.stop = None if event.purpose == "search" else self.stop
-                self.stop_asked = None
-                self._has_an_edit = False
+                self._launch(event)
             case events.Asked():
                 self.wishes[event.wish.id] = event.wish
             case events.StopAsked():
                 self.stop_asked = event
             case events.TurnBegan():
-                self.turns[event.turn] = self.open_turns[event.turn] = turn = Turn(event)
-                self.totals.begin(turn)
-                if event.assignment and event.assignment.repairs:
-                    self.repair_attempts.add(event.assignment.repairs)
+                self._begin_turn(Turn(event))
             case events.TurnEnded():
                 self._end_turn(self.open_turns.pop(event.turn), event)
             case events.Dropped():
@@ -161,18 +156,43 @@ class History:
                 self._judge(self.unjudged.pop(event.number), event.verdict)
             case events.Landed():
                 experiment = self.experiments[event.number]
-                experiment.branch_commit, experiment.left_alone = event.commit, event.left_alone
+                experiment.branch_commit = event.commit
+                experiment.left_alone = event.left_alone
             case events.Waited():
                 self.idle_seconds.update({event.cause: event.seconds})
             case events.Stopped():
-                self.stop, self.running, self.open_turns = event, {}, {}
-                if event.final:
-                    self.waiting.clear()
-                    self.wishes.clear()
+                self._stop(event)
+
+    def _launch(self, event: events.Launched) -> None:
+        self.launch = event
+        self.running = {}
+        self.open_turns = {}
+        self.stop_asked = None
+        self._has_an_edit = False
+        if event.purpose == "search":
+            self.stop = None
+
+    def _stop(self, event: events.Stopped) -> None:
+        self.stop = event
+        self.running = {}
+        self.open_turns = {}
+        if event.final:
+            self.waiting.clear()
+            self.wishes.clear()
+
+    def _begin_turn(self, turn: Turn) -> None:
+        began = turn.began
+        self.turns[began.turn] = turn
+        self.open_turns[began.turn] = turn
+        self.totals.begin(turn)
+        if began.assignment and began.assignment.repairs:
+            self.repair_attempts.add(began.assignment.repairs)
 
     def _end_turn(self, turn: Turn, event: events.TurnEnded) -> None:
         began = turn.began
-        turn.seconds, turn.usage, turn.failure = event.elapsed - began.elapsed, event.usage, event.failure
+        turn.seconds = event.elapsed - began.elapsed
+        turn.usage = event.usage
+        turn.failure = event.failure
         self.totals.end(turn)
         if event.proposal:
             self.waiting[event.turn] = event.proposal
@@ -185,32 +205,33 @@ class History:
             self.wishes.pop(began.wish, None)
         if began.role:
             self.moments.add((began.role, began.moment))
-            self.notes[began.role] += [event.note] if event.note else []
+            if event.note:
+                self.notes[began.role].append(event.note)
         if began.agent == RUNNER and began.assignment:
             self.uncombined.pop(began.assignment.others[0], None)
 
     def _open(self, proposal: Proposal, event: events.Opened) -> None:
         experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
         parent = self.experiments[event.parent]
-        experiment.holds_undone, parent.has_children = parent.holds_undone and not proposal.is_undo, True
+        parent.has_children = True
+        experiment.holds_undone = parent.holds_undone and not proposal.is_undo
         self.shapes[event.shape] = event.number
         self.categories[proposal.category] += 1
         self._admit(experiment)
 
     def _admit(self, experiment: Experiment) -> None:
-        number = experiment.number
-        self._shelf[number] = self.unjudged[number] = self.in_view[number] = experiment
-        self.experiments.numbers.append(number)
+        self.experiments.append(experiment)
+        self.unjudged[experiment.number] = experiment
+        self.in_view[experiment.number] = experiment
 
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
         experiment.verdict = verdict
         experiment.fingerprint = self.launch.fingerprint
-        self.judged.numbers.append(experiment.number)
+        self.judged.append(experiment)
         self.stalled = 0 if experiment.is_kept else self.stalled + 1
         if len(self.judged) > HORIZON and (old := self.judged[-HORIZON - 1]).is_a_dead_end:
             del self.in_view[old.number]
             self.repeated.pop(old.number, None)
-            self._unpacked.append(old.number)
         was_never_tried = not verdict.is_final or not (experiment.runs or verdict.gate)
         if was_never_tried and experiment.proposal:
             self.shapes = {shape: number for shape, number in self.shapes.items() if number != experiment.number}
@@ -229,7 +250,8 @@ class History:
         for experiment in self.in_view.values():
             if experiment is not undo and (experiment.number in heirs or experiment.parent in heirs):
                 heirs.add(experiment.number)
-                experiment.holds_undone, experiment.height = True, None
+                experiment.holds_undone = True
+                experiment.height = None
 
     def _add_run(self, run: Run) -> None:
         self.running.pop(run.request, None)
@@ -238,6 +260,7 @@ class History:
             return
         experiment = self.experiments[run.experiment]
         experiment.runs.append(run)
-        self.search_runs += experiment is not self.baseline
+        if experiment is not self.baseline:
+            self.search_runs += 1
         if len(experiment.runs) > 1:
             self.repeated[experiment.number] = experiment

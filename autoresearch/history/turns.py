@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from autoresearch.history import events
 from autoresearch.history.values import Failure, Usage
 
-USER, RUNNER = "you", "the runner"  # the agents of turns that need no model, as journals store them
+# The agents of turns that need no model, as journals store them.
+USER = "you"
+RUNNER = "the runner"
 PROVIDER_FAILURES = ("limit", "transient", "fatal")  # they cost nothing, and say nothing of the assignment
 
 
 @dataclass
 class Turn:
+    """One call of an agent, for an edit or for a role's note."""
+
     began: events.TurnBegan
     seconds: float | None = None  # None while it lasts, or if the runner died during it
     usage: Usage = field(default_factory=Usage)
@@ -43,7 +47,8 @@ class CostTotals:
         if not turn.failure:
             self.have_worked.add((turn.began.member, turn.agent))
         cost = turn.usage.cost or 0.0
-        self.cost, self.max_turn_cost = self.cost + cost, max(self.max_turn_cost, cost)
+        self.cost += cost
+        self.max_turn_cost = max(self.max_turn_cost, cost)
         if turn.usage.cost is not None or (turn.failure and turn.failure.kind in PROVIDER_FAILURES):
             self.unpriced -= 1
         if cost and turn.began.assignment:

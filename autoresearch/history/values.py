@@ -11,6 +11,8 @@ MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_
 
 
 class Value(BaseModel):
+    """A stored thing, which never changes."""
+
     model_config = ConfigDict(frozen=True)
 
 
@@ -42,6 +44,8 @@ def gain(direction: Direction, before: float, after: float) -> float:
 
 
 class Limits(Value):
+    """When a session ends. None is no limit."""
+
     experiments: int | None = None
     runs: int | None = None  # of the search, without the baseline's
     seconds: float | None = None
@@ -50,6 +54,8 @@ class Limits(Value):
 
 
 class Usage(Value):
+    """What a turn took from a model."""
+
     input_tokens: int = 0  # without the cached ones
     cached_tokens: int = 0
     output_tokens: int = 0
@@ -76,6 +82,8 @@ class UserRequest(Value):
 
 
 class Threshold(Value):
+    """A least gain."""
+
     amount: float
     in_noise: bool = False  # the amount is in multiples of the noise
 
@@ -103,7 +111,10 @@ class Constraints(Value):
     def of_the_verdict(self) -> "Constraints":
         """Without the conditions on the diff."""
         return Constraints(
-            **{name: getattr(self, name) for name in ("ceilings", "min_gain", "large_gain", "large_gain_lines")}
+            ceilings=self.ceilings,
+            min_gain=self.min_gain,
+            large_gain=self.large_gain,
+            large_gain_lines=self.large_gain_lines,
         )
 
 
@@ -144,6 +155,8 @@ class Edit(Value):
 
 
 class Proposal(Value):
+    """A turn's edit, until it becomes an experiment."""
+
     turn: int
     assignment: Assignment
     draft: str  # a commit
@@ -165,6 +178,8 @@ class Proposal(Value):
 
 
 class Request(Value):
+    """Names one run."""
+
     experiment: int
     seed: int
     purpose: Literal["search", "check"] = "search"
@@ -172,6 +187,8 @@ class Request(Value):
 
 
 class Run(Request):
+    """One measurement of an experiment, with one seed."""
+
     fingerprint: str = ""
     score: float | None = None
     unit: str = ""  # printed after the score
@@ -192,10 +209,14 @@ class Run(Request):
     def figures(self) -> dict[str, float]:
         """Its metrics, with its memory in one unit."""
         memory = [self.metrics[name] * unit for name, unit in MEMORY_METRICS.items() if name in self.metrics]
-        return self.metrics | ({"memory_gb": max(memory)} if memory else {})
+        if not memory:
+            return dict(self.metrics)
+        return self.metrics | {"memory_gb": max(memory)}
 
 
 class Verdict(Value):
+    """Whether an experiment is kept, and why."""
+
     status: Status
     reason: str
     score: float | None = None  # the mean of its runs

@@ -28,8 +28,9 @@ def score(value: float) -> str:
 def rounded_like(mean: float, scores: Iterable[float]) -> float:
     """A mean with no more digits than `score` shows of the scores that it comes from."""
     decimals = [-int(Decimal(score(value)).as_tuple().exponent) for value in scores]
-    small = [5 - Decimal(mean).adjusted()] if 0 < abs(mean) < 0.01 else []
-    return round(mean, max([6, *decimals, *small]))
+    if 0 < abs(mean) < 0.01:
+        decimals.append(5 - Decimal(mean).adjusted())
+    return round(mean, max([6, *decimals]))
 
 
 def amount(value: float) -> str:
@@ -45,7 +46,11 @@ def duration(seconds: float) -> str:
         return f"{round(seconds, 1):g}s"
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
-    return f"{hours}h{minute:02d}m" if hours else f"{minute}m{second:02d}s" if minute else f"{second}s"
+    if hours:
+        return f"{hours}h{minute:02d}m"
+    if minute:
+        return f"{minute}m{second:02d}s"
+    return f"{second}s"
 
 
 def count(number: int, noun: str) -> str:
@@ -54,5 +59,8 @@ def count(number: int, noun: str) -> str:
 
 def says_more(changes: str, description: str) -> bool:
     """Whether it has a name or a number that the description lacks. 1 and 1.0 are the same."""
-    own, known = ([word.removesuffix(".0") for word in re.findall(r"[\w.]*\w", t)] for t in (changes, description))
-    return not set(own) <= set(known)
+    return not _words(changes) <= _words(description)
+
+
+def _words(text: str) -> set[str]:
+    return {word.removesuffix(".0") for word in re.findall(r"[\w.]*\w", text)}

@@ -1,4 +1,4 @@
-"""The terms of an assignment that only a run can settle: ceilings, thresholds and simplicity."""
+"""The constraints of an assignment that only a run can settle: ceilings, thresholds and simplicity."""
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
@@ -23,7 +23,7 @@ def fault(experiment: Experiment) -> Verdict | None:
 
 def simpler(experiment: Experiment, gain: float, noise: float, history: History) -> str | None:
     """Within the noise of the highest keep, not only of the last, so that small losses cannot pile up."""
-    lines = experiment.proposal.edit.lines if experiment.proposal else 0.0
+    lines = _added_lines(experiment)
     if (
         not experiment.assignment.terms.large_gain
         or lines > -NEGLIGIBLE_LINES
@@ -36,7 +36,8 @@ def simpler(experiment: Experiment, gain: float, noise: float, history: History)
 
 
 def too_small(experiment: Experiment, gain: float, noise: float) -> str | None:
-    terms, lines = experiment.assignment.terms, experiment.proposal.edit.lines if experiment.proposal else 0.0
+    terms = experiment.assignment.terms
+    lines = _added_lines(experiment)
     if terms.min_gain and gain < (least := terms.min_gain.given(noise)):
         return f"under this phase's threshold, {amount(least)}"
     if terms.large_gain and terms.large_gain_lines and lines >= NEGLIGIBLE_LINES:
@@ -44,3 +45,7 @@ def too_small(experiment: Experiment, gain: float, noise: float) -> str | None:
         if gain < price:
             return f"its {lines:.1f} added lines have to earn {amount(price)}"
     return None
+
+
+def _added_lines(experiment: Experiment) -> float:
+    return experiment.proposal.edit.lines if experiment.proposal else 0.0

@@ -12,6 +12,8 @@ UNSTABLE = 8  # times the deviation of the steadier experiments
 
 @dataclass(frozen=True)
 class Noise:
+    """A variance, in a form that can be pooled by adding."""
+
     squares: float = 0.0  # summed squared deviations
     freedom: int = 0
 
@@ -43,9 +45,8 @@ def measure_noise(history: History) -> Noise:
 
 def unit_of_gain(history: History) -> float:
     """For thresholds in multiples of the noise. Where none is known, the same share of the score as nanoGPT's."""
-    return measure_noise(history).deviation or 0.0003 * max(
-        map(abs, history.scores(history.best).values()), default=0.0
-    )
+    size = max(map(abs, history.scores(history.best).values()), default=0.0)
+    return measure_noise(history).deviation or 0.0003 * size
 
 
 def _within(experiment: Experiment, history: History) -> Noise:
@@ -56,17 +57,22 @@ def _within(experiment: Experiment, history: History) -> Noise:
 @functools.cache
 def t_quantile(probability: float, freedom: int) -> float:
     """Student's t, for a probability above one half. SciPy would add a second to every start for this one function."""
-    low, high = 0.0, math.pi / 2
+    low = 0.0
+    high = math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2
-        low, high = (angle, high) if _central_mass(angle, freedom) < 2 * probability - 1 else (low, angle)
+        if _central_mass(angle, freedom) < 2 * probability - 1:
+            low = angle
+        else:
+            high = angle
     return math.sqrt(freedom) * math.tan(low)
 
 
 def _central_mass(angle: float, freedom: int) -> float:
     """P(|t| < sqrt(freedom) tan(angle)), by the finite series that whole degrees of freedom allow."""
     is_odd = freedom % 2
-    term, total = math.cos(angle) if is_odd else 1.0, 0.0
+    term = math.cos(angle) if is_odd else 1.0
+    total = 0.0
     for power in range(is_odd, freedom - 1, 2):
         total += term
         term *= (power + 1) / (power + 2) * math.cos(angle) ** 2

@@ -8,13 +8,15 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.history.wording import count, one_line
 from autoresearch.lab.devices import Device, LostError
-from autoresearch.lab.executor import Job, Outcome, OutputListener
+from autoresearch.lab.executor import Outcome, OutputListener
+from autoresearch.lab.job import Job
 from autoresearch.lab.machine import task_variables
 from autoresearch.lab.node import Node
 from autoresearch.process.places import CACHE_VARIABLE
@@ -30,6 +32,8 @@ def check_ray() -> None:
 
 @dataclass(frozen=True)
 class RayExecutor:
+    """Runs commands on one node."""
+
     actor: Any
     git: Git
     base: str  # the tree that the node has
@@ -49,11 +53,17 @@ class RayExecutor:
             with suppress(ray.exceptions.RayError):
                 ray.cancel(stream)
         outcome: Outcome = message[0]
-        for name, data in message[1].items() if job.artifacts else ():
-            if job.artifacts and (path := (job.artifacts / name).resolve()).is_relative_to(job.artifacts.resolve()):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+        if job.artifacts:
+            _save(message[1], job.artifacts.resolve())
         return outcome
+
+
+def _save(files: dict[str, bytes], folder: Path) -> None:
+    for name, data in files.items():
+        path = (folder / name).resolve()
+        if path.is_relative_to(folder):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
 
 
 @asynccontextmanager
@@ -72,9 +82,8 @@ async def cluster_devices(
         raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error), 600)}") from error
     try:
         nodes = [node for node in ray.nodes() if node["Alive"]]
-        nodes = [node for node in nodes if node["Resources"].get("GPU")] or [
-            n for n in nodes if n["Resources"].get("CPU")
-        ]
+        with_gpus = [node for node in nodes if node["Resources"].get("GPU")]
+        nodes = with_gpus or [node for node in nodes if node["Resources"].get("CPU")]
         tree = workspace.git("rev-parse", f"{commit}^{{tree}}")
         pack = ray.put(replica.pack(workspace.git, tree))
         groups = await asyncio.gather(*(_join(node, workspace, task, tree, pack, tell) for node in nodes[:workers]))
@@ -109,7 +118,8 @@ async def _join(
         )
         .remote()
     )
-    name, needs = node["NodeID"][:8], replica.untracked_needs(workspace, task)
+    name = node["NodeID"][:8]
+    needs = replica.untracked_needs(workspace, task)
     try:
         host, gpus = await actor.prepare.remote(
             f"{workspace.identity}-{name}", str(workspace.prefix), task, tree, pack, needs

@@ -15,6 +15,8 @@ class LostError(AutoresearchError):
 
 @dataclass(frozen=True, eq=False)
 class Device:
+    """A place for one run at a time."""
+
     executor: Executor
     node: str = ""  # the same for devices whose scores can be compared
     env: Mapping[str, str] = field(default_factory=dict)

@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Protocol
 
 from autoresearch.history.values import Task
 from autoresearch.lab.confinement import confine_setting, is_confined
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
+from autoresearch.lab.job import Job
 from autoresearch.lab.output import Source
 from autoresearch.process.child import Command, Exit, execute, shell
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
@@ -23,42 +23,34 @@ OutputListener = Callable[[str, Source], None]
 
 
 @dataclass(frozen=True)
-class Job:
-    command: str
-    commit: str
-    seed: int
-    timeout: float | None
-    on_device: bool = True
-    env: Mapping[str, str] = field(default_factory=dict)
-    artifacts: Path | None = None  # the folder that they go to
-    low_priority: bool = False
-
-
-@dataclass(frozen=True)
 class Outcome:
+    """How a command ended, and what it did to its copy."""
+
     exit: Exit
     rewritten: list[str]  # frozen files whose content the command changed
     has_vanished: bool = False  # someone deleted its copy
     was_confined: bool = False
 
-    @property
-    def ok(self) -> bool:
-        """Without its copy, nothing shows that it left the frozen files alone."""
-        return self.exit.ok and not self.has_vanished
-
 
 class Executor(Protocol):
+    """Somewhere that commands run."""
+
     async def execute(self, job: Job, on_line: OutputListener) -> Outcome: ...
 
 
 class LocalExecutor:
+    """Runs commands on this machine, each confined to a fresh copy."""
+
     def __init__(self, workspace: Workspace, task: Task, scratch: Scratch) -> None:
-        self._workspace, self._task, self._scratch = workspace, task, scratch
+        self._workspace = workspace
+        self._task = task
+        self._scratch = scratch
         self._editable = editable_files(workspace.git, workspace, task)
         self._writable = locate_writable(task.writable, workspace.root)
 
     async def execute(self, job: Job, on_line: OutputListener) -> Outcome:
-        workspace, task = self._workspace, self._task
+        workspace = self._workspace
+        task = self._task
         async with self._scratch.copy(job.commit) as copy:
             for path in self._editable:  # the copy was made ahead; a shared build cache must not think these old
                 with suppress(OSError):
@@ -71,9 +63,9 @@ class LocalExecutor:
                 linked = [workspace.root / name for name in task.link]
                 sandbox = Sandbox(writable, hidden=workspace.private_paths, readable=linked)
             command = Command(
-                shell(with_interpreter_quoted(job.command)),
+                shell(with_interpreter_quoted(job.kind.command(task) or "")),
                 copy.root,
-                copy.environment(env if job.on_device else env | NO_GPU),
+                copy.environment(env if job.kind.uses_the_gpu else env | NO_GPU),
                 timeout=job.timeout,
                 sandbox=sandbox,
                 low_priority=job.low_priority,

@@ -3,12 +3,14 @@
 import re
 
 from autoresearch.history import wording
+from autoresearch.history.cause import Cause
 from autoresearch.lab.executor import Outcome
+from autoresearch.lab.job import Result
 
 TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
-VANISHED = "its scratch copy was deleted"
+# The last resort, for a command that only exited: its own words.
 MAY_BE_THE_MACHINES = re.compile(
-    rf"{VANISHED}|No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
+    r"No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
     r"|CUDA|cuDNN|cuBLAS|NCCL|NVML|NVIDIA|\bHIP\b|\bMPS\b|\bGPU|busy or unavailable|ECC error|fallen off the bus"
     r"|out of memory|MemoryError|allocate memory|by SIG(TERM|HUP|KILL|BUS)|not found|not prepared|No module named"
     r"|Connection|Too many open files|temporarily unavailable",
@@ -16,22 +18,28 @@ MAY_BE_THE_MACHINES = re.compile(
 )
 DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
 
+Fault = tuple[Cause, str]  # with its message
 
-def explain(outcome: Outcome, timeout: float | None, tail: str) -> str:
+
+def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault | None:
     exit = outcome.exit
-    if outcome.has_vanished:
-        return VANISHED
+    if outcome.has_vanished:  # without its copy, nothing shows that it left the frozen files alone
+        return Cause.COPY_LOST, "its scratch copy was deleted"
     if exit.timed_out:
-        return f"timed out after {wording.duration(timeout or 0)}"
+        return Cause.TIMEOUT, f"timed out after {wording.duration(timeout or 0)}"
     if exit.out_of_memory:
-        return "it was ended, because the machine ran out of memory"
+        return Cause.OUT_OF_MEMORY, "it was ended, because the machine ran out of memory"
+    if exit.ok:
+        return None
     lines = tail.splitlines()
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
-    reason = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
+    message = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
     if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable
-        reason += ". A run writes only to its own copy and to the paths under `writable` in program.md"
-    return reason
+        message += ". A run writes only to its own copy and to the paths under `writable` in program.md"
+    return Cause.EXIT_STATUS, message
 
 
-def may_be_the_machines(text: str) -> bool:
-    return bool(MAY_BE_THE_MACHINES.search(text))
+def may_be_the_machines(result: Result) -> bool:
+    if result.cause is Cause.EXIT_STATUS:
+        return bool(MAY_BE_THE_MACHINES.search(result.message))
+    return result.cause in (Cause.COPY_LOST, Cause.OUT_OF_MEMORY)

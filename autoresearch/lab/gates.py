@@ -6,8 +6,9 @@ from autoresearch.history.wording import one_line
 from autoresearch.record.workspace import Workspace
 
 
-def refusal(gate: str, cause: str, tail: str = "") -> Verdict:
-    return Verdict(status="discard", reason=f"refused by the {gate} gate: {cause}", gate=gate, tail=tail)
+def refusal(gate: str, cause: str, tail: str = "", is_final: bool = True) -> Verdict:
+    reason = f"refused by the {gate} gate: {cause}"
+    return Verdict(status="discard", reason=reason, gate=gate, tail=tail, is_final=is_final)
 
 
 def inspect(workspace: Workspace, task: Task, parent: str, commit: str) -> Verdict | None:

@@ -10,20 +10,24 @@ from pathlib import Path
 
 from autoresearch.history.values import Task
 from autoresearch.lab.devices import visible_gpus
-from autoresearch.lab.executor import Job, LocalExecutor, Outcome
+from autoresearch.lab.executor import LocalExecutor, Outcome
+from autoresearch.lab.job import Job
 from autoresearch.lab.output import Source
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
 from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
 
-BATCH_SECONDS, MOST_WAITING_LINES = 0.2, 20_000
+BATCH_SECONDS = 0.2
+MOST_WAITING_LINES = 20_000
 
 # Lines of output, and at last the outcome with the artifacts.
 Message = list[tuple[str, Source]] | tuple[Outcome, dict[str, bytes]]
 
 
 class Node:
+    """The Ray actor that does a node's work."""
+
     async def prepare(
         self, name: str, prefix: str, task: Task, tree: str, pack: bytes, needs: dict[str, Path]
     ) -> tuple[str, list[tuple[dict[str, str], str]]]:

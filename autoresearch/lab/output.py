@@ -17,7 +17,10 @@ NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµ/]{1,10})
 WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
-LONGEST_LINE, MOST_NAMES, MOST_POINTS, DEEPEST = 100_000, 60, 100, 8
+LONGEST_LINE = 100_000
+MOST_NAMES = 60
+MOST_POINTS = 100
+DEEPEST = 8  # levels of JSON
 LONGEST_OBJECT = 10_000  # lines
 
 Source = Literal["stdout", "stderr"]
@@ -90,8 +93,14 @@ class Output:
         printed = f"it printed {', '.join(list(self.numbers)[-8:])}" if self.numbers else "nor any other number"
         return f"it never printed a line like `{self.metric}: 0.99`; {printed}"
 
-    def unmet_requirement(self) -> str | None:
+    @property
+    def unprinted_requirements(self) -> list[str]:
+        return [name for name in self.require if name not in self.values]
+
+    def unmet_requirement(self, only_printed: bool = False) -> str | None:
         for name, wanted in self.require.items():
+            if only_printed and name not in self.values:
+                continue
             if not self._meets(name, wanted):
                 return f"require: {name} is {one_line(self.values.get(name, 'not printed'), 40)}, and must be {wanted}"
         return None

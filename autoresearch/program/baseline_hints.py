@@ -2,8 +2,9 @@
 
 import re
 
+from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
-from autoresearch.lab.output import Output
+from autoresearch.lab.job import Result
 from autoresearch.program import upstream
 from autoresearch.program.program import read
 from autoresearch.record.checkout import submodules
@@ -11,18 +12,16 @@ from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 
-def advise(workspace: Workspace, task: Task, error: str, tail: str) -> str:
-    output = Output(task.metric)
-    for line in tail.splitlines():
-        output.read(line)
-    if task.metric in output.numbers and "exit status" in error:
+def advise(workspace: Workspace, task: Task, result: Result) -> str:
+    tail = result.tail
+    if result.cause is Cause.EXIT_STATUS and task.metric in result.output.numbers:
         return (
             f"It printed {task.metric}, but a non-zero exit is a crash, whatever was printed. If it exits so because "
             "the score is not perfect, as test runners do, make it exit with 0, or end the command with `|| true`. "
             "Put what must always hold in `check` or `require`."
         )
-    if error.startswith("require:"):
-        return "The code must meet `require` as it is. Mend the code, or loosen that condition in program.md."
+    if result.cause is Cause.REQUIRE:
+        return "The code must meet `require` as it is. Fix the code, or loosen that condition in program.md."
     if names := missed(workspace, task, tail):
         return f"A run sees only tracked files, and {names[0]} is not one. `git add` it, or name it under `link`."
     for path in submodules(workspace.git):
@@ -30,7 +29,7 @@ def advise(workspace: Workspace, task: Task, error: str, tail: str) -> str:
             return f"The submodule {path} is empty. Fetch it with `git submodule update --init`."
     is_upstream = task.metric == upstream.METRIC and upstream.is_checkout(workspace.root)
     if is_upstream and read(workspace.root / PROGRAM).keys is None:
-        if "never printed" in error:
+        if result.cause is Cause.NO_SCORE:
             return f"This fork seems to have a metric of its own. {upstream.POINTER}."
         if "FileNotFoundError" in tail:
             return f"If the data is not prepared yet, run `{task.run.replace('train.py', 'prepare.py')}` first."

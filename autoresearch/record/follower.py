@@ -14,8 +14,11 @@ POLL_SECONDS = 0.1
 
 
 class Follower:
+    """Keeps a record up to date with the journal, and can post to the runner."""
+
     def __init__(self, workspace: Workspace, tag: str) -> None:
-        self._workspace, self._reader = workspace, Reader(workspace.journal(tag))
+        self._workspace = workspace
+        self._reader = Reader(workspace.journal(tag))
         self._runner = workspace.runner
         news = self._reader.news()
         self.record = Record(workspace, History.of([next(news)]))

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
+from autoresearch.history.now import Now
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
@@ -18,8 +19,12 @@ from autoresearch.record.workspace import STATE, Workspace
 
 
 class Record:
+    """A session's history, with the journal, branch and log that hold it."""
+
     def __init__(self, workspace: Workspace, history: History) -> None:
-        self.workspace, self.history, self.git = workspace, history, workspace.git
+        self.workspace = workspace
+        self.history = history
+        self.git = workspace.git
         self.journal = workspace.journal(history.tag)
         self.branch = Branch(workspace, history.tag)
         self.results = Results(workspace.root / history.task.results)
@@ -46,6 +51,10 @@ class Record:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._clock_zero
+
+    @property
+    def now(self) -> Now:
+        return Now(self.elapsed, time.time())
 
     def add(self, event: events.Event) -> None:
         event = event.model_copy(update={"at": round(time.time(), 4), "elapsed": round(self.elapsed, 4)})
@@ -80,11 +89,9 @@ class Record:
         for listener in self.listeners:
             listener(event)
 
-    def begin_turn(self, agent: str, **details: Any) -> int:
-        """Returns its number. `details` are further fields of the event."""
-        number = len(self.history.turns) + 1
-        self.add(events.TurnBegan(turn=number, agent=agent, **details))
-        return number
+    @property
+    def next_turn(self) -> int:
+        return len(self.history.turns) + 1
 
     def save_draft(self, turn: int, tree: str, parent: Experiment, description: str) -> str:
         commit = self.git.commit(tree, parent.commit, f"{description}\n\nTurn {turn} of session {self.history.tag}.\n")

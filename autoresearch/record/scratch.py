@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
@@ -22,6 +23,8 @@ ALIASES = Path("/tmp")
 
 @dataclass(frozen=True)
 class Copy:
+    """The files of one commit, for one agent or one command."""
+
     top: Path
     root: Path  # the workspace's folder inside it
     temporary: Path
@@ -50,7 +53,10 @@ class Scratch:
     """Copies are never used twice. They are made ahead and deleted behind, so that the device does not wait."""
 
     def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
-        self._workspace, self._task, self._start, self._spare_count = workspace, task, start, spares
+        self.workspace = workspace
+        self._task = task
+        self._start = start
+        self._spare_count = spares
         entries = workspace.git.paths("ls-tree", "-r", start)
         self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
         self._numbers = itertools.count(1)
@@ -76,14 +82,17 @@ class Scratch:
             self._deletions.add(deletion)
             deletion.add_done_callback(self._deletions.discard)
 
-    async def close(self) -> None:
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         self._spare_count = 0
         await asyncio.gather(*self._spares, *self._deletions, return_exceptions=True)
         self._clear()
 
     def _clear(self) -> None:
-        _delete(self._workspace.scratch)
-        for alias in ALIASES.glob(f"{_alias_prefix(self._workspace)}*"):
+        _delete(self.workspace.scratch)
+        for alias in ALIASES.glob(f"{_alias_prefix(self.workspace)}*"):
             with suppress(OSError):  # another user's
                 if alias.is_symlink() and not alias.exists():
                     alias.unlink()
@@ -93,7 +102,7 @@ class Scratch:
             self._spares.append(asyncio.get_running_loop().run_in_executor(None, self._make))
 
     def _make(self) -> Copy:
-        workspace = self._workspace
+        workspace = self.workspace
         home = workspace.scratch / f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
         top = home / "work"
         env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
@@ -114,7 +123,8 @@ class Scratch:
 
 def up_to_the_top(root: Path) -> list[Path]:
     """The workspace's folder, and those above it in the checkout or the copy that it is in."""
-    folders, copies = [root, *root.parents], cache_folder() / "scratch"
+    folders = [root, *root.parents]
+    copies = cache_folder() / "scratch"
     tops = (n for n, folder in enumerate(folders) if (folder / ".git").exists() or copies in folder.parents[2:3])
     return folders[: next(tops, 0) + 1]
 

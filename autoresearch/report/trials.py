@@ -1,22 +1,29 @@
 """A log's rows, each set against the best of its time."""
 
-import math
 from dataclasses import dataclass
 
+from autoresearch.history.fold import History
 from autoresearch.history.values import Verdict, gain
-from autoresearch.judge.noise import measure_noise
+from autoresearch.judge.estimator import ESTIMATOR, Estimate
+from autoresearch.judge.noise import Noise, measure_noise
 from autoresearch.report.log import Log, Row
 from autoresearch.search.categories import OTHER, Categories
+
+CLEAR = 3.0  # standard errors
+LIKELY = 1.6
 
 
 @dataclass(kw_only=True)
 class Trial(Row):
+    """A row, with what the rows before it and its journal add."""
+
     position: int  # in the log, from 0
     name: str  # its number, with the session's tag if there are several
     best: float | None = None  # after it
     gain: float | None = None
     category: str = ""
     noise: float | None = None  # of its session, if that was measured
+    estimate: Estimate | None = None  # against the best of its time, from all the runs that they have by now
     is_undone: bool = False
     is_displaced: bool = False  # it was kept, but the best lacks its change
 
@@ -36,12 +43,13 @@ class Trial(Row):
     @property
     def certainty(self) -> str:
         """How sure its gain is, taken alone."""
-        if not self.source or self.noise is None or self.gain is None:
+        if not self.estimate or self.noise is None:
             return "one run"
         if not self.noise:
             return "exact"
-        errors = self.gain / (self.noise * math.sqrt(2 / max(1, len(self.source[1].runs))))
-        return "clear" if errors >= 3 else "likely" if errors >= 1.6 else "close call"
+        if self.estimate.z >= CLEAR:
+            return "clear"
+        return "likely" if self.estimate.z >= LIKELY else "close call"
 
 
 def trials_of(log: Log) -> list[Trial]:
@@ -56,13 +64,15 @@ def trials_of(log: Log) -> list[Trial]:
 
 
 def _set_against_the_keeps(trials: list[Trial], log: Log) -> None:
-    last_kept = best = None
+    last_kept = None
+    best = None
     for trial in trials:
         if trial.score is not None and log.direction:
             if last_kept is not None and not trial.is_baseline:
                 trial.gain = gain(log.direction, last_kept, trial.score)
             if trial.status == "keep":
-                trial.is_baseline, last_kept = trial.is_baseline or last_kept is None, trial.score
+                trial.is_baseline = trial.is_baseline or last_kept is None
+                last_kept = trial.score
                 if best is None or trial.source or gain(log.direction, best, trial.score) > 0:
                     best = trial.score  # a journal's latest keep is its best, whatever that scored
         trial.best = best
@@ -70,6 +80,7 @@ def _set_against_the_keeps(trials: list[Trial], log: Log) -> None:
 
 def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
     noises = {history: measure_noise(history) for history in log.histories}
+    estimates = {history: _estimates(history, noise) for history, noise in noises.items()}
     undone = {keep for history in noises for keep in history.undone}
     has_one_numbering = len(noises) == 1 and all(trial.source for trial in trials)
     for trial in trials:
@@ -79,10 +90,21 @@ def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
         trial.name = str(experiment.number) if has_one_numbering else f"{history.tag}/{experiment.number}"
         trial.noise = noises[history].deviation if noises[history].freedom else None
         trial.gain = trial.verdict.gain if trial.verdict else None
+        trial.estimate = estimates[history].get(experiment.number)
         trial.is_displaced = (history.tag, experiment.number) in log.displaced
         if proposal := experiment.proposal:
             trial.category = proposal.category
             trial.is_undone = proposal.is_undo or (history.tag, experiment.number) in undone
+
+
+def _estimates(history: History, noise: Noise) -> dict[int, Estimate | None]:
+    estimates = {}
+    best = history.baseline
+    for experiment in history.judged[1:]:
+        estimates[experiment.number] = ESTIMATOR.compare(experiment.runs, best.runs, history.task.direction, noise)
+        if experiment.is_kept:
+            best = experiment
+    return estimates
 
 
 def _pass_on_displaced_gains(trials: list[Trial]) -> None:

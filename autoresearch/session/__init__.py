@@ -1,1 +1,1 @@
-"""The loop: the queue of proposals, the device's slot, limits and resume. Only this package knows the order."""
+"""The running night. `scheduler` decides, `runner` acts, and `start` puts the parts together."""

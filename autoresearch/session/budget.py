@@ -2,13 +2,15 @@
 
 import math
 import statistics
-import time
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
 from autoresearch.history import wording
+from autoresearch.history.fold import History
+from autoresearch.history.now import Now
 from autoresearch.history.values import Limits
 from autoresearch.judge.closing import PAIRS
-from autoresearch.record.record import Record
 
 RECENT = 10  # experiments or turns, from which the next one's length is guessed
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
@@ -16,72 +18,79 @@ UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no lim
 
 @dataclass(frozen=True)
 class Budget:
-    record: Record
+    """The limits, at one moment."""
+
+    history: History
+    now: Now
 
     @property
     def limits(self) -> Limits:
         """A runner that `try` started does what the user asked for, and nothing else."""
-        launch = self.record.history.launch
+        launch = self.history.launch
         return Limits(experiments=0) if launch.purpose == "trial" else launch.limits
 
-    @property
+    @cached_property
     def run_seconds(self) -> float:
         """What the next run will probably take."""
-        history = self.record.history
-        experiments = [history.best, *history.experiments[-RECENT:]]
+        experiments = [self.history.best, *self.history.experiments[-RECENT:]]
         seconds = [run.seconds for experiment in experiments for run in experiment.runs if not run.fault]
-        return statistics.median(seconds) if seconds else 0.0
+        return statistics.median(seconds or [0.0])
 
     @property
     def seconds_left(self) -> float:
-        limits = self.limits
-        by_length = math.inf if limits.seconds is None else limits.seconds - self.record.elapsed
-        return min(by_length, math.inf if limits.until is None else limits.until - time.time())
+        return min(_left(self.limits.seconds, self.now.elapsed), _left(self.limits.until, self.now.unix))
 
     @property
     def search_seconds_left(self) -> float:
         """Less the closing check's time, unless that would eat half of a short session."""
-        runs = self.record.history.best.runs
-        rounds = 2 * PAIRS if runs and runs[0].node else self._rounds(2 * PAIRS)  # the check stays on one node
+        runs = self.history.best.runs
+        rounds = self._rounds(2 * PAIRS)
+        if runs and runs[0].node:  # the check stays on one node
+            rounds = 2 * PAIRS
         check = (rounds + 1) * self.run_seconds  # one more for a rerun of the last experiment
-        is_worth_it = self.record.history.kept and check < (self.record.elapsed + self.seconds_left) / 2
-        return self.seconds_left - (check if is_worth_it else 0)
+        if self.history.kept and check < (self.now.elapsed + self.seconds_left) / 2:
+            return self.seconds_left - check
+        return self.seconds_left
 
     @property
     def experiments_left(self) -> float:
-        most = self.limits.experiments
-        return math.inf if most is None else most - (len(self.record.history.experiments) - 1)
+        return _left(self.limits.experiments, len(self.history.experiments) - 1)
 
     def has_room_for(self, experiments: int) -> bool:
         has_time = self._rounds(experiments) * self.run_seconds < self.search_seconds_left
-        return experiments <= min(self.experiments_left, self._runs_left) and has_time
+        return has_time and experiments <= min(self.experiments_left, self._runs_left)
 
     @property
     def _runs_left(self) -> float:
-        history, most = self.record.history, self.limits.runs
-        if most is None:
+        if self.limits.runs is None:
             return math.inf
-        return most - history.search_runs - sum(not e.runs for e in history.unjudged.values() if e.number)
+        promised = sum(not experiment.runs for experiment in self.history.unjudged.values() if experiment.number)
+        return self.limits.runs - self.history.search_runs - promised
 
     def _rounds(self, runs: int) -> int:
-        return math.ceil(runs / self.record.history.launch.workers)
+        return math.ceil(runs / self.history.launch.workers)
 
     @property
     def progress(self) -> float:
         """By whichever limit is nearest, counting the proposals under way."""
-        history, limits = self.record.history, self.limits
+        history = self.history
+        limits = self.limits
         ahead = len(history.under_way)
-        shares = [self.record.elapsed / (self.record.elapsed + max(1e-9, self.search_seconds_left))]
-        shares += [(history.search_runs + ahead) / limits.runs] if limits.runs else []
-        shares += [history.cost / limits.cost] if limits.cost else []
-        most = limits.experiments or (UNLIMITED_PLAN if limits == Limits() else math.inf)
-        return max([*shares, (len(history.experiments) - 1 + ahead) / most])
+        most = UNLIMITED_PLAN if limits == Limits() else limits.experiments
+        shares = [self.now.elapsed / (self.now.elapsed + max(1e-9, self.search_seconds_left))]
+        if most:
+            shares.append((len(history.experiments) - 1 + ahead) / most)
+        if limits.runs:
+            shares.append((history.search_runs + ahead) / limits.runs)
+        if limits.cost:
+            shares.append(history.cost / limits.cost)
+        return max(shares)
 
     @property
     def planned(self) -> int:
         """How many experiments the session will probably have."""
-        history, seconds = self.record.history, self.record.elapsed + self.seconds_left
-        by_time = seconds * history.launch.workers / max(self.run_seconds, 0.1)
+        seconds = self.now.elapsed + self.seconds_left
+        by_time = seconds * self.history.launch.workers / max(self.run_seconds, 0.1)
         most = min(self.limits.experiments or math.inf, self.limits.runs or math.inf, by_time)
         return UNLIMITED_PLAN if most == math.inf else max(1, int(most))
 
@@ -93,25 +102,27 @@ class Budget:
             return f"reached the limit of {wording.count(limits.experiments or 0, 'experiment')}"
         if self._runs_left < 1:
             return f"reached the limit of {wording.count(limits.runs or 0, 'run')}"
-        if limits.seconds is not None and limits.seconds - self.record.elapsed <= self.seconds_left + 1:
-            return f"reached the time limit of {wording.duration(limits.seconds)}: no further run would fit"
-        return (
-            f"reached the deadline of {time.strftime('%H:%M', time.localtime(limits.until))}: no further run would fit"
-        )
+        if _left(limits.seconds, self.now.elapsed) <= self.seconds_left + 1:
+            return f"reached the time limit of {wording.duration(limits.seconds or 0)}: no further run would fit"
+        return f"reached the deadline of {datetime.fromtimestamp(limits.until or 0):%H:%M}: no further run would fit"
 
     @property
-    def dollars_left(self) -> float | None:
-        """A turn that has not told its cost, as when it was cut off, counts as the dearest one so far."""
-        ledger, most = self.record.history.totals, self.limits.cost
-        return None if most is None else most - ledger.cost - ledger.unpriced * ledger.max_turn_cost
+    def _dollars_left(self) -> float:
+        """A turn that has not told its cost, as when it was cut off, counts as the most expensive one so far."""
+        totals = self.history.totals
+        return _left(self.limits.cost, totals.cost + totals.unpriced * totals.max_turn_cost)
 
     @property
     def allowance(self) -> float | None:
-        """Of a turn that has begun."""
-        return None if (left := self.dollars_left) is None else left + self.record.history.totals.max_turn_cost
+        """The dollars that a turn which has begun may spend."""
+        if self.limits.cost is None:
+            return None
+        return self._dollars_left + self.history.totals.max_turn_cost
 
     @property
     def can_pay_for_a_turn(self) -> bool:
-        return (left := self.dollars_left) is None or (
-            left > 0 and left + 1e-9 >= self.record.history.totals.max_turn_cost
-        )
+        return self._dollars_left > 0 and self._dollars_left + 1e-9 >= self.history.totals.max_turn_cost
+
+
+def _left(limit: float | None, used: float) -> float:
+    return math.inf if limit is None else limit - used

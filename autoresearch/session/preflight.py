@@ -10,6 +10,7 @@ from autoresearch.agents.choose import announce, choose
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
+from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
@@ -18,7 +19,7 @@ from autoresearch.program import fitting
 from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
-from autoresearch.record.drafts import editable_names
+from autoresearch.record.drafts import editable_names, files_in
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import lessons
@@ -29,6 +30,8 @@ LEAST_FREE_BYTES = 500 * 2**20
 
 @dataclass(frozen=True)
 class Preflight:
+    """Each check raises SetupError with the fix. What it finds on the way is kept for the session."""
+
     workspace: Workspace
     settings: Settings
     task: Task
@@ -62,7 +65,8 @@ class Preflight:
     @cached_property
     def pool(self) -> AgentPool:
         """Asking an agent whether it is ready can take seconds."""
-        root, labels = self.workspace.root, []
+        root = self.workspace.root
+        labels = []
         members: list[AgentState] = []
         for options in self.settings.agent:
             agent = choose(options, root, self.files)
@@ -79,7 +83,8 @@ class Preflight:
         choice = self.settings.system.choice
         if choice == "order" and any(options.weight for options in self.settings.agent):
             choice = "weight"
-        return AgentPool(members, choice, (", then " if choice == "order" else " and ").join(labels))
+        separator = ", then " if choice == "order" else " and "
+        return AgentPool(members, choice, separator.join(labels))
 
     @property
     def payers(self) -> list[str]:
@@ -87,17 +92,17 @@ class Preflight:
         return [f"{agent.options.label} is paid for by {agent.payer}." for agent in agents if agent.payer]
 
     @cached_property
-    def survey(self) -> fitting.EditableCode:
+    def code(self) -> fitting.EditableCode:
         return fitting.EditableCode.of(self.workspace.root, self.files)
 
     @cached_property
     def fit(self) -> fitting.Fit:
-        return fitting.fit_system(self.settings, self.workspace.root, self.survey, self.pool)
+        return fitting.fit_system(self.settings, self.workspace.root, self.code, self.pool)
 
-    def strategy(self, program: Program) -> Strategy:
+    def strategy(self, program: Program, code: fitting.EditableCode) -> Strategy:
         system = self.fit.system
         strategy = program.settings.strategy.over(system.strategy).with_hypotheses_of(program.prose)
-        fitting.check_strategy(strategy, system, self.survey, self.pool)
+        fitting.check_strategy(strategy, system, code, self.pool)
         return strategy
 
     @cached_property
@@ -112,8 +117,15 @@ class Preflight:
         else:
             check_workers(self.settings.workers or 1)
         self.memory  # noqa: B018 (a missing import fails here, before the baseline)
-        return [*self.fit.notes, *fitting.advice(self.strategy(program), self.settings)]
+        return [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings)]
 
     @cached_property
     def files(self) -> list[str]:
         return editable_names(self.workspace.git, self.workspace, self.task)
+
+
+def code_in(workspace: Workspace, history: History) -> fitting.EditableCode:
+    """The best's editable files, which the checkout may not have yet."""
+    entries = files_in(workspace, history.best.commit, workspace.editable(history.task))
+    files = {os.path.relpath(entry.path, workspace.prefix): entry for entry in entries if entry.mode.startswith("100")}
+    return fitting.EditableCode.read(list(files), lambda name: workspace.git.read(files[name]))

@@ -3,59 +3,77 @@
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 
+from autoresearch.agents.pool import AgentPool
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab import machine
 from autoresearch.lab.cluster import cluster_devices
 from autoresearch.lab.confinement import unprotected
-from autoresearch.lab.devices import local_devices
+from autoresearch.lab.devices import Device, local_devices
 from autoresearch.lab.executor import LocalExecutor
-from autoresearch.lab.lab import Lab
+from autoresearch.lab.job import JobKind
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
 from autoresearch.program.program import Flags, Program
 from autoresearch.program.settings import Settings
+from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.lessons import gather_lessons
-from autoresearch.session.feeder import Feeder
-from autoresearch.session.loop import Loop
-from autoresearch.session.observer import Changes, Observer
+from autoresearch.session.jobs import Jobs
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.proposals import Proposals
-from autoresearch.session.queue import Queue
 from autoresearch.session.roles import Roles
-from autoresearch.session.slot import Slot
-from autoresearch.session.turns import Turns
+from autoresearch.session.runner import Runner
+from autoresearch.session.state import State
+from autoresearch.session.turn import SessionTurns
 
 SPARE_COPIES = 2
 
 
 async def search(
-    record: Record, launch: events.Launched, checks: Preflight, program: Program, flags: Flags, observer: Observer
+    record: Record, launch: events.Launched, preflight: Preflight, program: Program, flags: Flags, observer: Observer
 ) -> str:
     """Returns why it ended."""
-    settings, history, pool = program.settings, record.history, checks.pool
-    overlap = settings.overlap if settings.overlap is not None else not any(m.agent.is_local for m in pool.members)
-    async with laboratory(record, launch, settings, observer, SPARE_COPIES if overlap else 0) as (scratch, slots):
-        lab, changes = slots[0].lab, slots[0].changes
-        lessons = gather_lessons(record.workspace, checks.memory, history.task, launch.fingerprint, history)
-        steering = ProgramWatcher(record, checks, program, flags, lessons, observer)
-        roles, queue = Roles(record, scratch, steering, pool, observer), Queue(record, lab, lessons, changes, overlap)
-        feeder = Feeder(
-            queue, Turns(record, scratch, steering, roles, Proposals(record, steering)), pool, observer.note
-        )
-        if history.task.check or history.task.screen:
-            observer.doing("Trying the gates on the baseline")
-        await lab.try_gates(slots[0].device)
+    history = record.history
+    settings = program.settings
+    pool = preflight.pool
+    overlap = settings.overlap
+    if overlap is None:
+        overlap = not any(member.agent.is_local for member in pool.members)
+    spares = SPARE_COPIES if overlap else 0
+    async with _take_up(record, launch, settings, observer, spares) as (scratch, here, devices):
+        lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history)
+        watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
+        turns = SessionTurns(record, scratch)
+        proposals = Proposals(record, turns, watcher, Roles(turns, watcher, pool, observer))
+        jobs = Jobs(record, here, observer, lessons)
+        await jobs.try_gates(devices[0])
         if not history.baseline.runs:
-            reuse_measurements(record)
-        return await Loop(slots, queue, feeder, roles, steering, observer).run()
+            _reuse_measurements(record)
+        state = State(
+            history,
+            pool,
+            settings.judge,
+            devices,
+            overlap,
+            has_roles=bool(watcher.system.roles),
+            check_seconds=jobs.gate_seconds.get(JobKind.CHECK, 0.0),
+        )
+        await Runner(state, record, jobs, proposals, observer).run()
+    assert state.end_reason
+    return state.end_reason
+
+
+async def closing_check(record: Record, launch: events.Launched, settings: Settings, observer: Observer) -> None:
+    """With no search before it."""
+    async with _take_up(record, launch, settings, observer, spares=0) as (_, here, devices):
+        state = State(record.history, AgentPool([]), settings.judge, devices, end_reason="it only checks")
+        await Runner(state, record, Jobs(record, here, observer), None, observer).run()
 
 
 async def set_up(
@@ -94,14 +112,16 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
 
 
 @asynccontextmanager
-async def laboratory(
+async def _take_up(
     record: Record, launch: events.Launched, settings: Settings, observer: Observer, spares: int
-) -> AsyncIterator[tuple[Scratch, list[Slot]]]:
-    workspace, task, start = record.workspace, record.history.task, record.history.baseline.commit
+) -> AsyncIterator[tuple[Scratch, Device, list[Device]]]:
+    """Gives the copies, this machine for what needs no GPU, and the devices for the runs."""
+    workspace = record.workspace
+    task = record.history.task
+    start = record.history.baseline.commit
     async with AsyncExitStack() as stack:
-        scratch = Scratch(workspace, task, start, spares)
-        stack.push_async_callback(scratch.close)
-        executor, changes = LocalExecutor(workspace, task, scratch), Changes()
+        scratch = await stack.enter_async_context(Scratch(workspace, task, start, spares))
+        executor = LocalExecutor(workspace, task, scratch)
         if settings.ray:
             observer.doing("Setting up the nodes")
             cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
@@ -109,24 +129,23 @@ async def laboratory(
         else:
             devices = local_devices(executor, settings.workers or 1)
         observer.attach(record)
-        record.listeners.append(changes.on_event)
         record.add(launch.model_copy(update={"workers": len(devices)}))
-        lab = Lab(record, executor)
-        yield scratch, [Slot(record, lab, replace(settings.judge, node=d.node), d, changes) for d in devices]
+        yield scratch, Device(executor), devices
 
 
-def reuse_measurements(record: Record) -> None:
+def _reuse_measurements(record: Record) -> None:
     """If the last session measured this very code under the same fingerprint, its runs count for the baseline."""
-    workspace, history = record.workspace, record.history
-    journals = [journal for journal in workspace.journals() if journal.folder.name != history.tag]
-    earlier = journals[-1].history() if journals else None
-    for experiment in (earlier.best, earlier.baseline) if earlier else ():
+    history = record.history
+    journals = [journal for journal in record.workspace.journals() if journal.tag != history.tag]
+    if not journals:
+        return
+    earlier = journals[-1].history()
+    editable = record.workspace.editable(history.task)
+    for experiment in (earlier.best, earlier.baseline):
         runs = [run for run in history.current_runs(experiment) if not run.fault]
-        if (
-            runs
-            and record.git.has(experiment.commit)
-            and not record.git.differences(experiment.commit, history.baseline.commit, workspace.editable(history.task))
-        ):
+        if not runs or not record.git.has(experiment.commit):
+            continue
+        if not record.git.differences(experiment.commit, history.baseline.commit, editable):
             for run in runs:
                 record.add(events.RunEnded(run=run.model_copy(update={"experiment": 0, "reused": True})))
             return

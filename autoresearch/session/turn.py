@@ -1,79 +1,171 @@
-"""One call of an agent in a folder of its own: its prompt, confinement and time limit, and its record."""
+"""One call of an agent, for an edit, a role, a design or a suggestion: copy, confine, prompt, time, snapshot."""
 
 import asyncio
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from autoresearch.agents.agent import Agent, Reply, TurnInput
 from autoresearch.agents.pool import AgentState
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.turns import PROVIDER_FAILURES
-from autoresearch.history.values import Failure
+from autoresearch.history.values import Assignment, Failure, Task, Usage
 from autoresearch.lab.confinement import is_confined
 from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.secrets import redact
+from autoresearch.record import drafts
+from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
-from autoresearch.record.scratch import NO_GPU, Copy
+from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
+from autoresearch.search.planner import Planner
 from autoresearch.session.budget import Budget
 
 
 @dataclass(frozen=True)
-class Call:
-    record: Record
-    member: AgentState
+class Prompt:
+    """What an agent is told, and the files that it is asked to change."""
+
+    text: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    """What a turn starts from, and what it may do."""
+
     number: int
-
-    @classmethod
-    def begin(cls, record: Record, member: AgentState, **details: Any) -> "Call":
-        return cls(record, member, record.begin_turn(member.agent.options.label, member=member.place, **details))
-
-    async def ask(self, copy: Copy, prompt: str, files: list[str], unseen: list[Path], **details: Any) -> Reply:
-        """`details` are further fields of the turn's input."""
-        record, agent = self.record, self.member.agent
-        workspace, folder = record.workspace, record.journal.turn_folder(self.number)
-
-        def read(commit: str, name: str) -> bytes:
-            return os.fsencode(record.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
-
-        with Log(folder / "output.log") as log:
-            (folder / "prompt.md").write_text(prompt, "utf-8", "replace")
-            details |= {"turn": self.number, "prompt": prompt, "files": files, "allowance": Budget(record).allowance}
-            details["low_priority"] = record.history.has_work_for_a_device
-            reply = await take_turn(agent, workspace, record.history, copy, unseen, log=log, read=read, **details)
-        text = redact(wording.printable(reply.text))
-        folder.mkdir(parents=True, exist_ok=True)  # `git clean -x` may have come by
-        (folder / "reply.md").write_text(text, "utf-8")
-        return replace(reply, text=text)
-
-    def fail(self, reply: Reply, failure: Failure) -> Failure:
-        message = wording.one_line(redact(failure.message), 600)
-        is_skipped = self.record.history.turns[self.number].began.role and failure.kind not in PROVIDER_FAILURES
-        retry_at = None if is_skipped else self.member.retry_at(failure)
-        failure = Failure(kind=failure.kind, message=message, retry_at=retry_at)
-        self.record.add(events.TurnEnded(turn=self.number, usage=reply.usage, failure=failure))
-        return failure
+    tree: str
+    write_prompt: Callable[[Path, list[str]], Prompt]  # from the copy's folder and its editable files
+    access: Literal["edit", "read", "none"] = "edit"  # to the files
+    also_store: Sequence[str] = ()  # new files that count although `edit` does not name them
+    role: str | None = None
+    assignment: Assignment = field(default_factory=lambda: Assignment(parent=0))
+    planner: Planner | None = None
+    allowance: float | None = None  # in dollars
+    low_priority: bool = False
 
 
-async def take_turn(
-    agent: Agent, workspace: Workspace, history: History, copy: Copy, unseen: list[Path], **details: Any
-) -> Reply:
-    """Confined to the copy, and within its time. `details` are the other fields of the turn's input."""
-    task, sandbox, env = history.task, None, copy.environment(os.environ) | NO_GPU
-    if is_confined(workspace, task):
-        writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
-        sandbox = Sandbox(writable, hidden=[*workspace.private_paths, *locate(task.hidden, workspace.root), *unseen])
-    turn_input = TurnInput(
-        folder=copy.root, temporary=copy.temporary, env=env, sandbox=sandbox, history=history, **details
-    )
+@dataclass(frozen=True)
+class TurnResult:
+    """The agent's reply, and the files as it left them."""
+
+    reply: Reply
+    tree: str  # the one that it started from, unless it could edit and did not fail
+    unstorable: str | None = None  # why its edit had to be dropped
+
+    @property
+    def failure(self) -> Failure | None:
+        if self.unstorable:
+            return Failure(kind="empty", message=f"the edit was dropped, because {self.unstorable}")
+        return self.reply.failure
+
+
+async def take_turn(agent: Agent, request: TurnRequest, history: History, scratch: Scratch, log: Path) -> TurnResult:
+    workspace = scratch.workspace
+    task = history.task
+
+    def read(commit: str, name: str) -> bytes:
+        return os.fsencode(workspace.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
+
+    async with scratch.copy(request.tree) as copy:
+        drafts.remove_hidden(copy, workspace, task)
+        files = drafts.editable_names(copy.git, workspace, task)
+        prompt = request.write_prompt(copy.root, files)
+        hidden = locate(task.hidden, workspace.root)
+        place = copy
+        if request.access == "none":
+            hidden += [workspace.root / name for name in files]
+            place = copy.emptied()
+        with Log(log) as output:
+            turn_input = TurnInput(
+                turn=request.number,
+                prompt=prompt.text,
+                folder=place.root,
+                temporary=place.temporary,
+                files=prompt.files,
+                env=place.environment(os.environ) | NO_GPU,
+                sandbox=_sandbox(agent, workspace, task, place, hidden),
+                log=output,
+                history=history,
+                read=read,
+                allowance=request.allowance,
+                role=request.role,
+                assignment=request.assignment,
+                planner=request.planner,
+                low_priority=request.low_priority,
+            )
+            reply = await _within_its_time(agent, turn_input)
+        if reply.failure or request.access != "edit":
+            return TurnResult(reply, request.tree)
+        try:
+            for name in request.also_store:
+                if (copy.root / name).is_file():
+                    copy.git.add([str(workspace.prefix / name)])
+            return TurnResult(reply, drafts.snapshot(copy, workspace, task))
+        except (drafts.UnstorableError, GitError) as error:
+            return TurnResult(reply, request.tree, unstorable=str(error))
+
+
+def _sandbox(agent: Agent, workspace: Workspace, task: Task, copy: Copy, hidden: list[Path]) -> Sandbox | None:
+    if not is_confined(workspace, task):
+        return None
+    writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
+    return Sandbox(writable, hidden=[*workspace.private_paths, *hidden])
+
+
+async def _within_its_time(agent: Agent, turn_input: TurnInput) -> Reply:
     try:
         async with asyncio.timeout(agent.options.timeout):
-            return await agent.take_turn(turn_input)
+            reply = await agent.take_turn(turn_input)
     except TimeoutError:
         message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
         return Reply(failure=Failure(kind="hung", message=message))
+    return replace(reply, text=redact(wording.printable(reply.text)))
+
+
+@dataclass(frozen=True)
+class SessionTurns:
+    """Takes turns for a session: within its budget, and with their prompts, replies and failures written down."""
+
+    record: Record
+    scratch: Scratch
+
+    async def take(self, member: AgentState, request: TurnRequest) -> TurnResult:
+        """The caller has announced it in the journal."""
+        history = self.record.history
+        folder = self.record.journal.turn_folder(request.number)
+
+        def write_and_save_prompt(root: Path, files: list[str]) -> Prompt:
+            prompt = request.write_prompt(root, files)
+            _save(folder / "prompt.md", prompt.text)
+            return prompt
+
+        whole = replace(
+            request,
+            write_prompt=write_and_save_prompt,
+            allowance=Budget(history, self.record.now).allowance,
+            low_priority=history.has_work_for_a_device,
+        )
+        result = await take_turn(member.agent, whole, history, self.scratch, folder / "output.log")
+        _save(folder / "reply.md", result.reply.text)
+        return result
+
+    def fail(self, member: AgentState, number: int, usage: Usage, failure: Failure) -> Failure:
+        """End the turn. Returns the failure as it is stored, with the time of the next attempt."""
+        retry_at = member.retry_at(failure, self.record.now)
+        if self.record.history.turns[number].began.role and failure.kind not in PROVIDER_FAILURES:
+            retry_at = None  # the role is skipped
+        stored = Failure(kind=failure.kind, message=wording.one_line(redact(failure.message), 600), retry_at=retry_at)
+        self.record.add(events.TurnEnded(turn=number, usage=usage, failure=stored))
+        return stored
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)  # `git clean -x` may have come by
+    path.write_text(text, "utf-8", "replace")

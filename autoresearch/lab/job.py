@@ -1,0 +1,82 @@
+"""What the lab is asked for, and what it gives back."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
+from pathlib import Path
+
+from autoresearch.history.cause import Cause
+from autoresearch.history.values import Task
+from autoresearch.lab.output import Output
+
+
+class JobKind(StrEnum):
+    """Which of the task's commands a job runs, and how its end is read."""
+
+    RUN = auto()
+    HOLDOUT = auto()  # a run of the closing check, where the task has a command for that
+    CHECK = auto()
+    SCREEN = auto()
+    CONTROL = auto()  # code that has worked, to see whether the machine still does
+
+    def command(self, task: Task) -> str | None:
+        others = {JobKind.HOLDOUT: task.holdout, JobKind.CHECK: task.check, JobKind.SCREEN: task.screen}
+        return others.get(self, task.run)
+
+    @property
+    def is_scored(self) -> bool:
+        return self in (JobKind.RUN, JobKind.HOLDOUT)
+
+    @property
+    def uses_the_gpu(self) -> bool:
+        return self is not JobKind.CHECK
+
+
+@dataclass(frozen=True)
+class Job:
+    """One of the task's commands, in a fresh copy of one commit."""
+
+    kind: JobKind
+    commit: str
+    log: Path
+    seed: int = 1
+    timeout: float | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    artifacts: Path | None = None  # the folder that they go to
+    low_priority: bool = False
+    # What the baseline has shown. None until it has.
+    unit: str | None = None
+    may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write
+
+    def with_artifacts(self, folder: Path, task: Task, to_beat: float | None = None) -> "Job":
+        """The command is told the score to beat, so that it need not spend time on saving a loser."""
+        if to_beat is None:
+            to_beat = math.inf if task.direction == "minimize" else -math.inf
+        return replace(self, artifacts=folder, env={**self.env, "AUTORESEARCH_TO_BEAT": repr(to_beat)})
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a job ended. It counts if it has no cause."""
+
+    output: Output
+    seconds: float
+    cause: Cause | None
+    message: str  # the cause, in a line
+    tail: str  # the last of the output
+    rewritten: list[str]  # frozen files that it changed
+
+    @property
+    def score(self) -> float:
+        return self.output.numbers[self.output.metric]
+
+    @property
+    def has_crashed(self) -> bool:
+        """The command itself failed, whatever it printed."""
+        return self.cause in (Cause.TIMEOUT, Cause.OUT_OF_MEMORY, Cause.EXIT_STATUS, Cause.COPY_LOST)
+
+
+def allowance(baseline_seconds: float) -> float:
+    """The timeout for a command, from what it took on the baseline."""
+    return max(2 * baseline_seconds, baseline_seconds + 60)

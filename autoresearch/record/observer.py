@@ -1,0 +1,18 @@
+"""How a command talks to whoever watches it."""
+
+from typing import Protocol
+
+from autoresearch.record.record import Record
+
+
+class Observer(Protocol):
+    """A terminal, or a log."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should still see in the morning."""
+
+    def doing(self, text: str) -> None:
+        """A passing state, such as a line of the set-up's progress."""
+
+    def attach(self, record: Record) -> None:
+        """From here on, the record's events tell the rest."""

@@ -1,0 +1,242 @@
+"""The session's jobs: gates and runs. A failure that may be the machine's is tested before an idea is blamed."""
+
+import asyncio
+import math
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history import events
+from autoresearch.history.cause import Cause
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.values import Request, Run, Verdict
+from autoresearch.judge.pruner import LostRunPruner
+from autoresearch.lab import faults, gates
+from autoresearch.lab.devices import Device, LostError
+from autoresearch.lab.job import Job, JobKind, Result, allowance
+from autoresearch.lab.lab import Lab
+from autoresearch.program.baseline_hints import advise
+from autoresearch.record.observer import Observer
+from autoresearch.record.record import Record
+from autoresearch.search.gate import scope_violation
+from autoresearch.search.memory import Lesson
+from autoresearch.session.scheduler import SLOW_CHECK
+from autoresearch.session.state import Candidate, CheckProposal
+
+PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
+HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
+
+
+@dataclass
+class Jobs:
+    """Builds each job from the history, has the lab execute it, and writes runs to the journal."""
+
+    record: Record
+    here: Device  # for `check`, which needs no GPU
+    observer: Observer
+    lessons: list[Lesson] = field(default_factory=list)
+    gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # on the baseline
+    _has_warned_of_the_holdout: bool = False
+
+    def __post_init__(self) -> None:
+        self._history = self.record.history
+        self._task = self._history.task
+        self._lab = Lab(self._task)
+
+    async def try_gates(self, device: Device) -> None:
+        """A gate that the baseline fails would refuse every idea, all night."""
+        for kind, place in ((JobKind.CHECK, self.here), (JobKind.SCREEN, device)):
+            if not kind.command(self._task):
+                continue
+            self.observer.doing("Trying the gates on the baseline")
+            job = Job(kind, self._history.baseline.commit, self.record.journal.log(f"baseline-{kind}"))
+            result = await self._lab.execute(job, place)
+            if result.cause:
+                reason = _refusal(kind, result).reason
+                raise SetupError(
+                    f"{result.tail}\n\nThe baseline was {reason}\nFix the code, or `{kind}` in program.md."
+                )
+            self.gate_seconds[kind] = result.seconds
+
+    async def check(self, action: CheckProposal) -> Candidate | None:
+        """The gates that need no device, cheapest first."""
+        proposal = action.proposal
+        tree = f"{proposal.draft}^{{tree}}"
+        shape = proposal.shape
+        if action.parent.number != proposal.assignment.parent:
+            tree = await asyncio.to_thread(self.record.rebase_draft, proposal, action.parent)
+            shape = await asyncio.to_thread(self.record.edits.shape, tree)
+        if violation := scope_violation(proposal, self._history, self.lessons):
+            return Candidate(tree, shape, gates.refusal("scope", violation, is_final=False))
+        if proposal.veto:
+            return Candidate(tree, shape, gates.refusal("review", proposal.veto, is_final=False))
+        if self._history.repeated_by(shape, proposal.wish) is not None:
+            return Candidate(tree, shape, None)
+        refusal = gates.inspect(self.record.workspace, self._task, action.parent.commit, tree)
+        if refusal or not self._task.check:
+            return Candidate(tree, shape, refusal)
+        began = time.monotonic()
+        log = self.record.journal.check_log(proposal.turn, action.parent.number)
+        refusal = await self._gate(JobKind.CHECK, tree, log, self.here, action.low_priority)
+        was_slow = time.monotonic() - began >= SLOW_CHECK * self.gate_seconds[JobKind.CHECK]
+        if refusal and action.low_priority and was_slow:  # it may only have starved
+            return None
+        return Candidate(tree, shape, refusal)
+
+    async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
+        log = self.record.journal.screen_log(experiment.number)
+        return await self._gate(JobKind.SCREEN, experiment.commit, log, device)
+
+    async def _gate(
+        self, kind: JobKind, commit: str, log: Path, device: Device, low_priority: bool = False
+    ) -> Verdict | None:
+        """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
+        usual = self.gate_seconds[kind]
+        # A machine that has become busy gets a run's time more.
+        timeout = (self._run_timeout or 0) + min(allowance(usual), 20 * usual + 5)
+        job = Job(kind, commit, log, timeout=timeout, low_priority=low_priority)
+        result = await self._lab.execute(job, device)
+        if faults.may_be_the_machines(result):
+            on_the_baseline = replace(
+                job, commit=self._history.baseline.commit, log=log.with_stem(f"{log.stem}-control")
+            )
+            control = await self._lab.execute(on_the_baseline, device)
+            if control.cause:
+                reason = _refusal(kind, control).reason
+                raise LostError(f"The baseline too is now {reason}. Fix the machine, and `run` resumes")
+            result = await self._lab.execute(job, device)
+        return _refusal(kind, result) if result.cause else None
+
+    async def measure(self, request: Request, device: Device) -> None:
+        """The runner has announced the first attempt."""
+        result = await self._despite_the_machine(request, device)
+        run = _as_stored(result, request, self._history.launch.fingerprint)
+        self.record.add(events.RunEnded(run=run))
+        if result.cause and run.seed == 1 and run.experiment in (0, self._history.best.number):
+            raise self._nothing_to_compare_with(run, result)
+        if self._task.holdout and run.purpose == "check" and not result.cause:
+            self._warn_of_the_holdout(result)
+
+    async def _despite_the_machine(self, request: Request, device: Device) -> Result:
+        """A crash that may be the machine's doing counts only if it recurs right after the best has run well."""
+        pauses = list(PAUSES)
+        has_best_just_run = False
+        while True:
+            try:
+                result = await self._run(request, device)
+                if has_best_just_run or not self._is_in_doubt(result):
+                    return result
+                trouble = await self._control(request, result, device)
+            except LostError as error:
+                self.record.add(events.RunLost(request=request, cause=str(error)))
+                raise
+            self.record.add(events.RunLost(request=request, cause=result.message))
+            if trouble and not pauses:
+                raise LostError(f"runs fail here even for code that has worked: {trouble}")
+            self.record.add(events.RunBegan(request=request))  # before the pause, so that no other device is given it
+            if trouble:
+                usual_seconds = max([1.0, *(run.seconds for run in self._history.best.runs if not run.fault)])
+                await asyncio.sleep(pauses.pop(0) * usual_seconds)
+            has_best_just_run = not trouble
+
+    async def _run(self, request: Request, device: Device) -> Result:
+        experiment = self._history.experiments[request.experiment]
+        best = self._history.best
+        pruner = LostRunPruner()
+        if experiment.proposal and not experiment.verdict and best.runs:
+            pruner = LostRunPruner(best.runs[-1].curve)
+        return await self._lab.execute(self._job_for(request, experiment), device, pruner)
+
+    def _job_for(self, request: Request, experiment: Experiment) -> Job:
+        history = self._history
+        task = self._task
+        journal = self.record.journal
+        seed = request.seed + history.began.seed_offset
+        job = Job(JobKind.RUN, experiment.commit, journal.run_log(request), seed, self._run_timeout)
+        if task.holdout and request.purpose == "check":
+            job = replace(job, kind=JobKind.HOLDOUT)
+            if job.timeout and not task.timeout:
+                job = replace(job, timeout=HOLDOUT_ALLOWANCE * job.timeout)
+        if history.baseline.runs:
+            job = replace(job, unit=history.baseline.runs[0].unit)
+        if experiment is not history.baseline:
+            job = replace(job, may_rewrite={path for run in history.baseline.runs for path in run.rewritten})
+        folder = journal.artifacts(experiment.number)
+        if not task.artifacts or request.seed != 1 or folder.exists():
+            return job
+        if experiment is history.best:
+            return job.with_artifacts(folder, task)
+        if not experiment.verdict:
+            return job.with_artifacts(folder, task, to_beat=history.scores(history.best, request.node).get(1))
+        return job
+
+    @property
+    def _run_timeout(self) -> float | None:
+        fingerprint = self._history.launch.fingerprint
+        seconds = [
+            run.seconds for run in self._history.baseline.runs if run.fingerprint == fingerprint and not run.fault
+        ]
+        if self._task.timeout or not seconds:
+            return self._task.timeout
+        return allowance(max(seconds))
+
+    def _is_in_doubt(self, result: Result) -> bool:
+        """Whether a crash may be the machine's doing: by its cause, or because the last idea ended just the same."""
+        history = self._history
+        if not result.cause or result.cause.status != "crash" or all(run.fault for run in history.best.runs):
+            return False
+        last_runs = history.judged[-1].runs if history.judged else []
+        return faults.may_be_the_machines(result) or any(run.error == result.message for run in last_runs)
+
+    async def _control(self, request: Request, crash: Result, device: Device) -> str | None:
+        """Run the best where the crash was. Returns why that fails too, if it does."""
+        history = self._history
+        seed = next(run.seed for run in history.best.runs if not run.fault) + history.began.seed_offset
+        log = self.record.journal.log(f"{request.experiment:04d}-control")
+        # It need not finish: it has shown enough once it has outlived the crash.
+        job = Job(JobKind.CONTROL, history.best.commit, log, seed, timeout=1.5 * crash.seconds + 2)
+        control = await self._lab.execute(job, device)
+        has_outlived_it = control.cause is Cause.TIMEOUT and crash.cause is not Cause.TIMEOUT
+        return control.message if control.cause and not has_outlived_it else None
+
+    def _nothing_to_compare_with(self, run: Run, result: Result) -> AutoresearchError:
+        history = self._history
+        who = f"The best so far, #{run.experiment}," if run.experiment else "The baseline"
+        is_running_elsewhere = any(request.node != run.node for request in history.running)
+        if is_running_elsewhere or (run.node and history.scores(history.experiments[run.experiment])):
+            return LostError(f"{who.rstrip(',').lower()} fails on it: {run.error}")
+        fix = advise(self.record.workspace, self._task, result)
+        log = self.record.journal.run_log(run)
+        return SetupError(
+            f"{run.tail}\n\n{who} could not be scored: {run.error}.\n{fix}\nIts output is in {log}".strip()
+        )
+
+    def _warn_of_the_holdout(self, result: Result) -> None:
+        names = result.output.unprinted_requirements
+        if names and not self._has_warned_of_the_holdout:
+            self._has_warned_of_the_holdout = True
+            self.observer.note(f"The holdout never prints {', '.join(names)}, so `require` cannot check that there.")
+
+
+def _refusal(kind: JobKind, result: Result) -> Verdict:
+    return gates.refusal(kind.value, result.message, result.tail)
+
+
+def _as_stored(result: Result, request: Request, fingerprint: str) -> Run:
+    metrics = result.output.numbers
+    score = metrics.pop(result.output.metric, None)
+    fault = result.cause.status if result.cause else None
+    return Run(
+        **request.model_dump(),
+        fingerprint=fingerprint,
+        score=None if fault == "crash" else score,
+        unit=result.output.unit,
+        seconds=round(result.seconds, 4),
+        fault=fault,
+        error=result.message,
+        tail=result.tail if fault else "",
+        metrics=metrics,
+        curve=[(progress, loss) for progress, loss in result.output.curve if math.isfinite(loss)],
+        rewritten=result.rewritten,
+    )

@@ -1,0 +1,204 @@
+"""Performs what the scheduler decides, and tells the state how each piece of work ended."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from autoresearch.agents.pool import ERRORS, MOST_WASTED_TURNS
+from autoresearch.errors import AutoresearchError, DeadEndError
+from autoresearch.history import events
+from autoresearch.history.turns import PROVIDER_FAILURES
+from autoresearch.history.values import Failure
+from autoresearch.lab.devices import LostError
+from autoresearch.record.git import GitError
+from autoresearch.record.observer import Observer
+from autoresearch.record.record import Record
+from autoresearch.session.jobs import Jobs
+from autoresearch.session.proposals import Proposals
+from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
+from autoresearch.session.state import (
+    Action,
+    CallLastRoles,
+    Cancel,
+    CheckProposal,
+    Combine,
+    DropProposal,
+    EndSearch,
+    Finish,
+    GiveUp,
+    OpenExperiment,
+    ProposeForUser,
+    Publish,
+    RecordVerdict,
+    StartRun,
+    StartScreen,
+    StartTurn,
+    State,
+    WakeAt,
+    Work,
+    WorkResult,
+)
+
+INBOX_SECONDS = 0.2  # between two looks for what other terminals have asked
+
+IdleCause = Literal["agent", "limit"]
+
+
+@dataclass
+class Runner:
+    """The loop: ask the scheduler, do what it says, and wait for something to end."""
+
+    state: State
+    record: Record
+    jobs: Jobs
+    proposals: Proposals | None  # `verify` makes none
+    observer: Observer
+    _tasks: dict[Work, asyncio.Task[WorkResult]] = field(default_factory=dict)
+    _idle_seconds: dict[IdleCause, float] = field(default_factory=lambda: defaultdict(float))  # not yet in the journal
+
+    async def run(self) -> None:
+        try:
+            while True:
+                for action in schedule(self.state, self.record.now):
+                    if isinstance(action, Finish):
+                        return
+                    if isinstance(action, WakeAt):
+                        await self._wait(action.elapsed)
+                    else:
+                        self._perform(action)
+        finally:
+            for work, task in self._tasks.items():
+                if work not in self.state.cancelled:  # a second time would cut its tidying short
+                    task.cancel()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    @property
+    def _proposals(self) -> Proposals:
+        assert self.proposals, "only a search asks for proposals"
+        return self.proposals
+
+    def _perform(self, action: Action) -> None:
+        record = self.record
+        self.state.begin(action, record.now)
+        match action:
+            case StartTurn():
+                self._start(action, self._proposals.ask_agent(action.agent, action.request))
+            case CheckProposal():
+                self._start(action, self.jobs.check(action))
+            case StartScreen():
+                self._start(action, self.jobs.screen(action.experiment, action.device))
+            case StartRun():
+                record.add(events.RunBegan(request=action.request))  # at once, so that no other device is given it
+                self._start(action, self.jobs.measure(action.request, action.device))
+            case Publish():
+                self._start(action, self._publish_if_possible())
+            case CallLastRoles():
+                self._start(action, self._proposals.roles.call_last())
+            case ProposeForUser():
+                self._proposals.of_the_user(action.request)
+            case Combine():
+                self._proposals.combine(action.number, action.rival)
+            case DropProposal():
+                record.add(events.Dropped(turn=action.proposal.turn))
+            case OpenExperiment(proposal, parent, candidate):
+                record.open(proposal, parent, candidate.tree, candidate.shape, candidate.refusal)
+            case RecordVerdict():
+                record.close(action.experiment, action.verdict)
+                if action.experiment is record.history.baseline:
+                    self._proposals.watcher.check_baseline()
+            case Cancel():
+                self._tasks[action.work].cancel()
+            case EndSearch():
+                self._publish()
+            case GiveUp():
+                raise _dead_end(action, record)
+
+    def _start(self, work: Work, coroutine: Coroutine[Any, Any, WorkResult]) -> None:
+        self._tasks[work] = asyncio.create_task(coroutine)
+
+    async def _wait(self, until: float) -> None:
+        """Until then, or until some work ends or another terminal asks for something."""
+        state = self.state
+        record = self.record
+        began = record.now
+        idle = len(idle_devices(state)) if state.end_reason is None else 0
+        timeout = min(until - began.elapsed, INBOX_SECONDS)
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        else:
+            await asyncio.sleep(timeout)
+        if idle:
+            cause: IdleCause = "agent" if state.pool.free(began) else "limit"
+            self._idle_seconds[cause] += idle * (record.elapsed - began.elapsed)
+        for work in [work for work, task in self._tasks.items() if task.done()]:
+            self._collect(work)
+        for event in record.workspace.inbox(os.getpid()).take():
+            record.add(event)
+
+    def _collect(self, work: Work) -> None:
+        task = self._tasks.pop(work)
+        if task.cancelled():
+            self.state.abandon(work, self.record.now)
+        elif isinstance(work, StartScreen | StartRun) and isinstance(error := task.exception(), LostError):
+            self._lose_device(work, error)
+        elif isinstance(work, StartTurn):
+            self._end_turn(work, task.result())
+        else:
+            self.state.end(work, task.result(), self.record.now)
+
+    def _end_turn(self, turn: StartTurn, result: WorkResult) -> None:
+        was_given_up = turn.agent.is_given_up
+        self.state.end(turn, result, self.record.now)
+        is_broken = isinstance(result, Failure) and result.kind in ERRORS
+        if is_broken and turn.agent.is_given_up and not was_given_up and self.state.pool.in_play:
+            self.observer.note(f"{turn.agent.agent.options.label} has not worked tonight, so it is left out.")
+
+    def _lose_device(self, job: StartScreen | StartRun, error: LostError) -> None:
+        state = self.state
+        state.lose(job, self.record.now)
+        if state.devices:
+            where = f"Node {job.device.node}" if job.device.node else "A device"
+            self.observer.note(f"{where} is given up, and another takes over its work: {error}")
+        elif state.end_reason is None:
+            raise AutoresearchError(f"The machine has failed: {error}. Fix that, and `run` resumes.") from error
+        elif state.history.launch.purpose == "check":
+            raise error
+        else:
+            self.observer.note(f"A run of the closing check failed: {error}")
+
+    async def _publish_if_possible(self) -> None:
+        try:
+            self._publish()
+        except (GitError, OSError) as error:
+            self.observer.note(f"The branch and the log will catch up after the next verdict: {error}")
+
+    def _publish(self) -> None:
+        for cause, seconds in self._idle_seconds.items():
+            self.record.add(events.Waited(cause=cause, seconds=round(seconds, 4)))
+        self._idle_seconds.clear()
+        for note in self.record.publish():
+            self.observer.note(note)
+
+
+def _dead_end(action: GiveUp, record: Record) -> AutoresearchError:
+    fix = "Fix the agent or program.md, and run again to resume."
+    if action.cause == "refusals":
+        verdict = record.history.judged[-1].verdict
+        assert verdict
+        return DeadEndError(f"The gates refused {MOST_REFUSALS} edits in a row. The last was {verdict.reason}.\n{fix}")
+    turn = last_failed_turn(record.history)
+    assert turn.failure
+    message = turn.failure.message.rstrip(".")
+    if turn.failure.kind in PROVIDER_FAILURES:
+        return AutoresearchError(f"{turn.agent} cannot work: {message}.")
+    folder = record.journal.turn_folder(turn.began.turn)
+    saved = folder / "reply.md"
+    reply = saved.read_text("utf-8")[-1500:].strip() if saved.exists() else ""
+    return DeadEndError(
+        f"{turn.agent} gave no new edit in {MOST_WASTED_TURNS} turns in a row. In the last one, {message}.\n"
+        f"Its reply: {reply or '(nothing)'}\n"
+        f"The prompt and the output are in {folder}. {fix}"
+    )

@@ -1,0 +1,465 @@
+"""Decides what runs next, and only decides: no I/O, no clock, no waiting.
+
+`schedule` asks the rules in their order, and returns the actions of the first that has any. The runner performs them
+and asks again. So a rule can count on those above it having nothing left to do. None reads more than the work in flight
+and the latest few experiments.
+"""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from autoresearch.agents.pool import ERRORS, AgentState
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.now import Now
+from autoresearch.history.turns import Turn
+from autoresearch.history.values import Proposal, Request
+from autoresearch.judge.closing import closing_runs, was_checked
+from autoresearch.judge.judge import Judge
+from autoresearch.lab.devices import Device
+from autoresearch.session.budget import Budget
+from autoresearch.session.state import (
+    Action,
+    AssignDevice,
+    CallLastRoles,
+    Cancel,
+    Candidate,
+    CheckProposal,
+    Combine,
+    DropProposal,
+    EndSearch,
+    Finish,
+    GiveUp,
+    OpenExperiment,
+    PlanClosingCheck,
+    ProposeForUser,
+    Publish,
+    RecordVerdict,
+    StartRun,
+    StartScreen,
+    StartTurn,
+    State,
+    WakeAt,
+    Work,
+)
+
+STOPPED = "you stopped it"
+FURTHEST_AHEAD = 4  # proposals for each device
+NEGLIGIBLE_WAIT = 0.5  # seconds; not worth a staler idea
+MOST_REFUSALS = 20  # in a row; the device would stand idle all night while the agent is paid
+SLOW_CHECK = 1.5  # times what `check` took on the baseline
+OVERTIME = 1.25  # times what is left of a time limit, for the closing check
+SHORTEST_WAIT = 0.01
+
+Rule = Callable[[State, Now], list[Action]]
+
+
+def schedule(state: State, now: Now) -> list[Action]:
+    for rule in search_rules() if state.end_reason is None else closing_rules():
+        if actions := rule(state, now):
+            return actions
+    return [WakeAt(_next_change(state, now))]
+
+
+def search_rules() -> list[Rule]:
+    return [
+        stop_at_once,
+        fail_early,
+        advance_experiments,
+        assign_devices,
+        make_owed_runs,
+        clear_out_proposals,
+        open_next_experiment,
+        end_search,
+        serve_the_user,
+        combine_winners,
+        start_turn,
+        cancel_checks,
+        check_proposals,
+        make_spare_run,
+        publish,
+    ]
+
+
+def closing_rules() -> list[Rule]:
+    return [cancel_the_rest, call_last_roles, plan_closing_check, make_closing_run, finish]
+
+
+# The devices
+
+
+def advance_experiments(state: State, now: Now) -> list[Action]:
+    """Each takes its next step: the screen, a run of its own or of the best, or its verdict."""
+    history = state.history
+    for experiment, device in state.assigned.items():
+        if device in state.jobs:
+            continue
+        if history.task.screen and experiment.proposal and not experiment.runs and experiment not in state.screened:
+            return [StartScreen(device, experiment)]
+        if refusal := state.screened.get(experiment):
+            return [RecordVerdict(experiment, refusal)]
+        judge = _judge(state, device.node)
+        request = judge.next_run(experiment, history)
+        if not request:
+            return [RecordVerdict(experiment, judge.verdict(experiment, history))]
+        if request not in history.running:  # otherwise it waits for the device that has that run
+            return [StartRun(device, request)]
+    return []
+
+
+def assign_devices(state: State, now: Now) -> list[Action]:
+    """To what has just been opened, or was cut short by a kill or a lost device. What a gate refused needs none."""
+    if len(state.assigned) == len(state.history.unjudged):
+        return []
+    for experiment in state.history.unjudged.values():
+        if experiment.refusal:
+            return [RecordVerdict(experiment, experiment.refusal)]
+        if state.free and experiment not in state.assigned:
+            devices = idle_devices(state) or list(state.free)
+            return [AssignDevice(devices[0], experiment)]
+    return []
+
+
+def make_owed_runs(state: State, now: Now) -> list[Action]:
+    """The baseline's, and the best's on a node that has not measured it."""
+    history = state.history
+    owed = _owed_runs(state)
+    if not owed or (_ending(state, now) and not history.unjudged):
+        return []
+    for device in state.free:
+        if device.node in owed and owed[device.node] not in history.running:
+            return [StartRun(device, owed[device.node])]
+    return []
+
+
+def make_spare_run(state: State, now: Now) -> list[Action]:
+    """A device that would wait longer than a run takes sharpens the noise instead."""
+    history = state.history
+    budget = Budget(history, now)
+    if not state.free or _seconds_until_a_proposal(state, now) <= max(budget.run_seconds, 1.0):
+        return []
+    if budget.limits.runs is not None or not budget.has_room_for(1) or _ending(state, now):
+        return []
+    for node, device in {device.node: device for device in idle_devices(state)}.items():
+        request = _judge(state, node).spare_run(history)
+        if request and request not in history.running:
+            return [StartRun(device, request)]
+    return []
+
+
+def idle_devices(state: State) -> list[Device]:
+    """Those that wait for nothing but a proposal."""
+    owed = _owed_runs(state)
+    return [device for device in state.free if device.node not in owed]
+
+
+def _owed_runs(state: State) -> dict[str, Request]:
+    """By node, for the nodes that have a free device."""
+    nodes = {device.node for device in state.free}
+    requests = {node: _judge(state, node).owed_run(state.history) for node in nodes}
+    return {node: request for node, request in requests.items() if request}
+
+
+def _judge(state: State, node: str) -> Judge:
+    return replace(state.judge, node=node)
+
+
+# The proposals
+
+
+def clear_out_proposals(state: State, now: Now) -> list[Action]:
+    """Refusals are judged at once, so that the next prompt has them. The baseline's row still comes first."""
+    history = state.history
+    for proposal, candidate in _checked(state):
+        if history.repeated_by(candidate.shape, proposal.wish) is not None:
+            return [DropProposal(proposal)]
+        has_room = proposal.wish or Budget(history, now).experiments_left > 0
+        if candidate.refusal and history.baseline.verdict and has_room:
+            return [OpenExperiment(proposal, _parent(history, proposal), candidate)]
+    return []
+
+
+def open_next_experiment(state: State, now: Now) -> list[Action]:
+    """The first proposal that has passed the gates. The last place is kept for a request of the user's."""
+    history = state.history
+    if not history.baseline.verdict or not idle_devices(state) or _ending(state, now):
+        return []
+    has_room = Budget(history, now).has_room_for(2 if history.owes_the_user else 1)
+    for proposal, candidate in _checked(state):
+        if not candidate.refusal and (proposal.wish or has_room):
+            return [OpenExperiment(proposal, _parent(history, proposal), candidate)]
+    return []
+
+
+def check_proposals(state: State, now: Now) -> list[Action]:
+    """Beside a run, `check` has low priority. If that starves it, it is made afresh once a device waits for it."""
+    history = state.history
+    has_an_idle_device = bool(idle_devices(state))
+    if not state.overlap and not has_an_idle_device:
+        return []
+    actions: list[Action] = []
+    for turn, parent in sorted(_wanted_checks(state) - state.checks.keys() - state.candidates.keys()):
+        is_starved = (turn, parent) in state.starved
+        if is_starved and not has_an_idle_device:
+            continue
+        is_in_the_way = bool(history.running or history.unjudged) or turn != next(iter(history.waiting))
+        low_priority = bool(history.task.check) and is_in_the_way and not is_starved
+        actions.append(CheckProposal(history.waiting[turn], history.experiments[parent], low_priority))
+    return actions
+
+
+def cancel_checks(state: State, now: Now) -> list[Action]:
+    """Those on a parent that is no longer the right one, and those that starve. A priority cannot be raised."""
+    if not state.checks:
+        return []
+    wanted = _wanted_checks(state)
+    starving = [check for check, deadline in _check_deadlines(state).items() if deadline <= now.elapsed]
+    unwanted = [check for key, check in state.checks.items() if key not in wanted or check in starving]
+    return [Cancel(check) for check in unwanted if check not in state.cancelled]
+
+
+def _wanted_checks(state: State) -> set[tuple[int, int]]:
+    """With one device, the next proposal is checked on the running experiment too, to be ready for either verdict."""
+    history = state.history
+    wanted = {(proposal.turn, _parent(history, proposal).number) for proposal in history.waiting.values()}
+    if history.launch.workers == 1:
+        for proposal, _ in _checked(state)[:1]:
+            if not proposal.assignment.is_pinned:
+                wanted |= {(proposal.turn, number) for number in history.unjudged if number}
+    return wanted
+
+
+def _check_deadlines(state: State) -> dict[CheckProposal, float]:
+    """When each check at low priority will have kept a device waiting for longer than a whole check takes."""
+    checks = [check for check in state.checks.values() if check.low_priority]
+    if not checks:
+        return {}
+    idle_since = min((state.free[device] for device in idle_devices(state)), default=math.inf)
+    return {check: max(state.in_flight[check], idle_since) + SLOW_CHECK * state.check_seconds for check in checks}
+
+
+def _checked(state: State) -> list[tuple[Proposal, Candidate]]:
+    """The user's first, then combinations while both of their parts are fresh, and then the oldest."""
+    checked = []
+    for proposal in state.history.waiting.values():
+        if candidate := state.candidates.get((proposal.turn, _parent(state.history, proposal).number)):
+            checked.append((proposal, candidate))
+    return sorted(checked, key=lambda pair: (not pair[0].wish, pair[0].assignment.operator != "combine"))
+
+
+def _parent(history: History, proposal: Proposal) -> Experiment:
+    if proposal.assignment.is_pinned:
+        return history.experiments[proposal.assignment.parent]
+    return history.best
+
+
+# The turns
+
+
+def serve_the_user(state: State, now: Now) -> list[Action]:
+    readers = state.pool.readers
+    being_served = [turn.request for turn in state.turns if turn.request]
+    for request in state.history.wishes.values():
+        if request in being_served:
+            continue
+        if request.tree or not readers.in_play or not Budget(state.history, now).can_pay_for_a_turn:
+            return [ProposeForUser(request)]
+        if readers.free(now) and (state.overlap or idle_devices(state)):
+            return [StartTurn(readers.free(now)[0], request)]
+    return []
+
+
+def combine_winners(state: State, now: Now) -> list[Action]:
+    if not state.history.uncombined or not Budget(state.history, now).has_room_for(1):
+        return []
+    return [Combine(number, rival) for number, rival in state.history.uncombined.items()]
+
+
+def start_turn(state: State, now: Now) -> list[Action]:
+    history = state.history
+    budget = Budget(history, now)
+    is_in_vain = state.is_out_of_money or state.refusals >= MOST_REFUSALS or not budget.can_pay_for_a_turn
+    if history.stop_asked or is_in_vain or not state.pool.free(now):
+        return []
+    first = state.pool.free(now)[0]
+    # One at a time, so that neither a cap nor a failure is met by several turns.
+    if state.turns and (budget.limits.cost is not None or first.wasted or first.setbacks):
+        return []
+    queued = len(history.waiting) + len(state.turns)
+    if not history.has_baseline and (queued or not _may_precede_the_baseline(state, first)):
+        return []
+    if queued >= _look_ahead(state, first, budget) or not budget.has_room_for(queued + 1):
+        return []
+    in_the_journal = Counter(turn.began.member for turn in history.open_turns.values() if turn.began.assignment)
+    starting = Counter[int | None](turn.agent.place for turn in state.turns) - in_the_journal
+    return [StartTurn(state.pool.choose(history, starting, now))]
+
+
+def _may_precede_the_baseline(state: State, member: AgentState) -> bool:
+    """One turn does, to show early that the agent works. The user's own templates may count on a score."""
+    return member.agent.reads_prompt and not member.agent.options.prompt and not state.has_roles
+
+
+def _look_ahead(state: State, member: AgentState, budget: Budget) -> int:
+    """Just enough proposals to fill the devices: a stale idea is a worse idea, and costs money."""
+    may_need_a_verdict = member.wasted > 1 and state.history.has_baseline
+    if not state.overlap or may_need_a_verdict:
+        return len(idle_devices(state))
+    needed = (_seconds_to_propose(state) - NEGLIGIBLE_WAIT) / max(budget.run_seconds, 1e-3)
+    return len(state.devices) * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
+
+
+def _seconds_to_propose(state: State) -> float:
+    return statistics.median(state.turn_seconds or [0.0]) + statistics.median(state.gate_seconds or [0.0])
+
+
+def _seconds_until_a_proposal(state: State, now: Now) -> float:
+    """Without overlap, a device must stay free for the turn, however long that takes."""
+    if state.history.waiting or (state.turns and not state.overlap):
+        return 0.0
+    if state.turns:
+        return state.in_flight[state.turns[0]] + _seconds_to_propose(state) - now.elapsed
+    return state.pool.seconds_until_free(now)
+
+
+# The end of the search
+
+
+def stop_at_once(state: State, now: Now) -> list[Action]:
+    stop = state.history.stop_asked
+    return [EndSearch(STOPPED)] if stop and stop.now else []
+
+
+def fail_early(state: State, now: Now) -> list[Action]:
+    """If no agent can work at all, the user should hear of it while still there, and not after the baseline."""
+    members = state.pool.members
+    if not members or any(member.has_worked or not member.is_given_up for member in members):
+        return []
+    failure = last_failed_turn(state.history).failure
+    return [GiveUp("agent")] if failure and failure.kind in ERRORS else []
+
+
+def end_search(state: State, now: Now) -> list[Action]:
+    if state.history.unjudged or state.jobs:
+        return []
+    ending = _ending(state, now)
+    return [ending] if ending else []
+
+
+def publish(state: State, now: Now) -> list[Action]:
+    """Last, so that the next run starts first."""
+    return [Publish()] if state.published != len(state.history.judged) else []
+
+
+def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
+    """Why no further experiment is to be opened."""
+    history = state.history
+    budget = Budget(history, now)
+    if history.stop_asked:
+        return EndSearch(STOPPED)
+    if _can_serve_the_user(state, budget):
+        return None
+    if reason := budget.limit_reached():
+        return EndSearch(reason)
+    if state.turns or history.waiting or history.unjudged or history.uncombined:
+        return None
+    if state.is_out_of_money or not budget.can_pay_for_a_turn:
+        return EndSearch(f"reached the cost limit of ${history.launch.limits.cost:g}, with ${history.cost:.2f} spent")
+    if state.refusals >= MOST_REFUSALS:
+        return GiveUp("refusals")
+    if not state.pool.in_play:
+        turn = last_failed_turn(history)
+        if turn.failure and turn.failure.kind == "exhausted":
+            return EndSearch(f"{turn.agent} has tried every setting within its reach")
+        return GiveUp("agent")
+    wait = state.pool.seconds_until_free(now)
+    if wait and wait + budget.run_seconds > budget.search_seconds_left:
+        reset = datetime.fromtimestamp(now.unix + wait)
+        return EndSearch(f"no agent is available until {reset:%a %H:%M}, which is past the session's deadline")
+    return None
+
+
+def _can_serve_the_user(state: State, budget: Budget) -> bool:
+    """A request outranks the limits, but does not wait past the deadline for an agent."""
+    if any(proposal.wish for proposal in state.history.waiting.values()):
+        return True
+    wait = state.pool.readers.seconds_until_free(budget.now)
+    requests = state.history.wishes.values()
+    return any(request.tree or wait <= max(0, budget.search_seconds_left) for request in requests)
+
+
+def last_failed_turn(history: History) -> Turn:
+    return next(turn for turn in reversed(history.turns.values()) if turn.failure and turn.began.member is not None)
+
+
+def _next_change(state: State, now: Now) -> float:
+    """The first moment at which time alone can give a rule something to do."""
+    if state.end_reason is not None:
+        return math.inf
+    budget = Budget(state.history, now)
+    moments = [member.free_at for member in state.pool.in_play]
+    moments += _check_deadlines(state).values()
+    if budget.has_room_for(1):
+        moments.append(now.elapsed + max(SHORTEST_WAIT, budget.search_seconds_left - budget.run_seconds))
+    return min((moment for moment in moments if moment > now.elapsed), default=math.inf)
+
+
+# After the search
+
+
+def cancel_the_rest(state: State, now: Now) -> list[Action]:
+    unwanted = [work for work in state.in_flight if not _belongs_to_the_closing(state.history, work)]
+    return [Cancel(work) for work in unwanted if work not in state.cancelled]
+
+
+def call_last_roles(state: State, now: Now) -> list[Action]:
+    if state.has_called_last_roles or state.cancelled or not _wants_last_roles(state.history):
+        return []
+    return [CallLastRoles()]
+
+
+def plan_closing_check(state: State, now: Now) -> list[Action]:
+    """On one node, since scores are compared only within one. If a device is lost, it is planned again."""
+    history = state.history
+    if state.closing_runs is not None or state.jobs or state.cancelled or not state.devices:
+        return []
+    node = state.devices[0].node
+    runs = closing_runs(history, node)
+    if history.launch.purpose == "check":
+        return [PlanClosingCheck(runs)]
+    budget = Budget(history, now)
+    rounds = math.ceil(len(runs) / sum(device.node == node for device in state.devices))
+    fits = history.stop_asked or rounds * budget.run_seconds <= OVERTIME * max(0, budget.seconds_left)
+    return [PlanClosingCheck(runs if fits and not was_checked(history) else [])]
+
+
+def make_closing_run(state: State, now: Now) -> list[Action]:
+    if not state.closing_runs or not _wants_closing_check(state.history):
+        return []
+    request = state.closing_runs[0]
+    for device in state.free:
+        if device.node == request.node:
+            return [StartRun(device, request)]
+    return []
+
+
+def finish(state: State, now: Now) -> list[Action]:
+    return [] if state.in_flight else [Finish()]
+
+
+def _belongs_to_the_closing(history: History, work: Work) -> bool:
+    if isinstance(work, StartRun):
+        return work.request.purpose == "check" and _wants_closing_check(history)
+    return isinstance(work, CallLastRoles) and _wants_last_roles(history)
+
+
+def _wants_closing_check(history: History) -> bool:
+    return history.launch.purpose != "trial" and (not history.stop_asked or history.stop_asked.check)
+
+
+def _wants_last_roles(history: History) -> bool:
+    return history.launch.purpose == "search" and not (history.stop_asked and history.stop_asked.now)

@@ -1,0 +1,307 @@
+"""What the scheduler can ask for, and what it sees. All that must outlive the runner is in the history, not here."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoresearch.agents.pool import AgentPool, AgentState
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.now import Now
+from autoresearch.history.values import Failure, Proposal, Request, UserRequest, Verdict
+from autoresearch.judge.judge import Judge
+from autoresearch.lab.devices import Device
+from autoresearch.session.budget import RECENT
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A proposal, rebased onto one parent and put through the gates there."""
+
+    tree: str
+    shape: str
+    refusal: Verdict | None
+
+
+# Work takes time: the runner starts it, and later tells the state how it ended.
+
+
+@dataclass(frozen=True, eq=False)
+class StartTurn:
+    """Ask an agent for an edit. It ends with a Failure or None."""
+
+    agent: AgentState
+    request: UserRequest | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CheckProposal:
+    """Make a Candidate. At low priority it may end with None, if it was too slow to prove anything."""
+
+    proposal: Proposal
+    parent: Experiment
+    low_priority: bool = False
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.proposal.turn, self.parent.number
+
+
+@dataclass(frozen=True, eq=False)
+class StartScreen:
+    """Run `screen`. It ends with a refusal or None."""
+
+    device: Device
+    experiment: Experiment
+
+
+@dataclass(frozen=True, eq=False)
+class StartRun:
+    """Measure an experiment with one seed."""
+
+    device: Device
+    request: Request
+
+
+@dataclass(frozen=True, eq=False)
+class Publish:
+    """Bring the branch and the log up to the journal."""
+
+
+@dataclass(frozen=True, eq=False)
+class CallLastRoles:
+    """Call the roles that work at a session's end."""
+
+
+Work = StartTurn | CheckProposal | StartScreen | StartRun | Publish | CallLastRoles
+
+
+# The other actions are done at once.
+
+
+@dataclass(frozen=True)
+class ProposeForUser:
+    """Make the user's edit a proposal, or refuse an idea that no agent can take."""
+
+    request: UserRequest
+
+
+@dataclass(frozen=True)
+class Combine:
+    """Propose two winners together."""
+
+    number: int
+    rival: int
+
+
+@dataclass(frozen=True)
+class DropProposal:
+    """On its new parent, it repeats an experiment."""
+
+    proposal: Proposal
+
+
+@dataclass(frozen=True)
+class OpenExperiment:
+    """Give a proposal its number."""
+
+    proposal: Proposal
+    parent: Experiment
+    candidate: Candidate
+
+
+@dataclass(frozen=True)
+class AssignDevice:
+    """The device serves this experiment until its verdict."""
+
+    device: Device
+    experiment: Experiment
+
+
+@dataclass(frozen=True)
+class RecordVerdict:
+    """Close an experiment, and free its device if it has one."""
+
+    experiment: Experiment
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """End work that is no longer wanted. It stays in flight until it has stopped."""
+
+    work: Work
+
+
+@dataclass(frozen=True)
+class EndSearch:
+    """From here on, only the closing rules apply."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class PlanClosingCheck:
+    """Fix the runs of the closing check. There may be none."""
+
+    runs: list[Request]
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    """Pause the session with an error, since nothing can be run until the user steps in."""
+
+    cause: Literal["agent", "refusals"]
+
+
+@dataclass(frozen=True)
+class WakeAt:
+    """There is nothing to do until some work ends, or until this time by `Now.elapsed`."""
+
+    elapsed: float
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Nothing is in flight, and nothing is left."""
+
+
+Action = (
+    Work
+    | ProposeForUser
+    | Combine
+    | DropProposal
+    | OpenExperiment
+    | AssignDevice
+    | RecordVerdict
+    | Cancel
+    | EndSearch
+    | PlanClosingCheck
+    | GiveUp
+    | WakeAt
+    | Finish
+)
+WorkResult = Failure | Candidate | Verdict | None
+
+
+@dataclass
+class State:
+    """The history, and the work in flight. The runner and the simulation both change it only through its methods."""
+
+    history: History
+    pool: AgentPool
+    judge: Judge
+    devices: list[Device]  # without the lost ones
+    overlap: bool = False  # whether agents and gates may work beside a run
+    has_roles: bool = False
+    check_seconds: float = 0.0  # what `check` took on the baseline
+    end_reason: str | None = None  # once the search is over
+
+    in_flight: dict[Work, float] = field(default_factory=dict)  # with when each began
+    cancelled: set[Work] = field(default_factory=set)
+    turns: list[StartTurn] = field(default_factory=list)
+    checks: dict[tuple[int, int], CheckProposal] = field(default_factory=dict)  # by turn and parent
+    jobs: dict[Device, StartScreen | StartRun] = field(default_factory=dict)
+    free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
+    assigned: dict[Experiment, Device] = field(default_factory=dict)
+
+    candidates: dict[tuple[int, int], Candidate] = field(default_factory=dict)  # by turn and parent
+    starved: set[tuple[int, int]] = field(default_factory=set)  # checks that low priority could not settle
+    screened: dict[Experiment, Verdict | None] = field(default_factory=dict)
+    turn_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
+    gate_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
+    refusals: int = 0  # in a row
+    is_out_of_money: bool = False  # an agent has said so
+    published: int | None = None  # how many verdicts
+    closing_runs: list[Request] | None = None  # not yet begun; None until they are planned
+    has_called_last_roles: bool = False
+
+    def __post_init__(self) -> None:
+        self.free = dict.fromkeys(self.devices, 0.0)
+
+    def begin(self, action: Action, now: Now) -> None:
+        if isinstance(action, Work):
+            self.in_flight[action] = now.elapsed
+        match action:
+            case StartTurn():
+                self.turns.append(action)
+            case CheckProposal():
+                self.checks[action.key] = action
+            case StartScreen() | StartRun():
+                self.jobs[action.device] = action
+                self.free.pop(action.device, None)
+                if self.closing_runs and isinstance(action, StartRun):
+                    self.closing_runs.remove(action.request)
+            case Publish():
+                self.published = len(self.history.judged)
+            case CallLastRoles():
+                self.has_called_last_roles = True
+            case DropProposal():
+                self._forget(action.proposal)
+            case OpenExperiment():
+                self._forget(action.proposal)
+                self.refusals = self.refusals + 1 if action.candidate.refusal else 0
+            case AssignDevice():
+                self.assigned[action.experiment] = action.device
+                del self.free[action.device]
+            case RecordVerdict():
+                self.screened.pop(action.experiment, None)
+                if action.experiment in self.assigned:
+                    self.free[self.assigned.pop(action.experiment)] = now.elapsed
+            case Cancel():
+                self.cancelled.add(action.work)
+            case EndSearch():
+                self.end_reason = action.reason
+                self._release_devices(now)
+            case PlanClosingCheck():
+                self.closing_runs = list(action.runs)
+
+    def end(self, work: Work, result: WorkResult, now: Now) -> None:
+        began = self.in_flight[work]
+        self.abandon(work, now)
+        match work:
+            case StartTurn() if isinstance(result, Failure):
+                self.is_out_of_money |= result.kind == "budget"
+                self.pool.note(work.agent, result, began, now)
+            case StartTurn():
+                self.turn_seconds.append(now.elapsed - began)
+                self.pool.note(work.agent, None, began, now)
+            case CheckProposal() if isinstance(result, Candidate) and work.proposal.turn in self.history.waiting:
+                self.candidates[work.key] = result
+                self.gate_seconds.append(now.elapsed - began)
+            case StartScreen() if isinstance(result, Verdict | None):
+                self.screened[work.experiment] = result
+
+    def abandon(self, work: Work, now: Now) -> None:
+        """It is no longer in flight, and gave no result."""
+        del self.in_flight[work]
+        self.cancelled.discard(work)
+        match work:
+            case StartTurn():
+                self.turns.remove(work)
+            case CheckProposal():
+                del self.checks[work.key]
+                if work.low_priority and work.proposal.turn in self.history.waiting:
+                    self.starved.add(work.key)
+            case StartScreen() | StartRun():
+                del self.jobs[work.device]
+                if work.device not in self.assigned.values():
+                    self.free[work.device] = now.elapsed
+
+    def lose(self, job: StartScreen | StartRun, now: Now) -> None:
+        """Its device has failed. What that had to do goes to another."""
+        self.assigned = {experiment: device for experiment, device in self.assigned.items() if device is not job.device}
+        self.abandon(job, now)
+        del self.free[job.device]
+        self.devices.remove(job.device)
+        self.closing_runs = None
+
+    def _release_devices(self, now: Now) -> None:
+        for device in self.assigned.values():
+            if device not in self.jobs:
+                self.free[device] = now.elapsed
+        self.assigned.clear()
+
+    def _forget(self, proposal: Proposal) -> None:
+        self.candidates = {key: candidate for key, candidate in self.candidates.items() if key[0] != proposal.turn}
+        self.starved = {key for key in self.starved if key[0] != proposal.turn}
