@@ -1,0 +1,59 @@
+"""A journal stores only a failure's message. Its cause has to come back from that."""
+
+import asyncio
+
+import pytest
+
+from autoresearch.history.cause import Cause, stored_cause
+from autoresearch.history.values import Task
+from autoresearch.judge.pruner import LostRunPruner
+from autoresearch.lab.devices import Device
+from autoresearch.lab.executor import Outcome
+from autoresearch.lab.job import Job, JobKind
+from autoresearch.lab.lab import Lab
+from autoresearch.process.child import Exit
+
+TASK = Task(edit=["a"], run="run", holdout="holdout", metric="loss", direction="minimize", require={"ok": "yes"})
+FINE = Outcome(Exit(0), [])
+FALLING = [(0.0, 5.0), (0.1, 1.0)]
+
+
+class Replay:
+    def __init__(self, text, outcome):
+        self.text = text
+        self.outcome = outcome
+
+    async def execute(self, job, on_line):
+        for line in self.text.splitlines():
+            on_line(line, "stdout")
+        return self.outcome
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "outcome", "cause"),
+    [
+        (JobKind.RUN, "loss: 1\nok: yes", FINE, None),
+        (JobKind.RUN, "loss: 1\nok: yes", Outcome(Exit(0), ["own.txt"]), None),
+        (JobKind.RUN, "loss: 1\nok: yes", Outcome(Exit(0), ["score.py"]), Cause.FROZEN_FILE),
+        (JobKind.RUN, "loss: 1\nok: yes", Outcome(Exit(1), []), Cause.EXIT_STATUS),
+        (JobKind.RUN, "", Outcome(Exit(-9, timed_out=True), []), Cause.TIMEOUT),
+        (JobKind.RUN, "", Outcome(Exit(-9, out_of_memory=True), []), Cause.OUT_OF_MEMORY),
+        (JobKind.RUN, "", Outcome(Exit(0), [], has_vanished=True), Cause.COPY_LOST),
+        (JobKind.RUN, "ok: yes", FINE, Cause.NO_SCORE),
+        (JobKind.RUN, "loss: nan", FINE, Cause.NOT_FINITE),
+        (JobKind.RUN, "progress: 0.5 loss: nan", FINE, Cause.NOT_FINITE),
+        (JobKind.RUN, "progress: 0.5 loss: 5\n" * 5, FINE, Cause.PRUNED),
+        (JobKind.RUN, "loss: 1 ms\nok: yes", FINE, Cause.OTHER_UNIT),
+        (JobKind.RUN, "loss: 1\nok: no", FINE, Cause.REQUIRE),
+        (JobKind.RUN, "loss: 1", FINE, Cause.REQUIRE),
+        (JobKind.HOLDOUT, "loss: 1\nok: no", FINE, Cause.REQUIRE),
+        (JobKind.HOLDOUT, "loss: 1", FINE, None),
+        (JobKind.CHECK, "", FINE, None),
+        (JobKind.SCREEN, "ok: no", FINE, None),
+    ],
+)
+def test_the_cause_of_each_end(tmp_path, kind, text, outcome, cause):
+    job = Job(kind, "commit", tmp_path / "log", unit="", may_rewrite=["own.txt"])
+    result = asyncio.run(Lab(TASK).execute(job, Device(Replay(text, outcome)), LostRunPruner(FALLING)))
+    assert result.cause is cause
+    assert cause is None or stored_cause(result.message) is cause
