@@ -82,8 +82,9 @@ def main() -> None:
     for variable in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):  # left by a hook, they would misdirect git
         os.environ.pop(variable, None)
     try:
-        if broken := [word for word in sys.argv[1:] if re.search("[\ud800-\udfff]", word)]:
-            raise SetupError(f"{broken[0]!r} is not valid UTF-8. Type it again.")
+        for word in sys.argv[1:]:
+            if re.search("[\ud800-\udfff]", word):
+                raise SetupError(f"{word!r} is not valid UTF-8. Type it again.")
         app(prog_name="autoresearch")
     except (AutoresearchError, OSError) as error:
         from autoresearch.process.secrets import redact

@@ -1,7 +1,7 @@
 import json
 import os
 import sys
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +36,8 @@ def compare(
 
     agents = [{"agent": name} for name in agent or []] + [{"agent_command": text} for text in agent_command or []]
     agents = agents or [options.given(agent=os.environ.get("AUTORESEARCH_AGENT") or None)]
-    models, systems = [{"model": name} for name in model or []], [{"system": name} for name in system or []]
+    models = [{"model": name} for name in model or []]
+    systems = [{"system": name} for name in system or []]
     arms = entrants(programs or [], [agents, models, systems])
     if on_suite and programs:
         raise SetupError("Each example has its own program, so --suite compares only agents, models and systems.")
@@ -44,11 +45,17 @@ def compare(
         raise SetupError(
             "Give two to compare, as in: `compare program.md bold.md`, or `compare --system aide --system aira`."
         )
-    with redirect_stdout(sys.stderr) if as_json else nullcontext(), watching() as view, kept_awake(view.note):
+    progress = sys.stderr if as_json else sys.stdout
+    with redirect_stdout(progress), watching() as view, kept_awake(view.note):
         if on_suite:
             tasks = drive(run_suite(Path.cwd().resolve(), arms, runs, repeats, view))
-            figures, sections = asdict(tasks), suite.sections(tasks)
+            figures = asdict(tasks)
+            sections = suite.sections(tasks)
         else:
             task = drive(run_arms(Workspace.find(Path.cwd()), arms, runs, repeats, view))
-            figures, sections = asdict(task), comparison.sections(task)
-    print(json.dumps(figures, indent=2) if as_json else terminal.tables(sections))
+            figures = asdict(task)
+            sections = comparison.sections(task)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        print(terminal.tables(sections))

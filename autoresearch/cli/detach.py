@@ -22,9 +22,10 @@ def run_detached(workspace: Workspace, arguments: list[str]) -> None:
         runner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
     with path.open(errors="replace") as log:
         try:
-            while (status := runner.poll()) is None and not _is_under_way(workspace, began):
+            while runner.poll() is None and not _is_under_way(workspace, began):
                 print(log.read(), end="", flush=True)
                 time.sleep(0.2)
+            status = runner.returncode
         except KeyboardInterrupt:
             status = None
         print(log.read(), end="")

@@ -17,8 +17,14 @@ def export(
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.sources import find_experiment
 
-    seconds = None if budget is None else read_flag("budget", duration, budget)
+    seconds = None
+    if budget is not None:
+        seconds = read_flag("budget", duration, budget)
     workspace = Workspace.find(Path.cwd())
-    history, experiment = find_experiment(workspace, number) if number else (latest := workspace.session(), latest.best)
+    if number:
+        history, experiment = find_experiment(workspace, number)
+    else:
+        history = workspace.session()
+        experiment = history.best
     with watching() as view:
         drive(export_experiment(workspace, history, experiment, to, seconds, view))

@@ -17,7 +17,8 @@ def show_findings(examine: Callable[[Observer], AsyncIterator[Finding]]) -> list
 
     async def show() -> None:
         async for finding in examine(view):
-            state, subject = (f"{finding.state:<8}", STYLES[finding.state]), (f"{finding.subject:<12}", "bold")
+            state = Text(f"{finding.state:<8}", STYLES[finding.state])
+            subject = Text(f"{finding.subject:<12}", "bold")
             view.show(Text.assemble(state, subject, finding.text))
             findings.append(finding)
 

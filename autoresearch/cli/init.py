@@ -39,7 +39,9 @@ def init(
     if more and not edit:
         raise SetupError(f"`init` takes no argument such as {more[0]!r}. It works in this folder; see `init --help`.")
     here = Path.cwd().resolve()
-    own: dict[str, Any] = {"edit": [*edit, *(more or [])]} if edit else {}
+    own: dict[str, Any] = {}
+    if edit:
+        own["edit"] = edit + (more or [])
     own |= options.given(run=run, metric=metric, direction=direction, check=check)
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
     ways = sum([bool(own), example is not None, ask is not None, skill])
@@ -47,17 +49,23 @@ def init(
         raise SetupError("Choose one: --example, --ask, --skill, or the flags of your own task, such as --run.")
     if skill:
         starters.write_new(here, starters.skill())
-        return print(f"Wrote {' and '.join(starters.skill())}.")
-    root, template = here, strategy and starters.strategy_template(strategy.lower())
+        print(f"Wrote {' and '.join(starters.skill())}.")
+        return
+    template = starters.strategy_template(strategy.lower()) if strategy else None
+    root = here
     if ask is not None:
         guide.design(here, ask.strip(), flags, yes, quick)
-    elif example is not None or (is_empty(here) and not own):
-        root = guide.copy(here, starters.NANOGPT if example is None else example.lower(), quick)
+    elif example is not None:
+        root = guide.copy(here, example.lower(), quick)
+    elif is_empty(here) and not own:
+        root = guide.copy(here, starters.NANOGPT, quick)
     elif own or not template or not (here / "program.md").exists():
         guide.adapt(here, own, quick)
     if template:
         starters.add_strategy(root / "program.md", template)
         print(f"program.md now has the strategy {strategy}.")
-    words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", value)]
+    command = ["autoresearch", "run"]
+    for name, value in flags.items():
+        command += [options.as_flag(name), value]
     move = "" if root == here else f"cd {root.name} && "
-    return print(f"Next: {move}{shlex.join(['autoresearch', 'run', *words])}")
+    print(f"Next: {move}{shlex.join(command)}")

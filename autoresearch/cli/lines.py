@@ -22,9 +22,11 @@ def describe(event: events.Event, history: History) -> Text | None:
         case events.Judged():
             return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
-            again = f" It is asked again at {clock(failure.retry_at)}." if failure.retry_at else ""
             who = history.turns[turn].began.role or history.turns[turn].agent
-            return Text(f"Turn {turn}, {who}: {failure.message.rstrip('.')}.{again}", "yellow")
+            line = f"Turn {turn}, {who}: {failure.message.rstrip('.')}."
+            if failure.retry_at:
+                line += f" It is asked again at {clock(failure.retry_at)}."
+            return Text(line, "yellow")
         case events.TurnEnded(turn=turn, note=note) if note:
             return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
         case events.Dropped(turn=turn):
@@ -51,34 +53,43 @@ def verdict(experiment: Experiment) -> Text:
 
 def at_rest(history: History) -> str:
     """Of a session that has no runner."""
-    if history.stop and history.stop.final:
+    if not history.stop:
+        cause = "its runner died, or is on another machine"
+    elif history.stop.final:
         return f"Session {history.tag} has ended: {history.stop.reason}. `autoresearch report` sums it up."
-    cause = history.stop.reason.rstrip(".") if history.stop else "its runner died, or is on another machine"
+    else:
+        cause = history.stop.reason.rstrip(".")
     return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
 
 
 def activity(request: Request, history: History) -> str:
     experiment = history.experiments[request.experiment]
     purpose = "Closing check of" if request.purpose == "check" else "Running"
-    where = request.node and f", on {request.node}"
+    where = f", on {request.node}" if request.node else ""
     return f"{purpose} #{experiment.number}, seed {request.seed}{where}: {experiment.description}"
 
 
 def _opening(history: History) -> str:
-    limits, task = history.launch.limits, history.task
-    ends = [
-        limits.experiments is not None and f"after {wording.count(limits.experiments, 'experiment')}",
-        limits.runs and f"after {wording.count(limits.runs, 'run')}",
-        limits.seconds and f"after {wording.duration(limits.seconds)}",
-        limits.until and f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}",
-        limits.cost and f"at ${limits.cost:g}",
-    ]
-    ending = " or ".join(end for end in ends if isinstance(end, str))
-    return (
-        f"{'Resuming' if history.has_baseline else 'Starting'} on {history.branch}: {task.direction} {task.metric}. "
-        + (f"It ends {ending}." if ending else "No limit; Ctrl-C pauses.")
-    )
+    verb = "Resuming" if history.has_baseline else "Starting"
+    opening = f"{verb} on {history.branch}: {history.task.direction} {history.task.metric}."
+    limits = history.launch.limits
+    ends = []
+    if limits.experiments is not None:
+        ends.append(f"after {wording.count(limits.experiments, 'experiment')}")
+    if limits.runs:
+        ends.append(f"after {wording.count(limits.runs, 'run')}")
+    if limits.seconds:
+        ends.append(f"after {wording.duration(limits.seconds)}")
+    if limits.until:
+        ends.append(f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}")
+    if limits.cost:
+        ends.append(f"at ${limits.cost:g}")
+    if not ends:
+        return f"{opening} No limit; Ctrl-C pauses."
+    return f"{opening} It ends {' or '.join(ends)}."
 
 
 def clock(moment: float) -> str:
-    return time.strftime("%H:%M:%S" if moment - time.time() < 20 * 3600 else "%a %d %b %H:%M", time.localtime(moment))
+    if moment - time.time() < 20 * 3600:
+        return time.strftime("%H:%M:%S", time.localtime(moment))
+    return time.strftime("%a %d %b %H:%M", time.localtime(moment))

@@ -18,5 +18,9 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Quick = Annotated[bool, Option("--quick", help="Do not test the evaluator.")]
 
 
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def given(**flags: str | None) -> dict[str, str]:
     return {name.rstrip("_"): value for name, value in flags.items() if value is not None}

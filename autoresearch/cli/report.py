@@ -34,18 +34,20 @@ def report(
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import markdown, terminal
 
-    if as_json + as_markdown + memory + suggest > 1 or ((memory or suggest) and (html or plot)):
+    if sum([as_json, as_markdown, memory, suggest]) > 1 or ((memory or suggest) and (html or plot)):
         raise SetupError("--json and --markdown exclude each other, and --memory and --suggest each stand alone.")
     if memory:
         from autoresearch.commands.suggest import remembered
 
-        return print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
+        print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
+        return
     workspace, summary = _gather(file, tag, metric, direction)
     if suggest:
         from autoresearch.cli.suggest import offer_a_draft
 
         flags = options.given(agent=agent, model=model, agent_command=agent_command)
-        return offer_a_draft(Workspace.find(Path.cwd()), flags, summary.suggestions)
+        offer_a_draft(Workspace.find(Path.cwd()), flags, summary.suggestions)
+        return
     if plot:
         from autoresearch.report.plot import save
 
@@ -56,15 +58,16 @@ def report(
         _to_write("--html", html, file).write_text(page.render(summary, workspace), "utf-8")
     if as_json:
         print(json.dumps(summary.as_json(), indent=2))
+    elif as_markdown:
+        print(markdown.render(summary))
     else:
-        print(markdown.render(summary) if as_markdown else terminal.report(summary))
+        print(terminal.report(summary))
     for path in filter(None, (plot, html)):
         print(f"Wrote {path}.", file=sys.stderr)
-    return None
 
 
 def _to_write(flag: str, path: Path, log: Path | None) -> Path:
-    is_the_log = log and path.resolve() == log.resolve()
+    is_the_log = log is not None and path.resolve() == log.resolve()
     if is_the_log or path.is_dir() or path.suffix.lower() in (".tsv", ".csv", ".md", ".py"):
         raise SetupError(f"{flag} names the file to write, and {path} does not look like one to replace.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,10 +85,14 @@ def _gather(
 
     if tag and (file or metric or direction):
         raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
-    way = read_flag("direction", read_direction, direction) if direction else None
-    workspace = task = None
+    way = None
+    if direction:
+        way = read_flag("direction", read_direction, direction)
+    workspace = None
+    task = None
+    folder = file.resolve().parent if file else Path.cwd()
     with suppress(SetupError):  # a log can be read without a workspace, or with a broken program.md
-        workspace = Workspace.find(file.resolve().parent if file else Path.cwd())
+        workspace = Workspace.find(folder)
         task = load(workspace.root / PROGRAM).settings.task
     if tag:
         workspace = workspace or Workspace.find(Path.cwd())

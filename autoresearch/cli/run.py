@@ -49,8 +49,12 @@ def run(
     if detach:
         from autoresearch.cli.detach import run_detached
 
-        named = {f"--{name.replace('_', '-')}": value for name, value in (flags | options.given(tag=tag)).items()}
-        return run_detached(workspace, [*(f"{flag}={value}" for flag, value in named.items()), *["--new"] * new])
+        flags |= options.given(tag=tag)
+        arguments = [f"{options.as_flag(name)}={value}" for name, value in flags.items()]
+        if new:
+            arguments.append("--new")
+        run_detached(workspace, arguments)
+        return
     with workspace.lock(), watching() as view, kept_awake(view.note):
         history = drive(run_session(workspace, flags, tag, new, view))
-    return print_report(workspace, history)
+    print_report(workspace, history)

@@ -14,6 +14,7 @@ def show(
     from autoresearch.report.experiment import render
     from autoresearch.report.sources import find_experiment
 
-    workspace, console = Workspace.find(Path.cwd()), Console(highlight=False)
+    workspace = Workspace.find(Path.cwd())
+    console = Console(highlight=False)
     for text in render(workspace, *find_experiment(workspace, number)):
         console.print(text, soft_wrap=True)

@@ -18,22 +18,27 @@ def status(watch: Annotated[bool, Option("--watch", help="Follow it until the ru
     from autoresearch.record.follower import Follower
     from autoresearch.record.workspace import Workspace
 
-    workspace, console = Workspace.find(Path.cwd()), Console(highlight=False)
+    workspace = Workspace.find(Path.cwd())
+    console = Console(highlight=False)
     follower = Follower.of_runner(workspace, wait=watch)
     if not follower and workspace.runner:
-        return print(f"A runner (process {workspace.runner}) is setting up, or doing work other than a session's.")
+        print(f"A runner (process {workspace.runner}) is setting up, or doing work other than a session's.")
+        return
     watched = follower or Follower(workspace, workspace.session().tag)
-    record, history = watched.record, watched.record.history
+    record = watched.record
+    history = record.history
     for experiment in history.judged[-RECENT:]:
         console.print(lines.verdict(experiment))
     if follower and not watch:
-        return console.print(Panel(record).render())
+        console.print(Panel(record).render())
+        return
     if follower:
         with watching() as view:
             view.attach(record)
             view.doing("Watching; Ctrl-C leaves the session running")
             follower.wait()
     if watch and history.stop and history.stop.final:
-        return print_report(workspace, history)
+        print_report(workspace, history)
+        return
     console.print(Text(Panel(record).standing(with_time_left=False)))
-    return console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)
+    console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)

@@ -22,7 +22,8 @@ def stop(
 
     ending = Ending(Workspace.find(Path.cwd()))
     if ending.ended:
-        return print(f"Nothing is running, and session {ending.ended} has already ended.")
+        print(f"Nothing is running, and session {ending.ended} has already ended.")
+        return
     if check is None and ending.check_runs and sys.stdin.isatty():
         cost = f"That takes {ending.check_runs} runs, about {duration(ending.check_seconds)}."
         try:
@@ -30,4 +31,5 @@ def stop(
         except typer.Abort:
             raise AutoresearchError("\nThe session was not stopped.") from None
     print(ending.stop(now, bool(check)))
-    return verify() if check and ending.check_runs and ending.is_at_rest else None
+    if check and ending.check_runs and ending.is_at_rest:
+        verify()

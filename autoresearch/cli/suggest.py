@@ -20,7 +20,8 @@ STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) -> None:
-    path, saved = workspace.root / PROGRAM, workspace.state / "suggested.md"
+    path = workspace.root / PROGRAM
+    saved = workspace.state / "suggested.md"
     with workspace.lock(), watching() as view:
         before = decode(path.read_bytes())
         view.doing(f"Drafting the next {PROGRAM}")
@@ -28,17 +29,19 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
         for line in difflib.unified_diff(before.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
             view.show(Text(line, STYLES.get(line[:1], "")))
     if new.split() == before.split():
-        return print(f"{PROGRAM} has all of the findings already.")
+        print(f"{PROGRAM} has all of the findings already.")
+        return
     saved.write_text(new, "utf-8", newline="\r\n" if "\r\n" in before else "\n")
     command = shlex.join(["cp", os.path.relpath(saved), os.path.relpath(path)])
     if not _is_accepted():
-        return print(f"{PROGRAM} is unchanged. To accept the draft: {command}")
+        print(f"{PROGRAM} is unchanged. To accept the draft: {command}")
+        return
     if decode(path.read_bytes()) != before:
         raise SetupError(
             f"You changed {PROGRAM} meanwhile, so it is left alone. The draft is {os.path.relpath(saved)}."
         )
     path.write_bytes(saved.read_bytes())
-    return print(f"Wrote {PROGRAM}.")
+    print(f"Wrote {PROGRAM}.")
 
 
 def _is_accepted() -> bool:

@@ -16,26 +16,43 @@ def systems(
     from autoresearch.report.outline import Section
     from autoresearch.report.terminal import tables
 
-    names = preset_names() if name is None else [name, other] if other else [name]
+    names = preset_names() if name is None else [name]
+    if other:
+        names.append(other)
     try:
         chosen = [from_flags({"system": text}, Path.cwd()).system for text in names]
     except SetupError as error:
         raise SetupError(str(error).replace("--system", "systems", 1)) from error
     if name is None:
         rows = [[system.name, system.about] for system in chosen]
-        return print(
-            tables([Section("Presets, for --system or `system` in program.md", rows, ["Name", "What it does"])])
-        )
+        print(tables([Section("Presets, for --system or `system` in program.md", rows, ["Name", "What it does"])]))
+        return
+
+    sections = []
+    for system in chosen:
+        if system.about:
+            lines = [[system.about]]
+            if system.omits:
+                lines.append([f"Left out: {system.omits}"])
+            sections.append(Section(system.name, lines))
     settings = [system.coordinates() for system in chosen]
     keys = [key for key in dict.fromkeys(key for own in settings for key in own) if not key.endswith(".prompt")]
     rows = [[key, *(_spell(own.get(key)) for own in settings)] for key in keys]
-    rows = [row for row in rows if len(row) == 2 or row[1] != row[2]]
-    sections = [Section(s.name, [[s.about], *[[f"Left out: {s.omits}"]] * bool(s.omits)]) for s in chosen if s.about]
-    title = "Coordinates" if not other else "Where they differ" if rows else "They come to the same settings"
-    return print(tables([*sections, Section(title, rows, ["", *(s.name for s in chosen)] if rows else [])]))
+    title = "Coordinates"
+    if other:
+        rows = [row for row in rows if row[1] != row[2]]
+        title = "Where they differ" if rows else "They come to the same settings"
+    columns = ["", *(system.name for system in chosen)] if rows else []
+    print(tables([*sections, Section(title, rows, columns)]))
 
 
 def _spell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if value == ["*"]:
+        return "all"
     if isinstance(value, list):
-        return "all" if value == ["*"] else "; ".join(map(str, value))
-    return "-" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        return "; ".join(map(str, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)

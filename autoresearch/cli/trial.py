@@ -27,10 +27,10 @@ def try_(
     workspace = Workspace.find(Path.cwd())
     history = user_requests.session_in_hand(workspace)
     if idea is None:
-        wish = try_edit.edit_request(workspace, history, message or "", print)
+        request = try_edit.edit_request(workspace, history, message or "", print)
     else:
-        wish = try_edit.idea_request(idea)
-    _put_to_the_test(workspace, wish, options.given(agent=agent, model=model, agent_command=agent_command))
+        request = try_edit.idea_request(idea)
+    _put_to_the_test(workspace, request, options.given(agent=agent, model=model, agent_command=agent_command))
 
 
 def undo(
@@ -45,11 +45,11 @@ def undo(
 
     workspace = Workspace.find(Path.cwd())
     history = user_requests.session_in_hand(workspace)
-    wish = undo_request(workspace, history, *find_experiment(workspace, number), reason)
-    _put_to_the_test(workspace, wish, {})
+    request = undo_request(workspace, history, *find_experiment(workspace, number), reason)
+    _put_to_the_test(workspace, request, {})
 
 
-def _put_to_the_test(workspace: "Workspace", wish: "UserRequest", flags: dict[str, str]) -> None:
+def _put_to_the_test(workspace: "Workspace", request: "UserRequest", flags: dict[str, str]) -> None:
     from autoresearch.cli.view import watching
     from autoresearch.commands import user_requests
     from autoresearch.commands.signals import drive
@@ -58,21 +58,23 @@ def _put_to_the_test(workspace: "Workspace", wish: "UserRequest", flags: dict[st
     from autoresearch.record.follower import Follower
     from autoresearch.record.pins import pinned
 
-    with pinned(workspace.git, wish), watching() as view:
+    with pinned(workspace.git, request), watching() as view:
         if workspace.runner and not Follower.of_runner(workspace):
             view.note(f"Waiting for process {workspace.runner}, which is setting up or has other work here.")
         follower = Follower.of_runner(workspace, wait=True)
         history = None
-        if follower and follower.deliver(Asked(wish=wish)):
-            whose = ", with its own agent and not the one that you named" if flags and not wish.tree else ""
-            view.note(f"The runner takes this next{whose}. Ctrl-C stops the watching, not the trial.")
+        if follower and follower.deliver(Asked(wish=request)):
+            note = "The runner takes this next"
+            if flags and not request.tree:
+                note += ", with its own agent and not the one that you named"
+            view.note(f"{note}. Ctrl-C stops the watching, not the trial.")
             view.attach(follower.record)
             history = follower.record.history
-            follower.wait(lambda: not user_requests.is_pending(follower.record.history, wish))
-            if user_requests.was_passed_over(history, wish):
+            follower.wait(lambda: not user_requests.is_pending(follower.record.history, request))
+            if user_requests.was_passed_over(history, request):
                 follower.wait()
                 history = None
         if not history:
             with workspace.lock():
-                history = drive(try_alone(workspace, user_requests.session_in_hand(workspace), wish, flags, view))
-    print(user_requests.outcome(history, wish))
+                history = drive(try_alone(workspace, user_requests.session_in_hand(workspace), request, flags, view))
+    print(user_requests.outcome(history, request))

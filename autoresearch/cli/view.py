@@ -22,6 +22,8 @@ SECONDS_BETWEEN_PASSING_LINES = 5
 
 
 class PlainView:
+    """Prints a line for each event that matters, for a pipe or a log."""
+
     def __init__(self) -> None:
         self._last_passing_line = -math.inf
 
@@ -52,14 +54,15 @@ class PlainView:
         record.listeners.append(listen)
 
     def on_event(self, event: events.Event, history: History) -> None:
-        if text := lines.describe(event, history):
+        text = lines.describe(event, history)
+        if text:
             self.show(text)
         elif isinstance(event, events.RunBegan):
             self.note(lines.activity(event.request, history))
 
 
 class LiveView(PlainView):
-    """Verdicts scroll above it, so they stay in the terminal's history."""
+    """A panel that is redrawn in a terminal. Verdicts scroll above it, so they stay in the terminal's history."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -78,28 +81,34 @@ class LiveView(PlainView):
         self._panel = Panel(record)
 
     def on_event(self, event: events.Event, history: History) -> None:
-        if text := lines.describe(event, history):
+        text = lines.describe(event, history)
+        if text:
             self.show(text)
         if isinstance(event, events.RunBegan | events.TurnBegan):
             self._passing = BETWEEN_RUNS
 
     def __rich__(self) -> RenderableType:
-        return self._panel.render(self._passing) if self._panel else clipped(self._passing, "dim")
+        if self._panel:
+            return self._panel.render(self._passing)
+        return clipped(self._passing, "dim")
 
 
 @contextmanager
 def watching() -> Iterator[PlainView]:
     console = Console(highlight=False)
-    view = LiveView(console) if sys.stdout.isatty() and not console.is_dumb_terminal else None
-    live = Live(view, console=console, transient=True, refresh_per_second=2)
-    if view:
+    view = PlainView()
+    live = None
+    if sys.stdout.isatty() and not console.is_dumb_terminal:
+        view = LiveView(console)
+        live = Live(view, console=console, transient=True, refresh_per_second=2)
         live.start()
     try:
-        yield view or PlainView()
+        yield view
     finally:
         _discard_unread_output()
-        with suppress(OSError):
-            live.stop()
+        if live:
+            with suppress(OSError):
+                live.stop()
 
 
 def _discard_unread_output() -> None:

@@ -36,6 +36,8 @@ SET_ASIDE = ("max_experiments", "for", "until", "setup")
 
 @dataclass(frozen=True)
 class Entrant:
+    """What one arm of a comparison runs: a program and its flags."""
+
     name: str
     program: Path | None
     flags: dict[str, str]
@@ -43,23 +45,28 @@ class Entrant:
 
 def entrants(programs: list[Path], choices: list[list[dict[str, str]]]) -> list[Entrant]:
     """Every combination. A name says only what sets that arm apart."""
-    found, seen = [], Counter[str]()
     paths: list[Path | None] = [*programs] or [None]
-    for program, picked in itertools.product(paths, itertools.product(*(options or [{}] for options in choices))):
-        parts = [str(program)] * (len(programs) > 1)
-        parts += [
-            text for options, flags in zip(choices, picked, strict=True) if len(options) > 1 for text in flags.values()
-        ]
+    choices = [options for options in choices if options]
+    found = []
+    seen = Counter[str]()
+    for program, picked in itertools.product(paths, itertools.product(*choices)):
+        parts = [str(program)] if len(programs) > 1 else []
+        flags: dict[str, str] = {}
+        for options, option in zip(choices, picked, strict=True):
+            flags |= option
+            if len(options) > 1:
+                parts += option.values()
         name = wording.one_line(", ".join(parts), 40) or PROGRAM
         seen[name] += 1
-        flags = {key: value for flags in picked for key, value in flags.items()}
-        found.append(Entrant(name + f" ({seen[name]})" * (seen[name] > 1), program, flags))
+        if seen[name] > 1:
+            name += f" ({seen[name]})"
+        found.append(Entrant(name, program, flags))
     return found
 
 
 @dataclass(frozen=True)
 class Quietly:
-    """One line for each session is enough."""
+    """An observer that shows a session only as passing progress, since one line for each is enough."""
 
     observer: Observer
     name: str
@@ -97,18 +104,20 @@ async def _sessions(
     sessions: dict[str, list[History]] = {arm.name: [] for arm in arms}
     observer.note(f"{len(arms) * repeats} sessions of {wording.count(runs, 'run')}, in {os.path.relpath(folder)}.")
     for repeat, (number, arm) in itertools.product(range(1, repeats + 1), enumerate(arms, 1)):
-        top, done = (folder / place / f"arm-{number}-repeat-{repeat}" for place in ("open", "done"))
+        label = f"{arm.name}, repeat {repeat}"
+        top = folder / "open" / f"arm-{number}-repeat-{repeat}"
+        done = folder / "done" / top.name
         if not done.exists():
-            if not (copy := Workspace(top / workspace.prefix)).journals():
+            copy = Workspace(top / workspace.prefix)
+            if not copy.journals():
                 plans[number - 1].lay_out(workspace, task, tree, top, done.parent)
-            await _finish(
-                copy, arm, Match(repeat * SEEDS_APART, runs), Quietly(observer, f"{arm.name}, repeat {repeat}")
-            )
+            await _finish(copy, arm, Match(repeat * SEEDS_APART, runs), Quietly(observer, label))
             done.parent.mkdir(exist_ok=True)
             top.rename(done)
-        sessions[arm.name].append(history := Workspace(done / workspace.prefix).session())
-        gain, why = wording.amount(gain_of(history)), history.stop.reason if history.stop else ""
-        observer.note(f"{arm.name}, repeat {repeat}: a checked gain of {gain}; {why}")
+        history = Workspace(done / workspace.prefix).session()
+        sessions[arm.name].append(history)
+        why = history.stop.reason if history.stop else ""
+        observer.note(f"{label}: a checked gain of {wording.amount(gain_of(history))}; {why}")
     return sessions
 
 
@@ -119,12 +128,15 @@ async def _finish(copy: Workspace, arm: Entrant, match: Match, observer: Observe
             await run_session(copy, arm.flags, None, False, observer, match)
         except* DeadEndError:
             Record(copy, copy.session()).end("it came to a dead end")
-    if (history := copy.session()).kept and not was_checked(history):
+    history = copy.session()
+    if history.kept and not was_checked(history):
         await verify_session(copy, observer)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """An arm's program.md, as it is written into each replica."""
+
     keys: dict[str, Any]
     prose: str
     files: list[Path]  # that its keys name, and that git may not track
@@ -146,15 +158,19 @@ def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
         raise SetupError(f"There is no program at {path}. Name files such as program.md, or use --agent or --system.")
     program = load(path, arm.flags)
     task = program.settings.task
-    if differing := [key for key in sorted(SCORE_KEYS) if getattr(task, key) != getattr(own, key)]:
-        raise SetupError(f"{path} differs from {PROGRAM} in `{differing[0]}`, so their scores cannot be compared.")
+    for key in sorted(SCORE_KEYS):
+        if getattr(task, key) != getattr(own, key):
+            raise SetupError(f"{path} differs from {PROGRAM} in `{key}`, so their scores cannot be compared.")
     checks = Preflight(workspace, program.settings, task)
     checks.git()
     checks.search(program)
     keys = {key: value for key, value in (read(path).keys or upstream.keys(path)).items() if key not in SET_ASIDE}
     if checks.memory[:-1]:  # a replica is somewhere else
         keys["memory"] = [str(source.resolve()) for source in checks.memory[:-1]]
-    system, root = arm.flags.get("system") or keys.get("system") or "", workspace.root
-    names = [system.get("name") if isinstance(system, dict) else system, *(o.prompt for o in program.settings.agent)]
+    system = arm.flags.get("system") or keys.get("system")
+    if isinstance(system, dict):
+        system = system.get("name")
+    names = [system, *(agent.prompt for agent in program.settings.agent)]
+    root = workspace.root
     files = [root / name for name in names if name and (root / name).is_file()]
     return Plan(keys, program.prose, files + reference_files(root, program.settings))

@@ -22,12 +22,17 @@ AGENT_FLAGS = ("agent", "agent_command", "model")
 def open_session(workspace: Workspace, tag: str | None) -> History | None:
     """The one to resume. A session that never got its baseline begins again, from the files as they are now."""
     journals = [journal for journal in workspace.journals() if tag in (None, journal.folder.name)]
-    history = journals[-1].history() if journals else None
-    return history if history and history.has_baseline and not history.has_ended else None
+    if not journals:
+        return None
+    history = journals[-1].history()
+    if history.has_ended or not history.has_baseline:
+        return None
+    return history
 
 
 def refuse_a_second_session(workspace: Workspace, tag: str | None) -> None:
-    if history := open_session(workspace, None):
+    history = open_session(workspace, None)
+    if history:
         raise SetupError(
             f"Session {history.tag} is still open. `run` resumes it, and `run --new --tag {tag}` ends it first."
         )
@@ -35,12 +40,18 @@ def refuse_a_second_session(workspace: Workspace, tag: str | None) -> None:
 
 def uncommitted_edits(workspace: Workspace, task: Task, tree: str) -> str | None:
     """A new session starts from them, which is a surprise if they are an edit that was tried and left lying."""
-    git, editable = workspace.git, workspace.editable(task)
-    if not (files := [new.path for _, new in git.differences("HEAD", tree, editable)]):
+    git = workspace.git
+    editable = workspace.editable(task)
+    files = [new.path for _, new in git.differences("HEAD", tree, editable)]
+    if not files:
         return None
     note = f"The baseline has your uncommitted edits to {', '.join(files[:5])}."
-    for tried in workspace.session().judged if workspace.journals() else ():
-        edit = tried.wish.tree if tried.wish and not tried.is_kept else None
+    if not workspace.journals():
+        return note
+    for tried in workspace.session().judged:
+        if tried.is_kept or not tried.wish:
+            continue
+        edit = tried.wish.tree
         if edit and git.has(edit) and not git.differences(edit, tree, editable):
             fix = f"`git switch {checkout.current_branch(git)}` and `run --new` start without them"
             return f"{note} They were tried as #{tried.number} and not kept; {fix}."
@@ -57,15 +68,24 @@ def choose_tag(workspace: Workspace, wanted: str | None) -> str:
                 f"The tag {wanted} belongs to an earlier session or branch. Choose another, or leave --tag out."
             )
         return wanted
-    current = (checkout.current_branch(workspace.git) or "").removeprefix("autoresearch/")
+    current = _current_branch(workspace)
+    if workspace.journal(current.tag).began and current.is_checked_out and _is_free(workspace, current.tag):
+        return current.tag
     today = datetime.now().strftime("%b%d").lower()
-    tags = [current] if workspace.journal(current).began and Branch(workspace, current).is_checked_out else []
-    return next(tag for tag in [*tags, today, *(f"{today}-{n}" for n in range(2, 10_000))] if _is_free(workspace, tag))
+    tags = [today, *(f"{today}-{number}" for number in range(2, 10_000))]
+    return next(tag for tag in tags if _is_free(workspace, tag))
+
+
+def _current_branch(workspace: Workspace) -> Branch:
+    name = checkout.current_branch(workspace.git) or ""
+    return Branch(workspace, name.removeprefix("autoresearch/"))
 
 
 def _is_free(workspace: Workspace, tag: str) -> bool:
-    journal, branch = workspace.journal(tag), Branch(workspace, tag)
-    if began := journal.began:
+    journal = workspace.journal(tag)
+    branch = Branch(workspace, tag)
+    began = journal.began
+    if began:
         return not journal.history().has_baseline and _holds_no_only_copy(branch, began.task)
     elsewhere = workspace.git("for-each-ref", f"refs/remotes/*/{branch.name}")
     return not branch.head and not workspace.git.resolve(branch.ref(0)) and not elsewhere
@@ -80,8 +100,10 @@ def _holds_no_only_copy(branch: Branch, task: Task) -> bool:
 
 def resumed_flags(history: History, given: Flags) -> Flags:
     """Flags hold until they are given again, so that a bare `run` cannot lose a cap or switch to a paid agent."""
-    names_an_agent = "agent" in given or "agent_command" in given
-    flags = {k: v for k, v in history.launch.flags.items() if not (names_an_agent and k in AGENT_FLAGS)} | dict(given)
+    flags = dict(history.launch.flags)
+    if "agent" in given or "agent_command" in given:
+        flags = {name: value for name, value in flags.items() if name not in AGENT_FLAGS}
+    flags.update(given)
     if MASK in flags.get("agent_command", ""):
         raise SetupError("The session's --agent-command held a secret, so it was not stored. Give it again.")
     return flags
@@ -94,8 +116,10 @@ def has_the_same_agent(history: History, flags: Flags) -> bool:
 def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
     """Resumed after 07:00, `--until 07:00` is still the same morning."""
     fresh = settings.limits(datetime.now())
-    earlier = history.launch.limits.until if history else None
-    if earlier and "until" not in given and datetime.fromtimestamp(earlier).time() == settings.until:
+    if not history or "until" in given:
+        return fresh
+    earlier = history.launch.limits.until
+    if earlier and datetime.fromtimestamp(earlier).time() == settings.until:
         return fresh.model_copy(update={"until": earlier})
     return fresh
 
@@ -109,7 +133,8 @@ def check_branch(workspace: Workspace, history: History) -> None:
 
 
 def check_commits(workspace: Workspace, history: History) -> None:
-    if missing := missing_commits(workspace.git, history):
+    missing = missing_commits(workspace.git, history)
+    if missing:
         listed = ", ".join(f"{name} ({commit[:SHORT]})" for name, commit in list(missing.items())[:10])
         raise SetupError(
             f"Git no longer has the code of {listed} in session {history.tag}: refs/autoresearch/ was deleted or not "
@@ -119,7 +144,7 @@ def check_commits(workspace: Workspace, history: History) -> None:
 
 def lost_journal(workspace: Workspace) -> list[str]:
     """Says so if the checkout is on a session's branch, and that session's journal has been deleted."""
-    branch = Branch(workspace, (checkout.current_branch(workspace.git) or "").removeprefix("autoresearch/"))
+    branch = _current_branch(workspace)
     if workspace.journal(branch.tag).began or not branch.is_checked_out or not workspace.git.resolve(branch.ref(0)):
         return []
     return [
@@ -135,10 +160,13 @@ def check_resume(workspace: Workspace, history: History, settings: Settings) -> 
     task = history.task
     keys = [f"`{key}`" for key, value in settings.task if value != getattr(task, key)]
     files = workspace.git.paths("diff", "--name-only", history.baseline.commit, "--", *workspace.frozen(task))
-    if changed := ", ".join((keys + files)[:6]):
+    changed = ", ".join((keys + files)[:6])
+    if changed:
         return [f"Changed since the session began, and not used in it: {changed}. `run --new` starts afresh with them."]
     return []
 
 
 def device_flags(history: History | None) -> Flags:
-    return {name: value for name, value in history.launch.flags.items() if name in DEVICE_FLAGS} if history else {}
+    if not history:
+        return {}
+    return {name: value for name, value in history.launch.flags.items() if name in DEVICE_FLAGS}

@@ -14,8 +14,11 @@ Result = TypeVar("Result")
 
 
 class PausedError(AutoresearchError):
+    """A signal paused the command, which can be resumed."""
+
     def __init__(self, cause: signal.Signals) -> None:
-        super().__init__(f"Paused by {'Ctrl-C' if cause == signal.SIGINT else cause.name}. The same command resumes.")
+        name = "Ctrl-C" if cause == signal.SIGINT else cause.name
+        super().__init__(f"Paused by {name}. The same command resumes.")
         self.exit_status = 128 + cause
 
 
@@ -24,7 +27,8 @@ def drive(work: Coroutine[Any, Any, Result]) -> Result:
     received: list[signal.Signals] = []
 
     async def main() -> Result:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+        loop = asyncio.get_running_loop()
+        task = asyncio.ensure_future(work)
 
         def pause(cause: signal.Signals) -> None:
             if not received:  # a second Ctrl-C must not cut the tidying short

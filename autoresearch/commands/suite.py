@@ -17,9 +17,11 @@ BEST_KNOWN = {"circles": 2.635983}
 
 async def run_suite(here: Path, arms: list[Entrant], runs: int, repeats: int, observer: Observer) -> Suite:
     """Each example is copied once, so that the comparison resumes."""
-    tasks, left_out = {}, {}
+    tasks = {}
+    left_out = {}
     for name in EXAMPLES:
-        if not ((root := here / FOLDER / name) / PROGRAM).exists():
+        root = here / FOLDER / name
+        if not (root / PROGRAM).exists():
             root.mkdir(parents=True, exist_ok=True)
             (root.parent / ".gitignore").write_text("*\n")
             copy_starter(name, root)

@@ -23,9 +23,11 @@ def idea_request(text: str) -> UserRequest:
 def edit_request(
     workspace: Workspace, history: History | None, message: str, tell: Callable[[str], None]
 ) -> UserRequest:
-    git, task = workspace.git, history.task if history else load(workspace.root / PROGRAM).settings.task
+    git = workspace.git
+    task = history.task if history else load(workspace.root / PROGRAM).settings.task
     checkout.check_checkout(workspace, task)
-    seen, editable = checkout.working_tree(workspace, task), workspace.editable(task)
+    seen = checkout.working_tree(workspace, task)
+    editable = workspace.editable(task)
     if history:
         parent = _what_the_user_edited(workspace, history, seen)
         base = git("rev-parse", f"{parent.commit}^{{tree}}")
@@ -33,14 +35,14 @@ def edit_request(
         base = git.tree_with(seen, [committed for committed, _ in git.differences("HEAD", seen, editable)])
     edited = [new for _, new in git.differences(base, seen, editable)]
     frozen = ", ".join([new.path for _, new in git.differences(base, seen, workspace.frozen(task))][:5])
-    left_out = f"{frozen} changed too, outside `edit`, and is left out; `run --new` takes that up." if frozen else ""
+    left_out = "outside `edit`, and is left out; `run --new` takes that up."
     if not edited:
-        raise SetupError(
-            f"There is no edit to try in {', '.join(task.edit)}. Make one, or give an idea in words with --idea. "
-            + left_out.replace(" too", "")
-        )
-    if left_out:
-        tell(left_out)
+        error = f"There is no edit to try in {', '.join(task.edit)}. Make one, or give an idea in words with --idea."
+        if frozen:
+            error += f" {frozen} changed, {left_out}"
+        raise SetupError(error)
+    if frozen:
+        tell(f"{frozen} changed too, {left_out}")
     return UserRequest(id=uuid4().hex, text=one_line(redact(message)), base=base, tree=git.tree_with(base, edited))
 
 

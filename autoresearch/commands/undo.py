@@ -18,7 +18,8 @@ def undo_request(
     workspace: Workspace, history: History | None, origin: History, kept: Experiment, reason: str
 ) -> UserRequest:
     """`origin` is the session that kept the change, and `history` the one that takes it back."""
-    git, name = workspace.git, f"#{kept.number}"
+    git = workspace.git
+    name = f"#{kept.number}"
     if kept not in origin.kept:
         numbers = ", ".join(str(experiment.number) for experiment in origin.kept) or "nothing"
         raise SetupError(f"{name} is not a kept change, so there is nothing to take back. Kept: {numbers}.")
@@ -32,16 +33,18 @@ def undo_request(
             f"The lines that {name} changed have changed again since, and taking it back would lose that. "
             "Undo the later keep first, or edit the file and use `autoresearch try`."
         )
-    if history and history.best.branch_commit and (paths := collisions(git, present, without, "HEAD")):
-        raise SetupError(
-            f"You have committed a change to the lines of {', '.join(paths)} that {name} changed, and taking it back "
-            "would lose that. Edit the file and use `autoresearch try`."
-        )
+    if history and history.best.branch_commit:
+        paths = ", ".join(collisions(git, present, without, "HEAD"))
+        if paths:
+            raise SetupError(
+                f"You have committed a change to the lines of {paths} that {name} changed, and taking it back "
+                "would lose that. Edit the file and use `autoresearch try`."
+            )
+    if not history or history.tag != origin.tag:
+        name += f" of {origin.tag}"
     return UserRequest(
         id=uuid4().hex,
-        text=one_line(
-            f"undo {name}{'' if history and history.tag == origin.tag else f' of {origin.tag}'}: {kept.description}"
-        ),
+        text=one_line(f"undo {name}: {kept.description}"),
         base=git("rev-parse", f"{present}^{{tree}}"),
         tree=without,
         undoes=(origin.tag, kept.number),
@@ -54,4 +57,5 @@ def _without_its_own_change(git: Git, history: History, kept: Experiment) -> str
     landed = kept.branch_commit
     if kept.wish and kept.wish.tree and landed and git.has(landed) and git.differences(f"{landed}^", landed):
         return rebase(git, landed, f"{landed}^", kept.commit)
-    return [history.baseline, *history.kept][history.kept.index(kept)].commit
+    earlier = [history.baseline, *history.kept[: history.kept.index(kept)]]
+    return earlier[-1].commit

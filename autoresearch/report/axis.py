@@ -44,7 +44,9 @@ class Axis:
             return "above"
         if score < self.low:
             return "below"
-        return "keep" if status == "keep" else "other"
+        if status == "keep":
+            return "keep"
+        return "other"
 
     def share(self, score: float) -> float:
         """From 0 at the bottom to 1 at the top."""

@@ -30,7 +30,10 @@ def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
     if foreign:
         yield f"the baseline is not taken from the first {count(foreign, 'row')}, whose machine is unknown"
     if log.displaced:
-        names = [f"#{number}" if len(histories) == 1 else f"#{tag}/{number}" for tag, number in sorted(log.displaced)]
+        if len(histories) == 1:
+            names = [f"#{number}" for _, number in sorted(log.displaced)]
+        else:
+            names = [f"#{tag}/{number}" for tag, number in sorted(log.displaced)]
         listed = ", ".join(names[:10])
         if len(names) > 10:
             listed += " and more"

@@ -41,7 +41,10 @@ def diff_lines(workspace: Workspace, history: History, experiment: Experiment, m
 
 def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]:
     verdict = experiment.verdict
-    yield "Verdict", f"{verdict.status}: {verdict.reason}" if verdict else "none yet"
+    if verdict:
+        yield "Verdict", f"{verdict.status}: {verdict.reason}"
+    else:
+        yield "Verdict", "none yet"
     undo = history.undone.get((history.tag, experiment.number))
     if undo:
         yield "Taken back", f"by #{undo.number}"

@@ -120,7 +120,9 @@ def _guessed_cause(text: str) -> str | None:
     if cause:
         return CAUSE_NAMES[cause]
     error = re.search(r"\b\w+(Error|Exception)\b", text)
-    return error[0] if error else None
+    if error:
+        return error[0]
+    return None
 
 
 def _without_numbers(message: str) -> str:
@@ -132,4 +134,6 @@ def plateau(trials: list[Trial]) -> int | None:
     """The experiments since the last keep, if they are many."""
     last = next((t.position for t in reversed(trials) if t.status == "keep" and not t.is_baseline), -1)
     since = sum(not trial.is_baseline for trial in trials[last + 1 :])
-    return since if since >= PLATEAU else None
+    if since < PLATEAU:
+        return None
+    return since

@@ -135,7 +135,9 @@ def dollars(cost: float | None) -> str:
 
 def _if_several(rows: list[list[str]], column: int) -> list[list[str]]:
     """A table that compares is left out while it has only one thing to compare."""
-    return rows if len({row[column] for row in rows}) > 1 else []
+    if len({row[column] for row in rows}) < 2:
+        return []
+    return rows
 
 
 def _session_row(session: Session) -> list[str]:

@@ -67,11 +67,12 @@ def draw(summary: Summary) -> Figure:
 
 def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
     points: dict[str, list[tuple[int, float]]] = {mark: [] for mark in MARKS}
+    worst = axis.high if summary.direction == "minimize" else axis.low
     for trial in summary.trials:
         if trial.score is not None:
             points[axis.mark(trial.score, trial.status)].append((trial.position, axis.clamp(trial.score)))
         elif trial.status == "crash":
-            points["crash"].append((trial.position, axis.high if summary.direction == "minimize" else axis.low))
+            points["crash"].append((trial.position, worst))
     for mark, places in points.items():
         if places:
             axes.scatter(*zip(*places, strict=True), clip_on=False, rasterized=len(places) > 5000, **MARKS[mark])

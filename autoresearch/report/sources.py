@@ -24,10 +24,13 @@ def gather(
     direction: Direction | None = None,
 ) -> Summary:
     """The whole log, with what the journals add to its rows."""
-    root = workspace.root if workspace else Path.cwd()
+    root = Path.cwd()
+    journals = []
+    if workspace:
+        root = workspace.root
+        journals = workspace.journals()
     name = task.results if task else "results.tsv"
     path = (file or root / name).resolve()
-    journals = workspace.journals() if workspace else []
     histories = []
     warnings = []
     for journal in journals:

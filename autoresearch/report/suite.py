@@ -9,6 +9,7 @@ from autoresearch.report.outline import Section
 
 SUCCESS = 0.1  # of the baseline
 FACTORS = (1.0, 1.05, 1.25, 2.0)
+SIGNS = {"maximize": 1, "minimize": -1}
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,8 @@ def standings(tasks: dict[str, Comparison], best_known: dict[str, float]) -> lis
     return found
 
 
-def _sign(task: Comparison) -> int:
-    return 1 if task.direction == "maximize" else -1
-
-
 def _ratio_to_best_arm(task: Comparison, gain: float) -> float:
-    sign = _sign(task)
+    sign = SIGNS[task.direction]
     score = task.baseline + sign * gain
     top = task.baseline + sign * max(arm.gain.mean for arm in task.arms)
     if score == top:
@@ -66,8 +63,10 @@ def _normalised(task: Comparison, gain: float, best_known: float | None) -> floa
     """Where no best score is known, the best session's stands in."""
     room = max(max(arm.gains) for arm in task.arms)
     if best_known is not None:
-        room = max(room, _sign(task) * (best_known - task.baseline))
-    return gain / room if room > 0 else 0.0
+        room = max(room, SIGNS[task.direction] * (best_known - task.baseline))
+    if room <= 0:
+        return 0.0
+    return gain / room
 
 
 def sections(result: Suite) -> list[Section]:

@@ -93,4 +93,6 @@ def _baseline(scored: list[Trial]) -> float | None:
     # The session was resumed elsewhere, and measured its baseline again there.
     runs = [run for run in history.baseline.runs if run.fingerprint == best.fingerprint and not run.fault]
     scores = [run.score for run in runs if run.score is not None]
-    return rounded_like(fmean(scores), scores) if scores else None
+    if not scores:
+        return None
+    return rounded_like(fmean(scores), scores)

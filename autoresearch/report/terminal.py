@@ -26,8 +26,8 @@ def report(summary: Summary) -> str:
     facts = _grid()
     for name, text in outline.facts(summary):
         facts.add_row(name, Text(text))
-    parts: list[RenderableType] = [Text(finding, "bold" if summary.checked else "bold yellow"), *map(Text, details)]
-    parts += ["", facts]
+    style = "bold" if summary.checked else "bold yellow"
+    parts: list[RenderableType] = [Text(finding, style), *map(Text, details), "", facts]
     axis = Axis.of(summary)
     if axis and summary.rows > 2:
         marks = ASCII_MARKS if console.options.ascii_only else MARKS
@@ -64,8 +64,10 @@ def _table(section: outline.Section) -> Table:
         return grid
     table = Table(box=None, pad_edge=False, header_style="dim")
     for name in section.columns:
-        is_figure = name.startswith(">")
-        table.add_column(name.lstrip(">"), justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold")
+        if name.startswith(">"):
+            table.add_column(name.lstrip(">"), justify="right", no_wrap=True, overflow="fold")
+        else:
+            table.add_column(name, overflow="fold")
     for row in section.rows:
         table.add_row(*map(Text, row))
     return table

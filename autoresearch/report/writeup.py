@@ -37,7 +37,9 @@ def _prose(note: str, known_figures: set[str]) -> str:
     """A model's text, without its tables, its pictures and any figure that it made up."""
 
     def checked(figure: re.Match[str]) -> str:
-        return figure[0] if figure[0].rstrip(",") in known_figures else NOT_IN_THE_JOURNAL
+        if figure[0].rstrip(",") in known_figures:
+            return figure[0]
+        return NOT_IN_THE_JOURNAL
 
     lines = [line.lstrip("# ") for line in note.splitlines() if not TABLE_OR_PICTURE.match(line)]
     return "\n".join(markdown.escape(FIGURE.sub(checked, line)) for line in lines)

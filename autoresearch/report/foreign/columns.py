@@ -98,12 +98,14 @@ def _status_column(table: Table, names: list[str]) -> int | None:
 
 
 def _statuses(table: Table, column: int, log: Log) -> Statuses:
-    answers = words.ANSWERS if words.plain(table.names[column]) in words.QUESTIONS else {}
+    is_a_question = words.plain(table.names[column]) in words.QUESTIONS
     statuses: Statuses = []
     rows = []
     unknown = defaultdict(list)
     for number, cells in table.rows:
-        status = words.status(cells[column]) or answers.get(cells[column].lower())
+        status = words.status(cells[column])
+        if not status and is_a_question:
+            status = words.ANSWERS.get(cells[column].lower())
         holds_units = not statuses and not any(re.search(r"\d", cell) for cell in cells)
         if not status and (holds_units or TOTALS.fullmatch(words.plain(cells[0]))):
             log.warnings.append(f"line {number} holds units or totals, so it is not counted")

@@ -111,8 +111,9 @@ def stated_direction(comment: str) -> Direction | None:
     match = re.search(r"\b(lower|smaller|higher|larger) is better|direction (min|max|lower|higher)", plain(comment))
     if not match:
         return None
-    word = match[1] or match[2]
-    return "minimize" if word in ("lower", "smaller", "min") else "maximize"
+    if (match[1] or match[2]) in ("lower", "smaller", "min"):
+        return "minimize"
+    return "maximize"
 
 
 def parts_of_number(cell: str) -> tuple[str, str] | None:
