@@ -268,6 +268,7 @@ class State:
                 self.pool.note(work.agent, None, began, now)
             case CheckProposal() if isinstance(result, Candidate) and work.proposal.turn in self.history.waiting:
                 self.candidates[work.key] = result
+                self.starved.discard(work.key)
                 self.gate_seconds.append(now.elapsed - began)
             case StartScreen() if isinstance(result, Verdict | None):
                 self.screened[work.experiment] = result
