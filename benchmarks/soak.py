@@ -15,7 +15,10 @@ from kit import CLI, Space, throwaway
 # One edit in 50 is a gain, and one in 97 crashes.
 AGENT = """t=$AUTORESEARCH_TURN; loss=$((t % 50 ? 900000 + t : 800000 - t))
 echo "LOSS=$loss; test $((t % 97)) != 0 || exit 1" > params.sh; echo "try $loss" """
-MOST_RATIO, MOST_GROWTH = 12, 1.1  # from a tenth of the session to its end
+# From a tenth of the session to its end.
+MOST_RATIO = 12  # of the time for a resume or a report
+MOST_HANDLES_RATIO = 1.1
+MOST_KILOBYTES_EACH = 30  # that an experiment adds to the memory
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def soak(space: Space, experiments: int) -> list[Sample]:
 
 
 def show(samples: list[Sample], experiments: int) -> bool:
-    """Returns whether memory and handles stayed flat."""
+    """Returns whether memory and handles stayed within their bounds."""
     held = []
     print("experiments  memory MB  handles (median, most)  threads  copies  CPU ms each")
     for end in range(experiments // 10, experiments + 1, experiments // 10):
@@ -65,9 +68,10 @@ def show(samples: list[Sample], experiments: int) -> bool:
             f"{max(s.threads for s in part):8} {max(s.copies for s in part):7} {1000 * each:12.0f}",
             flush=True,
         )
-    memory, open_files = (late / early for early, late in zip(held[0], held[-1], strict=True))
-    print(f"since the first tenth: memory {memory:.2f} times, handles {open_files:.2f} times; at most {MOST_GROWTH}")
-    return max(memory, open_files) <= MOST_GROWTH
+    kilobytes = 1024 * (held[-1][0] - held[0][0]) / (0.9 * experiments)
+    open_files = held[-1][1] / held[0][1]
+    print(f"since the first tenth: {kilobytes:.1f} kB for each experiment, and {open_files:.2f} times the handles")
+    return kilobytes <= MOST_KILOBYTES_EACH and open_files <= MOST_HANDLES_RATIO
 
 
 def resume(space: Space) -> None:
@@ -95,7 +99,7 @@ def least_seconds(action: Callable[[Space], None], space: Space) -> float:
 def main(experiments: int) -> None:
     with throwaway() as short, throwaway() as long:
         try:
-            is_flat = show(soak(long, experiments), experiments)
+            is_bounded = show(soak(long, experiments), experiments)
             soak(short, experiments // 10)
             ratios = []
             for action in (resume, report):
@@ -105,7 +109,7 @@ def main(experiments: int) -> None:
         finally:
             short.end_runners()
             long.end_runners()
-    sys.exit(not is_flat or max(ratios) > MOST_RATIO)
+    sys.exit(not is_bounded or max(ratios) > MOST_RATIO)
 
 
 if __name__ == "__main__":

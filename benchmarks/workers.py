@@ -86,7 +86,7 @@ def thousand() -> None:
     print(f"{len(history.experiments) - 1} experiments were opened and {len(history.judged) - 1} judged")
     print("The event loop's time, by function:")
     functions = pstats.Stats(profile).get_stats_profile().func_profiles
-    own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!session/driver)", f.file_name)}
+    own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!commands/signals)", f.file_name)}
     for name in sorted(own, key=lambda name: -own[name].cumtime)[:14]:
         file = own[name].file_name.rpartition("autoresearch/")[2]
         print(f"  {own[name].cumtime / history.elapsed:4.0%}  {file}: {name}")
