@@ -9,7 +9,9 @@ from typing import Any
 
 import yaml
 
-LARGEST_BYTES, MOST_VALUES, DEEPEST = 1_000_000, 5000, 8
+LARGEST_BYTES = 1_000_000
+MOST_VALUES = 5000
+DEEPEST = 8
 OPENING = re.compile(r"\s*---[ \t]*\n")
 CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
 NO_CHARACTER = re.compile(r"[\0\ud800-\udfff]")  # which no command, path or journal can hold
@@ -18,23 +20,36 @@ Place = tuple[str | int, ...]
 
 
 class LineError(Exception):
+    """A mistake in the front matter, with its line in the file."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(f"line {line}: {message}")
 
 
 @dataclass
 class Document:
+    """A program.md whose keys have been read, but not yet validated."""
+
     prose: str
     text: str = ""  # all of it
     keys: dict[str, Any] | None = None  # None if there is no front matter
     lines: dict[Place, int] = field(default_factory=dict)
 
     def line_of(self, place: Place) -> int:
-        return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), 1)
+        """The line of this key, or of the nearest one around it that the file has."""
+        while place:
+            if place in self.lines:
+                return self.lines[place]
+            place = place[:-1]
+        return 1
+
+
+def with_unix_line_ends(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def split(text: str) -> Document:
-    text = re.sub(r"\r\n?", "\n", text)
+    text = with_unix_line_ends(text)
     opening = OPENING.match(text)
     if not opening:
         return Document(text.strip(), text)
@@ -47,9 +62,11 @@ def split(text: str) -> Document:
     try:
         node = yaml.compose(source, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or "it cannot be read"
+        line = offset + mark.line if mark else offset
         hint = "Put quotes around a value that holds `: ` or starts with one of * [ { & ! % @"
-        raise LineError(offset + (mark.line if mark else 0), f"not valid YAML ({problem}). {hint}") from error
+        raise LineError(line, f"not valid YAML ({problem}). {hint}") from error
     if node and not isinstance(node, yaml.MappingNode):
         raise LineError(offset, "the front matter must be lines of the form `key: value`")
     document.keys = _convert(node, (), document.lines, offset) if node else {}
@@ -77,12 +94,15 @@ def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], offset: int
     if isinstance(node, yaml.ScalarNode):
         if NO_CHARACTER.search(node.value):
             raise LineError(line, "an escape in this value stands for no character. Put the value in single quotes")
-        return None if not node.style and node.value in ("", "~", "null") else node.value
+        if not node.style and node.value in ("", "~", "null"):
+            return None
+        return node.value
     if isinstance(node, yaml.SequenceNode):
         return [_convert(item, (*place, index), lines, offset) for index, item in enumerate(node.value)]
     mapping = {}
     for key, value in node.value:
-        name, line = key.value, key.start_mark.line + offset
+        name = key.value
+        line = key.start_mark.line + offset
         if not isinstance(name, str) or NO_CHARACTER.search(name):
             raise LineError(line, "a key must be a plain name. Put quotes around a value that starts with { or [")
         if name in mapping:

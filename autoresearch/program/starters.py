@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.program.front_matter import split, with_keys
+from autoresearch.program.front_matter import split, with_keys, with_unix_line_ends
 from autoresearch.program.program import read
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
+from autoresearch.text import decode, decode_exactly, encode_like
 
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent  # a wheel, or the checkout
@@ -20,14 +21,15 @@ STRATEGY = re.compile(r"^strategy *:.*\n(?:(?:[ \t#].*|- .*|)\n)*", re.M)  # wit
 
 
 def starter(name: str) -> dict[str, bytes]:
-    folders = {NANOGPT: SHIPPED} | {p.parent.name: p.parent for p in sorted(SHIPPED.glob(f"examples/*/{PROGRAM}"))}
-    if name not in folders:
-        raise SetupError(f"--example: {name!r} is not known. {nearest(name, folders)}")
-    paths = [SHIPPED / n for n in (PROGRAM, "train.py", "prepare.py")] if name == NANOGPT else folders[name].iterdir()
-    files = {path.name: path.read_bytes() for path in paths if path.is_file() and path.name != "results.tsv"}
-    if name == NANOGPT:  # the header alone: a checkout's own log may have rows
-        files["results.tsv"] = (SHIPPED / "results.tsv").read_bytes().splitlines(keepends=True)[0]
-    return files
+    if name == NANOGPT:
+        files = {file: (SHIPPED / file).read_bytes() for file in (PROGRAM, "train.py", "prepare.py")}
+        header = (SHIPPED / "results.tsv").read_bytes().splitlines(keepends=True)[0]  # a checkout's log may have rows
+        return files | {"results.tsv": header}
+    examples = {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"examples/*/{PROGRAM}"))}
+    if name not in examples:
+        raise SetupError(f"--example: {name!r} is not known. {nearest(name, [NANOGPT, *examples])}")
+    paths = [path for path in examples[name].iterdir() if path.is_file() and path.name != "results.tsv"]
+    return {path.name: path.read_bytes() for path in paths}
 
 
 def skill() -> dict[str, bytes]:
@@ -54,11 +56,21 @@ def strategy_template(name: str) -> str:
 
 def add_strategy(path: Path, template: str) -> None:
     """Its key goes under the others, and its prose at the end. An earlier `strategy` becomes a comment."""
-    document, (_, keys, prose) = read(path), template.split("---\n", 2)
-    text, has_one = document.text, "strategy" in (document.keys or {})
-    if has_one:
+    old_keys = read(path).keys
+    by_hand = f"{PROGRAM} has no front matter in which to set `strategy`. Add this by hand:\n\n{template}"
+    if old_keys is None:
+        raise SetupError(by_hand)
+    data = path.read_bytes()
+    original = decode_exactly(data)
+    text = with_unix_line_ends(original)
+    if "strategy" in old_keys:
         text = STRATEGY.sub(lambda match: textwrap.indent(match[0], "# "), text, count=1)
-    if document.keys is None or (has_one and "strategy" in (split(text).keys or {})):
-        raise SetupError(f"{PROGRAM} has no front matter in which to set `strategy`. Add this by hand:\n\n{template}")
+        if "strategy" in (split(decode(encode_like(text, data))).keys or {}):  # such as a quoted key
+            raise SetupError(by_hand)
+    _, keys, prose = template.split("---\n", 2)
     text = with_keys(text, keys)
-    path.write_text(text if prose in text else f"{text.rstrip()}\n\n{prose}", "utf-8")
+    if prose not in text:
+        text = f"{text.rstrip()}\n\n{prose}"
+    if "\r\n" in original:
+        text = text.replace("\n", "\r\n")
+    path.write_bytes(encode_like(text, data))

@@ -8,8 +8,10 @@ import yaml
 
 from autoresearch.search.setting import nearest, switch
 from autoresearch.search.system import System
+from autoresearch.text import decode
 
 PRESETS = Path(__file__).with_name("presets")
+ROLES = Path(__file__).with_name("roles.yaml")
 LARGEST_BYTES = 100_000
 
 
@@ -25,21 +27,31 @@ def read_system(value: Any, root: Path | None) -> Any:
         raise ValueError("give a preset's name, or a mapping. `autoresearch systems` lists the presets.")
     own = dict(value) if isinstance(value, dict) else {"name": value}
     name = str(own.pop("name", None) or "").strip()
-    merged = _merge(_preset(name, root or Path()) if name else {"name": "custom"}, own)
-    if isinstance(roles := merged.get("roles", {}), list):
+    base = _preset(name, root or Path()) if name else {"name": "custom"}
+    merged = _merge(base, own)
+    roles = merged.get("roles", {})
+    if isinstance(roles, list):
         roles = dict.fromkeys(map(str, roles))
     if isinstance(roles, dict):
-        chosen = {role: fields for role, given in roles.items() if (fields := switch(given)) is not None}
-        merged["roles"] = {
-            role: _merge(_load(PRESETS.with_name("roles.yaml")).get(role), f) for role, f in chosen.items()
-        }
+        merged["roles"] = _with_defaults(roles)
     return merged
 
 
+def _with_defaults(roles: dict[str, Any]) -> dict[str, Any]:
+    """The roles that are switched on, each over the built-in role of its name."""
+    chosen = {}
+    for name, given in roles.items():
+        fields = switch(given)
+        if fields is not None:
+            chosen[name] = _merge(_load(ROLES).get(name), fields)
+    return chosen
+
+
 def _preset(name: str, root: Path) -> dict[str, Any]:
+    word = name.lower().replace("_", "-")
     if name.endswith((".yaml", ".yml")):
         path = root / name
-    elif (word := name.lower().replace("_", "-")) in preset_names():
+    elif word in preset_names():
         path = PRESETS / f"{word}.yaml"
     else:
         raise ValueError(f"there is no system {name!r}. {nearest(word, preset_names())}")
@@ -51,7 +63,7 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise ValueError(f"{path.name} is over {LARGEST_BYTES // 1000} kB, too large for a system.")
-        fields = yaml.safe_load(path.read_bytes())
+        fields = yaml.safe_load(decode(path.read_bytes()))
     except (OSError, yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"{path.name} cannot be read: {error}") from error
     if not isinstance(fields, dict):

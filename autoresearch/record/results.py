@@ -1,6 +1,5 @@
 """results.tsv, in upstream's five columns or in those that it has. It follows the journal, and is only appended to."""
 
-import codecs
 import math
 import os
 import re
@@ -12,11 +11,14 @@ from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
+from autoresearch.text import decode, encoding_of
 
 SHORT = 7
 FIRST_CELL = re.compile(r"""^[ "']*(\d[.,]\d+E[-+]\d+|\w+)""", re.I | re.M)
 COMMIT = re.compile(rf"[0-9a-f]{{{SHORT}}}")
 NUMBER = re.compile(r"\d+([.,]\d+)?(e[-+]?\d+)?", re.I)
+HEADER = re.compile(r'^"?commit"?\t.*\bstatus\b.*', re.M)
+UNUSED_LOG = re.compile(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*")
 
 
 def row_commit(experiment: Experiment) -> str:
@@ -25,33 +27,25 @@ def row_commit(experiment: Experiment) -> str:
 
 def restore_commits(cells: list[str], commits: Iterable[str]) -> list[str]:
     """Undo what a spreadsheet does to a commit that looks like a number: 0012345 is 12345, and 1234e56 is 1.23E+59."""
-    known, restored = set(commits), list(cells)
+    known = set(commits)
+    restored = list(cells)
     lost = [commit for commit in sorted(known - set(cells)) if NUMBER.fullmatch(commit)]
     for index, cell in enumerate(cells):
-        if lost and cell not in known and NUMBER.fullmatch(cell):
-            value, rounding = float(cell.replace(",", ".")), 0 if cell.isdigit() else 0.006
-            if commit := next((c for c in lost if math.isclose(float(c), value, rel_tol=rounding)), None):
+        if cell in known or not NUMBER.fullmatch(cell):
+            continue
+        value = float(cell.replace(",", "."))
+        rounding = 0 if cell.isdigit() else 0.006
+        for commit in lost:
+            if math.isclose(float(commit), value, rel_tol=rounding):
                 lost.remove(commit)
                 restored[index] = commit
+                break
     return restored
 
 
-def encoding_of(data: bytes) -> str:
-    """As editors and spreadsheets save a file."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
-
-
-def decode(data: bytes) -> str:
-    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
-
-
 class Results:
+    """The log file, which the user may edit or save in another form at any time."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._seen: object = object()  # the file's stamp, when it lacked just `_missing` of the first `_verdicts` rows
@@ -75,19 +69,24 @@ class Results:
     def missing(self, history: History) -> list[Experiment]:
         """The file is searched only if someone else has touched it since the last time."""
         stamp = self._stamp()
-        self._missing = (
-            self._missing + history.judged[self._verdicts :] if stamp == self._seen else self._search(history)
-        )
-        self._seen, self._verdicts = stamp, len(history.judged)
+        if stamp == self._seen:
+            self._missing += history.judged[self._verdicts :]
+        else:
+            self._missing = self._search(history)
+        self._seen = stamp
+        self._verdicts = len(history.judged)
         return list(self._missing)
 
     def _stamp(self) -> object:
-        status = self.path.stat() if self.path.exists() else None
-        return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
 
     def _search(self, history: History) -> list[Experiment]:
         commits = [row_commit(experiment) for experiment in history.judged]
-        rows, missing = self.count(commits), []
+        rows = self.count(commits)
+        missing = []
         rows[row_commit(history.baseline)] -= history.began.earlier_rows
         for index, commit in enumerate(commits):
             rows[commit] -= 1  # in a long session, two commits may begin alike
@@ -96,20 +95,12 @@ class Results:
         return missing
 
     def append(self, experiment: Experiment, history: History) -> None:
-        is_untouched, data = self._stamp() == self._seen, self._bytes()
-        if re.fullmatch(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*", data):
-            data = b""  # the header alone, perhaps shipped for another metric
-        columns = ["commit", history.task.metric, "memory_gb", "status", "description"]
-        text, encoding = decode(data), encoding_of(data)
-        line_end = "\r\n" if "\r\n" in text else "\n"
-        text = text.replace("\r", "\n")
-        lines = [] if data.strip() else ["\t".join(columns)]
-        if header := re.search(r'^"?commit"?\t.*\bstatus\b.*', text, flags=re.M):  # a fork's own columns
-            columns = [name.strip(' "') for name in header[0].split("\t")]
-        if data and not text.endswith("\n"):
-            lines.insert(0, "")
-        added = "".join(line + line_end for line in [*lines, _row(experiment, columns)])
-        self._write_after(len(data), added.encode(encoding, errors="replace"))
+        is_untouched = self._stamp() == self._seen
+        data = self._bytes()
+        if UNUSED_LOG.fullmatch(data):  # perhaps shipped for another metric
+            data = b""
+        added = _addition(decode(data), experiment, history.task.metric)
+        self._write_after(len(data), added.encode(encoding_of(data), errors="replace"))
         if is_untouched and experiment in self._missing:
             self._missing.remove(experiment)
             self._seen = self._stamp()
@@ -131,13 +122,30 @@ class Results:
         return self.path.read_bytes() if self.path.exists() else b""
 
 
+def _addition(text: str, experiment: Experiment, metric: str) -> str:
+    """The row in the log's own columns and line ends, after whatever the log lacks."""
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    text = text.replace("\r", "\n")
+    columns = ["commit", metric, "memory_gb", "status", "description"]
+    if header := HEADER.search(text):
+        columns = [name.strip(' "') for name in header[0].split("\t")]
+    lines = []
+    if text and not text.endswith("\n"):
+        lines.append("")
+    if not text.strip():
+        lines.append("\t".join(columns))
+    lines.append(_row(experiment, columns))
+    return line_end.join(lines) + line_end
+
+
 def _row(experiment: Experiment, columns: list[str]) -> str:
     verdict = experiment.verdict
     assert verdict
     score = "nan" if experiment.score is None else wording.score(experiment.score)
     memory = max((run.figures.get("memory_gb", 0.0) for run in experiment.runs), default=0.0)
     if verdict.status == "crash":
-        score, memory = "0.000000", 0.0
+        score = "0.000000"
+        memory = 0.0
     description = experiment.description
     if description.startswith(("=", "+", "-", "@", '"')):  # a spreadsheet would run it, or read on to the next quote
         description = "'" + description
