@@ -7,6 +7,7 @@ from the best, since a night has too few runs to search them all at once.
 import asyncio
 import random
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -15,27 +16,35 @@ from typing import Any
 
 from autoresearch.agents import tuner_steering as steer
 from autoresearch.agents.agent import Options, Reply, TurnInput
-from autoresearch.agents.tuner_steering import Moves, Point, Space
-from autoresearch.edits.constants import Constant, find_constants
+from autoresearch.agents.tuner_steering import Key, Moves, Point, Space
+from autoresearch.edits.constants import Constants, Tunable, find_constants, to_tune
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
+from autoresearch.text import decode_exactly, encode_like
 
 MOVED_AT_ONCE = 2
 RANDOM_TRIALS = 5
 REMEMBERED_TRIALS = 300
 DRAWS = 30
+ALWAYS_RANDOM = 10**9  # as a number of random trials
 
 
 @dataclass(frozen=True)
 class Tried:
+    """The values of the constants in one experiment, and how it did."""
+
     point: Point
     height: float | None  # its gain over the baseline, if it has one
     is_judged: bool
 
 
 class Tuner:
-    reads_files = knows_cost = True
-    reads_prompt = is_local = False
+    """An agent that changes only numbers, and needs no language model."""
+
+    reads_files = True
+    reads_prompt = False
+    knows_cost = True
+    is_local = False
     payer = None
 
     def __init__(self, options: Options) -> None:
@@ -43,65 +52,102 @@ class Tuner:
         self._points: dict[str, Point] = {}  # by commit
 
     def check(self, folder: Path, files: list[str]) -> None:
-        if not _constants(files, lambda name: (folder / name).read_bytes()):
+        found = _find(files, lambda name: (folder / name).read_bytes())
+        for constants in found.values():
+            if constants.problems:
+                raise SetupError(constants.problems[0])
+        if not _space(found):
             raise SetupError(
                 f"The tuner found no numeric constant in {', '.join(files[:5])}. "
                 "Mark one, as in `RATE = 0.9  # tune: 0.5..0.99`, or choose another agent with --agent."
             )
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
-        history, free = turn_input.history, Usage(cost=0)
-        space = _constants(turn_input.files, lambda name: (turn_input.folder / name).read_bytes())
+        history = turn_input.history
+        found = _find(turn_input.files, lambda name: (turn_input.folder / name).read_bytes())
+        space = _space(found)
         # Read here, since the history goes on changing while the thread works.
         experiments = [*history.experiments[-REMEMBERED_TRIALS:], history.best]
-        commits = {experiment.commit: (experiment.height, bool(experiment.verdict)) for experiment in experiments}
-        commits |= {proposal.draft: (None, False) for proposal in history.waiting.values()}
+        outcomes = {experiment.commit: (experiment.height, bool(experiment.verdict)) for experiment in experiments}
+        outcomes |= {proposal.draft: (None, False) for proposal in history.waiting.values()}
 
         def choose() -> Moves:
-            return _choose(
-                turn_input, space, [Tried(self._point(turn_input, c), *outcome) for c, outcome in commits.items()]
-            )
+            tried = [Tried(self._point(turn_input, commit), *outcome) for commit, outcome in outcomes.items()]
+            return _choose(turn_input, space, tried)
 
-        if not (moves := await asyncio.to_thread(choose)):
+        moves = await asyncio.to_thread(choose)
+        if not moves:
             failure = Failure(kind="exhausted", message="it found no setting that has not been tried")
-            return Reply(usage=free, failure=failure)
-        for key in sorted(moves, key=lambda key: space[key].span, reverse=True):  # so that the spans ahead still hold
-            path, (start, end) = turn_input.folder / key[0], space[key].span
-            text = _decode(path.read_bytes())
-            path.write_bytes((text[:start] + moves[key] + text[end:]).encode(errors="surrogateescape"))
-        return Reply(", ".join(f"{key[1]} {space[key].value:g} -> {value}" for key, value in moves.items()), free)
+            return Reply(usage=Usage(cost=0), failure=failure)
+        _write(turn_input.folder, space, moves)
+        changes = [f"{key.name} {space[key].value:g} -> {value}" for key, value in moves.items()]
+        return Reply(", ".join(changes), Usage(cost=0))
 
     def _point(self, turn_input: TurnInput, commit: str) -> Point:
         if commit not in self._points:
-            try:
-                constants = _constants(turn_input.files, lambda name: turn_input.read(commit, name))
-            except SetupError:  # another agent broke a mark in that experiment
-                constants = {}
-            self._points[commit] = {key: constant.value for key, constant in constants.items()}
+            found = _find(turn_input.files, lambda name: turn_input.read(commit, name))
+            self._points[commit] = _values(_space(found))
         return self._points[commit]
+
+
+def _find(files: list[str], read: Callable[[str], bytes]) -> dict[str, Constants]:
+    return {path: find_constants(path, decode_exactly(read(path))) for path in files}
+
+
+def _space(found: dict[str, Constants]) -> Space:
+    space = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    for path, constant in to_tune(found):
+        space[Key(path, constant.name, seen[path, constant.name])] = constant
+        seen[path, constant.name] += 1
+    return space
+
+
+def _values(space: Space) -> Point:
+    return {key: constant.value for key, constant in space.items()}
+
+
+def _write(folder: Path, space: Space, moves: Moves) -> None:
+    for key in sorted(moves, key=lambda key: space[key].span, reverse=True):  # so that the spans ahead still hold
+        path = folder / key.path
+        data = path.read_bytes()
+        text = decode_exactly(data)
+        start, end = space[key].span
+        path.write_bytes(encode_like(text[:start] + moves[key] + text[end:], data))
 
 
 def _choose(turn_input: TurnInput, space: Space, tried: list[Tried]) -> Moves:
     """The first moves from the best that lead somewhere new."""
-    best, top = {key: constant.value for key, constant in space.items()}, turn_input.history.best.height or 0.0
-    tried += [Tried(best | values, top + gain, True) for values, gain in steer.remembered_failures(turn_input, space)]
-    points, space = [best, *(trial.point for trial in tried)], steer.within_terms(turn_input, space)
-    for moves in chain(steer.known_moves(turn_input, space), _draws(turn_input, space, tried, points) if space else ()):
-        if best | {key: float(text) for key, text in moves.items()} not in points:
-            return {key: text for key, text in moves.items() if float(text) != best[key]}
+    best = _values(space)
+    best_height = turn_input.history.best.height or 0.0
+    for values, gain in steer.remembered_failures(turn_input, space):
+        tried.append(Tried(best | values, best_height + gain, is_judged=True))
+    points = [best, *(trial.point for trial in tried)]
+    allowed = steer.within_constraints(turn_input, space)
+    if not allowed:
+        return {}
+    for moves in chain(steer.known_moves(turn_input, allowed), _draws(turn_input, allowed, tried, points)):
+        point = best | {key: float(text) for key, text in moves.items()}
+        if point not in points:
+            return {key: text for key, text in moves.items() if point[key] != best[key]}
     return {}
 
 
 def _draws(turn_input: TurnInput, space: Space, tried: list[Tried], points: list[Point]) -> Iterator[Moves]:
     chance = random.Random(turn_input.history.began.seed_offset + turn_input.turn)
-    is_bold, suggested = turn_input.assignment.operator in ("draft", "bolder"), steer.suggested(turn_input, space)
+    is_bold = turn_input.assignment.operator in ("draft", "bolder")
+    count = 2 * MOVED_AT_ONCE if is_bold else MOVED_AT_ONCE
+    suggested = steer.suggested(turn_input, space)
     values_tried = {key: len({point.get(key) for point in points}) for key in space}
     for draw in range(DRAWS):
         is_early = draw < DRAWS // 3  # after that, TPE and the suggested category seem to give only repeats
-        # The constants that have been tried least come first, so that none is neglected.
-        ranks = {k: (is_early and k not in suggested, values_tried[k] + (2 + draw) * chance.random()) for k in space}
-        moved = {key: space[key] for key in sorted(space, key=ranks.__getitem__)[: MOVED_AT_ONCE * (1 + is_bold)]}
-        drawn = _sample(moved, tried, RANDOM_TRIALS if is_early and not is_bold else 10**9, chance.getrandbits(32))
+        ranks = {}
+        for key in space:
+            # The constants that have been tried least come first, so that none is neglected.
+            ranks[key] = (is_early and key not in suggested, values_tried[key] + (2 + draw) * chance.random())
+        moved = {key: space[key] for key in sorted(space, key=ranks.__getitem__)[:count]}
+        random_trials = RANDOM_TRIALS if is_early and not is_bold else ALWAYS_RANDOM
+        drawn = _sample(moved, tried, random_trials, chance.getrandbits(32))
         yield {key: space[key].spell(drawn[key]) for key in space if key in drawn}
 
 
@@ -111,27 +157,21 @@ def _sample(space: Space, tried: list[Tried], random_trials: int, seed: int) -> 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     heights = [trial.height for trial in tried if trial.height is not None]
     worst = min(heights, default=0.0) - (statistics.pstdev(heights or [0]) or 1)
-    ranges = {repr(key): _distribution(constant) for key, constant in space.items()}
+    names = {key: repr(tuple(key)) for key in space}
+    ranges = {names[key]: _distribution(constant) for key, constant in space.items()}
     sampler = optuna.samplers.TPESampler(n_startup_trials=random_trials, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for trial in tried:
-        known = {repr(key): trial.point[key] for key in space if _fits(space[key], trial.point.get(key))}
+        known = {names[key]: trial.point[key] for key in space if _fits(space[key], trial.point.get(key))}
         if trial.is_judged and known:
-            value, own_ranges = worst if trial.height is None else trial.height, {name: ranges[name] for name in known}
+            value = worst if trial.height is None else trial.height
+            own_ranges = {name: ranges[name] for name in known}
             study.add_trial(optuna.trial.create_trial(params=known, distributions=own_ranges, value=value))
     drawn = study.ask(ranges).params
-    return {key: drawn[repr(key)] for key in space}
+    return {key: drawn[names[key]] for key in space}
 
 
-def _constants(files: list[str], read: Callable[[str], bytes]) -> Space:
-    found: Space = {}
-    for path in files:
-        for constant in find_constants(path, _decode(read(path))):
-            found[path, constant.name, sum(key[:2] == (path, constant.name) for key in found)] = constant
-    return {key: constant for key, constant in found.items() if constant.is_marked} or found
-
-
-def _distribution(constant: Constant) -> Any:
+def _distribution(constant: Tunable) -> Any:
     from optuna.distributions import FloatDistribution, IntDistribution
 
     if constant.is_integer:
@@ -139,9 +179,5 @@ def _distribution(constant: Constant) -> Any:
     return FloatDistribution(constant.low, constant.high, log=constant.is_logarithmic)
 
 
-def _fits(constant: Constant, value: float | None) -> bool:
+def _fits(constant: Tunable, value: float | None) -> bool:
     return value is not None and constant.low <= value <= constant.high and not (constant.is_integer and value % 1)
-
-
-def _decode(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")

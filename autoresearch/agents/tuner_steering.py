@@ -1,39 +1,38 @@
 """How the tuner, which reads no prompt, still follows its assignment and uses memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from autoresearch.agents.agent import TurnInput
-from autoresearch.edits.constants import Constant
+from autoresearch.edits.constants import Tunable
+from autoresearch.history.values import Constraints
 from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
+from autoresearch.search.memory import Lesson
 
-Key = tuple[str, str, int]  # the file, the name, and which one of that name
+REMEMBERED_LESSONS = 300
+
+
+class Key(NamedTuple):
+    """What identifies a constant from one commit to the next."""
+
+    path: str
+    name: str
+    occurrence: int  # among those of that name in the file
+
+
 Point = dict[Key, float]
-Space = dict[Key, Constant]
+Space = dict[Key, Tunable]
 Moves = dict[Key, str]  # new values, as they are written
 
 
-def _category(turn_input: TurnInput, key: Key) -> str:
-    return Categories(turn_input.planner.strategy.categories if turn_input.planner else {}).of_constant(key[1])
-
-
-def within_terms(turn_input: TurnInput, space: Space) -> Space:
+def within_constraints(turn_input: TurnInput, space: Space) -> Space:
     """Where a phase leaves it nothing, it takes what the user's own scope allows, and the gate decides."""
-    terms = turn_input.assignment.terms
-    scoped = {
-        key: constant
-        for key, constant in space.items()
-        if matches(key[1], terms.constants or ["*"])
-        and (not terms.regions or (constant.region and matches(constant.region, terms.regions)))
-    }
-    kinds = {key: _category(turn_input, key) for key in scoped}
-    allowed = [
-        key
-        for key, kind in kinds.items()
-        if kind in (terms.categories or [kind]) and kind not in (terms.not_categories or [])
-    ]
-    named = [key for key in allowed if key[1] in (terms.names or [])]
-    return {key: scoped[key] for key in named or allowed or scoped}
+    constraints = turn_input.assignment.terms
+    scoped = [key for key, constant in space.items() if _is_in_scope(constant, constraints)]
+    allowed = [key for key in scoped if _is_allowed(_category(turn_input, key), constraints)]
+    named = [key for key in allowed if key.name in (constraints.names or [])]
+    return {key: space[key] for key in named or allowed or scoped}
 
 
 def suggested(turn_input: TurnInput, space: Space) -> set[Key]:
@@ -42,39 +41,58 @@ def suggested(turn_input: TurnInput, space: Space) -> set[Key]:
 
 def known_moves(turn_input: TurnInput, space: Space) -> Iterator[Moves]:
     """A combination or an ablation that was asked for. Until something is kept, what earlier sessions kept."""
-    assignment, history = turn_input.assignment, turn_input.history
-    edits = [proposal.edit for number in assignment.others if (proposal := history.experiments[number].proposal)]
+    assignment = turn_input.assignment
     if assignment.operator in ("combine", "ablate"):
-        side = assignment.operator == "combine"
-        yield _spelled({name: values[side] for edit in edits for name, values in edit.settings.items()}, space)
-    wins = [
-        x
-        for x in (turn_input.planner.lessons if turn_input.planner else ())
-        if x.status == "keep" and x.taken_back is None
-    ]
+        values = {}
+        for number in assignment.others:
+            if proposal := turn_input.history.experiments[number].proposal:
+                for name, (old, new) in proposal.edit.settings.items():
+                    values[name] = new if assignment.operator == "combine" else old
+        yield _spelled(values, space)
+    if turn_input.history.kept:
+        return
+    wins = [lesson for lesson in _lessons(turn_input) if lesson.status == "keep" and lesson.taken_back is None]
     latest = {name: new for lesson in wins for name, (_, new) in lesson.edit.settings.items()}
-    groups = [
-        list(latest),
-        *(list(lesson.edit.settings) for lesson in sorted(wins, key=lambda lesson: -(lesson.gain or 0))),
-    ]
-    for names in groups if not history.kept else ():  # all at once, and then each by itself
-        yield _spelled({name: latest[name] for name in names}, space)
+    yield _spelled(latest, space)  # all at once, and then each by itself
+    for lesson in sorted(wins, key=lambda lesson: -(lesson.gain or 0)):
+        yield _spelled({name: latest[name] for name in lesson.edit.settings}, space)
 
 
 def remembered_failures(turn_input: TurnInput, space: Space) -> Iterator[tuple[Point, float]]:
-    for lesson in (turn_input.planner.lessons if turn_input.planner else ())[-300:]:
+    for lesson in _lessons(turn_input)[-REMEMBERED_LESSONS:]:
         values = _spelled({name: new for name, (_, new) in lesson.edit.settings.items()}, space)
         if values and lesson.status == "discard" and lesson.gain is not None and not lesson.edit.has_code:
             yield {key: float(text) for key, text in values.items()}, lesson.gain
+
+
+def _lessons(turn_input: TurnInput) -> Sequence[Lesson]:
+    return turn_input.planner.lessons if turn_input.planner else ()
+
+
+def _category(turn_input: TurnInput, key: Key) -> str:
+    own = turn_input.planner.strategy.categories if turn_input.planner else {}
+    return Categories(own).of_constant(key.name)
+
+
+def _is_in_scope(constant: Tunable, constraints: Constraints) -> bool:
+    if constraints.regions and not (constant.region and matches(constant.region, constraints.regions)):
+        return False
+    return matches(constant.name, constraints.constants or ["*"])
+
+
+def _is_allowed(category: str, constraints: Constraints) -> bool:
+    if constraints.categories and category not in constraints.categories:
+        return False
+    return category not in (constraints.not_categories or [])
 
 
 def _spelled(settings: Mapping[str, str], space: Space) -> Moves:
     spelled = {}
     for key, constant in space.items():
         try:
-            value = float(settings[key[1]])
+            value = float(settings[key.name])
         except (KeyError, ValueError):
             continue
         if not constant.is_marked or constant.low <= value <= constant.high:  # a guessed range moves with the value
-            spelled[key] = settings[key[1]]
+            spelled[key] = settings[key.name]
     return spelled

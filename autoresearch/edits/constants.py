@@ -1,25 +1,25 @@
-"""The numeric constants of a file, and the range over which each can be tuned."""
+"""The constants that can be tuned, and the range of each."""
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from autoresearch.edits.readers import Constant
 from autoresearch.edits.regions import region_at
-from autoresearch.errors import SetupError
+from autoresearch.edits.source import Mark, Source
+from autoresearch.text import BYTE_ORDER_MARK
 
-NUMBER = r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-ASSIGNMENT = re.compile(
-    rf"""^\ufeff?(?P<lead>[\w \t]*?)["']?(?P<name>[A-Za-z_]\w*)["']?"""
-    rf"""[ \t]*(?::[ \t]*\w+[ \t]*=|[=:])[ \t]*(?P<value>{NUMBER})"""
-    r"[ \t]*[,;]?[ \t]*(?P<comment>(?:#|//).*)?\r?$",
-    re.M,
-)
-MARK = re.compile(r"(?:#|//)[ \t]*tune:[ \t]*(\S[^\r\n]*)")
-RANGE = re.compile(rf"({NUMBER})\s*\.\.\s*({NUMBER})(\s|$)")
+NUMBER = re.compile(r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+RANGE = re.compile(rf"({NUMBER.pattern})\s*\.\.\s*({NUMBER.pattern})(?:\s|$)")
+LONGEST_DECLARATION = 200  # in characters; a minified file is not searched again for each of its numbers
+ADVICE = "write a tuned constant as `NAME = 0.9  # tune: 0.5..0.99`, low end first."
 
 
 @dataclass(frozen=True)
-class Constant:
+class Tunable:
+    """A constant whose value is one plain number, with the range to search."""
+
     name: str
     value: float
     span: tuple[int, int]  # of the value in the text
@@ -37,36 +37,116 @@ class Constant:
         """With three digits, or as many more as a narrow range needs."""
         if self.is_integer:
             return str(round(value))
-        digits = 3 + max(0, round(math.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))))
-        text = repr(min(self.high, max(self.low, float(f"{value:.{digits}g}"))))
-        return text if "." in text else text.replace("e", ".0e")  # YAML reads 1e-05 as text
+        narrowness = max(abs(self.low), abs(self.high)) / (self.high - self.low)
+        digits = 3 + max(0, round(math.log10(narrowness)))
+        rounded = float(f"{value:.{digits}g}")
+        text = repr(min(self.high, max(self.low, rounded)))
+        if "." in text:
+            return text
+        return text.replace("e", ".0e")  # YAML reads 1e-05 as text
 
 
-def find_constants(path: str, text: str) -> list[Constant]:
-    """Those marked `# tune: LOW..HIGH`, and the unmarked ones at the top level."""
-    constants, understood = [], set()
-    for match in ASSIGNMENT.finditer(text):
-        value, mark = _number(match["value"]), MARK.search(match["comment"] or "")
-        written = [match["value"]]
-        if mark and (bounds := RANGE.match(mark[1])) and _number(bounds[1]) < _number(bounds[2]):
-            low, high = _number(bounds[1]), _number(bounds[2])
-            written += [bounds[1], bounds[2]]
-            understood.add(match.start("comment") + mark.start())
-        elif match["lead"][:1].isspace() or "seed" in match["name"].lower():  # tuning a seed only harvests luck
-            continue
-        else:
-            low, high = _guess_range(value, _is_integer(match["value"]))
-        is_integer = all(map(_is_integer, written))
-        region = region_at(text, match.start())
-        constants.append(Constant(match["name"], value, match.span("value"), low, high, is_integer, bool(mark), region))
-    for mark in MARK.finditer(text):
-        line_start = text.rfind("\n", 0, mark.start()) + 1
-        if mark.start() not in understood and re.search("[=:]", text[line_start : mark.start()].partition("#")[0]):
-            number = text.count("\n", 0, mark.start()) + 1
-            raise SetupError(
-                f"{path}, line {number}: write a tuned constant as `NAME = 0.9  # tune: 0.5..0.99`, low end first."
-            )
-    return constants
+@dataclass(frozen=True)
+class Constants:
+    """What a file offers the tuner."""
+
+    tunable: list[Tunable]
+    problems: list[str]  # one for each `# tune:` line that cannot be followed
+
+
+def find_constants(path: str, text: str) -> Constants:
+    """Those marked `# tune: LOW..HIGH`, and the unmarked ones at the top level. It never raises."""
+    source = Source(path, text)
+    tunable = []
+    problems = []
+    marked = set()
+    for mark in source.marks:
+        constants = list(filter(mark.covers, source.constants))
+        marked.update(constants)
+        if len(constants) == 1 and (found := _marked(source, text, constants[0], mark)):
+            tunable.append(found)
+        elif _looks_like_an_assignment(source.code[mark.line_start : mark.start]):
+            number = source.text.count("\n", 0, mark.start) + 1
+            problems.append(f"{path}, line {number}: {ADVICE}")
+    for constant in source.constants:
+        if constant not in marked and (found := _unmarked(source, text, constant)):
+            tunable.append(found)
+    return Constants(sorted(tunable, key=lambda constant: constant.span), problems)
+
+
+def to_tune(files: Mapping[str, Constants]) -> list[tuple[str, Tunable]]:
+    """Each with its path. Any mark, even a spoiled one, says that the unmarked constants are to be left alone."""
+    everything = [(path, constant) for path, found in files.items() for constant in found.tunable]
+    marked = [(path, constant) for path, constant in everything if constant.is_marked]
+    if marked or any(found.problems for found in files.values()):
+        return marked
+    return everything
+
+
+def _marked(source: Source, text: str, constant: Constant, mark: Mark) -> Tunable | None:
+    written = source.text[constant.start : constant.end]
+    bounds = RANGE.match(mark.bounds)
+    if not bounds or not all(map(_is_number, [written, *bounds.groups()])):
+        return None
+    low, high = map(_number, bounds.groups())
+    if low >= high:
+        return None
+    return Tunable(
+        name=constant.name,
+        value=_number(written),
+        span=_span_in(text, source, constant),
+        low=low,
+        high=high,
+        is_integer=all(map(_is_integer, [written, *bounds.groups()])),
+        is_marked=True,
+        region=region_at(source.text, constant.start),
+    )
+
+
+def _unmarked(source: Source, text: str, constant: Constant) -> Tunable | None:
+    written = source.text[constant.start : constant.end]
+    is_seed = "seed" in constant.name.lower()  # tuning a seed only harvests luck
+    if is_seed or not _is_number(written) or not _is_at_top_level(source, constant):
+        return None
+    low, high = _guess_range(_number(written), _is_integer(written))
+    return Tunable(
+        name=constant.name,
+        value=_number(written),
+        span=_span_in(text, source, constant),
+        low=low,
+        high=high,
+        is_integer=_is_integer(written),
+        is_marked=False,
+        region=region_at(source.text, constant.start),
+    )
+
+
+def _is_at_top_level(source: Source, constant: Constant) -> bool:
+    """Its line is not indented, has only words such as `const int` before the name, and holds no list."""
+    line_start = source.text.rfind("\n", 0, constant.start) + 1
+    if source.text[line_start].isspace() or constant.start - line_start > LONGEST_DECLARATION:
+        return False
+    lead, name, between = source.code[line_start : constant.start].partition(constant.name)
+    if set(between) & set("([{,"):
+        return False
+    words = lead.rstrip("\"'").split() + name.split()
+    return bool(name) and all(word.isidentifier() for word in words)
+
+
+def _looks_like_an_assignment(code: str) -> bool:
+    """Otherwise the mark is taken for prose."""
+    code = code.partition("#")[0]
+    return "=" in code or ":" in code
+
+
+def _span_in(text: str, source: Source, constant: Constant) -> tuple[int, int]:
+    """The text as it was given may have a byte order mark and CRLF, which the source has not."""
+    *lines_above, before = source.text[: constant.start].split("\n")
+    start = int(text.startswith(BYTE_ORDER_MARK))
+    for _ in lines_above:
+        start = text.index("\n", start) + 1
+    start += len(before)
+    return start, start + constant.end - constant.start
 
 
 def _guess_range(value: float, is_integer: bool) -> tuple[float, float]:
@@ -78,7 +158,13 @@ def _guess_range(value: float, is_integer: bool) -> tuple[float, float]:
         return max(1, value // 2), 2 * value
     if 0.75 <= value < 1:  # such as a momentum, whose distance from one is what matters
         return max(0.5, 1 - 3 * (1 - value)), 1 - (1 - value) / 3
-    return value / 3, min(3 * value, 1) if value < 1 else 3 * value
+    if value < 1:
+        return value / 3, min(3 * value, 1)
+    return value / 3, 3 * value
+
+
+def _is_number(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text)) and math.isfinite(_number(text))
 
 
 def _number(text: str) -> float:

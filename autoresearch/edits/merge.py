@@ -14,7 +14,7 @@ LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value ch
 
 @dataclass(frozen=True)
 class Hunk:
-    """Replaces base[start:end]."""
+    """The lines that replace base[start:end]."""
 
     start: int
     end: int
@@ -25,8 +25,10 @@ class Hunk:
 
 
 def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
+    if proposal == base:
+        return best
     if best == base or b"\0" in base + best + proposal:
-        return proposal if proposal != base else best
+        return proposal
     lines = _lines(base)
     wanted = list(_hunks(lines, _lines(proposal)))
     kept = [hunk for hunk in _hunks(lines, _lines(best)) if not any(map(hunk.collides, wanted))]
@@ -55,6 +57,10 @@ def _lines(text: bytes) -> list[bytes]:
     return text.split(b"\n")
 
 
+def _keys(lines: list[bytes]) -> list[bytes]:
+    return [LINE_KEY.findall(line)[0].strip() for line in lines]
+
+
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
     for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if kind != "equal":
@@ -63,8 +69,8 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
 
 def _refine(offset: int, old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
     """Split a changed block into single lines, as far as its old and new lines can be paired."""
-    old_keys, new_keys = ([LINE_KEY.findall(line)[0].strip() for line in block] for block in (old, new))
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes():
+    matcher = SequenceMatcher(None, _keys(old), _keys(new), autojunk=False)
+    for _, start, end, new_start, new_end in matcher.get_opcodes():
         if end - start != new_end - new_start:
             yield Hunk(offset + start, offset + end, tuple(new[new_start:new_end]))
             continue

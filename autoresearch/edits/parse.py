@@ -5,13 +5,14 @@ import json
 import tomllib
 import warnings
 from collections.abc import Callable
-from pathlib import PurePath
 
 import yaml
 
+from autoresearch.edits.languages import suffix_of
+
 
 class ParseError(Exception):
-    pass
+    """A file is not valid in the language that its suffix names."""
 
 
 def _python(source: bytes) -> str:
@@ -34,10 +35,12 @@ PARSERS: dict[str, Callable[[bytes], object]] = {
 
 def meaning(path: str, source: bytes) -> str | None:
     """The same for files that differ only in comments and layout. None for another language."""
-    parser = PARSERS.get(PurePath(path).suffix.lower())
+    parser = PARSERS.get(suffix_of(path))
+    if not parser:
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ascii(parser(source)) if parser else None
+            return ascii(parser(source))
     except SyntaxError as error:
         raise ParseError(f"line {error.lineno}: {error.msg}") from error
     except (ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:

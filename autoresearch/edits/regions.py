@@ -5,19 +5,38 @@ import re
 MARKER = re.compile(
     r"^.*(?:(?:autoresearch: *begin|EVOLVE-BLOCK-START)\b *([\w-]*)|autoresearch: *end|EVOLVE-BLOCK-END).*$", re.M
 )
+OUTSIDE = ""
 
 
 def split_regions(text: str) -> dict[str, str]:
     """The text of each marked region by its name, and under "" all the rest, with the markers."""
-    parts, name, position = {"": ""}, "", 0
+    parts = {OUTSIDE: ""}
+    name = OUTSIDE
+    position = 0
     for marker in MARKER.finditer(text):
         parts[name] = parts.get(name, "") + text[position : marker.start()]
-        parts[""] += marker[0]
-        name, position = "" if marker[1] is None else marker[1] or "unnamed", marker.end()
+        parts[OUTSIDE] += marker[0]
+        name = _region_after(marker)
+        position = marker.end()
     parts[name] = parts.get(name, "") + text[position:]
     return parts
 
 
+def changed_regions(old: str, new: str) -> list[str]:
+    before = split_regions(old)
+    after = split_regions(new)
+    return [name for name in before | after if before.get(name) != after.get(name)]
+
+
 def region_at(text: str, position: int) -> str:
-    markers = list(MARKER.finditer(text, 0, position)) if "autoresearch:" in text or "EVOLVE-" in text else []
-    return "" if not markers or markers[-1][1] is None else markers[-1][1] or "unnamed"
+    name = OUTSIDE
+    if "autoresearch:" in text or "EVOLVE-" in text:  # far quicker than the pattern
+        for marker in MARKER.finditer(text, 0, position):
+            name = _region_after(marker)
+    return name
+
+
+def _region_after(marker: re.Match[str]) -> str:
+    if marker[1] is None:
+        return OUTSIDE
+    return marker[1] or "unnamed"

@@ -5,24 +5,28 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoresearch.agents.pool import AgentPool
 from autoresearch.agents.prompt import role_template
-from autoresearch.edits.constants import find_constants
+from autoresearch.edits.compare import NAME
+from autoresearch.edits.constants import find_constants, to_tune
 from autoresearch.edits.regions import split_regions
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.lab.environment import locate
 from autoresearch.program.settings import Settings
-from autoresearch.record.edits import NAME
 from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import System
 from autoresearch.text import decode
 
-MOST_FILES, MOST_CHARACTERS, MOST_REFERENCE_CHARACTERS = 200, 300_000, 40_000
+MOST_FILES = 200
+MOST_CHARACTERS = 300_000
+MOST_REFERENCES = 50
+MOST_REFERENCE_BYTES = 1_000_000  # of one file
+MOST_REFERENCE_CHARACTERS = 40_000  # of all together
 SHORTEST_CURRICULUM = 60
 
 
@@ -42,39 +46,70 @@ class EditableCode:
     def read(cls, files: list[str], read: Callable[[str], bytes]) -> "EditableCode":
         texts = {name: decode(read(name))[:MOST_CHARACTERS] for name in files[:MOST_FILES]}
         names = dict.fromkeys(name for text in texts.values() for name in NAME.findall(text))
-        return cls(texts, list(names), [name for text in texts.values() for name in split_regions(text) if name])
+        regions = [name for text in texts.values() for name in split_regions(text) if name]
+        return cls(texts, list(names), regions)
 
     def categories(self, strategy: Strategy, can_read: bool) -> list[str]:
         """Those in which an agent can work. The tuner has only the constants."""
-        categories, scope = Categories(strategy.categories), strategy.scope or Scope(constants=["*"])
+        categories = Categories(strategy.categories)
+        scope = strategy.scope or Scope(constants=["*"])
         if can_read:
             found = [*strategy.categories, *categories.among(self.names)]
         else:
-            constants = [constant for path, text in self.texts.items() for constant in find_constants(path, text)]
-            names = [constant.name for constant in [c for c in constants if c.is_marked] or constants]
+            files = {path: find_constants(path, text) for path, text in self.texts.items()}
+            names = [constant.name for _, constant in to_tune(files)]
             found = [categories.of_constant(name) for name in names if matches(name, scope.constants or ["*"])]
-        return [name for name in dict.fromkeys(found) if name in (scope.categories or [name])]
+        return [name for name in dict.fromkeys(found) if not scope.categories or name in scope.categories]
 
 
 def reference_files(root: Path, settings: Settings) -> list[Path]:
-    hidden, found = locate(settings.hidden, root), sorted(locate(settings.system.references, root))
-    return [path for path in found if path.is_file() and not any(map(path.is_relative_to, hidden))][:50]
+    hidden = locate(settings.hidden, root)
+    found = sorted(locate(settings.system.references, root))
+    return [path for path in found if path.is_file() and not any(map(path.is_relative_to, hidden))][:MOST_REFERENCES]
 
 
 def read_references(root: Path, settings: Settings) -> str:
-    paths = reference_files(root, settings)
-    texts = {path: data for path in paths if b"\0" not in (data := path.read_bytes()[: 10**6])}
+    texts = {}
+    for path in reference_files(root, settings):
+        text = decode(path.read_bytes()[:MOST_REFERENCE_BYTES])
+        if "\0" not in text:
+            texts[path] = text
     share = MOST_REFERENCE_CHARACTERS // max(1, len(texts))
-    return "\n\n".join(f"{path.name}:\n{data.decode(errors='replace')[:share]}" for path, data in texts.items())
+    return "\n\n".join(f"{path.name}:\n{text[:share]}" for path, text in texts.items())
 
 
 class Fit(NamedTuple):
+    """A system, less what this workspace cannot give it."""
+
     system: System
     notes: list[str]  # on what it has to do without
 
 
 def fit_system(settings: Settings, root: Path, survey: EditableCode, pool: AgentPool) -> Fit:
-    system, strategy = settings.system, settings.system.strategy
+    system = settings.system
+    strategy = system.strategy
+    roles = system.roles
+    lacks = _unmet_wants(settings, pool)
+    if strategy.scope and strategy.scope.regions and not survey.regions:
+        lacks.append("marked region")
+        strategy = strategy.model_copy(update={"scope": strategy.scope.model_copy(update={"regions": None})})
+    for name, role in roles.items():
+        role_template(name, role.prompt)  # a broken template fails here, before the night
+    sources = {name for role in [None, *roles.values()] for name in system.read_by(role)}
+    if not pool.can_read:
+        if roles or system.directions:
+            lacks.append("language model for its roles")
+        roles = {}
+        strategy = strategy.model_copy(update={"hypotheses": None})
+    elif "references" in sources and not read_references(root, settings):
+        lacks.append(f"reference file in {system.references[0]}")
+    if "user" in sources and not sys.stdin.isatty():
+        lacks.append("terminal for your comments")
+    notes = [f"System {system.name}: there is no {lack} here, so it goes on without." for lack in lacks]
+    return Fit(system.model_copy(update={"roles": roles, "strategy": strategy}), notes)
+
+
+def _unmet_wants(settings: Settings, pool: AgentPool) -> list[str]:
     has = {
         "holdout": settings.holdout,
         "screen": settings.screen,
@@ -82,27 +117,13 @@ def fit_system(settings: Settings, root: Path, survey: EditableCode, pool: Agent
         "second agent": len(pool.members) > 1,
         "workers": (settings.workers or 1) > 1 or settings.ray,
     }
-    lacks = [want if want != "workers" else "second worker" for want in system.wants if not has[want]]
-    update: dict[str, Any] = {}
-    if strategy.scope and strategy.scope.regions and not survey.regions:
-        lacks.append("marked region")
-        strategy = strategy.model_copy(update={"scope": strategy.scope.model_copy(update={"regions": None})})
-    for name, role in system.roles.items():
-        role_template(name, role.prompt)
-    sources = {name for role in [None, *system.roles.values()] for name in system.read_by(role)}
-    if not pool.can_read:
-        lacks += ["language model for its roles"] * bool(system.roles or system.directions)
-        update["roles"], strategy = {}, strategy.model_copy(update={"hypotheses": None})
-    elif "references" in sources and not read_references(root, settings):
-        lacks.append(f"reference file in {system.references[0]}")
-    if "user" in sources and not sys.stdin.isatty():
-        lacks.append("terminal for your comments")
-    notes = [f"System {system.name}: there is no {lack} here, so it goes on without." for lack in lacks]
-    return Fit(system.model_copy(update=update | {"strategy": strategy}), notes)
+    wording = {"workers": "second worker"}
+    return [wording.get(want, want) for want in settings.system.wants if not has[want]]
 
 
 def check_strategy(strategy: Strategy, system: System, survey: EditableCode, pool: AgentPool) -> None:
-    if problem := next(_problems(strategy, system, survey, pool), None):
+    problem = next(_problems(strategy, system, survey, pool), None)
+    if problem:
         raise SetupError(f"`strategy` in program.md: {problem}")
 
 
@@ -118,13 +139,9 @@ def _problems(strategy: Strategy, system: System, survey: EditableCode, pool: Ag
     scope = strategy.scope
     if scope and scope.regions and not survey.regions:
         yield "`scope` names regions, and none is marked. Use `# autoresearch: begin NAME` and `# autoresearch: end`."
-    for kind, patterns, present in (
-        [("constant", scope.constants, survey.names), ("region", scope.regions, survey.regions)] if scope else []
-    ):
-        for pattern in patterns or []:
-            if not any(matches(name, [pattern]) for name in present):
-                hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(pattern, present, 1))
-                yield f"`scope` names the {kind} {pattern}, which no editable file has.{hint}"
+    if scope:
+        yield from _unknown_names("constant", scope.constants or [], survey.names)
+        yield from _unknown_names("region", scope.regions or [], survey.regions)
     if pool.members and not pool.can_read:
         reach = survey.categories(strategy, can_read=False)
         if strategy.hypotheses is not None:
@@ -135,10 +152,20 @@ def _problems(strategy: Strategy, system: System, survey: EditableCode, pool: Ag
             yield f"the tuner can reach only {', '.join(reach)}, too few for `diversity`. Lower its `categories`."
 
 
+def _unknown_names(kind: str, patterns: list[str], present: list[str]) -> Iterator[str]:
+    for pattern in patterns:
+        if not any(matches(name, [pattern]) for name in present):
+            hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(pattern, present, 1))
+            yield f"`scope` names the {kind} {pattern}, which no editable file has.{hint}"
+
+
 def check_ceilings(strategy: Strategy, history: History) -> None:
     """A cap on what the task never prints would discard every run."""
     printed = next((run.figures for run in history.baseline.runs if not run.fault), None)
-    for name in strategy.scope.ceilings.keys() - printed.keys() if strategy.scope and printed is not None else ():
-        raise SetupError(
-            f"`scope` caps {name}, which the run does not print. Drop the cap, or print it and `run --new`."
-        )
+    if not strategy.scope or printed is None:
+        return
+    for name in strategy.scope.ceilings:
+        if name not in printed:
+            raise SetupError(
+                f"`scope` caps {name}, which the run does not print. Drop the cap, or print it and `run --new`."
+            )
