@@ -27,6 +27,8 @@ UNDECIDED = EXAMPLES | {"metric": "the score"}
 
 @dataclass(frozen=True)
 class Program:
+    """A validated program.md: settings for the runner, and prose for the agent."""
+
     settings: Settings
     prose: str
     has_front_matter: bool
@@ -35,7 +37,10 @@ class Program:
 
 def load(path: Path, flags: Flags | None = None) -> Program:
     document = read(path)
-    return validate(document, upstream.keys(path) if document.keys is None else document.keys, flags or {}, path.parent)
+    keys = document.keys
+    if keys is None:
+        keys = upstream.keys(path)
+    return validate(document, keys, flags or {}, path.parent)
 
 
 def read(path: Path) -> Document:
@@ -69,9 +74,13 @@ def from_flags(flags: Mapping[str, Any], root: Path | None = None) -> Settings:
 
 def flagged_agents(agents: list[Options], flags: Flags) -> list[Options]:
     """An agent that a flag names keeps the options that program.md gives it."""
-    name, update = None, {"model": flags["model"]} if "model" in flags else {}
+    name = None
+    update = {}
+    if "model" in flags:
+        update["model"] = flags["model"]
     if "agent_command" in flags:
-        name, update["command"] = "command", flags["agent_command"]
+        name = "command"
+        update["command"] = flags["agent_command"]
     elif "agent" in flags:
         name = read_flag("agent", agent_name, flags["agent"])
     if name:
@@ -83,17 +92,22 @@ def flagged_agents(agents: list[Options], flags: Flags) -> list[Options]:
 
 
 def _explain(details: ErrorDetails, document: Document, flags: Container[str]) -> str:
-    place, key = details["loc"], str(details["loc"][-1])
+    place = details["loc"]
+    key = str(place[-1])
     if place[1:2] == (0,) and place[:2] not in document.lines:  # a single entry, written without its list
         place = (place[0], *place[2:])
     if details["type"] == "missing" and len(place) == 1:
         return f"{PROGRAM}: the key `{key}` is missing. Add a line like `{key}: {EXAMPLES[key]}`."
-    names, where = [part for part in place if isinstance(part, str)], f"{PROGRAM}, line {document.line_of(place)}"
+    names = [part for part in place if isinstance(part, str)]
+    where = f"{PROGRAM}, line {document.line_of(place)}"
     if names and names[0] in flags:
         where = f"--{names.pop(0).replace('_', '-')}"
     if details["type"] == "extra_forbidden":
-        return f"{where}: unknown key `{key}`. {nearest(key, KEYS if len(place) == 1 else _keys_beside(place))}"
-    return f"{where}: `{'.'.join(names)}`: {_problem(details)}" if names else f"{where}: {_problem(details)}"
+        known = KEYS if len(place) == 1 else _keys_beside(place)
+        return f"{where}: unknown key `{key}`. {nearest(key, known)}"
+    if names:
+        where += f": `{'.'.join(names)}`"
+    return f"{where}: {_problem(details)}"
 
 
 def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
@@ -115,4 +129,6 @@ def _problem(details: ErrorDetails) -> str:
         return details["msg"].removeprefix("Value error, ")
     if details["type"] == "missing":
         return "this is missing."
-    return f"{details['msg'].replace('Input', 'it', 1).partition(', ')[0]}, not {str(details['input'])[:60]!r}."
+    expected = details["msg"].replace("Input", "it", 1).partition(", ")[0]
+    given = str(details["input"])[:60]
+    return f"{expected}, not {given!r}."

@@ -29,7 +29,8 @@ def agent_options(entry: Any) -> Any:
     if not isinstance(entry, dict):
         entry = {"name": entry}
     entry = {key: value for key, value in entry.items() if value is not None}
-    entry["name"] = agent_name(entry.get("name", "command" if "command" in entry else "auto"))
+    default_name = "command" if "command" in entry else "auto"
+    entry["name"] = agent_name(entry.get("name", default_name))
     if (entry["name"] == "command") != bool(entry.get("command")):
         raise ValueError("a command is an agent of its own. Write `agent: {command: CMD}`, or use --agent-command.")
     if "timeout" in entry:
@@ -54,6 +55,8 @@ VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
 
 
 class Settings(BaseModel):
+    """The validated front matter, with one field for each key."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     edit: Annotated[list[Inside], Listed, Field(min_length=1)]
@@ -106,7 +109,11 @@ class Settings(BaseModel):
     def limits(self, now: datetime) -> Limits:
         until = None
         if self.until is not None:
-            today = datetime.combine(now.date(), self.until)
-            until = (today if today > now else today + timedelta(days=1)).timestamp()
-        most = self.system.max_experiments if self.max_experiments is None else self.max_experiments
+            end = datetime.combine(now.date(), self.until)
+            if end <= now:
+                end += timedelta(days=1)
+            until = end.timestamp()
+        most = self.max_experiments
+        if most is None:
+            most = self.system.max_experiments
         return Limits(experiments=most, seconds=self.duration, until=until, cost=self.max_cost)

@@ -35,14 +35,20 @@ def is_checkout(root: Path) -> bool:
 
 def defaults(root: Path) -> dict[str, Any]:
     """What forks keep, whatever they measure."""
-    python = "python3" if (root / ".venv").is_dir() or shutil.which("python3") else "$AUTORESEARCH_PYTHON"
-    uses_uv = (root / "pyproject.toml").is_file() and shutil.which("uv")
     return {
         "edit": ["train.py"],
-        "run": f"{'uv run' if uses_uv else python} train.py",
+        "run": f"{_interpreter(root)} train.py",
         "writable": _caches(root),
         "env": {"TORCHINDUCTOR_CACHE_DIR": "$AUTORESEARCH_CACHE/upstream"},
     }
+
+
+def _interpreter(root: Path) -> str:
+    if (root / "pyproject.toml").is_file() and shutil.which("uv"):
+        return "uv run"
+    if (root / ".venv").is_dir() or shutil.which("python3"):
+        return "python3"
+    return "$AUTORESEARCH_PYTHON"
 
 
 def _caches(root: Path) -> list[str]:
@@ -58,7 +64,11 @@ def _caches(root: Path) -> list[str]:
 def log_name(root: Path, metric: str) -> str:
     """results.tsv, unless that is a table which our rows would spoil."""
     path = root / "results.tsv"
-    lines = decode(path.read_bytes()).splitlines() if path.is_file() else []
-    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines if line.strip() and line[0] != "#"]
+    if not path.is_file():
+        return path.name
+    lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
+    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines]
     is_unused = not rows or rows == [["commit", METRIC, "memory_gb", "status", "description"]]
-    return path.name if is_unused or (rows[0][:2] == ["commit", metric] and "status" in rows[0]) else OTHER_LOG
+    if is_unused or (rows[0][:2] == ["commit", metric] and "status" in rows[0]):
+        return path.name
+    return OTHER_LOG

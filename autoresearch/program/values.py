@@ -37,9 +37,10 @@ def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[
 def duration(value: Any) -> float:
     """In seconds, which a bare number is taken to be."""
     text = str(value).strip().lower()
-    text += "s" if re.fullmatch(r"[\d.]+", text) else ""
-    parts = re.findall(DURATION_PART, text) if re.fullmatch(f"(?:{DURATION_PART})+", text) else []
-    if all(unit in UNIT_SECONDS for _, unit in parts):
+    if re.fullmatch(r"[\d.]+", text):
+        text += "s"
+    parts = re.findall(DURATION_PART, text)
+    if re.fullmatch(f"(?:{DURATION_PART})+", text) and all(unit in UNIT_SECONDS for _, unit in parts):
         seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in parts)
         if 0 < seconds < 1e8:
             return seconds
@@ -48,7 +49,8 @@ def duration(value: Any) -> float:
 
 def length_of_a_session(value: Any) -> float:
     """Whoever writes 8 means hours, and would wake to a session of eight seconds."""
-    if re.fullmatch(r"[\d.]+", text := str(value).strip()):
+    text = str(value).strip()
+    if re.fullmatch(r"[\d.]+", text):
         raise ValueError(f"{value!r} has no unit. Write it like {text}h or {text}m.")
     return duration(value)
 
@@ -57,8 +59,15 @@ def clock_time(value: Any) -> time:
     match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?", str(value).strip().lower())
     if match and (match[2] or match[4]):
         hour, minute, second = (int(part or 0) for part in match.groups()[:3])
-        if (1 <= hour <= 12 if match[4] else hour < 24) and minute < 60 and second < 60:
-            return time(hour % 12 + 12 * (match[4] == "p") if match[4] else hour, minute, second)
+        half = match[4]  # "a", "p" or None
+        is_valid = minute < 60 and second < 60
+        if half:
+            is_valid = is_valid and 1 <= hour <= 12
+            hour %= 12
+        if half == "p":
+            hour += 12
+        if is_valid and hour < 24:
+            return time(hour, minute, second)
     raise ValueError(f"{value!r} is not a time of day. Write it like 07:00 or 7am.")
 
 
@@ -79,15 +88,21 @@ def inside(path: str) -> str:
 def variables(value: Any) -> Any:
     """`env` is a mapping, or a list of `NAME` and `NAME=value`."""
     items = [value] if isinstance(value, str) else value
-    if isinstance(items, list) and all(isinstance(item, str) for item in items):
-        return {name: text if equals else None for name, equals, text in (item.partition("=") for item in items)}
-    return value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return value
+    mapping = {}
+    for item in items:
+        name, equals, text = item.partition("=")
+        mapping[name] = text if equals else None
+    return mapping
 
 
 def memory(value: Any) -> Any:
     """On, off, or the places to import from."""
     word = str(value).lower()
-    return word in YES if word in YES + NO else as_list(value)
+    if word in YES + NO:
+        return word in YES
+    return as_list(value)
 
 
 def log_name(path: str) -> str:

@@ -20,15 +20,10 @@ def is_timing(metric: str, unit: str = "") -> bool:
 
 def program_text(keys: Mapping[str, Any], prose: str) -> str:
     """The keys as front matter, quoted wherever YAML needs it, and under them the prose."""
-    lines = [
-        yaml.safe_dump(
-            {key: value},
-            default_flow_style=None if isinstance(value, list | dict) else False,
-            allow_unicode=True,
-            width=10**6,
-        )
-        for key, value in keys.items()
-    ]
+    lines = []
+    for key, value in keys.items():
+        flow_style = None if isinstance(value, list | dict) else False  # None puts a flat list on its key's line
+        lines.append(yaml.safe_dump({key: value}, default_flow_style=flow_style, allow_unicode=True, width=10**6))
     return f"---\n{''.join(lines)}---\n{prose}"
 
 
