@@ -17,7 +17,6 @@ SHORT = 7
 FIRST_CELL = re.compile(r"""^[ "']*(\d[.,]\d+E[-+]\d+|\w+)""", re.I | re.M)
 COMMIT = re.compile(rf"[0-9a-f]{{{SHORT}}}")
 NUMBER = re.compile(r"\d+([.,]\d+)?(e[-+]?\d+)?", re.I)
-HEADER = re.compile(r'^"?commit"?\t.*\bstatus\b.*', re.M)
 UNUSED_LOG = re.compile(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*")
 
 
@@ -54,15 +53,23 @@ class Results:
 
     def count(self, commits: Iterable[str]) -> Counter[str]:
         """How many rows name each of these commits."""
-        return Counter(restore_commits(self._first_cells(), commits))
+        return Counter(restore_commits(self._commit_cells(), commits))
 
-    def _first_cells(self) -> list[str]:
-        return FIRST_CELL.findall(decode(self._bytes()).replace("\r", "\n"))
+    def _commit_cells(self) -> list[str]:
+        text = decode(self._bytes()).replace("\r", "\n")
+        cells = FIRST_CELL.findall(text)
+        columns = _columns(text)
+        if columns and columns[0] != "commit":  # the user has moved the columns, perhaps of only some rows
+            place = columns.index("commit")
+            for line in text.split("\n"):
+                for cell in line.split("\t")[place : place + 1]:
+                    cells += FIRST_CELL.findall(cell)
+        return cells
 
     def check_header(self, metric: str) -> None:
         """Rows under another metric's header would be read as that metric for ever after."""
         header = re.search(r"^commit\t([^\t]+)\tmemory_gb\t", decode(self._bytes()), flags=re.M)
-        if header and header[1] != metric and any(map(COMMIT.fullmatch, self._first_cells())):
+        if header and header[1] != metric and any(map(COMMIT.fullmatch, self._commit_cells())):
             fix = "Move it away, or name another file with `results:` in program.md"
             raise SetupError(f"{self.path.name} logs {header[1]}, and this task's metric is {metric}. {fix}.")
 
@@ -122,23 +129,30 @@ class Results:
         return self.path.read_bytes() if self.path.exists() else b""
 
 
+def _columns(text: str) -> list[str]:
+    """As the log's header has them, which may be a fork's own. Empty if it has no header."""
+    for line in text.split("\n"):
+        names = [name.strip(' "') for name in line.split("\t")]
+        if "commit" in names and re.search(r"\bstatus\b", line):
+            return names
+    return []
+
+
 def _addition(text: str, experiment: Experiment, metric: str) -> str:
     """The row in the log's own columns and line ends, after whatever the log lacks."""
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r", "\n")
-    columns = ["commit", metric, "memory_gb", "status", "description"]
-    if header := HEADER.search(text):
-        columns = [name.strip(' "') for name in header[0].split("\t")]
+    columns = _columns(text) or ["commit", metric, "memory_gb", "status", "description"]
     lines = []
     if text and not text.endswith("\n"):
         lines.append("")
     if not text.strip():
         lines.append("\t".join(columns))
-    lines.append(_row(experiment, columns))
+    lines.append(_row(experiment, columns, metric))
     return line_end.join(lines) + line_end
 
 
-def _row(experiment: Experiment, columns: list[str]) -> str:
+def _row(experiment: Experiment, columns: list[str], metric: str) -> str:
     verdict = experiment.verdict
     assert verdict
     score = "nan" if experiment.score is None else wording.score(experiment.score)
@@ -151,4 +165,7 @@ def _row(experiment: Experiment, columns: list[str]) -> str:
         description = "'" + description
     cells = {name: f"{value:.15g}" for run in experiment.runs for name, value in run.metrics.items()}
     cells |= {"memory_gb": f"{memory:.1f}", "status": verdict.status, "description": description}
-    return "\t".join([row_commit(experiment), score, *(cells.get(name, "") for name in columns[2:])])
+    score_column = metric if metric in columns else columns[1]  # upstream's place, whatever a fork calls it
+    cells[score_column] = score
+    cells["commit"] = row_commit(experiment)
+    return "\t".join(cells.get(name, "") for name in columns)

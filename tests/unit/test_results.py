@@ -25,6 +25,8 @@ EXPERIMENT = SimpleNamespace(
     ("saved", "added"),
     [
         (b"", (HEADER + NEW).encode()),
+        (b"status\tloss\tcommit\n", b"keep\t1.000000\t1234abc\n"),
+        (b"commit\tscore\tstatus\n", b"1234abc\t1.000000\tkeep\n"),
         (OLD.encode(), NEW.encode()),
         (OLD.encode("utf-8-sig"), NEW.encode()),
         (OLD.encode("cp1252"), NEW.encode()),
