@@ -17,7 +17,7 @@ from autoresearch.record import untracked
 from autoresearch.record.checkout import check_checkout, working_tree
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.text import decode
+from autoresearch.text import decode_exactly, encode_like
 
 MOST_TRIES = 12
 
@@ -106,16 +106,18 @@ class OwnTask:
         task = self.settings.task
         path = workspace.root / PROGRAM
         keys = {key: self.keys[key] for key in Settings.model_fields if key in self.keys}
+        saved = b""
         if path.exists():
             notes = [f"Put the front matter above your text in {PROGRAM}."]
-            prose = decode(path.read_bytes())
+            saved = path.read_bytes()
+            prose = decode_exactly(saved)
         else:
             notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
             files = editable_names(workspace.git, workspace, task)
             numbers = self.first.output.numbers if self.first else {}
             prose = writer.own_prose(task, self._is_timing, files, numbers)
         partial = workspace.state / PROGRAM
-        partial.write_bytes(writer.program_text(keys, prose).encode())
+        partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
         partial.replace(path)
         notes += filter(None, [untracked.track(workspace, self.needed)])
         if "results" in keys:
