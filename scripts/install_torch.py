@@ -1,9 +1,11 @@
 """Install the build of torch that this machine can run, unless it is there. Start it from the top of the checkout."""
 
 import importlib.util
+import os
 import runpy
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from autoresearch.process import gpus
@@ -29,20 +31,31 @@ def install_for_cpu() -> None:
         pip(*torch, "--quiet")
 
 
+def install_for_card(card: gpus.Card, builds: list[str], installed: str | None) -> None:
+    """The torch that is there stays until another has arrived."""
+    for build in builds:
+        print(f"Installing torch's {build} build, of several GB, for {card}.", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            if not pip("download", "--no-deps", "--dest", folder, *gpus.pip_arguments(build)):
+                continue
+            if installed:  # as after installing on a login node, or in `docker build`
+                pip("uninstall", "--yes", "--quiet", "torch")
+            if not pip("install", *map(str, Path(folder).iterdir()), *gpus.pip_arguments(build)):
+                sys.exit("torch could not be installed. Check the disk and the network, and run this again.")
+            return
+    sys.exit(
+        "No build of torch for this card could be downloaded. Check the network, and that one exists for this Python: "
+        "if not, delete .venv and name an older one, as in `make run PYTHON=python3.12`, or update the driver. "
+        "To train the small CPU task instead, set AUTORESEARCH_DEVICE=cpu."
+    )
+
+
 def main() -> None:
-    cards = gpus.working_cards()
+    cards = [] if os.environ.get("AUTORESEARCH_DEVICE") == "cpu" else gpus.working_cards()
     builds = gpus.torch_builds(cards) if cards else []
     installed = installed_build()
     if builds and installed not in builds:
-        print(f"Installing torch's {builds[0]} build, of several GB, for {cards[0]}.", flush=True)
-        if installed:  # as after installing on a login node, or in `docker build`
-            pip("uninstall", "--yes", "--quiet", "torch")
-        if not pip("install", *gpus.pip_arguments(builds[0])):
-            sys.exit(
-                f"That build could not be installed. Check the network, and that it exists for this Python: "
-                f"if not, delete .venv and name an older one, as in `make run PYTHON=python3.12`, "
-                f"or update the driver. The card is {cards[0]}."
-            )
+        install_for_card(cards[0], builds, installed)
     elif not installed:
         install_for_cpu()
 

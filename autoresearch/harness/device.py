@@ -1,5 +1,6 @@
 """Choose the profile for this machine, and show before any download that the machine can train it."""
 
+import importlib.util
 import os
 import re
 import shlex
@@ -81,9 +82,8 @@ def check_compiler() -> None:
 def _cuda_problem() -> str | None:
     import torch
 
-    with warnings.catch_warnings(
-        record=True, action="always"
-    ) as heard:  # a warning is all that torch says of the cause
+    # A warning is all that torch says of the cause.
+    with warnings.catch_warnings(record=True, action="always") as heard:
         if torch.cuda.is_available():
             return None
     if not torch.version.cuda and not torch.version.hip:
@@ -137,9 +137,16 @@ def _unusable(problem: str) -> HarnessError:
     elif gpus.build_of(torch.version.cuda, torch.version.hip) in builds:
         fix = "This build suits it, so check CUDA_VISIBLE_DEVICES, and that no other process holds the card."
     else:
-        command = [sys.executable, "-m", "pip", "install", "--force-reinstall", *gpus.pip_arguments(builds[0])]
-        fix = f"`make run` installs the build that suits it, and so does:\n  {shlex.join(command)}"
+        fix = f"`make run` installs the build that suits it, and so does:\n  {_install_command(builds[0])}"
     return HarnessError(f"{what}. The card is {cards[0]}.\n{fix}\n{OR_THE_CPU}.")
+
+
+def _install_command(build: str) -> str:
+    if importlib.util.find_spec("pip") or not shutil.which("uv"):
+        installer = [sys.executable, "-m", "pip", "install", "--force-reinstall"]
+    else:  # uv's environments have no pip
+        installer = ["uv", "pip", "install", "--python", sys.executable, "--reinstall-package", "torch"]
+    return shlex.join([*installer, *gpus.pip_arguments(build)])
 
 
 def _first_line(error: object) -> str:
