@@ -2,6 +2,7 @@
 
 import os
 import platform
+import select
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
@@ -9,8 +10,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-REFUSAL_SECONDS = 0.3  # a refusal comes at once
+ANSWER_SECONDS = 5
 SWITCH_OFF = "If this machine sleeps when idle, switch that off for the night"
+UNDER_WSL = "Under WSL, Windows decides when the machine sleeps. Switch that off for the night, in its power settings."
 
 
 @contextmanager
@@ -18,22 +20,21 @@ def kept_awake(tell: Callable[[str], None]) -> Iterator[None]:
     """The helper ends with this process, however that ends."""
     command = _command()
     if "microsoft" in platform.release().lower():
-        tell(
-            "Under WSL, Windows decides when the machine sleeps. Switch that off for the night, in its power settings."
-        )
+        tell(UNDER_WSL)
         command = None
     if not command:
         yield
         return
-    helper = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
-    )
-    with helper:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True) as helper:
         try:
-            if refusal := _refusal(helper):
+            refusal = _refusal(helper) if command[0] == "systemd-inhibit" else None  # caffeinate needs no permission
+            if refusal:
                 tell(f"{command[0]} cannot keep the machine awake ({refusal}). {SWITCH_OFF}.")
+            elif _has_battery():
+                tell("The machine is kept awake; leave its lid open, and plug it in.")
             else:
-                tell(f"The machine is kept awake{'; leave its lid open, and plug it in' if _has_battery() else ''}.")
+                tell("The machine is kept awake.")
             yield
         finally:
             helper.terminate()
@@ -48,12 +49,15 @@ def _command() -> list[str] | None:
 
 
 def _refusal(helper: "subprocess.Popen[bytes]") -> str | None:
-    try:
-        status = helper.wait(REFUSAL_SECONDS)
-    except subprocess.TimeoutExpired:
+    """systemd-inhibit starts `cat` only once it holds the lock, so an echo proves that it does."""
+    assert helper.stdin and helper.stdout and helper.stderr
+    with suppress(BrokenPipeError):
+        helper.stdin.write(b"\n")
+    if not select.select([helper.stdout], [], [], ANSWER_SECONDS)[0]:
+        return "it does not answer"
+    if helper.stdout.read(1):
         return None
-    assert helper.stderr
-    return helper.stderr.readline().decode(errors="replace").strip() or f"exit status {status}"
+    return helper.stderr.readline().decode(errors="replace").strip() or f"exit status {helper.wait()}"
 
 
 def _has_battery() -> bool:
