@@ -13,8 +13,10 @@ from typing import Literal
 BUILDS_URL = "https://download.pytorch.org/whl"
 DEFAULT_BUILD = "cu13"  # what a plain `pip install torch` gives on Linux
 AMD_BUILD = "rocm7.2"
+ANSWER_SECONDS = 30
 # In order of preference: the oldest driver, and the lowest and highest compute capability, that each build supports.
 CUDA_BUILDS = {DEFAULT_BUILD: (580, 7.5, 99.0), "cu126": (525, 5.0, 9.0), "cu128": (570, 7.5, 12.0)}
+REMARK = re.compile(r"WARNING|Unable to|No devices")  # nvidia-smi prints these among its rows
 
 
 class DriverError(Exception):
@@ -84,7 +86,10 @@ def _nvidia_cards() -> list[Card]:
     cards = []
     try:
         rows = _query("name,memory.total,uuid,driver_version,compute_cap")
-    except DriverError:  # drivers before 510 refuse the last field
+    except DriverError as error:
+        if error.__cause__:  # it hung or did not start, and would again
+            raise
+        # Drivers before 510 refuse the last field.
         rows = _query("name,memory.total,uuid,driver_version")
     for row in rows:
         name, memory, uuid, driver, capability = [*row, "", "", "", ""][:5]
@@ -100,14 +105,15 @@ def _query(fields: str) -> list[list[str]]:
         if "No devices were found" in str(error):
             return []
         raise
-    return [line.split(", ") for line in listing.splitlines() if line.strip()]
+    return [line.split(", ") for line in listing.splitlines() if line.strip() and not REMARK.match(line)]
 
 
 def _amd_cards() -> list[Card]:
     if not shutil.which("rocm-smi"):
         return []
     try:
-        listing = json.loads(_output_of("rocm-smi", "--showproductname", "--json"))
+        output = _output_of("rocm-smi", "--showproductname", "--json")
+        listing, _ = json.JSONDecoder().raw_decode(output, output.index("{"))  # warnings may stand around it
     except (DriverError, ValueError):  # desktops install it for their system monitor, with or without a card
         return []
     cards = []
@@ -120,8 +126,10 @@ def _amd_cards() -> list[Card]:
 
 def _output_of(*command: str) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=30)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=ANSWER_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise DriverError(f"{command[0]} does not answer within {ANSWER_SECONDS} s") from error
+    except OSError as error:
         raise DriverError(f"{command[0]} fails: {error}") from error
     if done.returncode:
         said = " ".join((done.stdout + done.stderr).split())[:200].rstrip(".")
