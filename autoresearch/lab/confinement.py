@@ -7,7 +7,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.sandbox import FIRST_VERSION, Sandbox
-from autoresearch.record.workspace import Workspace
+from autoresearch.record.workspace import PROGRAM, Workspace
 
 
 def is_confined(workspace: Workspace, task: Task) -> bool:
@@ -44,12 +44,14 @@ def _why_not(workspace: Workspace, task: Task) -> str | None:
 
 @functools.cache
 def _obstacle(workspace: Workspace) -> str | None:
-    """In a folder beside the copies, since Landlock does not work on every file system."""
+    """Writes beside the copies and reads in the checkout, since Landlock does not work on every file system."""
     try:
         workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
         place = tempfile.TemporaryDirectory(dir=workspace.scratch.parent)
     except OSError:  # the check of the disk says why
         place = tempfile.TemporaryDirectory()
     with place as folder:
-        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths)
-        return sandbox.obstacle(Path(folder))
+        program = workspace.root / PROGRAM
+        files = [program] if program.is_file() else []
+        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths, readable=files)
+        return sandbox.obstacle(Path(folder), files)

@@ -62,7 +62,9 @@ def with_interpreter_quoted(command: str) -> str:
 
 def locate(patterns: list[str], root: Path) -> list[Path]:
     """Paths or globs from program.md, which may use `~` and variables, as absolute paths."""
-    variables = {**os.environ, CACHE_VARIABLE: str(cache_folder())}
+    # An empty variable counts as unset: `$DATA` would otherwise name the whole workspace.
+    variables = {name: value for name, value in os.environ.items() if value}
+    variables[CACHE_VARIABLE] = str(cache_folder())
     paths: list[Path] = []
     for pattern in patterns:
         if pattern.startswith("$") and _expand(pattern, variables).startswith("$"):

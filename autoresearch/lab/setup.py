@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.history.wording import printable
 from autoresearch.lab.confinement import confine_setting
 from autoresearch.lab.environment import find_venv, task_environment, with_interpreter_quoted
 from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
@@ -39,8 +40,8 @@ async def run_setup(
     command = setup_command(workspace, task)
     if not command:
         return ""
-    env = task_environment(task, workspace.root)
-    env |= {name: os.environ[name] for name in HUB_LOGIN if name in os.environ}
+    login = {name: os.environ[name] for name in HUB_LOGIN if name in os.environ}
+    env = login | task_environment(task, workspace.root)
     env[CONFINE_VARIABLE] = confine_setting(workspace, task)
     path = workspace.state / "setup.log"
     with Log(path) as log:
@@ -72,7 +73,7 @@ class SetupOutput:
 
     def read(self, line: str) -> None:
         self.log.add(line)
-        line = redact(line)
+        line = redact(printable(line))  # nested progress bars move the cursor
         if line.startswith(FINGERPRINT):
             self.fingerprint = line.removeprefix(FINGERPRINT).strip()
         elif line.startswith(NOTE):

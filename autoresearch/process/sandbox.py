@@ -34,7 +34,8 @@ os.chdir(sys.argv[1])
 os.makedirs("proof/inner")
 open("proof/inner/file", "w").close()
 os.rename("proof/inner/file", "proof/file")
-open("proof/file").close()
+for path in ["proof/file", *sys.argv[2:]]:
+    open(path).close()
 """
 
 
@@ -69,11 +70,11 @@ class Sandbox:
         finally:
             os.close(ruleset)
 
-    def obstacle(self, folder: Path) -> str | None:
-        """Why an honest program could not work in here, if so. `folder` is one that it may write."""
+    def obstacle(self, folder: Path, files: Sequence[Path] = ()) -> str | None:
+        """Why an honest program could not work in here, if so. It has to write in `folder`, and to read `files`."""
         if not landlock_version():
             return "this system has no Landlock"
-        command = [sys.executable, "-I", "-c", PROOF, str(folder)]
+        command = [sys.executable, "-I", "-c", PROOF, str(folder), *map(str, files)]
 
         def prove() -> "subprocess.CompletedProcess[str]":
             self.enter()
@@ -125,12 +126,15 @@ def _entries(folder: str, hidden: list[Path]) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             return [entry.path for entry in entries if not entry.is_symlink()]
-    except (
-        OSError
-    ):  # on shared clusters a folder can often be entered but not listed, so take what is known to be in it
-        search_paths = ":".join(os.environ.get(name, "") for name in ("HOME", "PATH", "LD_LIBRARY_PATH"))
-        known = [*hidden, *(Path(os.path.realpath(text)) for text in search_paths.split(":") if text)]
+    except OSError:  # on shared clusters a folder can often be entered but not listed
+        known = [*hidden, *_paths_in_variables()]
         return [str(step) for path in known for step in [path, *path.parents] if str(step.parent) == folder]
+
+
+def _paths_in_variables() -> list[Path]:
+    """Such as HOME, PATH, CUDA_HOME, or a task's DATA_DIR."""
+    texts = ":".join(os.environ.values()).split(":")
+    return [Path(os.path.realpath(text)) for text in texts if text.startswith("/")]
 
 
 def _grant(ruleset: int, path: Path | str, rights: int) -> None:
