@@ -18,7 +18,7 @@ def pytest_configure():
 @pytest.fixture
 def space(tmp_path):
     """An empty folder for a workspace, with a HOME and a cache of its own."""
-    space = Space(tmp_path)
+    space = Space(tmp_path, starts_warm=True)
     yield space
     space.end_runners()
 

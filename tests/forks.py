@@ -1,7 +1,6 @@
 """The real CLI in a fork of this process. It starts at once, and a test can change what it sees of the machine."""
 
 import gc
-import importlib
 import os
 import signal
 import sys
@@ -10,15 +9,13 @@ import traceback
 import warnings
 from contextlib import contextmanager
 
+import zygote
 from spaces import wait_until
 
 from autoresearch import cli
 from autoresearch.process import secrets, tree
 
-for module in ("commands.run", "cli.view", "report.sources", "report.terminal"):
-    importlib.import_module(f"autoresearch.{module}")
-for module in ("git", "filelock"):
-    importlib.import_module(module)
+zygote.preload()
 
 
 class Fork:

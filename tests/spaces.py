@@ -57,8 +57,11 @@ WORDS = {
 
 
 class Space:
-    def __init__(self, base):
+    """A workspace. With `starts_warm`, `start` skips the imports, which a benchmark must not."""
+
+    def __init__(self, base, starts_warm=False):
         self.base = base
+        self.starts_warm = starts_warm
         self.root = base / "my project"  # every test has a space in its path
         self.home = base / "home"
         self.runners = []
@@ -140,11 +143,15 @@ class Space:
         return self.cli("run", *self.agent(*plan), "--max-experiments", limit, *flags, **options)
 
     def start(self, *arguments):
-        with (self.base / "runner.log").open("w") as log:
-            command = [*CLI, *map(str, arguments)]
-            runner = subprocess.Popen(
-                command, cwd=self.root, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+        log = self.base / "runner.log"
+        log.write_text("")
+        words = [*map(str, arguments)]
+        if self.starts_warm and zygote.can_serve(self.env):
+            runner = zygote.Command(words, self.root, self.env, log, log)
+        else:
+            with log.open("a") as file:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+                runner = subprocess.Popen([*CLI, *words], cwd=self.root, env=self.env, **streams)
         self.runners.append(runner)
         return runner
 
