@@ -1,7 +1,6 @@
 """Failures, cost, secrets and prompts, through the API agent and scripted commands."""
 
 import itertools
-import random
 import time
 
 import pytest
@@ -70,17 +69,16 @@ def test_a_limit_moves_to_the_next_agent_and_comes_back(toy, mock, monkeypatch):
     ]
 
 
-def test_200_experiments_when_one_call_in_five_fails(toy, mock):
+def test_no_experiment_is_lost_when_one_call_in_five_fails(toy, mock):
     use_api(toy, mock)
     toy.configure(overlap=True, run="echo loss: 1")
-    chance, ideas = random.Random(0), endless_ideas()
-    mock.script = lambda request: (
-        Fault(chance.choice(["500", "503", "cut"])) if chance.random() < 0.2 else ideas(request)
-    )
-    toy.cli("run", "--max-experiments", 200)
+    answers = itertools.cycle([answer for fault in ("500", "503", "cut") for answer in (None, None, fault, None, None)])
+    ideas = endless_ideas()
+    mock.script = lambda request: Fault(fault) if (fault := next(answers)) else ideas(request)
+    toy.cli("run", "--max-experiments", 20)
 
-    assert len(toy.rows()) == len(set(toy.column("commit"))) == 201
-    assert len(toy.failures()) > 30
+    assert len(toy.rows()) == len(set(toy.column("commit"))) == 21
+    assert len(toy.failures()) == 5
 
 
 def test_the_cost_cap_holds_across_a_resume(toy, mock):

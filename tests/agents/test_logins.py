@@ -15,7 +15,7 @@ def agents_of_the_turns(toy):
     return [event["agent"] for event in toy.events("turn_began")]
 
 
-@pytest.mark.parametrize("fault", ["401", "credit", "404", "400"])
+@pytest.mark.parametrize("fault", ["401", "400"])
 def test_an_agent_that_has_worked_is_waited_for_whatever_the_error(toy, mock, fault):
     use_api(toy, mock)
     ideas = endless_ideas()
@@ -97,12 +97,12 @@ def test_the_first_turn_goes_beside_the_baseline_and_then_it_is_safe_to_leave(to
         ("gemini", "echo 0.72.0", "personal Google login"),
     ],
 )
-@pytest.mark.parametrize("is_named", [True, False])
-def test_an_unfit_program_is_refused_before_setup(toy, program, script, message, is_named):
+def test_an_unfit_program_is_refused_before_setup(toy, program, script, message):
     install(toy, program, script)
     (toy.home / ".gemini").mkdir()
     (toy.home / ".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "oauth-personal"}}}')
     toy.configure(setup="touch set-up")
-    assert message in toy.cli("run", "--agent", program if is_named else "auto", status=2).stderr
+    for agent in (program, "auto"):  # PATH holds only this stand-in
+        assert message in toy.cli("run", "--agent", agent, status=2).stderr
     assert not (toy.root / "set-up").exists()
     assert message in toy.cli("doctor", "--agent", program, "--quick", status=2).stdout

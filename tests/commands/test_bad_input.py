@@ -56,7 +56,7 @@ def test_bad_flags(toy, flags, message):
     assert message in refused(toy, *flags)
 
 
-def test_a_baseline_that_crashes_can_be_mended_and_run_again(toy):
+def test_a_baseline_that_crashes_can_be_fixed_and_run_again(toy):
     toy.edit("params.py", "A = 5.0", "A = 1/0")
     message = refused(toy, "--tag", "t")
     assert "The baseline could not be scored: ZeroDivisionError" in message

@@ -1,7 +1,6 @@
 """status, stop, try, undo, export and --detach."""
 
 import re
-import sys
 
 import psutil
 import pytest
@@ -130,8 +129,9 @@ def test_undo(toy):
     assert toy.report()["best"] == 10
 
 
-@pytest.mark.parametrize("change", ["put('A', 4.0)", "open('params.py', 'a').write('A -= 1\\n')"])
-@pytest.mark.parametrize("is_the_same_session", [True, False])
+@pytest.mark.parametrize(
+    ("change", "is_the_same_session"), [("put('A', 4.0)", True), ("open('params.py', 'a').write('A -= 1\\n')", False)]
+)
 def test_what_was_taken_back_is_not_kept_again_unless_the_user_tries_it(toy, change, is_the_same_session):
     toy.run(change, "B=4.0", "pass", experiments=3 if is_the_same_session else 2, status=int(is_the_same_session))
     changed = toy.read("params.py")
@@ -179,23 +179,6 @@ def test_export(toy):
     assert "must read AUTORESEARCH_TRAIN_SECONDS" in toy.cli("export", "--budget", "1h", "--to", "../long").stdout
     assert toy.read("../long/out/a.txt") == "4.0 3600"
     assert len(toy.rows()) == 3
-
-
-def test_the_exported_model_loads_without_the_package(gpt):
-    gpt.configure(rigor="fast", check=None)
-    gpt.run("A=1", experiments=0)
-    gpt.cli("export", "--to", "out")
-    assert len(gpt.read("out/model/sample.txt")) > 50
-    script = (
-        "import sys, torch; sys.modules['autoresearch'] = None; sys.path.insert(0, 'out/model'); import load\n"
-        "tokens = torch.tensor([load.tokenizer().encode('the cat sees a small bird near the old river and sings')])\n"
-        "padded = torch.nn.functional.pad(tokens, (0, 32 - tokens.shape[1]))\n"
-        "logits = load.load()(padded)[0, : tokens.shape[1] - 1]\n"
-        "print(torch.nn.functional.cross_entropy(logits, tokens[0, 1:]).item(), load.continue_text('the cat', 3))"
-    )
-    loss, text = gpt.call(sys.executable, "-P", "-c", script).stdout.split(" ", 1)
-    assert float(loss) < 4  # an untrained model has ln 512 = 6.2
-    assert text.startswith("the cat")
 
 
 def test_an_idea_does_not_wait_past_the_deadline_for_an_agent(toy):

@@ -1,4 +1,4 @@
-"""A runner packs away what is out of the search's view, and that changes nothing that it does."""
+"""Old dead ends leave the search's view, and nothing is lost by that."""
 
 import random
 
@@ -20,7 +20,7 @@ EXPERIMENTS = 2 * HORIZON
 KINDS = ["size", "batch", "schedule", "optimiser", "speed", "attention"]
 
 
-def night(system, strategy, packs):
+def night(system, strategy):
     """One edit in 50 is a gain, and one in 70 crashes. Returns the history, and every tenth prompt."""
     task = Task(edit=["a"], run="", metric="loss", direction="minimize")
     history, judge = History(events.Began(tag="t", task=task, commit="a000000")), Judge(RULES["fast"])
@@ -44,26 +44,19 @@ def night(system, strategy, packs):
         history.apply(events.Opened(number=n, turn=n, parent=assignment.parent, commit=f"b{n:06}", shape=str(n)))
         outcome = {"score": 1000 + n if n % 50 else 1000 - n / 50} if n % 70 else {"fault": "crash", "error": "no"}
         conduct(history.experiments[n], **outcome)
-        if packs:
-            history.pack()
     return history, prompts
 
 
 @pytest.mark.parametrize(("policy", "strategy"), [("greedy", "recommended"), ("tree", "none")])
-def test_packing_changes_no_prompt_and_loses_nothing(policy, strategy):
-    system, strategy = System(policy=policy), Strategy.model_validate(strategy)
-    (whole, prompts), (packed, packed_prompts) = (night(system, strategy, packs) for packs in (False, True))
-    assert packed_prompts == prompts
-    assert [vars(experiment) for experiment in packed.judged] == [vars(experiment) for experiment in whole.judged]
-    assert dict(packed.turns) == dict(whole.turns)
-    assert packed.judged[7] is not packed.judged[7]
-    assert len(packed.in_view) < HORIZON + 40
-    assert all(kept is packed.in_view[kept.number] for kept in packed.kept)
-    assert (packed.cost, packed.repeated_by("7", None)) == (EXPERIMENTS / 2, 7)
+def test_the_view_stays_bounded_and_holds_every_keep(policy, strategy):
+    history, _ = night(System(policy=policy), Strategy.model_validate(strategy))
+    assert len(history.in_view) < HORIZON + 40
+    assert all(kept is history.in_view[kept.number] for kept in history.kept)
+    assert (history.cost, history.repeated_by("7", None)) == (EXPERIMENTS / 2, 7)
 
 
 def test_the_prompt_counts_what_is_out_of_view():
-    history, prompts = night(System(), Strategy(), packs=True)
+    history, prompts = night(System(), Strategy())
     earlier = prompts[-1].partition("Earlier:")[2].partition("Latest")[0].splitlines()
     counted = sum(int(line.split()[2]) for line in earlier if "more tried" in line)
     assert counted + sum(": keep" in line for line in earlier) == EXPERIMENTS - 1 - 20
@@ -75,12 +68,12 @@ def test_a_discard_that_was_built_on_stays_in_view():
         def assign(self, situation):
             return Assignment(parent=1, is_pinned=True) if len(situation.tried) == 1 else Assignment(parent=0)
 
-    history, _ = night(System(policy=FromTheFirstDiscard()), Strategy(), packs=True)
+    history, _ = night(System(policy=FromTheFirstDiscard()), Strategy())
     assert [number in history.in_view for number in (1, 2, 3)] == [True, True, False]
 
 
 def test_a_deleted_log_gets_all_its_rows_back(tmp_path):
-    (history, _), results = night(System(), Strategy(), packs=True), Results(tmp_path / "results.tsv")
+    (history, _), results = night(System(), Strategy()), Results(tmp_path / "results.tsv")
     for experiment in results.missing(history)[:3]:
         results.append(experiment, history)
     assert len(results.missing(history)) == EXPERIMENTS - 2

@@ -27,14 +27,10 @@ def test_a_deterministic_task_costs_one_run_for_each_discard_and_two_for_a_keep(
     assert any("seed was not varied" in warning for warning in toy.report()["warnings"])
 
 
-def test_strict_on_pure_noise_keeps_at_most_one_in_twelve_and_always_a_real_gain(toy):
+def test_strict_discards_noise_and_keeps_a_real_gain(toy):
     noisy(toy, "strict")
-    for session in range(4):
-        toy.write("params.py", f"A = 5.0\nB = 5.0\nNOISE = 0.01\nSLEEP = 0\n# session {session}\n")
-        toy.run(*[NEUTRAL] * 12, "A=4.8")
-        *ideas, real = toy.column("status")[-13:]
-        assert ideas.count("keep") <= 1
-        assert real == "keep"
+    toy.run(*[NEUTRAL] * 3, "A=4.8")
+    assert toy.column("status") == ["keep", "discard", "discard", "discard", "keep"]
 
 
 def test_min_gain_and_reruns(toy):

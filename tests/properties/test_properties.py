@@ -348,9 +348,15 @@ def test_any_program_is_read_or_refused(folder, keys):
         assert "\\u0000" not in stored  # no command, path or variable can hold one
 
 
+def test_front_matter_that_is_nested_too_deep_is_refused(tmp_path):
+    (tmp_path / "program.md").write_text("---\nenv: " + "[" * 2000 + "\n---\n")
+    with pytest.raises(SetupError, match="not valid YAML"):
+        load(tmp_path / "program.md")
+
+
 @examples
 @given(
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from(["\n", "\r\n", "\r", " \n", "\t\r\n"]),
     st.sampled_from(["", "\n", " \n\n", "\r\n"]),
     st.sampled_from(["5m", "5 min", "5 Minutes", "300", "300s", "'5m'", "4m 60s"]),

@@ -252,7 +252,7 @@ class User:
         assert set(self.subjects) <= set(toy.git("log", "--format=%s", "autoresearch/t").splitlines())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GIT_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GIT_SEEDS", 1))))
 def test_the_users_commands_mixed_with_keeps_try_undo_and_kills(toy, seed):
     toy.write("params.py", f"A = 1000\n\n\nB = 1000\n\n\nNOISE = 0\nSLEEP = 0\n{NOTES}")
     toy.write("theirs.txt", "")

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 from spaces import PROJECT, Space, in_a_terminal, toy_space
 
 from autoresearch.report import plot
@@ -118,6 +117,8 @@ def test_text_stays_text(night):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium` on PATH")
 def test_the_page_in_a_browser(night):
+    from playwright.sync_api import sync_playwright
+
     night.cli("report", "--html", "report.html")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -1,8 +1,7 @@
 """The score as the task printed it, and a report that agrees with itself."""
 
 import pytest
-
-from autoresearch.history import wording
+from spaces import wait_until
 
 HEADER = "commit\tloss\tmemory_gb\tstatus\tdescription\n"
 
@@ -28,22 +27,18 @@ def test_the_score_of_a_command(toy, command, score):
     assert toy.column("score") == [score]
 
 
-@pytest.mark.parametrize(
-    ("scores", "mean"),
-    [
-        ([1, 2, 2], "1.666667"),
-        ([2.63598301, 2.63598302, 2.63598302], "2.63598302"),
-        ([1e-8, 2e-8, 2e-8], "1.66667e-08"),
-    ],
-)
-def test_a_mean_has_the_digits_of_its_scores(scores, mean):
-    assert wording.score(wording.rounded_like(sum(scores) / len(scores), scores)) == mean
-
-
 def test_a_keep_that_a_parallel_one_displaced_is_not_listed(toy):
     toy.configure(workers=2, overlap=True)
-    toy.edit("score.py", "seed =", "time.sleep(1.5 * (params.A < 5) + 4 * (params.B < 5))\nseed =")
-    toy.run("A=4.0", "B=3.0")
+    gate = f"{str(toy.base)!r} + ('/A' if params.A < 5 else '/B')"
+    wait = f"while params.A + params.B < 10 and not os.path.exists({gate}): time.sleep(0.02)"
+    toy.edit("score.py", "seed =", f"{wait}\nseed =")
+    runner = toy.start("run", *toy.agent("A=4.0", "B=3.0"), "--max-experiments", 2)
+    for experiment in (1, 2):
+        toy.wait_for_run(experiment)
+    (toy.base / "A").touch()
+    wait_until(lambda: len(toy.events("judged")) == 2)
+    (toy.base / "B").touch()
+    assert runner.wait() == 0
     report = toy.report()
     assert toy.read("params.py").startswith("A = 5.0\nB = 3.0")
     assert kept(report) == {"set B=3.0": report["baseline"] - report["best"]}

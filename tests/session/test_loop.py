@@ -3,7 +3,7 @@
 import json
 import time
 
-import pytest
+from spaces import PARAMS
 
 
 def test_keeps_gains_reverts_losses_and_logs_crashes(toy):
@@ -95,21 +95,21 @@ def test_an_agents_text_stays_text(toy):
     assert toy.report()["changes"][0]["description"].startswith("=cmd()")
 
 
-@pytest.mark.parametrize(
-    ("code", "reason"),
-    [
-        ("print('loss: 1'); raise SystemExit(3)", "exit status 3"),
-        ("print('loss: nan'); raise SystemExit", "loss is nan, not a finite number"),
-        ("print('loss: 5s'); raise SystemExit", "print one unit"),
-        ("print('accuracy: 1'); raise SystemExit", "never printed"),
-        ("import os; os.kill(os.getpid(), 9)", "SIGKILL"),
-        ("open('score.py', 'a').write('#')", "changed frozen files: score.py"),
-    ],
-)
-def test_what_counts_as_a_crash(toy, code, reason):
-    toy.run(f"open('params.py', 'a').write({code!r})")
-    assert toy.column("status") == ["keep", "crash"]
-    assert reason in toy.reasons()[1]
+CRASHES = {
+    "print('loss: 1'); raise SystemExit(3)": "exit status 3",
+    "print('loss: nan'); raise SystemExit": "loss is nan, not a finite number",
+    "print('loss: 5s'); raise SystemExit": "print one unit",
+    "print('accuracy: 1'); raise SystemExit": "never printed",
+    "import os; os.kill(os.getpid(), 9)": "SIGKILL",
+    "open('score.py', 'a').write('#')": "changed frozen files: score.py",
+}
+
+
+def test_what_counts_as_a_crash(toy):
+    toy.run(*(f"open('params.py', 'w').write({PARAMS + code!r})" for code in CRASHES))
+    assert toy.column("status") == ["keep"] + ["crash"] * len(CRASHES)
+    for expected, reason in zip(CRASHES.values(), toy.reasons()[1:], strict=True):
+        assert expected in reason
 
 
 def test_a_timeout_ends_the_whole_tree(toy):
@@ -163,7 +163,7 @@ def test_a_workspace_in_a_subfolder(toy):
 
 
 def test_time_limits(toy):
-    endless = toy.agent("put('A', 5 + turn)")
+    endless = toy.agent("time.sleep(0.5); put('A', 5 + turn)")
     assert "time limit of 2s" in toy.cli("run", *endless, "--for", "2s").stdout
     toy.configure(until=time.strftime("%H:%M:%S", time.gmtime(time.time() + 8)))
     assert "reached the deadline" in toy.cli("run", *endless).stdout

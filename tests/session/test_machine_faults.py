@@ -18,15 +18,10 @@ from spaces import wait_until
 
 from autoresearch.agents.pool import AgentState
 from autoresearch.record import git
-from autoresearch.session import preflight, slot
 
 SCORES = ["10.000000", "9.000000", "8.000000"]
 GPU_LOST = "RuntimeError: No CUDA GPUs are available"
 GPU_TAKEN = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB"
-
-
-def without_pauses():
-    slot.PAUSES = (0,) * len(slot.PAUSES)
 
 
 def break_the_gpu(toy, error, calls):
@@ -47,7 +42,7 @@ if left and (params.A == 4 or left < {calls}):
 @pytest.mark.parametrize(("error", "calls"), [(GPU_TAKEN, 1), (GPU_LOST, 3)])
 def test_a_gpu_that_comes_back_costs_no_idea(toy, error, calls):
     break_the_gpu(toy, error, calls)
-    text = start(toy, "A=4.0", prepare=without_pauses).finish()
+    text = start(toy, "A=4.0").finish()
     assert toy.column("score") == SCORES[:2]
     assert error in text
 
@@ -56,7 +51,7 @@ def test_a_gpu_that_comes_back_costs_no_idea(toy, error, calls):
 def test_a_gpu_that_stays_lost_stops_the_session_with_its_cause(toy, gate):
     left = break_the_gpu(toy, GPU_LOST, 99)
     toy.configure(**{gate: "$AUTORESEARCH_PYTHON -S score.py"} if gate else {})
-    last_line = start(toy, "A=4.0", prepare=without_pauses).finish(1).splitlines()[-1]
+    last_line = start(toy, "A=4.0").finish(1).splitlines()[-1]
     assert "The machine has failed" in last_line
     assert GPU_LOST in last_line
     assert toy.column("score") == SCORES[:1]
@@ -146,8 +141,8 @@ def test_a_full_disk_stops_the_session_with_its_cause(toy, small_disk, holds):
         for kind in ("user", "mnt"):
             assert libc.setns(os.open(f"/proc/{keeper}/ns/{kind}", os.O_RDONLY), 0) == 0
         os.chdir(inside / "project" if holds == "workspace" else toy.root)
-        preflight.LEAST_FREE_BYTES = 0
-        without_pauses()
+        usage = shutil.disk_usage
+        shutil.disk_usage = lambda path: usage(path)._replace(free=2**40)  # or the session would not begin
 
     with hold(toy, 4.0) as held:
         if holds == "workspace":

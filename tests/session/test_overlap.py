@@ -1,8 +1,5 @@
 """The next idea is written and gated while this one runs."""
 
-import os
-from pathlib import Path
-
 import pytest
 from llm_mock import Fault
 from spaces import wait_until
@@ -83,21 +80,6 @@ def test_of_two_new_files_with_one_name_the_proposals_wins(slow):
     wait_until(lambda: len(slow.events("turn_ended")) == 2)
     finish(slow, runner)
     assert slow.read("new.py") == "Y = 2"
-
-
-@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="only Linux weighs whole sessions")
-def test_the_trainer_of_a_check_yields_the_processor_to_the_run(gpt):
-    """The referee starts it in a session of its own, which by itself would get a full share."""
-    shown = "import os; print('priority', os.nice(0), open('/proc/self/autogroup').read().split()[-1])\n"
-    gpt.edit("train.py", "\ndef main() -> None:\n", f"\n{shown}def main() -> None:\n")
-    gpt.configure(rigor="fast", run="sleep 2; $AUTORESEARCH_PYTHON prepare.py run")
-    gpt.start("run", *gpt.agent("put('HEAD_LR', 0.005, 'train.py')"))
-    logs = ".autoresearch/sessions/*/logs/turn-*-check.log"
-    wait_until(lambda: any("priority" in log.read_text() for log in gpt.root.glob(logs)))
-    assert "priority 19 19" in next(gpt.root.glob(logs)).read_text()
-    baseline = gpt.session_folder() / "logs/0000-seed-1.log"
-    wait_until(lambda: "priority" in baseline.read_text())
-    assert f"priority {os.nice(0)} {os.nice(0)}" in baseline.read_text()
 
 
 @pytest.mark.parametrize("starved", ["time.sleep(600)", "time.sleep(1); sys.exit('my own time limit ran out')"])

@@ -17,8 +17,10 @@ def hold_run(toy, held):
     return gate
 
 
-@pytest.mark.parametrize("overlap", [False, True])
-@pytest.mark.parametrize(("cause", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGHUP, 129)])
+@pytest.mark.parametrize(
+    ("cause", "status", "overlap"),
+    [(signal.SIGKILL, -9, False), (signal.SIGKILL, -9, True), (signal.SIGINT, 130, True), (signal.SIGHUP, 129, False)],
+)
 def test_resume_loses_nothing(toy, cause, status, overlap):
     toy.configure(overlap=overlap)
     gate = hold_run(toy, 3.0)

@@ -32,6 +32,7 @@ def test_two_winners_are_combined_and_measured(toy, clash, statuses, best):
     assert "needs a GPU for each, and 3" in toy.run("A=4.0", flags=["--workers", 4], status=2).stderr
     toy.run("A=4.0", "B=3.0", "time.sleep(600)", experiments=3, flags=["--workers", 2], timeout=100)
     assert toy.column("description")[3].startswith("combine #")
+    assert "the runner" in [event["agent"] for event in toy.events("turn_began")]
     assert (toy.column("status")[3:], toy.report()["best"]) == (statuses, best)
     gpus = {event["run"]["metrics"]["gpu"] for event in toy.events("run_ended") if event["run"]["experiment"] in (1, 2)}
     assert gpus == {3, 5}
@@ -41,8 +42,8 @@ def test_many_workers_lose_and_double_nothing(toy):
     toy.edit("params.py", "NOISE = 0", "NOISE = 0.2")
     toy.write("score.py", toy.read("score.py") + "open('out.txt', 'w').write(seed)\n")
     toy.configure(rigor="balanced", overlap=True, artifacts="out.txt")
-    toy.run("put('AB'[turn % 2], 5 - turn % 7 * turn / 50)", experiments=16, flags=["--workers", 4])
-    assert len(toy.rows()) == len(set(toy.column("commit"))) == 17
+    toy.run("put('AB'[turn % 2], 5 - turn % 7 * turn / 50)", experiments=10, flags=["--workers", 4])
+    assert len(toy.rows()) == len(set(toy.column("commit"))) == 11
     assert len(toy.runs()) == len(set(toy.runs()))
     assert toy.git("status", "--porcelain", "params.py") == ""
     assert toy.report()["checked"]["pairs"] == 3

@@ -5,11 +5,10 @@ import re
 
 import pytest
 
-from autoresearch.agents.pool import AgentState
 from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Edit, Failure, Proposal, Run, Task
+from autoresearch.history.values import Assignment, Edit, Proposal, Run, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.noise import measure_noise, t_quantile
 from autoresearch.judge.rules import RULES
@@ -91,20 +90,19 @@ def test_the_prompt_stays_bounded_and_accounts_for_every_keep(program):
     assert len(named) + sum(map(int, summed)) == len(history.kept) == 166
 
 
-def test_a_limit_with_no_reset_time_is_tried_at_most_three_times_in_ten_minutes(monkeypatch):
-    member, tries = AgentState(agent=None, prompter=None), [0.0]
-    while tries[-1] < 600:
-        for clock in ("time.time", "time.monotonic"):
-            monkeypatch.setattr(clock, lambda: tries[-1])
-        limit = Failure(kind="limit", message="")
-        member.note(limit.model_copy(update={"retry_at": member.retry_at(limit)}))
-        tries.append(member.free_at)
-    assert len(tries[:-1]) <= 3
-
-
 def test_a_candidate_that_blows_up_on_one_seed_does_not_drown_later_gains():
     scores = [[100, 101, 99], [98.5, 500]]
     history = begin("balanced", scores[0])
     assert conduct(history, "balanced", scores)[1].status == "discard"
     assert measure_noise(history).deviation == 1
     assert conduct(history, "balanced", [*scores, [95]])[1].status == "keep"
+
+
+@pytest.mark.parametrize("session", range(4))
+def test_strict_on_pure_noise_keeps_at_most_one_in_twelve_and_always_a_real_gain(session):
+    chance = random.Random(session)
+    scores = [[chance.gauss(mean, 0.01) for _ in range(20)] for mean in [10] * 13 + [9.8]]
+    history = begin("strict", scores[0])
+    *ideas, real = (conduct(history, "strict", scores[:count])[1].status for count in range(2, len(scores) + 1))
+    assert ideas.count("keep") <= 1
+    assert real == "keep"

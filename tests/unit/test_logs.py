@@ -48,7 +48,7 @@ SAVED = {
     "fenced": ("```\n" + LOG.replace("keep", "Keep.").replace("größer", '"größer\n"') + "```\n", "utf-8"),
     "windows": (LOG.replace("\n", "\r\n"), "utf-16"),
     "old mac": (LOG.replace("\n", "\r"), "utf-8"),
-    "german excel": ("sep=;\n" + LOG.replace("\t", ";").replace(".", ","), "cp1252"),
+    "german excel": ("sep=;\n" + LOG.replace("\t", ";").replace(".", ","), "utf-8-sig"),
     "unquoted commas": (LOG.replace("\t", ","), "utf-8"),
     "appended after a save": ((HEADER + ROWS[0]).replace("\t", ",") + "".join(ROWS[1:]), "utf-8"),
     "title, blanks, header": (
@@ -87,6 +87,12 @@ def test_it_reads_like_a_clean_one(read, name):
     ]
     assert "wider, deeper" in [trial.description for trial in summary.trials]
     assert not summary.warnings
+
+
+def test_a_log_in_a_code_page_gives_the_same_figures(read):
+    summary = read(SAVED["german excel"][0], "cp1252")
+    assert figures(summary) == figures(read(LOG))
+    assert [round(change.gain, 6) for change in summary.changes] == [0.01, 0.001]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,6 @@ def with_lines(*lines):
     [
         (CLEAN, "utf-8-sig"),
         (CLEAN, "utf-16"),
-        (CLEAN, "cp1252"),
         (CLEAN.replace("\n", "\r\n"), "utf-8"),
         (CLEAN.replace("\n", " \t\n"), "utf-8"),
         (CLEAN.replace(": ", ":\t"), "utf-8"),
@@ -43,6 +42,12 @@ def with_lines(*lines):
 def test_it_reads_like_a_clean_one(read, text, encoding):
     assert read(text, encoding) == read(CLEAN)
     assert (read(CLEAN).settings.timeout, read(CLEAN).prose) == (300, "# Größe")
+
+
+def test_bytes_that_are_not_utf_8_spoil_only_themselves(read):
+    program = read(CLEAN, "cp1252")
+    assert program.settings == read(CLEAN).settings
+    assert program.prose == "# Gr\ufffd\ufffde"
 
 
 def test_values_are_not_guessed_at(read):
@@ -68,7 +73,6 @@ def test_values_are_not_guessed_at(read):
         ("check: a: b", "line 7: not valid YAML"),
         ("env: {API_KEY: sk-0123456789abcdefgh}", "looks like a secret"),
         ("env: &a [*a]", "nested"),
-        ("env: " + "[" * 2000, "not valid YAML"),
         (r'check: "\U99999999"', "not valid YAML"),
         (r'env: {A: "\0"}', "line 7: an escape in this value stands for no character"),
         (r'env: {A: "\ud800"}', "line 7: an escape in this value stands for no character"),
