@@ -124,9 +124,11 @@ def write_late(kind):
     append, held = Journal.append, []
 
     def late(journal, event):
+        held.append(event)
+        if event.type == kind or (event.type == "turn_began" and len(held) > 1):  # a turn may start before the row
+            return
         while held:
-            append(journal, held.pop())
-        held.append(event) if event.type == kind else append(journal, event)
+            append(journal, held.pop(0))
 
     Journal.append = late
 

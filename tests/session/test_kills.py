@@ -28,7 +28,7 @@ def test_an_edit_that_a_gate_refused_is_not_run_after_a_kill(space):
 @pytest.mark.parametrize(
     ("event", "step", "complaint"),
     [
-        ("judged", "judged keep: row 1", "a row is ahead of the journal"),
+        ("judged", ": row 1", "a row is ahead of the journal"),
         ("turn_began", "before turn_ended", "a turn is ahead of the journal"),
     ],
 )

@@ -1,5 +1,6 @@
 """A fault of the machine is retried, or stops the session with its cause. No idea is blamed for it."""
 
+import asyncio
 import ctypes
 import fcntl
 import os
@@ -24,6 +25,11 @@ GPU_LOST = "RuntimeError: No CUDA GPUs are available"
 GPU_TAKEN = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB"
 
 
+def with_short_pauses():
+    sleep = asyncio.sleep
+    asyncio.sleep = lambda seconds: sleep(min(seconds, 0.1))
+
+
 def break_the_gpu(toy, error, calls):
     """From the first run of A=4.0 on, so many commands fail. The returned file holds how many are left."""
     left = toy.base / "gpu" / "failures"
@@ -42,7 +48,7 @@ if left and (params.A == 4 or left < {calls}):
 @pytest.mark.parametrize(("error", "calls"), [(GPU_TAKEN, 1), (GPU_LOST, 3)])
 def test_a_gpu_that_comes_back_costs_no_idea(toy, error, calls):
     break_the_gpu(toy, error, calls)
-    text = start(toy, "A=4.0").finish()
+    text = start(toy, "A=4.0", prepare=with_short_pauses).finish()
     assert toy.column("score") == SCORES[:2]
     assert error in text
 
@@ -51,7 +57,7 @@ def test_a_gpu_that_comes_back_costs_no_idea(toy, error, calls):
 def test_a_gpu_that_stays_lost_stops_the_session_with_its_cause(toy, gate):
     left = break_the_gpu(toy, GPU_LOST, 99)
     toy.configure(**{gate: "$AUTORESEARCH_PYTHON -S score.py"} if gate else {})
-    last_line = start(toy, "A=4.0").finish(1).splitlines()[-1]
+    last_line = start(toy, "A=4.0", prepare=with_short_pauses).finish(1).splitlines()[-1]
     assert "The machine has failed" in last_line
     assert GPU_LOST in last_line
     assert toy.column("score") == SCORES[:1]
