@@ -9,6 +9,7 @@ from typing import Any
 from autoresearch.agents.agent import TurnInput
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
+from autoresearch.text import decode
 
 LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 
@@ -42,7 +43,7 @@ class Claude(CliAgent):
     def _login_settings(self) -> dict[str, Any]:
         """--restricted ignores the user's settings, but a gateway's address and key may be there."""
         try:
-            settings = json.loads((self.own_paths()[0] / "settings.json").read_bytes())
+            settings = json.loads(decode((self.own_paths()[0] / "settings.json").read_bytes()))
             return {key: settings[key] for key in LOGIN_SETTINGS if key in settings}
         except (OSError, ValueError, TypeError):
             return {}

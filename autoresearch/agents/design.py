@@ -6,6 +6,7 @@ from pathlib import Path
 
 from autoresearch.agents.prompt import templates
 from autoresearch.process.secrets import redact
+from autoresearch.text import decode
 
 NO_SCORE = "no_score.md"
 SHOWN_BYTES = 60_000
@@ -22,9 +23,19 @@ def design_prompt(
 
 def files_to_show(folder: Path, names: Sequence[str], written: Sequence[str], question: str) -> dict[str, str]:
     """As many as fit: the design so far, then those that the question names, then the nearest to the top."""
-    shown, room = {}, SHOWN_BYTES
-    for name in sorted(set(names), key=lambda n: (n not in written, Path(n).stem not in question, n.count("/"), n)):
+    shown = {}
+    room = SHOWN_BYTES
+
+    def priority(name: str) -> tuple[bool, bool, int, str]:
+        return name not in written, Path(name).stem not in question, name.count("/"), name
+
+    for name in sorted(set(names), key=priority):
         path = folder / name
-        if (name in written or path.stat().st_size <= room) and b"\0" not in (data := path.read_bytes()):
-            shown[name], room = data.decode(errors="replace"), room - len(data)
+        size = path.stat().st_size
+        if name not in written and size > room:
+            continue
+        text = decode(path.read_bytes())
+        if "\0" not in text:
+            shown[name] = text
+            room -= size
     return shown

@@ -9,6 +9,7 @@ from autoresearch.agents.agent import Reply, TurnInput
 from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
+from autoresearch.text import decode
 
 SETTINGS = {
     "tools": {"core": ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file"]},
@@ -46,7 +47,7 @@ class Gemini(CliAgent):
 
     def _own_text(self, name: str) -> str:
         path = self.own_paths()[0] / name
-        return path.read_text(errors="replace") if path.is_file() else ""
+        return decode(path.read_bytes()) if path.is_file() else ""
 
     def own_paths(self) -> list[Path]:
         return [home_path("GEMINI_CLI_HOME", "") / ".gemini"]

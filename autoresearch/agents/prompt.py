@@ -16,6 +16,7 @@ from autoresearch.judge.noise import unit_of_gain
 from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner
+from autoresearch.text import decode
 
 DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
@@ -44,12 +45,13 @@ def templates() -> jinja2.Environment:
 
 class Prompter:
     def __init__(self, override: Path | None) -> None:
-        self._name, jinja = str(override or DEFAULT), templates()
+        self._name = str(override or DEFAULT)
         try:
-            self._template = (
-                jinja.from_string(override.read_text("utf-8-sig")) if override else jinja.get_template(DEFAULT)
-            )
-        except (OSError, UnicodeError, jinja2.TemplateError) as error:
+            if override:
+                self._template = templates().from_string(decode(override.read_bytes()))
+            else:
+                self._template = templates().get_template(DEFAULT)
+        except (OSError, jinja2.TemplateError) as error:
             raise SetupError(f"The prompt template {override} cannot be read: {error}") from error
 
     def render(self, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
@@ -124,7 +126,7 @@ def read_files(folder: Path, names: list[str]) -> dict[str, str]:
             f"This agent gets the editable files in its prompt, and they are over {LARGEST_FILES_BYTES // 1000} kB. "
             "Narrow `edit` in program.md, or choose claude, opencode or gemini."
         )
-    return {name: (folder / name).read_text("utf-8", errors="replace") for name in names}
+    return {name: re.sub(r"\r\n?", "\n", decode((folder / name).read_bytes())) for name in names}
 
 
 def _fenced(text: str) -> str:
