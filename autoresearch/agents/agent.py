@@ -56,6 +56,8 @@ class Options(BaseModel):
 
 @dataclass(frozen=True)
 class TurnInput:
+    """All that an agent is given for one turn."""
+
     turn: int
     prompt: str
     folder: Path  # the copy to edit
@@ -75,12 +77,16 @@ class TurnInput:
 
 @dataclass(frozen=True)
 class Reply:
+    """What an agent said in a turn, what that cost, and why it failed if it did."""
+
     text: str = ""
     usage: Usage = field(default_factory=Usage)
     failure: Failure | None = None
 
 
 class Agent(Protocol):
+    """Anything that can take a turn: a coding agent's CLI, an endpoint, a command or the tuner."""
+
     options: Options
     reads_files: bool  # otherwise the prompt carries them
     reads_prompt: bool
@@ -105,7 +111,9 @@ class Agent(Protocol):
 def priced(usage: Usage, options: Options) -> Usage:
     """The user's prices come first, since published tables lag behind the models."""
     has_tokens = usage.input_tokens or usage.cached_tokens or usage.output_tokens
-    return usage.model_copy(update={"cost": options.prices.cost(usage)}) if options.prices and has_tokens else usage
+    if options.prices and has_tokens:
+        return usage.model_copy(update={"cost": options.prices.cost(usage)})
+    return usage
 
 
 def total(usages: list[Usage]) -> Usage:

@@ -36,6 +36,8 @@ any inside it. End with the line of JSON.
 
 
 class ApiAgent:
+    """An agent without tools, which is asked again if its edit does not apply."""
+
     reads_files = False
     reads_prompt = True
 
@@ -73,15 +75,20 @@ class ApiAgent:
             raise AbsentError("Set OPENAI_API_KEY, or OPENAI_BASE_URL for another endpoint.")
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
+        # These texts are written back, so a byte that is no UTF-8 has to survive.
         files = {
             name: (turn_input.folder / name).read_bytes().decode(errors="surrogateescape") for name in turn_input.files
         }
-        form = "" if turn_input.role and not files else FORMAT.format(example=next(iter(files), "file.txt"))
+        form = ""
+        if files or not turn_input.role:
+            form = FORMAT.format(example=next(iter(files), "file.txt"))
         messages = [{"role": "user", "content": turn_input.prompt + form}]
         answers: list[Answer] = []
         for _ in range(MOST_ASKS):
-            spent = total([answer.usage for answer in answers]).cost or 0
-            answer = await self.ask(messages, None if turn_input.allowance is None else turn_input.allowance - spent)
+            allowance = turn_input.allowance
+            if allowance is not None:
+                allowance -= total([answer.usage for answer in answers]).cost or 0
+            answer = await self.ask(messages, allowance)
             answers.append(answer)
             turn_input.log.add(f"--- the model\n{answer.text}")
             text = without_thoughts(answer.text[: LONGEST_REPLY + 1])
@@ -89,7 +96,9 @@ class ApiAgent:
             is_a_note = not form or (turn_input.role and "<<<<<<<" not in text)
             if failure or (is_a_note and not answer.is_cut):
                 break
-            problem = CUT_SHORT if answer.is_cut else _apply(answer.text, files, turn_input.folder)
+            problem: str | None = CUT_SHORT
+            if not answer.is_cut:
+                problem = _apply(answer.text, files, turn_input.folder)
             if not problem:
                 break
             turn_input.log.add(f"--- the runner\n{problem}")

@@ -15,6 +15,8 @@ LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"
 
 
 class Claude(CliAgent):
+    """Runs `claude -p` with only the tools that read and edit files."""
+
     program = "claude"
     package = "@anthropic-ai/claude-code"
     oldest_version = "2.1.248"
@@ -29,16 +31,20 @@ class Claude(CliAgent):
         if text is None:
             return None
         status = dict(re.findall(r'"(\w+)": *"([^"]*)"', text))  # warnings may stand around its JSON
-        if source := status.get("apiKeySource"):
-            outranks = ". It outranks a subscription, so unset it to use one" if source in os.environ else ""
-            return f"the key from {source}, by the token{outranks}"
+        source = status.get("apiKeySource")
+        if source and source in os.environ:
+            return f"the key from {source}, by the token. It outranks a subscription, so unset it to use one"
+        if source:
+            return f"the key from {source}, by the token"
         if status.get("authMethod") == "third_party":
             return f"your {status.get('apiProvider', 'cloud')} account, by the token"
-        if plan := status.get("subscriptionType"):
-            return f"your Claude {plan.capitalize()} subscription"
+        if status.get("subscriptionType"):
+            return f"your Claude {status['subscriptionType'].capitalize()} subscription"
         variables = os.environ | self._login_settings().get("env", {})
-        tokens = [name for name in ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN") if variables.get(name)]
-        return f"the token in {tokens[0]}" if tokens else "its stored login"
+        for name in ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"):
+            if variables.get(name):
+                return f"the token in {name}"
+        return "its stored login"
 
     def _login_settings(self) -> dict[str, Any]:
         """--restricted ignores the user's settings, but a gateway's address and key may be there."""
@@ -56,14 +62,13 @@ class Claude(CliAgent):
             f"Edit(./{pattern.rstrip('/')}{below})" for pattern in turn_input.history.task.edit for below in ("", "/**")
         ]
         helpers = {key: value for key, value in self._login_settings().items() if key != "env"}
-        return [
-            *(("--settings", json.dumps(helpers)) if helpers else ()),
-            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
-            *("--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"),
-            *("--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)),
-            *(() if turn_input.allowance is None else ("--max-budget-usd", f"{turn_input.allowance:.6f}")),
-            *self.model_flag(),
-        ]
+        arguments = ["--settings", json.dumps(helpers)] if helpers else []
+        arguments += ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+        arguments += ["--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"]
+        arguments += ["--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)]
+        if turn_input.allowance is not None:
+            arguments += ["--max-budget-usd", f"{turn_input.allowance:.6f}"]
+        return arguments + self.model_flag()
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
         # Not through --settings, since anyone can read a command line.
@@ -79,7 +84,8 @@ class Claude(CliAgent):
             reset = event["rate_limit_info"].get("resetsAt")
             transcript.failure = Failure(kind="limit", message="usage limit", retry_at=reset)
         elif event["type"] == "result":
-            transcript.text, transcript.is_complete = event.get("result") or "", True
+            transcript.text = event.get("result") or ""
+            transcript.is_complete = True
             tokens = event.get("usage") or {}
             usage = Usage(
                 input_tokens=tokens.get("input_tokens", 0) + tokens.get("cache_creation_input_tokens", 0),
@@ -89,7 +95,10 @@ class Claude(CliAgent):
             )
             transcript.usages.append(usage)
             # A limit that paid overage covered is no failure. `subtype` says "success" even after an API error.
-            transcript.failure = (transcript.failure or self._failure(event)) if event["is_error"] else None
+            if not event["is_error"]:
+                transcript.failure = None
+            elif not transcript.failure:
+                transcript.failure = self._failure(event)
 
     def _failure(self, result: Event) -> Failure:
         if result["subtype"] == "error_max_budget_usd":

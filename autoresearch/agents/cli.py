@@ -26,6 +26,8 @@ Event = dict[str, Any]
 
 @dataclass
 class Transcript:
+    """What a program's events have told so far about its turn."""
+
     text: str = ""
     usages: list[Usage] = field(default_factory=list)
     failure: Failure | None = None
@@ -38,11 +40,14 @@ class EndTurnError(Exception):
 
 
 class CliAgent(ABC):
+    """A coding agent's program. A subclass gives its arguments, finds its login and reads its events."""
+
     program: str
     package: str  # on npm
     oldest_version: str  # that has all the flags which a turn uses
     login: str  # how to log in
-    reads_files = reads_prompt = True
+    reads_files = True
+    reads_prompt = True
     is_local = False
 
     def __init__(self, options: Options) -> None:
@@ -108,7 +113,8 @@ class CliAgent(ABC):
         for path in self.own_paths():
             if not path.suffix:
                 path.mkdir(parents=True, exist_ok=True)
-        argv, env = [self.program, *self.arguments(turn_input)], self.variables(turn_input)
+        argv = [self.program, *self.arguments(turn_input)]
+        env = self.variables(turn_input)
         with suppress(EndTurnError):
             exit, errors = await run_program(
                 turn_input, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)

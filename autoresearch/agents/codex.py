@@ -8,9 +8,15 @@ from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
 from autoresearch.history.values import Failure, Usage
 
 UNWANTED = ("shell_tool", "plugins", "apps", "unbounded_connection_retries")
+SETTINGS = ("approval_policy=never", "web_search=disabled", "sandbox_workspace_write.exclude_slash_tmp=true")
+PATCH_FAILED = Failure(
+    kind="broken", message="it could not apply its patch. If this repeats, its own sandbox cannot start on this system"
+)
 
 
 class Codex(CliAgent):
+    """Runs `codex exec` with its shell turned off."""
+
     program = "codex"
     package = "@openai/codex"
     oldest_version = "0.148.0"
@@ -23,7 +29,9 @@ class Codex(CliAgent):
         status = self.ask("login", "status")
         if status is None:
             return None
-        return "your ChatGPT subscription" if "ChatGPT" in status else "its stored key, by the token"
+        if "ChatGPT" in status:
+            return "your ChatGPT subscription"
+        return "its stored key, by the token"
 
     def own_paths(self) -> list[Path]:
         return [home_path("CODEX_HOME", ".codex")]
@@ -31,24 +39,23 @@ class Codex(CliAgent):
     def arguments(self, turn_input: TurnInput) -> list[str]:
         # Its own sandbox cannot start inside Landlock, which then does the same work.
         sandbox = "danger-full-access" if turn_input.sandbox else "workspace-write"
-        settings = ("approval_policy=never", "web_search=disabled", "sandbox_workspace_write.exclude_slash_tmp=true")
-        return [
-            *("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox),
-            *(part for setting in settings for part in ("-c", setting)),
-            *(part for feature in UNWANTED for part in ("--disable", feature)),
-            *self.model_flag(),
-            "-",
-        ]
+        arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox]
+        for setting in SETTINGS:
+            arguments += ["-c", setting]
+        for feature in UNWANTED:
+            arguments += ["--disable", feature]
+        return [*arguments, *self.model_flag(), "-"]
 
     def read(self, event: Event, transcript: Transcript) -> None:
-        item = event.get("item", {}) if event["type"] == "item.completed" else {}
-        if item.get("type") == "agent_message":
-            transcript.text = item["text"]
-        elif item.get("type") == "file_change":  # where its sandbox cannot start, this is the only sign
-            message = "it could not apply its patch. If this repeats, its own sandbox cannot start on this system"
-            transcript.failure = Failure(kind="broken", message=message) if item["status"] == "failed" else None
+        if event["type"] == "item.completed":
+            item = event["item"]
+            if item["type"] == "agent_message":
+                transcript.text = item["text"]
+            elif item["type"] == "file_change":  # where its sandbox cannot start, this is the only sign
+                transcript.failure = PATCH_FAILED if item["status"] == "failed" else None
         elif event["type"] == "turn.completed":
-            tokens, transcript.is_complete = event["usage"], True
+            tokens = event["usage"]
+            transcript.is_complete = True
             cached = tokens.get("cached_input_tokens", 0)
             fresh = tokens["input_tokens"] - cached
             transcript.usages.append(

@@ -14,25 +14,32 @@ CURVE_POINTS = 10
 
 
 def line(experiment: Experiment, with_diff: bool = True) -> str:
-    proposal, verdict = experiment.proposal, experiment.verdict
+    proposal = experiment.proposal
+    verdict = experiment.verdict
     text = f"#{experiment.number} {wording.one_line(experiment.description, 100)}"
     if proposal and with_diff and wording.says_more(proposal.changes, experiment.description):
         text += f" [diff: {wording.one_line(proposal.changes, 100)}]"
-    text += " [has a change that the user took back]" if experiment.is_kept and experiment.holds_undone else ""
-    return f"{text}: {verdict.status}, {wording.one_line(verdict.reason, 140)}" if verdict else text
+    if experiment.is_kept and experiment.holds_undone:
+        text += " [has a change that the user took back]"
+    if verdict:
+        text += f": {verdict.status}, {wording.one_line(verdict.reason, 140)}"
+    return text
 
 
 def archive(history: History) -> str:
     """Everything, for an agent to look things up in."""
-    entries = [(line(e), e.proposal.hypothesis) for e in history.judged if e.proposal]
-    return "".join(
-        f"- {text}\n" + (f"  Hypothesis: {hypothesis}\n" if hypothesis else "") for text, hypothesis in entries
-    )
+    lines = []
+    for experiment in history.judged:
+        if experiment.proposal:
+            lines.append(f"- {line(experiment)}\n")
+            if experiment.proposal.hypothesis:
+                lines.append(f"  Hypothesis: {experiment.proposal.hypothesis}\n")
+    return "".join(lines)
 
 
 def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
     """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
-    kept = sorted((e for e in history.kept if e not in recent), key=lambda e: e.gain, reverse=True)
+    kept = sorted((keep for keep in history.kept if keep not in recent), key=lambda keep: keep.gain, reverse=True)
     tried = history.categories - _count([*recent, *history.unjudged.values()])
     room -= sum(map(len, _by_category(tried, kept)))
     named = []
@@ -43,7 +50,8 @@ def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
         if room < 0:
             break
         named.append((experiment.number, text))
-    return [text for _, text in sorted(named)] + _by_category(tried - _count(kept[: len(named)]), kept[len(named) :])
+    unnamed = _by_category(tried - _count(kept[: len(named)]), kept[len(named) :])
+    return [text for _, text in sorted(named)] + unnamed
 
 
 def _count(experiments: list[Experiment]) -> Counter[str]:
@@ -57,9 +65,11 @@ def _by_category(tried: Counter[str], kept: list[Experiment]) -> list[str]:
         groups[category if category in common else OTHER].append(category)
     lines = []
     for name, group in groups.items():
-        gains = [e.gain for e in kept if e.proposal and e.proposal.category in group]
-        gained = f", together {wording.amount(sum(gains))} better" if gains else ""
-        lines.append(f"{name}: {sum(tried[category] for category in group)} more tried, {len(gains)} kept{gained}")
+        gains = [keep.gain for keep in kept if keep.proposal and keep.proposal.category in group]
+        text = f"{name}: {sum(tried[category] for category in group)} more tried, {len(gains)} kept"
+        if gains:
+            text += f", together {wording.amount(sum(gains))} better"
+        lines.append(text)
     return lines
 
 
@@ -67,5 +77,9 @@ def measurements(run: Run) -> str:
     metrics = [f"{name} {value:g}" for name, value in run.metrics.items() if not name.startswith("probe_")]
     points = run.curve[:: max(1, len(run.curve) // CURVE_POINTS)]
     curve = ", ".join(f"{progress:.0%} {loss:g}" for progress, loss in dict(points + run.curve[-1:]).items())
-    parts = [f"took {wording.duration(run.seconds)}", ", ".join(metrics[:16]), curve and f"loss by progress: {curve}"]
-    return "; ".join(filter(None, parts))
+    parts = [f"took {wording.duration(run.seconds)}"]
+    if metrics:
+        parts.append(", ".join(metrics[:16]))
+    if curve:
+        parts.append(f"loss by progress: {curve}")
+    return "; ".join(parts)

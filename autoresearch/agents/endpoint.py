@@ -12,7 +12,9 @@ from autoresearch.agents.failures import classify
 from autoresearch.history.values import Failure, Usage
 
 LOGIN = "Set OPENAI_API_KEY to a key that this endpoint accepts"
-SHORTEST_REPLY_TOKENS, USUAL_REPLY_TOKENS, LONGEST_REPLY_TOKENS = 256, 16_384, 131_072
+SHORTEST_REPLY_TOKENS = 256
+USUAL_REPLY_TOKENS = 16_384
+LONGEST_REPLY_TOKENS = 131_072
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 UNKNOWN_FIELD = re.compile("unsupported|unknown|extra", re.I)  # such a refusal may quote the value too
 FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token")
@@ -25,11 +27,13 @@ Message = dict[str, str]
 
 @dataclass(frozen=True)
 class Answer(Reply):
+    """The reply to one call."""
+
     is_cut: bool = False  # it ran out of tokens, so its text is only a part
 
 
 class Endpoint:
-    """It learns what the host takes from the host's refusals, which cost nothing."""
+    """A chat endpoint. It learns what the host takes from the host's refusals, which cost nothing."""
 
     def __init__(self, base_url: str, key: str | None, options: Options) -> None:
         self._base_url = base_url
@@ -40,7 +44,7 @@ class Endpoint:
         self._accepted_tokens = options.max_tokens or LONGEST_REPLY_TOKENS
 
     async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
-        openai = await asyncio.to_thread(importlib.import_module, "openai")  # slow enough to stall the device's slot
+        openai = await asyncio.to_thread(importlib.import_module, "openai")  # slow enough to stall the runner
         affordable = self._affordable_tokens(messages, allowance)
         if affordable is not None and affordable < min(SHORTEST_REPLY_TOKENS, self._accepted_tokens):
             return Answer(usage=Usage(cost=0), failure=OVER_THE_CAP)
@@ -56,7 +60,9 @@ class Endpoint:
             except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"no whole answer from {self._base_url}: {error}"
                 return Answer(failure=Failure(kind="transient", message=cause))
-            return self._after_a_cut(answer, limit, affordable) if answer.is_cut else answer
+            if answer.is_cut:
+                return self._after_a_cut(answer, limit, affordable)
+            return answer
 
     async def _post(self, messages: list[Message], limit: int | None) -> Any:
         fields = {self._limit_fields[0]: limit} if limit else {}
@@ -80,9 +86,11 @@ class Endpoint:
 
     def _limit(self, affordable: int | None) -> int | None:
         """None leaves it to the host, whose own limit is usually the model's."""
-        if affordable is None:
-            return self._wanted_tokens and min(self._wanted_tokens, self._accepted_tokens)
-        return min(self._wanted_tokens or USUAL_REPLY_TOKENS, self._accepted_tokens, affordable)
+        if affordable is not None:
+            return min(self._wanted_tokens or USUAL_REPLY_TOKENS, self._accepted_tokens, affordable)
+        if self._wanted_tokens:
+            return min(self._wanted_tokens, self._accepted_tokens)
+        return None
 
     def _learn_from(self, status: int, refusal: str, limit: int) -> bool:
         """Whether the refusal was of the limit, and there is another way to state that."""
@@ -110,11 +118,12 @@ class Endpoint:
         return answer
 
     def _read(self, body: dict[str, Any], messages: list[Message], limit: int | None) -> Answer:
-        if error := body.get("error"):  # some gateways put it under status 200
-            return Answer(failure=classify(str(error), login=LOGIN))
+        if body.get("error"):  # some gateways put it under status 200
+            return Answer(failure=classify(str(body["error"]), login=LOGIN))
         choice = body["choices"][0]
-        content = choice["message"].get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        text = choice["message"].get("content") or ""
+        if not isinstance(text, str):
+            text = "".join(part.get("text", "") for part in text)
         usage = priced(_usage(body.get("usage") or _guess_usage(messages, choice["message"])), self._options)
         reason = str(choice.get("finish_reason") or "").lower()
         is_at_the_limit = limit and body.get("usage") and usage.output_tokens >= limit
@@ -135,11 +144,12 @@ def _usage(tokens: dict[str, Any]) -> Usage:
     # Reasoning is billed as output. Most hosts count it in the completion, and some only in the total.
     if reasoning > completion:
         completion += reasoning
+    cost = tokens.get("cost")
     return Usage(
         input_tokens=prompt - cached,
         cached_tokens=cached,
         output_tokens=max(completion, (tokens.get("total_tokens") or 0) - prompt),
-        cost=tokens.get("cost") if isinstance(tokens.get("cost"), int | float) else None,
+        cost=cost if isinstance(cost, int | float) else None,
     )
 
 

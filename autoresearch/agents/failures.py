@@ -110,7 +110,8 @@ def _seconds(delay: str) -> float:
 
 
 def _next_time(clock: re.Match[str], now: float) -> float:
-    present = datetime.fromtimestamp(now, ZoneInfo(clock["zone"]) if clock["zone"] else None)
+    zone = ZoneInfo(clock["zone"]) if clock["zone"] else None
+    present = datetime.fromtimestamp(now, zone)
     hour = int(clock["hour"]) % 12
     if clock["half"].lower() == "p":
         hour += 12

@@ -30,20 +30,29 @@ PAYERS = {
 
 
 class Gemini(CliAgent):
+    """Runs `gemini` with only the tools that read and edit files."""
+
     program = "gemini"
     package = "@google/gemini-cli"
     oldest_version = "0.39.1"
     login = "Set GEMINI_API_KEY, or run `gemini` once and choose a key, Vertex AI or a company's Code Assist licence"
 
     def find_login(self) -> str | None:
-        chosen = re.search(r'"selectedType"\s*:\s*"([^"]+)"', self._own_text("settings.json"))  # it may have comments
-        kind = chosen[1] if chosen else next((kind for name, kind in LOGINS.items() if os.environ.get(name)), None)
+        kind = self._login_kind()
+        if not kind:
+            return None
         if kind == "oauth-personal" and "GOOGLE_CLOUD_PROJECT" not in " ".join([*os.environ, self._own_text(".env")]):
             raise SetupError(
                 "gemini uses a personal Google login, and Google no longer serves those. Set GEMINI_API_KEY, and "
                 "choose it with /auth in `gemini`. For a company's licence, set GOOGLE_CLOUD_PROJECT."
             )
-        return kind and PAYERS.get(kind, f"its login `{kind}`")
+        return PAYERS.get(kind, f"its login `{kind}`")
+
+    def _login_kind(self) -> str | None:
+        chosen = re.search(r'"selectedType"\s*:\s*"([^"]+)"', self._own_text("settings.json"))  # it may have comments
+        if chosen:
+            return chosen[1]
+        return next((kind for name, kind in LOGINS.items() if os.environ.get(name)), None)
 
     def _own_text(self, name: str) -> str:
         path = self.own_paths()[0] / name

@@ -20,7 +20,7 @@ MENTION = re.compile(r"`[^`]{1,80}`|<think(?:ing)?>.{0,80}?</think(?:ing)?>")
 
 
 class EditError(Exception):
-    """Its text tells the model what to do differently."""
+    """An edit that cannot be applied. Its text tells the model what to do differently."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,16 @@ def without_thoughts(reply: str) -> str:
     lines = reply.replace("\r\n", "\n").split("\n")
     block_ends = _block_ends(lines)
     answer: list[str] = []
-    is_thinking = has_open_fence = False
+    is_thinking = False
+    has_open_fence = False
     index = 0
     while index < len(lines):
         line = lines[index]
-        if not is_thinking and (tag := THOUGHT_BEGINS.match(line)):
+        tag = THOUGHT_BEGINS.match(line)
+        if tag and not is_thinking:
             is_thinking = True
             line = line[tag.end() :]
-        end = block_ends.get(index) if not THOUGHT_ENDS.search(line) else None
+        end = None if THOUGHT_ENDS.search(line) else block_ends.get(index)
         if end is None and not is_thinking and not has_open_fence and FENCE.fullmatch(line):
             end = _fence_end(lines, index)
             has_open_fence = end is None
@@ -60,7 +62,9 @@ def without_thoughts(reply: str) -> str:
             index = end + 1
             continue
         plain = MENTION.sub(lambda mention: "_" * len(mention[0]), line)
-        if tag := (THOUGHT_ENDS if is_thinking else UNOPENED_THOUGHT_ENDS).search(plain):
+        ending = THOUGHT_ENDS if is_thinking else UNOPENED_THOUGHT_ENDS
+        tag = ending.search(plain)
+        if tag:
             if not is_thinking:
                 answer.clear()
             is_thinking = False
@@ -78,7 +82,8 @@ def find_edits(answer: str, files: Iterable[str]) -> list[Block | Listing]:
     names = list(files)
     block_ends = _block_ends(lines)
     edits: list[Block | Listing] = []
-    path = label = None  # the last path that was named, and the same if nothing has come since
+    path = None  # the last that was named
+    label = None  # the same, if nothing has come since
     is_wrapped = False  # in a fence that only holds blocks
     index = 0
     while index < len(lines):
@@ -166,7 +171,9 @@ def _leads_to_a_block(lines: list[str], start: int, names: list[str]) -> bool:
 
 
 def _path_in(line: str, names: list[str]) -> str | None:
-    match = PATH_LINE.fullmatch(line) if len(line) < 200 else None
+    if len(line) >= 200:
+        return None
+    match = PATH_LINE.fullmatch(line)
     if not match:
         return None
     name = match[1].removeprefix("./")

@@ -21,13 +21,17 @@ PROMPT_BYTES = 9000  # of instructions and history, once the session is under wa
 
 
 class Ollama(ApiAgent):
+    """A model on an Ollama server, which a local one unloads after each turn."""
+
     _context: int | None = None
 
     @property
     def base_url(self) -> str:
         host = self.options.base_url or os.environ.get("OLLAMA_HOST") or "localhost"
         if "://" not in host:
-            host = f"http://{host}" if re.search(r":\w+/?$", host) else f"http://{host}:11434"
+            if not re.search(r":\w+/?$", host):
+                host += ":11434"
+            host = f"http://{host}"
         return host.rstrip("/").removesuffix("/v1") + "/v1"
 
     @property
@@ -50,7 +54,8 @@ class Ollama(ApiAgent):
         self._context = loaded[0].get("context_length") if loaded else None
         self._unload()
         texts = [folder / name for name in [*files, "program.md"]]
-        if problem := self._too_long(PROMPT_BYTES + sum(path.stat().st_size for path in texts if path.is_file())):
+        problem = self._too_long(PROMPT_BYTES + sum(path.stat().st_size for path in texts if path.is_file()))
+        if problem:
             raise SetupError(f"{problem}.")
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
@@ -61,8 +66,11 @@ class Ollama(ApiAgent):
         return replace(reply, usage=reply.usage.model_copy(update={"cost": reply.usage.cost or 0.0}))
 
     async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
-        if problem := self._too_long(sum(len(message["content"].encode(errors="replace")) for message in messages)):
-            return Answer(failure=Failure(kind="fatal" if len(messages) == 1 else "empty", message=problem))
+        problem = self._too_long(sum(len(message["content"].encode(errors="replace")) for message in messages))
+        if problem and len(messages) == 1:
+            return Answer(failure=Failure(kind="fatal", message=problem))
+        if problem:  # only this turn's retries have made it too long
+            return Answer(failure=Failure(kind="empty", message=problem))
         return await super().ask(messages, allowance)
 
     def _too_long(self, prompt_bytes: int) -> str | None:
@@ -83,7 +91,6 @@ class Ollama(ApiAgent):
     def _call(self, path: str, **fields: Any) -> Any:
         body = json.dumps({**fields, "stream": False}).encode() if fields else None
         url = f"{self.base_url.removesuffix('/v1')}/api/{path}"
-        with urllib.request.urlopen(
-            urllib.request.Request(url, body, {"Content-Type": "application/json"}), timeout=600
-        ) as answer:
+        request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+        with urllib.request.urlopen(request, timeout=600) as answer:
             return json.load(answer)

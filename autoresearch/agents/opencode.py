@@ -22,6 +22,8 @@ HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CO
 
 
 class Opencode(CliAgent):
+    """Runs `opencode run` with only the tools that read and edit files."""
+
     program = "opencode"
     package = "opencode-ai"
     oldest_version = "1.3.3"
@@ -42,10 +44,8 @@ class Opencode(CliAgent):
         return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]
 
     def arguments(self, turn_input: TurnInput) -> list[str]:
-        return [
-            *("run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"),
-            *("--dir", str(turn_input.folder), *self.model_flag()),
-        ]
+        arguments = ["run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"]
+        return [*arguments, "--dir", str(turn_input.folder), *self.model_flag()]
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
         try:
@@ -69,7 +69,8 @@ class Opencode(CliAgent):
         logged = STREAM_ERROR.search(line)
         if not logged or (transcript.usages and "usage limit" not in logged[1].lower()):
             return
-        if (failure := self.failure(logged[1])).kind == "limit":
+        failure = self.failure(logged[1])
+        if failure.kind == "limit":
             transcript.failure = failure
             raise EndTurnError
 

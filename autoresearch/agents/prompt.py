@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,6 +12,8 @@ import jinja2
 from autoresearch.agents import digest
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
 from autoresearch.judge.noise import unit_of_gain
 from autoresearch.process.secrets import redact
@@ -44,6 +47,8 @@ def templates() -> jinja2.Environment:
 
 
 class Prompter:
+    """Renders a turn's prompt from the default template, or from the user's own."""
+
     def __init__(self, override: Path | None) -> None:
         self._name = str(override or DEFAULT)
         try:
@@ -54,8 +59,28 @@ class Prompter:
         except (OSError, jinja2.TemplateError) as error:
             raise SetupError(f"The prompt template {override} cannot be read: {error}") from error
 
-    def render(self, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
-        return _render(self._template, self._name, _context(planner, program, assignment, True) | facts)
+    def render(
+        self,
+        planner: Planner,
+        program: str,
+        assignment: Assignment,
+        *,
+        files: Mapping[str, str] | None = None,
+        net_changes: str = "",
+        others: Mapping[Experiment, str] | None = None,  # each with its diff
+        notes: Mapping[str, str] | None = None,
+        archive: str | None = None,
+        idea: str | None = None,
+    ) -> str:
+        context = _context(planner, program, assignment, sees_code=True) | {
+            "files": files or {},
+            "net_changes": net_changes,
+            "others": others or {},
+            "notes": notes or {},
+            "archive": archive,
+            "idea": idea,
+        }
+        return _render(self._template, self._name, context)
 
 
 def memory_room(program: str) -> int:
@@ -70,9 +95,9 @@ def role_template(name: str, text: str) -> jinja2.Template:
 
 
 def role_prompt(name: str, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
-    role, policy = planner.system.roles[name], planner.policy
-    context = _context(planner, program, assignment, role.tools != "none") | facts
-    context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": policy.model_dump_json()}
+    role = planner.system.roles[name]
+    context = _context(planner, program, assignment, sees_code=role.tools != "none") | facts
+    context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": planner.policy.model_dump_json()}
     own = _render(role_template(name, role.prompt), f"of the {name}", context)
     return _render(templates().get_template("role.md.j2"), "role.md.j2", context | {"request": own})
 
@@ -85,16 +110,22 @@ def _render(template: jinja2.Template, name: str, context: dict[str, Any]) -> st
 
 
 def _context(planner: Planner, program: str, assignment: Assignment, sees_code: bool) -> dict[str, Any]:
-    history, system = planner.history, planner.system
-    is_archived = system.recent and assignment.policy  # a role, such as the archivist, still sees it all
-    window = system.recent if system.recent and is_archived else digest.RECENT
+    history = planner.history
+    system = planner.system
+    window = digest.RECENT
+    is_archived = False
+    if system.recent and assignment.policy:  # a role, such as the archivist, still sees it all
+        window = system.recent
+        is_archived = True
     tried = [experiment for experiment in history.judged[-window:] if experiment.proposal]
     recent = [digest.line(experiment, sees_code) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
-    turns = (history.turns[number] for number in range(len(history.turns), 0, -1))
-    last_turn = next((turn for turn in turns if turn.seconds is not None and turn.began.assignment), None)
-    wasted = last_turn.failure if last_turn else None
-    scores = history.scores(history.best)
+    last = tried[-1] if tried else None
+    if assignment.repairs:
+        last = history.experiments[assignment.repairs]
+    noise = 0.0
+    if assignment.terms.min_gain or assignment.terms.large_gain:
+        noise = unit_of_gain(history)
     return {
         "program": program,
         "task": history.task,
@@ -103,20 +134,42 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "assignment": assignment,
         "parent": history.experiments[assignment.parent],
         "phase": next((phase for phase in system.phases if phase.name == assignment.phase), None),
-        "noise": unit_of_gain(history) if assignment.terms.min_gain or assignment.terms.large_gain else 0.0,
+        "noise": noise,
         "baseline_scores": list(history.scores(history.baseline).values()),
         "best": history.best,
-        "best_score": wording.rounded_like(fmean(scores.values()), scores.values()) if scores else None,
+        "best_score": _best_score(history),
         "net_changes": "",
         "earlier": [] if is_archived else digest.earlier(history, tried, room),
         "recent": recent,
-        "last": history.experiments[assignment.repairs] if assignment.repairs else tried[-1] if tried else None,
+        "last": last,
         "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],
         "running": [experiment for experiment in history.unjudged.values() if experiment.proposal][-digest.RECENT :],
         "waiting": list(history.waiting.values())[-digest.RECENT :],
-        "wasted_turn": wasted.message if wasted and wasted.kind == "empty" else None,
+        "wasted_turn": _why_the_last_turn_was_wasted(history),
         "sees_code": sees_code,
-    } | {"others": {}, "notes": {}, "archive": None, "idea": None}
+        "others": {},
+        "notes": {},
+        "archive": None,
+        "idea": None,
+    }
+
+
+def _best_score(history: History) -> float | None:
+    scores = history.scores(history.best).values()
+    if not scores:
+        return None
+    return wording.rounded_like(fmean(scores), scores)
+
+
+def _why_the_last_turn_was_wasted(history: History) -> str | None:
+    for number in range(len(history.turns), 0, -1):
+        turn = history.turns[number]
+        if turn.seconds is None or not turn.began.assignment:
+            continue
+        if turn.failure and turn.failure.kind == "empty":
+            return turn.failure.message
+        break
+    return None
 
 
 def read_files(folder: Path, names: list[str]) -> dict[str, str]:

@@ -12,6 +12,8 @@ SEARCHED_CHARACTERS = 8000
 
 @dataclass(frozen=True)
 class Idea:
+    """What an agent says about its edit."""
+
     description: str
     hypothesis: str = ""
     category: str = ""
@@ -26,7 +28,12 @@ def read_idea(reply: str) -> Idea:
         except (ValueError, RecursionError):
             continue
         if "description" in fields:
-            description, hypothesis, category = (str(fields.get(key) or "") for key in Idea.__annotations__)
-            return Idea(one_line(description), one_line(hypothesis, 600), one_line(category, 24).lower())
+            return Idea(
+                description=one_line(str(fields["description"] or "")),
+                hypothesis=one_line(str(fields.get("hypothesis") or ""), 600),
+                category=one_line(str(fields.get("category") or ""), 24).lower(),
+            )
     last_line = reply.rstrip().rpartition("\n")[2]
-    return Idea("" if END_OF_CODE.fullmatch(last_line) else one_line(last_line))
+    if END_OF_CODE.fullmatch(last_line):
+        return Idea("")
+    return Idea(one_line(last_line))

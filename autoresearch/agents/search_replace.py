@@ -40,9 +40,10 @@ def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
     changed = {path: text for path, text in texts.items() if text != before.get(path, "")}
     if not changed:
         raise EditError("Your edit leaves the file as it was. REPLACE must differ from SEARCH.")
-    return {
-        path: text.replace("\n", "\r\n") if "\r\n" in files.get(path, "") else text for path, text in changed.items()
-    }
+    for path, text in changed.items():
+        if "\r\n" in files.get(path, ""):
+            changed[path] = text.replace("\n", "\r\n")
+    return changed
 
 
 def _apply_block(block: Block, texts: dict[str, str]) -> str:
@@ -85,15 +86,17 @@ def _whole_file(path: str, lines: list[str], old: str) -> str:
 def _replace(path: str, lines: list[str], search: list[str], new: list[str]) -> list[str]:
     if _is_fenced(search) and not _places(lines, search):  # the fence is the model's, not the file's
         search = search[1:-1]
-        new = new[1:-1] if _is_fenced(new) else new
+        if _is_fenced(new):
+            new = new[1:-1]
     if not "".join(search).strip():
         raise EditError(f"A SEARCH part is empty. Copy into it the lines of {path} that you replace or add to.")
     search, new = _trim(search, new)
     places = _places(lines, search)
     if len(places) == 1:
-        found = lines[places[0] : places[0] + len(search)]
-        return [*lines[: places[0]], *_reindent(new, search[0], found[0]), *lines[places[0] + len(search) :]]
-    text, fragment = "\n".join(lines), "\n".join(search)
+        start = places[0]
+        return [*lines[:start], *_reindent(new, search[0], lines[start]), *lines[start + len(search) :]]
+    text = "\n".join(lines)
+    fragment = "\n".join(search)
     within = re.compile(rf"(?<![\w.]){re.escape(fragment)}(?![\w.])")  # a line without its comment, say
     if not places and len(within.findall(text)) == 1:
         return within.sub(lambda _: "\n".join(new), text).split("\n")
@@ -113,18 +116,25 @@ def _trim(search: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     """Drop blank lines around the SEARCH text."""
     for end, inner in ((0, slice(1, None)), (-1, slice(-1))):
         while len(search) > 1 and not search[end].strip():
-            search, new = search[inner], new[inner] if new and not new[end].strip() else new
+            search = search[inner]
+            if new and not new[end].strip():
+                new = new[inner]
     return search, new
 
 
 def _places(lines: list[str], search: list[str]) -> list[int]:
     for normal in (str.rstrip, str.strip):
-        wanted, present = list(map(normal, search)), list(map(normal, lines))
-        if places := [start for start in range(len(lines)) if present[start : start + len(wanted)] == wanted]:
+        wanted = list(map(normal, search))
+        present = list(map(normal, lines))
+        places = [start for start in range(len(lines)) if present[start : start + len(wanted)] == wanted]
+        if places:
             return places
     return []
 
 
 def _reindent(lines: list[str], written: str, actual: str) -> list[str]:
-    theirs, ours = (line[: len(line) - len(line.lstrip())] for line in (written, actual))
-    return [ours + line.removeprefix(theirs) if line.strip() and theirs != ours else line for line in lines]
+    theirs = written.removesuffix(written.lstrip())
+    ours = actual.removesuffix(actual.lstrip())
+    if theirs == ours:
+        return lines
+    return [ours + line.removeprefix(theirs) if line.strip() else line for line in lines]

@@ -60,7 +60,9 @@ class Categories:
 
     def of_edit(self, edit: Edit, label: str, description: str) -> list[str]:
         """The agent's label counts only where the diff bears it out, or says nothing."""
-        claimed = label if label in PHRASES else self.of_text(label) or label
+        claimed = label
+        if label not in PHRASES:
+            claimed = self.of_text(label) or label
         found = [self.of_constant(name) for name in edit.settings]
         if edit.has_code or not found:
             shown = self.among(edit.names) or [claimed or self.of_text(description) or OTHER]

@@ -86,7 +86,9 @@ class Families:
             if category and not _allows(assignment.terms, category):
                 continue
             assignment = assignment.model_copy(update={"operator": "improve", "category": None})
-            return narrowed(assignment, hypothesis=text, names=named or None, topic=None if named else category)
+            if named:
+                return narrowed(assignment, hypothesis=text, names=named, topic=None)
+            return narrowed(assignment, hypothesis=text, names=None, topic=category)
         return narrowed(assignment, hypothesis="")
 
     def plateau(self, assignment: Assignment) -> Assignment:
@@ -147,9 +149,13 @@ class Families:
         position = self._assigned % diversity.span
         covered = set(tried[max(0, len(tried) - position) :])
         due = min(diversity.categories, math.ceil((position + 1) * diversity.categories / diversity.span))
-        spent = sorted(covered) if 0 < len(covered) < due else overused
+        spent = overused
+        if 0 < len(covered) < due:
+            spent = sorted(covered)
         if allowed and set(allowed) <= set(spent):  # that would leave the turn nothing
-            return overused if len(allowed) > 1 else []
+            if len(allowed) == 1:
+                return []
+            return overused
         return spent
 
     def _untested(self, hypotheses: list[str]) -> list[str]:

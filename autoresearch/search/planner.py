@@ -62,7 +62,9 @@ class Planner:
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
         """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
         phase = self._current_phase()
-        policy = phase.policy if phase and phase.policy else self.policy
+        policy = self.policy
+        if phase and phase.policy:
+            policy = phase.policy
         situation = self._situation(can_read, chance)
         assignment = policy.assign(situation)
         if assignment.repairs is not None:
@@ -112,9 +114,9 @@ class Planner:
         ]
         under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
         earlier = [experiment.assignment for experiment in tried[:1]] + under_way
-        root = history.experiments[earlier[0].root] if earlier else history.best
-        if root.holds_undone:
-            root = history.best
+        root = history.best
+        if earlier and not history.experiments[earlier[0].root].holds_undone:
+            root = history.experiments[earlier[0].root]
         return Situation(history, phase, root, tried, under_way, can_read, chance)
 
     def _notes(self, kind: str) -> list[str]:

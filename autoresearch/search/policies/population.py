@@ -40,8 +40,9 @@ class Population(Policy):
             return Assignment(
                 parent=parent.number, operator="crossover", is_pinned=True, others=[mate.number], island=number
             )
-        ranked = island if self.show == "best" else _by_puct(island, situation)
-        others = [member.number for member in sorted(ranked[: self.shown], key=height)]
+        if self.show == "puct":
+            island = _by_puct(island, situation)
+        others = [member.number for member in sorted(island[: self.shown], key=height)]
         return Assignment(parent=parent.number, is_pinned=True, others=others, island=number)
 
     def _by_rank(self, island: Island, situation: Situation) -> Experiment:
@@ -55,9 +56,7 @@ class Population(Policy):
         islands = [[situation.root] for _ in range(self.islands)]
         scored = {experiment.number: experiment for experiment in situation.tried if experiment.height is not None}
         members = [scored[judged.number] for judged in history.judged if judged.number in scored]
-        cells = {
-            member: _cell(member, history) if self.grid else member.number for member in [situation.root, *members]
-        }
+        cells = {member: self._cell(member, history) for member in [situation.root, *members]}
 
         def admit(island: Island, newcomer: Experiment) -> Island:
             elites = {cells[member]: member for member in sorted([newcomer, *island], key=height)}
@@ -74,17 +73,15 @@ class Population(Policy):
                     islands[worse] = [islands[better][0]]
         return islands
 
-
-def _cell(experiment: Experiment, history: History) -> object:
-    """Its category, how its size changed, and how its speed compares with the baseline's."""
-    if not experiment.proposal or not experiment.runs or not history.baseline.runs:
-        return None
-    slowdown = (experiment.runs[0].seconds + 1) / (history.baseline.runs[0].seconds + 1)
-    return (
-        experiment.proposal.category,
-        round(math.asinh(experiment.proposal.edit.lines / 5)),
-        round(math.log2(slowdown)),
-    )
+    def _cell(self, experiment: Experiment, history: History) -> object:
+        """In a grid: its category, how its size changed, and how its speed compares with the baseline's."""
+        if not self.grid:
+            return experiment.number
+        proposal = experiment.proposal
+        if not proposal or not experiment.runs or not history.baseline.runs:
+            return None
+        slowdown = (experiment.runs[0].seconds + 1) / (history.baseline.runs[0].seconds + 1)
+        return proposal.category, round(math.asinh(proposal.edit.lines / 5)), round(math.log2(slowdown))
 
 
 def _by_puct(island: Island, situation: Situation) -> Island:
