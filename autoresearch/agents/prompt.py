@@ -94,9 +94,19 @@ def role_template(name: str, text: str) -> jinja2.Template:
         raise SetupError(f"The prompt of the role `{name}` is no valid Jinja template: {error}") from error
 
 
-def role_prompt(name: str, planner: Planner, program: str, assignment: Assignment, **facts: Any) -> str:
+def role_prompt(
+    name: str,
+    planner: Planner,
+    program: str,
+    assignment: Assignment,
+    *,
+    files: Mapping[str, str],
+    diff: str,
+    notes: Mapping[str, str],
+) -> str:
     role = planner.system.roles[name]
-    context = _context(planner, program, assignment, sees_code=role.tools != "none") | facts
+    context = _context(planner, program, assignment, sees_code=role.tools != "none")
+    context |= {"files": files, "diff": diff, "notes": notes}
     context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": planner.policy.model_dump_json()}
     own = _render(role_template(name, role.prompt), f"of the {name}", context)
     return _render(templates().get_template("role.md.j2"), "role.md.j2", context | {"request": own})
