@@ -14,7 +14,7 @@ from autoresearch.commands.suggest import draft
 from autoresearch.errors import SetupError
 from autoresearch.program.program import Flags
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.text import decode
+from autoresearch.text import decode_exactly
 
 STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -23,7 +23,7 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
     path = workspace.root / PROGRAM
     saved = workspace.state / "suggested.md"
     with workspace.lock(), watching() as view:
-        before = decode(path.read_bytes())
+        before = decode_exactly(path.read_bytes())  # so that the diff shows a stray byte that the draft replaces
         view.doing(f"Drafting the next {PROGRAM}")
         new = drive(draft(workspace, flags, suggestions, view.note))
         for line in difflib.unified_diff(before.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
@@ -36,7 +36,7 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
     if not _is_accepted():
         print(f"{PROGRAM} is unchanged. To accept the draft: {command}")
         return
-    if decode(path.read_bytes()) != before:
+    if decode_exactly(path.read_bytes()) != before:
         raise SetupError(
             f"You changed {PROGRAM} meanwhile, so it is left alone. The draft is {os.path.relpath(saved)}."
         )

@@ -2,7 +2,7 @@ about: Fixed phases, each with a planner, a developer and a reviewer, gated by t
 omits: Its phases of pure analysis, its library of tools, and its summariser.
 policy: {name: greedy, repairs: 3, repair_check: true}
 phases:
-  - {name: clean, brief: "Mend faults in the data, or in how it is read."}
+  - {name: clean, brief: "Fix faults in the data, or in how it is read."}
   - {name: features, brief: Improve what the method is given to work with.}
   - {name: model, brief: "Improve the method itself, and tune it."}
 roles: {planner: {reads: []}, reviewer: true}
