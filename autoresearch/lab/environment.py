@@ -12,6 +12,7 @@ from autoresearch.history.values import Task
 from autoresearch.process.places import CACHE_VARIABLE, cache_folder
 from autoresearch.process.secrets import without_secrets
 from autoresearch.record.scratch import up_to_the_top
+from autoresearch.text import decode
 
 QUOTED_OR_INTERPRETER = re.compile(
     r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<bare>\$AUTORESEARCH_PYTHON\b|\$\{AUTORESEARCH_PYTHON\})"""
@@ -27,14 +28,17 @@ def task_environment(task: Task, root: Path) -> dict[str, str]:
     }
     folders = up_to_the_top(root)
     ahead = [path for folder in folders for path in (folder / "src", folder)]
-    if venv := find_venv(root):
+    venv = find_venv(root)
+    if venv:
         env |= {"VIRTUAL_ENV": str(venv.resolve()), "PATH": f"{venv.resolve() / 'bin'}:{env.get('PATH', os.defpath)}"}
         ahead += [path for path in _editable_installs(venv) if path.is_relative_to(folders[-1])]
         if not (folders[-1] / ".git").exists():  # in a copy, uv must not install it, and cannot write its cache
             env |= {"UV_NO_SYNC": "1", "UV_NO_CACHE": "1"}
     for name, value in task.env.items():
-        if value is not None or name in os.environ:
-            env[name] = os.environ[name] if value is None else _expand(value, env)
+        if value is not None:
+            env[name] = _expand(value, env)
+        elif name in os.environ:
+            env[name] = os.environ[name]
     # An editable install points at the checkout, and would silently score that instead of the copy.
     paths = [str(folder) for folder in dict.fromkeys(ahead) if folder.is_dir()]
     return env | {"PYTHONPATH": os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))}
@@ -47,7 +51,7 @@ def find_venv(root: Path) -> Path | None:
 def _editable_installs(venv: Path) -> list[Path]:
     """The folders that its .pth files name, moved from beside the real .venv to beside this link to it."""
     files = sorted(venv.glob("lib/python*/site-packages/*.pth"))
-    lines = [line for file in files for line in file.read_text(errors="replace").splitlines() if line.startswith("/")]
+    lines = [line for file in files for line in decode(file.read_bytes()).splitlines() if line.startswith("/")]
     return [Path(os.path.normpath(venv.parent / os.path.relpath(line, venv.resolve().parent))) for line in lines]
 
 
@@ -70,15 +74,19 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
         if pattern.startswith("$") and _expand(pattern, variables).startswith("$"):
             continue  # this machine does not set that variable
         path = root / _expand(pattern, variables)
-        is_glob = any(character in pattern for character in "*?[")
-        paths += Path(path.anchor).glob(str(path.relative_to(path.anchor))) if is_glob else [path]
+        if any(character in pattern for character in "*?["):
+            paths += Path(path.anchor).glob(str(path.relative_to(path.anchor)))
+        else:
+            paths.append(path)
     return paths
 
 
 def locate_writable(patterns: list[str], root: Path) -> list[Path]:
     """Landlock can only grant what exists, so a missing folder is made."""
     paths = locate(patterns, root)
-    for path in (path for path in paths if not path.exists()):
+    for path in paths:
+        if path.exists():
+            continue
         if path.suffix:
             raise SetupError(f"`writable` names {path}, which does not exist. Create it, or name its folder.")
         path.mkdir(parents=True)

@@ -24,9 +24,12 @@ HUB_LOGIN = ("HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN")  # without i
 
 def setup_command(workspace: Workspace, task: Task) -> str | None:
     """Without a .venv to link, `uv run` would install the project's packages again in every copy."""
+    if task.setup:
+        return task.setup
     is_project = any((folder / "pyproject.toml").is_file() for folder in up_to_the_top(workspace.root))
-    needs_venv = is_project and re.search(r"\buv run\b", task.run) and not find_venv(workspace.root)
-    return task.setup or ("uv sync" if needs_venv else None)
+    if is_project and re.search(r"\buv run\b", task.run) and not find_venv(workspace.root):
+        return "uv sync"
+    return None
 
 
 async def run_setup(

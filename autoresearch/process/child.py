@@ -29,6 +29,8 @@ WATCH_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Command:
+    """What to start, and under which limits."""
+
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -41,6 +43,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Exit:
+    """How a child ended."""
+
     status: int
     timed_out: bool = False
     out_of_memory: bool = False
@@ -50,11 +54,11 @@ class Exit:
         return self.status == 0 and not self.timed_out and not self.out_of_memory
 
     def __str__(self) -> str:
-        number = -self.status if self.status < 0 else self.status - 128  # a shell reports signal N as 128 + N
         if self.timed_out:
             return "timed out"
         if self.out_of_memory:
             return "out of memory"
+        number = -self.status if self.status < 0 else self.status - 128  # a shell reports signal N as 128 + N
         if number in set(signal.Signals):
             return f"ended by {signal.Signals(number).name}"
         return f"exit status {self.status}"
@@ -65,8 +69,9 @@ def shell(line: str) -> list[str]:
 
 
 class Child:
-    """Starts at once. Its errors go to `on_line` too, unless they have a listener of their own.
+    """A running command, with all that it starts.
 
+    Its errors go to `on_line` too, unless they have a listener of their own.
     A listener that raises ends the child, and `wait` raises the same.
     """
 
@@ -127,7 +132,8 @@ class Child:
 
     def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory"] | None:
         """End the child when one of these runs out, and say which."""
-        deadline, is_offered = time.monotonic() + timeout, False
+        deadline = time.monotonic() + timeout
+        is_offered = False
         members = functools.partial(members_of, self._process.pid, self._mark, self._elders)
         while not has_exited.wait(min(WATCH_SECONDS, deadline - time.monotonic())):
             if time.monotonic() >= deadline:

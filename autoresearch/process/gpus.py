@@ -25,6 +25,8 @@ class DriverError(Exception):
 
 @dataclass(frozen=True)
 class Card:
+    """One GPU. What its vendor's tool does not say is left empty."""
+
     vendor: Literal["NVIDIA", "AMD"]
     name: str
     memory: str = ""
@@ -93,9 +95,15 @@ def _nvidia_cards() -> list[Card]:
         rows = _query("name,memory.total,uuid,driver_version")
     for row in rows:
         name, memory, uuid, driver, capability = [*row, "", "", "", ""][:5]
-        is_known = re.fullmatch(r"\d+\.\d+", capability)
-        cards.append(Card("NVIDIA", name, memory, uuid, driver, float(capability) if is_known else None))
+        cards.append(Card("NVIDIA", name, memory, uuid, driver, _number(capability)))
     return cards
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:  # such as [N/A]
+        return None
 
 
 def _query(fields: str) -> list[list[str]]:

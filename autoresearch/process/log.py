@@ -9,15 +9,19 @@ from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
 
 HEAD_CHARACTERS = 2_000_000  # past this, only the last lines are kept
-TAIL_LINES, TAIL_LINE_CHARACTERS = 200, 2000
+TAIL_LINES = 200
+TAIL_LINE_CHARACTERS = 2000
 
 
 class Log:
+    """A file of lines, with the last ones at hand for messages."""
+
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("w", encoding="utf-8", errors="replace", buffering=1)
         self._last: deque[str] = deque(maxlen=TAIL_LINES)
-        self._written = self._held_back = 0
+        self._written = 0
+        self._held_back = 0
         self._lock = threading.Lock()
 
     def add(self, line: str) -> None:

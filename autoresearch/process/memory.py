@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 
-RESERVE_SHARE, LARGEST_RESERVE_BYTES = 0.02, 500 * 2**20
+RESERVE_SHARE = 0.02
+LARGEST_RESERVE_BYTES = 500 * 2**20
 
 
 def is_short() -> bool:

@@ -17,11 +17,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # system calls, the same on every architecture
-ASK_VERSION = PATH_BENEATH = 1
+# System calls, the same on every architecture.
+CREATE_RULESET = 444
+ADD_RULE = 445
+RESTRICT_SELF = 446
+
+ASK_VERSION = 1
+PATH_BENEATH = 1
 SET_NO_NEW_PRIVILEGES = 38
 
-WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
+WRITE_FILE = 1 << 1
+READ_FILE = 1 << 2
+REFER = 1 << 13
+TRUNCATE = 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
 RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
 
@@ -41,7 +49,7 @@ for path in ["proof/file", *sys.argv[2:]]:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Everything can be read but `hidden`, and nothing written but `writable`.
+    """A child's reach: everything can be read but `hidden`, and nothing written but `writable`.
 
     A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
     """
@@ -55,7 +63,11 @@ class Sandbox:
         version = landlock_version()
         if not version:
             return
-        write = WRITE_FILE | MAKE_AND_REMOVE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
+        write = WRITE_FILE | MAKE_AND_REMOVE
+        if version >= 2:
+            write |= REFER
+        if version >= 3:
+            write |= TRUNCATE
         ruleset = _call(CREATE_RULESET, struct.pack("Q", write | READ_FILE), 8, 0)
         try:
             hidden = [path.resolve() for path in self.hidden]

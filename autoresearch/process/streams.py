@@ -25,7 +25,8 @@ class Stream:
         """Pass on the lines that have arrived. False once the pipe has closed."""
         chunk = os.read(self.pipe.fileno(), 2**16)
         first, *others = LINE_END.split(chunk)
-        *lines, self._unfinished = [self._unfinished + first, *others]
+        lines = [self._unfinished + first, *others]
+        self._unfinished = lines.pop()
         if len(self._unfinished) > LONGEST_LINE_BYTES or (self._unfinished and not chunk):
             lines.append(self._unfinished)
             self._unfinished = b""

@@ -86,9 +86,12 @@ def tell_warden(mark: str, news: int | Literal["starting", "ended"]) -> None:
 def _keep_watch(messages: IO[str]) -> None:
     leaders: dict[str, int | None] = {}
     for mark, news in map(str.split, messages):
-        leaders[mark] = int(news) if news.isdigit() else None
-        if news == "ended":
-            del leaders[mark]
+        if news == "starting":
+            leaders[mark] = None
+        elif news == "ended":
+            leaders.pop(mark, None)
+        else:
+            leaders[mark] = int(news)
     if None in leaders.values():
         time.sleep(0.1)  # a child shows its mark only once its program is loaded
     for mark, leader in leaders.items():
