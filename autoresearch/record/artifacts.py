@@ -10,7 +10,8 @@ from autoresearch.record.journal import Journal
 
 def collect(root: Path, patterns: list[str], destination: Path) -> None:
     """The destination appears whole or not at all. Links are passed over: they could lead to what a run cannot read."""
-    root, partial = root.resolve(), destination.with_name(f"{destination.name}.partial")
+    root = root.resolve()
+    partial = destination.with_name(f"{destination.name}.partial")
     for pattern in patterns:
         for name in glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207 (Path.glob("a/**") lacks files)
             for path in [root / name, *(root / name).rglob("*")]:

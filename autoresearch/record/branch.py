@@ -10,12 +10,15 @@ from autoresearch.record import checkout
 from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import Entry, GitError
 from autoresearch.record.workspace import Workspace
+from autoresearch.text import decode
 
 NOT_APPLIED = "Not applied"
 
 
 @dataclass(frozen=True)
 class Branch:
+    """A session's branch, and the refs beside it."""
+
     workspace: Workspace
     tag: str
 
@@ -75,7 +78,8 @@ class Branch:
         git = self.workspace.git
         base = self._last_applied(history).commit
         message = _message(winner, history)
-        if paths := collisions(git, base, winner.commit, head):
+        paths = collisions(git, base, winner.commit, head)
+        if paths:
             where = f"Its code is {self.ref(winner.number)}."
             message += f"\n{NOT_APPLIED}, because you changed the same lines of {', '.join(paths)}. {where}\n"
             return git.commit(f"{head}^{{tree}}", head, message)
@@ -93,22 +97,24 @@ class Branch:
 
     def was_not_applied(self, commit: str) -> bool:
         git = self.workspace.git
-        return git.has(commit) and f"\n{NOT_APPLIED}, " in git(
-            "log", "-1", "--format=%B", "--no-show-signature", commit
-        )
+        if not git.has(commit):
+            return False
+        return f"\n{NOT_APPLIED}, " in git("log", "-1", "--format=%B", "--no-show-signature", commit)
 
     def _check_not_in_use(self) -> None:
         """Moving the branch would fail the user's command: a rebase, or a commit whose message is being written."""
         folder = self.workspace.git_folder
         for rebased in folder.glob("rebase-*/head-name"):
-            if rebased.read_text(errors="replace").strip() == f"refs/heads/{self.name}":
+            if decode(rebased.read_bytes()).strip() == f"refs/heads/{self.name}":
                 raise GitError(f"{self.name} is being rebased. Finish that, or run `git rebase --abort`.")
         if (folder / "index.lock").exists() and self.is_checked_out:
             self.workspace.git("update-index", "--force-write-index")  # waits for the lock, and names it if it stays
 
     def commit_log(self, task: Task) -> None:
         """Record results.tsv, if git tracks it."""
-        git, head, pathspec = self.workspace.git, self.head, self.workspace.pathspec([task.results])
+        git = self.workspace.git
+        head = self.head
+        pathspec = self.workspace.pathspec([task.results])
         if not head or not pathspec or not self.is_checked_out:
             return
         files = checkout.file_entries(git, git.paths("ls-files", "--", *pathspec))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.record.drafts import editable_files, list_editable
-from autoresearch.record.git import Entry, Git
+from autoresearch.record.git import SUBMODULE, Entry, Git
 from autoresearch.record.workspace import STATE, Workspace
 
 UNFINISHED = {
@@ -38,25 +38,28 @@ def check_checkout(workspace: Workspace, task: Task) -> None:
 
 
 def submodules(git: Git) -> list[str]:
-    return [line.partition("\t")[2] for line in git.paths("ls-files", "--stage") if line.startswith("160000")]
+    return [line.partition("\t")[2] for line in git.paths("ls-files", "--stage") if line.startswith(SUBMODULE)]
 
 
 def _check_editable(workspace: Workspace, task: Task) -> None:
     """One entry of `edit`. It may name a file that is yet to be written, but none whose edits git would not see."""
-    git, path = workspace.git, workspace.prefix / task.edit[0]
+    git = workspace.git
+    path = workspace.prefix / task.edit[0]
     for submodule in filter(path.is_relative_to, submodules(git)):
         raise SetupError(
             f"{task.edit[0]} is in the submodule {submodule}, which runs can only read. "
             "To edit it, put program.md inside the submodule."
         )
-    if not editable_files(git, workspace, task):
-        ignored = list_editable(git, workspace, task, "--others")
-        if rule := git.attempt("check-ignore", "--verbose", "--", name := next(iter(ignored), str(path))):
-            source = rule.partition("\t")[0]
-            if ":!" not in source:
-                raise SetupError(
-                    f"git ignores {name} ({source}), so an edit to it could not be kept. Track it with `git add -f`."
-                )
+    if editable_files(git, workspace, task):
+        return
+    ignored = list_editable(git, workspace, task, "--others")
+    name = ignored[0] if ignored else str(path)
+    rule = git.attempt("check-ignore", "--verbose", "--", name) or ""
+    source = rule.partition("\t")[0]
+    if source and ":!" not in source:
+        raise SetupError(
+            f"git ignores {name} ({source}), so an edit to it could not be kept. Track it with `git add -f`."
+        )
 
 
 def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> str:
@@ -69,7 +72,9 @@ def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> 
         git.add([*editable_files(git, workspace, task), *also])
         tree = git("write-tree")
     logs = workspace.git.differences("HEAD", tree, workspace.pathspec([task.results, STATE]))
-    return workspace.git.tree_with(tree, [committed for committed, _ in logs]) if logs else tree
+    if not logs:
+        return tree
+    return workspace.git.tree_with(tree, [committed for committed, _ in logs])
 
 
 def file_entries(git: Git, paths: Sequence[str]) -> dict[str, str]:
@@ -112,7 +117,9 @@ def _write(git: Git, commit: str, entry: Entry) -> None:
     else:
         partial.write_bytes(git.raw("cat-file", "--filters", f"{commit}:{entry.path}"))
         mode = (path if path.is_file() else partial).stat().st_mode & 0o666
-        partial.chmod(mode | (mode & 0o444) >> 2 if entry.mode == "100755" else mode)
+        if entry.mode == "100755":
+            mode |= (mode & 0o444) >> 2  # whoever may read it may run it
+        partial.chmod(mode)
     partial.replace(path)
 
 

@@ -8,12 +8,13 @@ from autoresearch.process.secrets import redact
 from autoresearch.record.git import Entry, Git
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
+from autoresearch.text import decode
 
 LARGEST_FILE_BYTES = 50 * 2**20
 
 
 class UnstorableError(Exception):
-    pass
+    """An edit holds something that must not go into git."""
 
 
 def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
@@ -65,11 +66,14 @@ def _check_storable(copy: Copy, path: str) -> None:
         return
     if file.stat().st_size > LARGEST_FILE_BYTES:
         raise UnstorableError(f"{path} is larger than {LARGEST_FILE_BYTES // 2**20} MB")
-    text = file.read_text(errors="replace")
-    if redact(text) != text:
-        known = set((copy.git.attempt("cat-file", "blob", f":{path}") or "").splitlines())
-        if any(redact(line) != line for line in text.splitlines() if line not in known):
-            raise UnstorableError(f"{path} holds a secret from the environment")
+    text = decode(file.read_bytes())
+    if redact(text) == text:
+        return
+    new_lines = set(text.splitlines())
+    if copy.git.has(f":{path}"):
+        new_lines -= set(decode(copy.git.raw("cat-file", "blob", f":{path}")).splitlines())
+    if any(redact(line) != line for line in new_lines):
+        raise UnstorableError(f"{path} holds a secret from the environment")
 
 
 def rebase(git: Git, base: str, draft: str, onto: str) -> str:
@@ -87,7 +91,7 @@ def rebase(git: Git, base: str, draft: str, onto: str) -> str:
 
 
 def collisions(git: Git, base: str, one: str, other: str) -> list[str]:
-    """The files in which `carry` would lose a change that one of the two has made since `base`."""
+    """The files in which `rebase` would lose a change that one of the two has made since `base`."""
     moved = {new.path: new for _, new in git.differences(base, other)}
     paths = []
     for old, new in git.differences(base, one):

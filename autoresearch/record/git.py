@@ -14,9 +14,15 @@ from pathlib import Path
 
 from autoresearch.errors import AutoresearchError, SetupError
 
-SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.quotePath=false"]
-SETTINGS += ["core.safecrlf=false"]
+SETTINGS = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+]
 ABSENT = "000000"
+SUBMODULE = "160000"
 LOCKED = re.compile(r"Unable to create '(.*\.lock)': File exists")
 LOCK_PAUSES = (0, 0.1, 0.5, 2)  # before each attempt; an editor's `git status` holds the index for a moment
 NO_ROOM = re.compile(r"Out of diskspace|unable to write (file|new.index)")  # where git leaves out the system's words
@@ -42,6 +48,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Git:
+    """The git command, for one folder and with variables of its own."""
+
     cwd: Path
     env: Mapping[str, str] = field(default_factory=dict)
 
@@ -54,7 +62,8 @@ class Git:
             status, output, errors = self._execute(arguments, stdin)
             if not status:
                 return output
-            if not (lock := LOCKED.search(errors)):
+            lock = LOCKED.search(errors)
+            if not lock:
                 raise self._failure(arguments[0], status, errors)
         raise OSError(f"git is locked by {lock and lock[1]}. If no git command is at work, delete that file.")
 
@@ -116,7 +125,9 @@ class Git:
         return pairs
 
     def read(self, entry: Entry) -> bytes:
-        return self.raw("cat-file", "blob", entry.blob) if entry.mode not in (ABSENT, "160000") else b""
+        if entry.mode in (ABSENT, SUBMODULE):
+            return b""
+        return self.raw("cat-file", "blob", entry.blob)
 
     def stage(self, entries: Sequence[Entry]) -> None:
         lines = "".join(f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in entries)
@@ -135,7 +146,8 @@ class Git:
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         author = replace(self, env={**self.env, **self._identity})
-        return author("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, stdin=message.encode())
+        parents = ["-p", parent] if parent else []
+        return author("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
 
     @functools.cached_property
     def empty_tree(self) -> str:

@@ -9,7 +9,7 @@ from autoresearch.history.events import EVENT, Asked, StopAsked
 
 @dataclass(frozen=True)
 class Inbox:
-    """One runner's. What a dead runner never read is not for its successor."""
+    """One runner's folder of requests. What a dead runner never read is not for its successor."""
 
     folder: Path
 
@@ -20,11 +20,12 @@ class Inbox:
         partial.rename(partial.with_suffix(".json"))
 
     def take(self) -> list[Asked | StopAsked]:
-        letters = []
+        events = []
         for path in sorted(self.folder.glob("*.json")):
             with suppress(ValueError, FileNotFoundError):
                 text = path.read_bytes()
                 path.unlink()
-                if isinstance(event := EVENT.validate_json(text), Asked | StopAsked):
-                    letters.append(event)
-        return letters
+                event = EVENT.validate_json(text)
+                if isinstance(event, Asked | StopAsked):
+                    events.append(event)
+        return events

@@ -18,6 +18,8 @@ from autoresearch.history.values import Request
 
 @dataclass(frozen=True)
 class Journal:
+    """A session's folder: its events, and the prompts, logs and artifacts beside them."""
+
     folder: Path
 
     @property
@@ -34,11 +36,13 @@ class Journal:
         return first if isinstance(first, Began) else None
 
     def events(self) -> Iterator[Event]:
-        return Reader(self).news() if self.path.exists() else iter(())
+        if self.path.exists():
+            yield from Reader(self).news()
 
     def parse(self, number: int, line: bytes) -> Event:
         try:
-            if b'"version"' in line and (version := json.loads(line).get("version", 0)) > FORMAT_VERSION:
+            version = json.loads(line).get("version", 0) if b'"version"' in line else 0
+            if version > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
             return EVENT.validate_json(line)
         except (ValueError, AttributeError, TypeError, RecursionError) as error:
@@ -116,6 +120,7 @@ class Reader:
             for line in file:
                 if not line.endswith(b"\n"):  # a torn last line announced a step that never began
                     return
-                self._offset, self._line = self._offset + len(line), self._line + 1
+                self._offset += len(line)
+                self._line += 1
                 if line.strip():
                     yield self.journal.parse(self._line, line)

@@ -8,36 +8,41 @@ from dataclasses import dataclass
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.record.git import Git
 
-FAMILIES = ("refs/autoresearch/", "refs/heads/autoresearch/")
+BRANCHES = "refs/heads/autoresearch/"
+FAMILIES = ("refs/autoresearch/", BRANCHES)
 INCOMING = "refs/autoresearch-incoming/"
 
 
 def list_refs(git: Git, *patterns: str) -> dict[str, str]:
-    return dict(
-        line.split() for line in git("for-each-ref", "--format=%(refname) %(objectname)", *patterns).splitlines()
-    )
+    listing = git("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    return dict(line.split() for line in listing.splitlines())
 
 
 @dataclass(frozen=True)
 class Remote:
+    """Where sessions are fetched from and pushed to."""
+
     git: Git
     name: str
 
     @classmethod
     def choose(cls, git: Git, name: str | None) -> "Remote":
         known = git("remote").split()
-        if name is None and "origin" not in known and len(known) != 1:
-            fix = f"Name one of: {', '.join(known)}" if known else "Add one with `git remote add origin ADDRESS`"
-            raise SetupError(f"There is no remote called origin. {fix}.")
-        if name and name not in known and os.path.exists(name):  # noqa: PTH110
-            name = os.path.abspath(name)  # noqa: PTH100 (git runs at the top of the repository)
-        return cls(git, name or ("origin" if "origin" in known else known[0]))
+        if name:
+            if name not in known and os.path.exists(name):  # noqa: PTH110
+                name = os.path.abspath(name)  # noqa: PTH100 (git runs at the top of the repository)
+            return cls(git, name)
+        if "origin" in known:
+            return cls(git, "origin")
+        if len(known) == 1:
+            return cls(git, known[0])
+        fix = f"Name one of: {', '.join(known)}" if known else "Add one with `git remote add origin ADDRESS`"
+        raise SetupError(f"There is no remote called origin. {fix}.")
 
     def fetch(self) -> dict[str, str]:
         """Brings the commits here, and returns the remote's refs by their own names. Ours do not move."""
-        self._call(
-            "fetch", "--quiet", "--no-tags", "--prune", "--", self.name, *(f"+{f}*:{INCOMING}{f}*" for f in FAMILIES)
-        )
+        specs = [f"+{family}*:{INCOMING}{family}*" for family in FAMILIES]
+        self._call("fetch", "--quiet", "--no-tags", "--prune", "--", self.name, *specs)
         refs = list_refs(self.git, INCOMING)
         self.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
         return {ref.removeprefix(INCOMING): commit for ref, commit in refs.items()}
@@ -49,7 +54,9 @@ class Remote:
             self._call("push", "--quiet", "--atomic", "--no-follow-tags", "--", self.name, *specs[first : first + 500])
 
     def _call(self, *arguments: str) -> None:
-        env = os.environ | ({} if sys.stdin.isatty() else {"GIT_TERMINAL_PROMPT": "0"})
+        env = dict(os.environ)
+        if not sys.stdin.isatty():
+            env["GIT_TERMINAL_PROMPT"] = "0"
         done = subprocess.run(
             ["git", *arguments], cwd=self.git.cwd, env=env, capture_output=True, text=True, errors="replace"
         )

@@ -32,7 +32,9 @@ def pack(workspace: Workspace, journal: Journal, results: str, parent: str | Non
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SessionBundle:
+    """A packed session, as a remote has it."""
+
     workspace: Workspace
     journal: Journal  # where it belongs
     commit: str
@@ -44,7 +46,9 @@ class Parcel:
         return {Path(os.path.normpath(self.workspace.top / entry.path)): entry for entry in entries}
 
     def read(self, path: Path) -> bytes:
-        return self.workspace.git.read(self._files[path]) if path in self._files else b""
+        if path not in self._files:
+            return b""
+        return self.workspace.git.read(self._files[path])
 
     def unpack(self) -> None:
         """The journal comes last, so that a sync that was cut off is simply done again."""
@@ -57,7 +61,8 @@ class Parcel:
 
     def extend(self, path: Path) -> None:
         """Write the other side's file only if it holds all of ours."""
-        theirs, ours = self.read(path), path.read_bytes() if path.exists() else b""
+        theirs = self.read(path)
+        ours = path.read_bytes() if path.exists() else b""
         if theirs != ours and theirs.startswith(ours) and path.resolve().is_relative_to(self.workspace.root):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(theirs)

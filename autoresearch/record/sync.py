@@ -6,21 +6,27 @@ from contextlib import nullcontext
 from autoresearch.history.wording import count
 from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
-from autoresearch.record.remote import FAMILIES, Remote, list_refs
+from autoresearch.record.remote import BRANCHES, Remote, list_refs
 from autoresearch.record.results import Results
-from autoresearch.record.session_bundle import Parcel, pack, whole_lines
+from autoresearch.record.session_bundle import SessionBundle, pack, whole_lines
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 
 class Sync:
+    """One exchange of every session with a remote."""
+
     def __init__(self, workspace: Workspace, remote: str | None, dry_run: bool, tell: Callable[[str], None]) -> None:
-        self._workspace, self._git, self._dry_run, self._tell = workspace, workspace.git, dry_run, tell
+        self._workspace = workspace
+        self._git = workspace.git
+        self._dry_run = dry_run
+        self._tell = tell
         self._remote = Remote.choose(workspace.git, remote)
         self._may_take = not workspace.runner
         self._theirs = self._remote.fetch()
         self._outgoing: dict[str, str] = {}
-        self._taken: dict[str, Parcel] = {}
-        self._is_whole, self._was_in_step = True, True
+        self._taken: dict[str, SessionBundle] = {}
+        self._is_whole = True
+        self._was_in_step = True
 
     def run(self) -> bool:
         """False if some session could not be brought into step."""
@@ -41,18 +47,19 @@ class Sync:
     def _session(self, branch: Branch) -> None:
         journal = self._workspace.journal(branch.tag)
         commit = self._theirs.get(branch.ref("journal"))
-        parcel = Parcel(self._workspace, journal, commit) if commit else None
+        bundle = SessionBundle(self._workspace, journal, commit) if commit else None
         ours = whole_lines(journal.path.read_bytes()) if journal.began else b""
-        theirs = parcel.read(journal.path) if parcel else b""
+        theirs = bundle.read(journal.path) if bundle else b""
         if not ours and not theirs:  # another workspace's, in the same repository
             return None
-        if (parcel and not theirs) or not (ours.startswith(theirs) or theirs.startswith(ours)):
+        if (bundle and not theirs) or not (ours.startswith(theirs) or theirs.startswith(ours)):
             return self._leave(
                 branch,
                 "it has a different journal on each side. Sync it to another remote. Or, to take theirs, move "
                 f"{journal.folder} away, rename the branch with `git branch -m`, and sync again",
             )
-        head, their_head = branch.head, self._theirs.get(f"refs/heads/{branch.name}")
+        head = branch.head
+        their_head = self._theirs.get(f"refs/heads/{branch.name}")
         is_ahead = bool(head and head != their_head and (not their_head or self._git.is_ancestor(their_head, head)))
         is_behind = bool(their_head and head != their_head and (not head or self._git.is_ancestor(head, their_head)))
         if head != their_head and not is_ahead and not is_behind:
@@ -63,17 +70,20 @@ class Sync:
         if len(theirs) > len(ours) or is_behind:
             if not self._may_take:
                 return self._leave(branch, "the remote has more of it, and a runner is at work here. Sync after it")
-            self._take(branch, parcel if len(theirs) > len(ours) else None, their_head if is_behind else None)
+            self._take(branch, bundle if len(theirs) > len(ours) else None, their_head if is_behind else None)
         if len(ours) > len(theirs) or is_ahead:
             self._send(branch, commit, with_journal=len(ours) > len(theirs), head=head if is_ahead else None)
         return None
 
     def _leave(self, branch: Branch, why: str) -> None:
-        self._is_whole = self._was_in_step = False
+        self._is_whole = False
+        self._was_in_step = False
         self._tell(f"Session {branch.tag} is left as it is: {why}.")
 
     def _send(self, branch: Branch, parent: str | None, with_journal: bool, head: str | None) -> None:
-        journal, parts, last = self._workspace.journal(branch.tag), [], {}
+        journal = self._workspace.journal(branch.tag)
+        parts = []
+        last = {}
         if with_journal and journal.began:
             last[branch.ref("journal")], size = pack(self._workspace, journal, journal.began.task.results, parent)
             head = branch.head if head else None  # a runner may have moved it meanwhile
@@ -81,45 +91,47 @@ class Sync:
                 f"its journal, prompts, replies and logs, with the results and {PROGRAM} ({size / 1e6:.1f} MB)"
             )
         refs = {ref: commit for ref, commit in list_refs(self._git, branch.ref("")).items() if ref not in self._theirs}
-        if experiments := sum(ref.removeprefix(branch.ref("")).isdigit() for ref in refs):
+        experiments = sum(ref.removeprefix(branch.ref("")).isdigit() for ref in refs)
+        if experiments:
             parts.insert(0, f"the code of {count(experiments, 'experiment')}")
         if head:
-            known = [
-                f"--remotes={self._remote.name}/",
-                *(c for r, c in self._theirs.items() if r.startswith(FAMILIES[1])),
-            ]
-            commits = int(self._git("rev-list", "--count", head, "--not", *known))
+            known = [commit for ref, commit in self._theirs.items() if ref.startswith(BRANCHES)]
+            commits = int(self._git("rev-list", "--count", head, "--not", f"--remotes={self._remote.name}/", *known))
             parts.insert(0, f"the branch {branch.name} ({count(commits, 'new commit')}, counting yours under it)")
             refs[f"refs/heads/{branch.name}"] = head
         self._was_in_step = False
         self._tell("\n  - ".join([f"To send to {self._remote.name}, of session {branch.tag}:", *parts]))
         self._outgoing |= refs | last
 
-    def _take(self, branch: Branch, parcel: Parcel | None, head: str | None) -> None:
-        git, self._was_in_step = self._git, False
-        self._tell(
-            f"To take from {self._remote.name}: {'session ' + branch.tag if parcel else 'commits on ' + branch.name}"
-        )
+    def _take(self, branch: Branch, bundle: SessionBundle | None, head: str | None) -> None:
+        git = self._git
+        self._was_in_step = False
+        what = f"session {branch.tag}" if bundle else f"commits on {branch.name}"
+        self._tell(f"To take from {self._remote.name}: {what}")
         if self._dry_run:
             return
-        ours = list_refs(git, branch.ref(""))
-        wanted: dict[str, str] = {}
-        for ref, commit in self._theirs.items():
-            if parcel and ref.startswith(branch.ref("")) and ref != branch.ref("journal") and ours.get(ref) != commit:
-                wanted |= {ref: commit} | ({branch.ref(f"replaced/{ours[ref]}"): ours[ref]} if ref in ours else {})
-        git(
-            "update-ref",
-            "--stdin",
-            stdin="".join(f"update {ref} {commit}\n" for ref, commit in wanted.items()).encode(),
-        )
+        if bundle:
+            self._take_refs(branch)
         if head:
             before = branch.head or git.empty_tree
             git("update-ref", "-m", "autoresearch sync", f"refs/heads/{branch.name}", head, branch.head or "")
             if branch.is_checked_out:
                 self._follow(before, head)
-        if parcel:
-            parcel.unpack()
-            self._taken[branch.tag] = parcel
+        if bundle:
+            bundle.unpack()
+            self._taken[branch.tag] = bundle
+
+    def _take_refs(self, branch: Branch) -> None:
+        """A commit of ours that loses its ref gets another."""
+        ours = list_refs(self._git, branch.ref(""))
+        wanted = {}
+        for ref, commit in self._theirs.items():
+            if ref.startswith(branch.ref("")) and ref != branch.ref("journal") and ours.get(ref) != commit:
+                wanted[ref] = commit
+                if ref in ours:
+                    wanted[branch.ref(f"replaced/{ours[ref]}")] = ours[ref]
+        updates = "".join(f"update {ref} {commit}\n" for ref, commit in wanted.items())
+        self._git("update-ref", "--stdin", stdin=updates.encode())
 
     def _follow(self, old: str, new: str) -> None:
         checkout.follow_index(self._git, old, new)
@@ -128,10 +140,12 @@ class Sync:
 
     def _settle(self) -> None:
         """Check the latest session's branch out if nothing of the user's is in the way, and update the log."""
-        git, root = self._git, self._workspace.root
+        git = self._git
+        root = self._workspace.root
         histories = [journal.history() for journal in self._workspace.journals() if journal.tag in self._taken]
         latest = Branch(self._workspace, self._workspace.journals()[-1].tag)
-        if latest.tag in self._taken and (head := latest.head) and not latest.is_checked_out:
+        head = latest.head
+        if latest.tag in self._taken and head and not latest.is_checked_out:
             here = git.resolve("HEAD")
             logs = self._workspace.pathspec([history.task.results for history in histories], "exclude,")
             if not here or (git.is_ancestor(here, head) and not git("diff", "--name-only", "HEAD", "--", ".", *logs)):
@@ -146,6 +160,8 @@ class Sync:
                 self._taken[history.tag].extend(root / PROGRAM)
         for history in histories:
             results = Results(root / history.task.results)
-            for experiment in results.missing(history) if results.path.resolve().is_relative_to(root) else []:
+            if not results.path.resolve().is_relative_to(root):
+                continue
+            for experiment in results.missing(history):
                 if experiment.branch_commit or experiment not in history.kept:
                     results.append(experiment, history)

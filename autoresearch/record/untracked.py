@@ -11,16 +11,18 @@ from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 
-LARGEST_BYTES, MOST_FILES = 2**20, 2000  # beyond these it is data, to be linked and not committed
+# Beyond these it is data, to be linked and not committed.
+LARGEST_BYTES = 2**20
+MOST_FILES = 2000
 NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|build|target|dist|[^/]*\.egg-info)/)")
 MAY_BE_SECRET = re.compile(r"(secret|credential|token|key)[^/]*\.(json|ya?ml|txt|ini|toml)$|\.(pem|key|env)$", re.I)
-FURNITURE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
+BOILERPLATE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
 MESSAGE = "Start the workspace"
 
 
 def is_empty(folder: Path) -> bool:
     """Or as good as empty, like a new repository from a hosting site."""
-    return all(FURNITURE.fullmatch(path.name) for path in folder.iterdir())
+    return all(BOILERPLATE.fullmatch(path.name) for path in folder.iterdir())
 
 
 def ensure_repository(workspace: Workspace) -> str | None:
@@ -37,7 +39,9 @@ def ensure_repository(workspace: Workspace) -> str | None:
     if len(files) > MOST_FILES:
         raise SetupError(f"{root} has {len(files):,} files. Commit those that the task needs, and run this again.")
     _commit(workspace, files)
-    return f"Made a git repository, and committed {len(files)} of your files." if files else None
+    if not files:
+        return None
+    return f"Made a git repository, and committed {len(files)} of your files."
 
 
 def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
@@ -47,8 +51,10 @@ def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
         _commit(workspace, [*paths, str(workspace.prefix / PROGRAM)])
         return None
     paths = [path for path in paths if PurePosixPath(path).name != PROGRAM]
+    if not paths:
+        return None
     git.add(paths)
-    return f"Staged in git, since runs see only tracked files: {', '.join(paths)}." if paths else None
+    return f"Staged in git, since runs see only tracked files: {', '.join(paths)}."
 
 
 def _commit(workspace: Workspace, paths: Sequence[str]) -> None:

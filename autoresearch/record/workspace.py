@@ -27,11 +27,13 @@ STATE = ".autoresearch"
 
 
 class BusyError(SetupError):
-    pass
+    """Another runner holds the workspace's lock."""
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folder of a task, with its repository, its sessions and its lock."""
+
     root: Path  # holds program.md; it may be a subfolder of the repository
 
     @classmethod
@@ -39,7 +41,8 @@ class Workspace:
         for folder in [start, *start.parents]:
             if (folder / PROGRAM).is_file():
                 return cls(folder.resolve())
-            if versions := list(folder.glob(f"{STATE}/sessions/*/programs/*.md")):
+            versions = list(folder.glob(f"{STATE}/sessions/*/programs/*.md"))
+            if versions:
                 latest = max(versions, key=lambda path: path.stat().st_mtime)
                 raise SetupError(
                     f"{folder / PROGRAM} is gone. `git clean` and `git stash -u` remove it unless it is committed, and "
