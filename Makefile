@@ -17,7 +17,7 @@ test: install  ## Three workers keep two cores busy, since many tests wait
 test-unit: install  ## The direct tests of pure parts, in seconds. They are part of `make test`
 	$(BIN)/pytest tests/unit $(ARGS)
 
-test-training: install  ## train.py and the referee, with real training on CPU
+test-training: install  ## prepare.py, train.py and the referee: the download, the data and real training on CPU
 	$(BIN)/pytest -n 2 --dist worksteal tests/training $(ARGS)
 
 test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer

@@ -16,12 +16,14 @@ def refusal(message, status=400):
     return Raw({"error": {"message": message}}, status)
 
 
-@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS", "content_filter", "error", "abort"])
-def test_no_part_of_a_reply_is_run_as_the_whole(toy, mock, reason):
+def test_no_part_of_a_reply_is_run_as_the_whole(toy, mock):
     use_api(toy, mock)
-    mock.play(reply(HALF, reason), GOOD)
-    toy.cli("run", "--max-experiments", 1)
-    assert toy.column("score") == ["10.000000", "9.000000"]
+    replies = []
+    for number, reason in enumerate(["length", "MAX_TOKENS", "content_filter", "error", "abort"], 1):
+        replies += [reply(HALF, reason), Edit("params.py", "B = 5.0", f"B = 5.{number}")]
+    mock.play(*replies)
+    toy.cli("run", "--max-experiments", 5)
+    assert toy.column("score") == [f"10.{number}00000" for number in range(6)]
     assert all(request.body["stream"] is False for request in mock.requests)
 
 

@@ -85,7 +85,7 @@ def test_of_two_new_files_with_one_name_the_proposals_wins(slow):
 @pytest.mark.parametrize("starved", ["time.sleep(600)", "time.sleep(1); sys.exit('my own time limit ran out')"])
 def test_a_check_that_starves_at_low_priority_neither_fails_nor_holds_up_the_edit(toy, starved):
     toy.write("check.py", f"import os, sys, time\nif os.nice(0) == 19:\n    {starved}\n")
-    toy.edit("params.py", "SLEEP = 0", "SLEEP = 1.5")
+    toy.edit("score.py", "params.SLEEP", "1.5 * (seed == '1')")  # the closing check need not be slow
     toy.configure(check="$AUTORESEARCH_PYTHON -S check.py", overlap=True, timeout="10m")
     toy.commit()
     toy.run("A=4.0", timeout=60)

@@ -10,7 +10,6 @@ from autoresearch.agents.reply import Idea, read_idea
 from autoresearch.agents.search_replace import apply_edits
 from autoresearch.edits.constants import find_constants
 from autoresearch.edits.merge import merge_lines
-from autoresearch.errors import SetupError
 from autoresearch.lab.environment import with_interpreter_quoted
 from autoresearch.lab.output import Output
 
@@ -208,7 +207,7 @@ def test_kinds_of_failure(message, status, kind):
 def test_constants():
     text = "\ufeffA = 0.9  # why  # tune: 0.5..0.99\r\n  b: 10_000  # tune: 1000..500000\n"
     text += "SEED = 1\nN = 8\n    local = 3\nS = 'x'\nC = 1  # tune: 0.5..2\n"
-    found = [(c.name, c.value, c.low, c.high, c.is_integer, c.is_marked) for c in find_constants("f", text)]
+    found = [(c.name, c.value, c.low, c.high, c.is_integer, c.is_marked) for c in find_constants("f", text).tunable]
     assert found == [
         ("A", 0.9, 0.5, 0.99, False, True),
         ("b", 10000, 1000, 500000, True, True),
@@ -216,8 +215,7 @@ def test_constants():
         ("C", 1, 0.5, 2, False, True),
     ]
     for line in ("A = 1  # tune: 5..1", "A = 2**4  # tune: 1..32", "A = 1  # tune: 1-5"):
-        with pytest.raises(SetupError, match="f, line 2"):
-            find_constants("f", f"\n{line}\n")
+        assert find_constants("f", f"\n{line}\n").problems[0].startswith("f, line 2")
 
 
 @pytest.mark.parametrize(

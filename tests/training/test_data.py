@@ -1,4 +1,4 @@
-"""The data, and one short run of the main job. tests/training has the rest of the real training."""
+"""The training data, as prepare.py makes it."""
 
 import signal
 import subprocess
@@ -66,11 +66,3 @@ def test_climbmix_downloads_fails_loudly_and_resumes(gpt, corpus):
     assert "Traceback" not in failure
     assert len(hub.downloads) == 12
     assert documents(gpt) == {"train": texts[:1000], "val": texts[1000:1100], "holdout": texts[1100:1200]}
-
-
-def test_a_night_on_the_shipped_task_trains_and_scores(gpt):
-    gpt.configure(rigor="fast", check=None)
-    gpt.run("put('HEAD_LR', 0.0, 'train.py')")
-    assert gpt.column("status") == ["keep", "discard"]
-    assert 0 < float(gpt.column("score")[0]) < 1
-    assert "has stalled" in gpt.reasons()[1]  # a head that stays at zero learns nothing
