@@ -18,7 +18,9 @@ BAD_KEY = re.compile(
 TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI says so under 429, but no wait helps
 NO_MODEL = re.compile(r"model.{0,80}(not found|does not exist|not supported)|model_?not_?found", re.I)
 LIMIT = re.compile(
-    r"(usage|rate)[_ ]limit|hit your .{0,20}limit|too many requests|resource_exhausted|(?<!disk )quota", re.I
+    r"(usage|rate)[_ ]limit|hit your .{0,20}limit|too many requests|resource_exhausted|(?<!disk )quota"
+    r"|out of credits|spend cap",  # as Codex says it when the window of a Business plan runs out
+    re.I,
 )
 TRANSIENT = re.compile(
     r"overloaded|high demand|at capacity|unavailable|connect|stream|socket|network|timed? ?out|terminated|fetch failed"

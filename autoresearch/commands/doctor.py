@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
-from autoresearch.commands.login import tiny_edit
+from autoresearch.commands.login import tiny_edit, try_logins
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
 from autoresearch.lab.confinement import unprotected
@@ -35,24 +35,35 @@ async def examine(
     task = settings.task
     checks = Preflight(workspace, settings, task)
     yield Finding("program", "ok", f"{task.direction} {task.metric}, and log it in {task.results}")
-    yield (git := await _check("git", checks.git))
+    git = await _check("git", checks.git)
+    yield git
     if git.state == "failed":
         return
-    yield (disk := await _check("disk", checks.disk))
+    disk = await _check("disk", checks.disk)
+    yield disk
     yield _device()
-    yield (confinement := _confinement(workspace, task))
+    confinement = _confinement(workspace, task)
+    yield confinement
     with workspace.lock():
         findings = [await _check("agent", lambda: " ".join([f"{checks.pool.names}.", *checks.payers]))]
         yield findings[0]
         if findings[0].state == "ok":
             yield await _check("search", lambda: " ".join(checks.search(program)) or f"system {settings.system.name}")
-            for member in checks.pool.members if edit else ():
-                findings.append(await _check("edit", partial(tiny_edit, workspace, task, member.agent)))
-                yield findings[-1]
+            if edit:
+                for member in checks.pool.members:
+                    findings.append(await _check("edit", partial(tiny_edit, workspace, task, member.agent)))
+                    yield findings[-1]
         if "failed" in (disk.state, confinement.state):
             return
-        is_fit = all(finding.state == "ok" for finding in findings)
-        yield (data := await _check("data", lambda: _data(workspace, task, observer, may_download=is_fit)))
+
+        async def before_download() -> None:
+            if any(finding.state != "ok" for finding in findings):
+                raise SetupError("it is not downloaded until the agent works")
+            if not edit:
+                await try_logins(workspace, task, checks.pool, observer)
+
+        data = await _check("data", lambda: _data(workspace, task, observer, before_download))
+        yield data
         if not quick and data.state != "failed":
             bench = Bench(workspace, task, working_tree(workspace, task), observer.doing)
             async for finding in try_evaluator(bench, settings, full=full):
@@ -88,11 +99,10 @@ def _confinement(workspace: Workspace, task: Task) -> Finding:
     return Finding("confinement", "warning" if gap else "ok", gap or f"Landlock, version {landlock_version()}")
 
 
-async def _data(workspace: Workspace, task: Task, observer: Observer, may_download: bool) -> str:
-    async def refuse() -> None:
-        raise SetupError("it is not downloaded until the agent works")
-
+async def _data(
+    workspace: Workspace, task: Task, observer: Observer, before_download: Callable[[], Awaitable[None]]
+) -> str:
     if not setup_command(workspace, task):
         return "program.md has no `setup`"
-    line = await run_setup(workspace, task, observer.doing, observer.note, None if may_download else refuse)
+    line = await run_setup(workspace, task, observer.doing, observer.note, before_download)
     return line or "`setup` passed"
