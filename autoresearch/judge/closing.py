@@ -31,14 +31,14 @@ def closing_runs(history: History, node: str = "") -> list[Request]:
     if not history.kept:
         return []
     done = {(run.experiment, run.seed) for run in _runs(history) if run.node == node}
-    rounds = len({run.seed for run in _runs_of(history.best, history)}) // PAIRS
+    rounds = len(_pairs(history)) // PAIRS
     first = FIRST_SEED + rounds * PAIRS
     wanted = [(number, seed) for seed in range(first, first + PAIRS) for number in (0, history.best.number)]
     return [Request(experiment=n, seed=seed, purpose="check", node=node) for n, seed in wanted if (n, seed) not in done]
 
 
 def was_checked(history: History) -> bool:
-    return len(_runs_of(history.best, history)) >= PAIRS
+    return len(_pairs(history)) >= PAIRS
 
 
 def failed_checks(history: History) -> list[Run]:
@@ -52,12 +52,19 @@ def checked_gain(history: History) -> CheckedGain | None:
     noise = measure_noise(history)
     if history.task.holdout or not noise.deviation:  # a holdout may be far smaller data, with a noise of its own
         noise = Noise()
-    best = _runs_of(history.best, history)
+    pairs = _pairs(history)
+    best = [run for run in _runs_of(history.best, history) if pairs.get(run.seed) == run.node]
     estimate = ESTIMATOR.compare(best, _runs_of(history.baseline, history), history.task.direction, noise)
     if not estimate or estimate.pairs < PAIRS:
         return None
     low, high = estimate.with_its_own_spread().interval
     return CheckedGain(estimate.gain, low, high, estimate.pairs)
+
+
+def _pairs(history: History) -> dict[int, str]:
+    """The seeds on which both sides have been run, each with the node where that was."""
+    of_the_baseline = {(run.seed, run.node) for run in _runs_of(history.baseline, history)}
+    return {run.seed: run.node for run in _runs_of(history.best, history) if (run.seed, run.node) in of_the_baseline}
 
 
 def _runs_of(experiment: Experiment, history: History) -> list[Run]:

@@ -14,7 +14,7 @@ from autoresearch.history.values import Request, Verdict
 from autoresearch.judge import constraints
 from autoresearch.judge.estimator import ESTIMATOR, Estimate
 from autoresearch.judge.noise import measure_noise, unit_of_gain
-from autoresearch.judge.rules import Rule
+from autoresearch.judge.rules import KeepRule
 
 SPARE_RUNS_OF_BASELINE = 5
 SPARE_RUNS_OF_BEST = 3
@@ -24,7 +24,7 @@ SPARE_RUNS_OF_BEST = 3
 class Judge:
     """Applies one keep rule to the runs of one node."""
 
-    rule: Rule
+    rule: KeepRule
     reruns: int | None = None
     min_gain: float = 0.0
     node: str = ""

@@ -10,7 +10,7 @@ Rigor = Literal["fast", "balanced", "strict"]
 
 
 @dataclass(frozen=True)
-class Rule:
+class KeepRule:
     """Thresholds are in standard errors of the gain. Between `clear_loss` and `clear_win`, the call is close."""
 
     baseline_runs: int
@@ -26,8 +26,8 @@ class Rule:
         return t_quantile(NormalDist().cdf(threshold), freedom)
 
 
-RULES: dict[Rigor, Rule] = {
-    "fast": Rule(baseline_runs=1, most_runs=2, clear_loss=0, clear_win=0, enough=0),  # the second is for suspicion
-    "balanced": Rule(baseline_runs=3, most_runs=2, clear_loss=0.7, clear_win=1.6, enough=1.0),
-    "strict": Rule(baseline_runs=3, most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0, doubts_the_noise=True),
+RULES: dict[Rigor, KeepRule] = {
+    "fast": KeepRule(baseline_runs=1, most_runs=2, clear_loss=0, clear_win=0, enough=0),  # the second is for suspicion
+    "balanced": KeepRule(baseline_runs=3, most_runs=2, clear_loss=0.7, clear_win=1.6, enough=1.0),
+    "strict": KeepRule(baseline_runs=3, most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0, doubts_the_noise=True),
 }

@@ -21,8 +21,15 @@ class JobKind(StrEnum):
     CONTROL = auto()  # code that has worked, to see whether the machine still does
 
     def command(self, task: Task) -> str | None:
-        others = {JobKind.HOLDOUT: task.holdout, JobKind.CHECK: task.check, JobKind.SCREEN: task.screen}
-        return others.get(self, task.run)
+        match self:
+            case JobKind.RUN | JobKind.CONTROL:
+                return task.run
+            case JobKind.HOLDOUT:
+                return task.holdout
+            case JobKind.CHECK:
+                return task.check
+            case JobKind.SCREEN:
+                return task.screen
 
     @property
     def is_scored(self) -> bool:

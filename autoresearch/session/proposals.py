@@ -73,9 +73,9 @@ class Proposals:
             return self.turns.fail(member, number, usage, result.failure)
         tree = result.tree
         veto = None
-        if not request:
-            tree, veto = await self.roles.review(assignment, fresh_notes, tree)
         try:
+            if not request:
+                tree, veto = await self.roles.review(assignment, fresh_notes, tree)
             outcome = self._make(number, assignment, tree, read_idea(result.reply.text), request)
         except GitError as error:
             outcome = Failure(kind="empty", message=f"the edit was dropped, because {error}")

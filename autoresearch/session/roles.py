@@ -138,8 +138,8 @@ class Roles:
             result = await self._turns.take(member, TurnRequest(number, tree, write_prompt, access, role=name))
         except SetupError as error:  # of its template
             result = TurnResult(Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error))), tree)
-        if result.failure:
-            failure = self._turns.fail(member, number, result.reply.usage, result.failure)
+        if result.reply.failure:  # if only its own edit had to be dropped, its note still counts
+            failure = self._turns.fail(member, number, result.reply.usage, result.reply.failure)
             if failure.retry_at:
                 self._pool.note(member, failure, began.elapsed, record.now)
             return None

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from autoresearch.agents.pool import ERRORS, MOST_WASTED_TURNS
 from autoresearch.errors import AutoresearchError, DeadEndError
@@ -21,15 +21,18 @@ from autoresearch.session.proposals import Proposals
 from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
 from autoresearch.session.state import (
     Action,
+    AssignDevice,
     CallLastRoles,
     Cancel,
     CheckProposal,
     Combine,
+    DeviceWork,
     DropProposal,
     EndSearch,
     Finish,
     GiveUp,
     OpenExperiment,
+    PlanClosingCheck,
     ProposeForUser,
     Publish,
     RecordVerdict,
@@ -115,6 +118,10 @@ class Runner:
                 self._publish()
             case GiveUp():
                 raise _dead_end(action, record)
+            case AssignDevice() | PlanClosingCheck() | WakeAt() | Finish():
+                pass  # they change only the state, or are the loop's own
+            case _:
+                assert_never(action)
 
     def _start(self, work: Work, coroutine: Coroutine[Any, Any, WorkResult]) -> None:
         self._tasks[work] = asyncio.create_task(coroutine)
@@ -142,7 +149,7 @@ class Runner:
         task = self._tasks.pop(work)
         if task.cancelled():
             self.state.abandon(work, self.record.now)
-        elif isinstance(work, StartScreen | StartRun) and isinstance(error := task.exception(), LostError):
+        elif isinstance(work, DeviceWork) and isinstance(error := task.exception(), LostError):
             self._lose_device(work, error)
         elif isinstance(work, StartTurn):
             self._end_turn(work, task.result())
@@ -156,7 +163,7 @@ class Runner:
         if is_broken and turn.agent.is_given_up and not was_given_up and self.state.pool.in_play:
             self.observer.note(f"{turn.agent.agent.options.label} has not worked tonight, so it is left out.")
 
-    def _lose_device(self, job: StartScreen | StartRun, error: LostError) -> None:
+    def _lose_device(self, job: DeviceWork, error: LostError) -> None:
         state = self.state
         state.lose(job, self.record.now)
         if state.devices:

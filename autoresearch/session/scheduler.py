@@ -52,6 +52,7 @@ FURTHEST_AHEAD = 4  # proposals for each device
 NEGLIGIBLE_WAIT = 0.5  # seconds; not worth a staler idea
 MOST_REFUSALS = 20  # in a row; the device would stand idle all night while the agent is paid
 SLOW_CHECK = 1.5  # times what `check` took on the baseline
+REBASE_SECONDS = 1.0  # for what comes before `check`
 OVERTIME = 1.25  # times what is left of a time limit, for the closing check
 SHORTEST_WAIT = 0.01
 
@@ -67,19 +68,23 @@ def schedule(state: State, now: Now) -> list[Action]:
 
 def search_rules() -> list[Rule]:
     return [
+        # These two cannot wait for anything.
         stop_at_once,
         fail_early,
+        # Devices come first, so that one that is still free below is really idle.
         advance_experiments,
         assign_devices,
         make_owed_runs,
         clear_out_proposals,
         open_next_experiment,
+        # Only once nothing that was paid for is left to run, and before any more is paid for.
         end_search,
         serve_the_user,
         combine_winners,
         start_turn,
         cancel_checks,
         check_proposals,
+        # After the turns, since it goes by how long they will take.
         make_spare_run,
         publish,
     ]
@@ -125,7 +130,7 @@ def assign_devices(state: State, now: Now) -> list[Action]:
 
 
 def make_owed_runs(state: State, now: Now) -> list[Action]:
-    """The baseline's, and the best's on a node that has not measured it."""
+    """What any verdict needs first: the baseline's runs, and the best's again once the fingerprint has changed."""
     history = state.history
     owed = _owed_runs(state)
     if not owed or (_ending(state, now) and not history.unjudged):
@@ -239,7 +244,8 @@ def _check_deadlines(state: State) -> dict[CheckProposal, float]:
     if not checks:
         return {}
     idle_since = min((state.free[device] for device in idle_devices(state)), default=math.inf)
-    return {check: max(state.in_flight[check], idle_since) + SLOW_CHECK * state.check_seconds for check in checks}
+    patience = SLOW_CHECK * state.check_seconds + REBASE_SECONDS
+    return {check: max(state.in_flight[check], idle_since) + patience for check in checks}
 
 
 def _checked(state: State) -> list[tuple[Proposal, Candidate]]:
@@ -393,7 +399,9 @@ def _can_serve_the_user(state: State, budget: Budget) -> bool:
 
 
 def last_failed_turn(history: History) -> Turn:
-    return next(turn for turn in reversed(history.turns.values()) if turn.failure and turn.began.member is not None)
+    """Of those in which an agent was asked for an edit."""
+    turns = reversed(history.turns.values())
+    return next(turn for turn in turns if turn.failure and turn.began.assignment and turn.began.member is not None)
 
 
 def _next_change(state: State, now: Now) -> float:

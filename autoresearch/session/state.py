@@ -73,7 +73,8 @@ class CallLastRoles:
     """Call the roles that work at a session's end."""
 
 
-Work = StartTurn | CheckProposal | StartScreen | StartRun | Publish | CallLastRoles
+DeviceWork = StartScreen | StartRun  # it holds a device
+Work = StartTurn | CheckProposal | DeviceWork | Publish | CallLastRoles
 
 
 # The other actions are done at once.
@@ -201,7 +202,7 @@ class State:
     cancelled: set[Work] = field(default_factory=set)
     turns: list[StartTurn] = field(default_factory=list)
     checks: dict[tuple[int, int], CheckProposal] = field(default_factory=dict)  # by turn and parent
-    jobs: dict[Device, StartScreen | StartRun] = field(default_factory=dict)
+    jobs: dict[Device, DeviceWork] = field(default_factory=dict)
     free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
     assigned: dict[Experiment, Device] = field(default_factory=dict)
 
@@ -222,16 +223,16 @@ class State:
     def begin(self, action: Action, now: Now) -> None:
         if isinstance(action, Work):
             self.in_flight[action] = now.elapsed
+        if isinstance(action, DeviceWork):
+            self.jobs[action.device] = action
+            self.free.pop(action.device, None)
         match action:
             case StartTurn():
                 self.turns.append(action)
             case CheckProposal():
                 self.checks[action.key] = action
-            case StartScreen() | StartRun():
-                self.jobs[action.device] = action
-                self.free.pop(action.device, None)
-                if self.closing_runs and isinstance(action, StartRun):
-                    self.closing_runs.remove(action.request)
+            case StartRun() if self.closing_runs:
+                self.closing_runs.remove(action.request)
             case Publish():
                 self.published = len(self.history.judged)
             case CallLastRoles():
@@ -258,7 +259,7 @@ class State:
 
     def end(self, work: Work, result: WorkResult, now: Now) -> None:
         began = self.in_flight[work]
-        self.abandon(work, now)
+        self._remove(work, now)
         match work:
             case StartTurn() if isinstance(result, Failure):
                 self.is_out_of_money |= result.kind == "budget"
@@ -268,34 +269,41 @@ class State:
                 self.pool.note(work.agent, None, began, now)
             case CheckProposal() if isinstance(result, Candidate) and work.proposal.turn in self.history.waiting:
                 self.candidates[work.key] = result
-                self.starved.discard(work.key)
                 self.gate_seconds.append(now.elapsed - began)
+            case CheckProposal():
+                self._note_starved(work)
             case StartScreen() if isinstance(result, Verdict | None):
                 self.screened[work.experiment] = result
 
     def abandon(self, work: Work, now: Now) -> None:
-        """It is no longer in flight, and gave no result."""
-        del self.in_flight[work]
-        self.cancelled.discard(work)
-        match work:
-            case StartTurn():
-                self.turns.remove(work)
-            case CheckProposal():
-                del self.checks[work.key]
-                if work.low_priority and work.proposal.turn in self.history.waiting:
-                    self.starved.add(work.key)
-            case StartScreen() | StartRun():
-                del self.jobs[work.device]
-                if work.device not in self.assigned.values():
-                    self.free[work.device] = now.elapsed
+        """It was cancelled, and has stopped."""
+        self._remove(work, now)
+        if isinstance(work, CheckProposal):
+            self._note_starved(work)
 
-    def lose(self, job: StartScreen | StartRun, now: Now) -> None:
+    def lose(self, job: DeviceWork, now: Now) -> None:
         """Its device has failed. What that had to do goes to another."""
         self.assigned = {experiment: device for experiment, device in self.assigned.items() if device is not job.device}
-        self.abandon(job, now)
+        self._remove(job, now)
         del self.free[job.device]
         self.devices.remove(job.device)
         self.closing_runs = None
+
+    def _remove(self, work: Work, now: Now) -> None:
+        del self.in_flight[work]
+        self.cancelled.discard(work)
+        if isinstance(work, StartTurn):
+            self.turns.remove(work)
+        elif isinstance(work, CheckProposal):
+            del self.checks[work.key]
+        elif isinstance(work, DeviceWork):
+            del self.jobs[work.device]
+            if work.device not in self.assigned.values():
+                self.free[work.device] = now.elapsed
+
+    def _note_starved(self, check: CheckProposal) -> None:
+        if check.low_priority and check.proposal.turn in self.history.waiting:
+            self.starved.add(check.key)
 
     def _release_devices(self, now: Now) -> None:
         for device in self.assigned.values():

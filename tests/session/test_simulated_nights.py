@@ -1,5 +1,6 @@
 """What must hold in any night, over 1,000 seeded ones. NIGHTS sets another number."""
 
+import math
 import os
 import random
 
@@ -7,6 +8,7 @@ from simulation import MIDNIGHT, Night, World, edit_request, idea_request
 
 from autoresearch.history.events import StopAsked
 from autoresearch.history.values import Limits
+from autoresearch.judge.closing import checked_gain
 from autoresearch.session import scheduler
 from autoresearch.session.budget import Budget
 from autoresearch.session.state import OpenExperiment, StartRun, StartScreen, StartTurn, WakeAt
@@ -43,7 +45,7 @@ def any_world(chance):
         refusal_rate=rate(0.8),
         repeat_rate=rate(0.3),
         starvation_rate=rate(1),
-        loss_rate=rate(0.05),
+        loss_rate=rate(0.1),
         failure_rate=rate(0.9),
         mail=tuple((chance.uniform(0, 3000), letter) for letter in letters if chance.random() < 0.2),
     )
@@ -87,6 +89,10 @@ def check_none_is_idle(night, under_way, busy):
         assert under_way, "a device is idle, and no agent is asked"
 
 
+def is_cut_short(night):
+    return night.history.stop_asked or Budget(night.history, night.now).seconds_left < math.inf
+
+
 def test_a_thousand_nights():
     outcomes = set()
     for seed in range(int(os.environ.get("NIGHTS", 1000))):
@@ -96,6 +102,8 @@ def test_a_thousand_nights():
             if not night.outcome.startswith(("gave up", "the machine")):
                 assert not night.pending, "work outlives the night"
                 assert not night.history.unjudged or night.history.stop_asked.now, "an experiment has no verdict"
+                if night.history.checks and night.state.devices:
+                    assert checked_gain(night.history) or is_cut_short(night), "the closing check is left half done"
         except Exception as error:
             error.add_note(f"Seed {seed}, at {night.clock:.0f} s: {night.world}")
             raise

@@ -54,6 +54,7 @@ def test_nothing_is_downloaded_for_a_login_that_is_refused(gpt, hub, mock):
     mock.play(Fault("401"))
     assert "Set OPENAI_API_KEY" in gpt.cli("run", status=2).stderr
     assert "not downloaded until the agent works" in gpt.cli("doctor", "--edit", status=2).stdout
+    assert "Set OPENAI_API_KEY" in gpt.cli("doctor", status=2).stdout
     assert not hub.downloads
 
     mock.play(Edit("trial.py", "ANSWER = 41", "ANSWER = 42"))

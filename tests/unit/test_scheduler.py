@@ -124,8 +124,8 @@ def test_a_long_wait_is_spent_on_repeats(world, baseline_runs):
 def test_a_starved_check_is_made_again_once_the_device_waits():
     starved = night(limits=Limits(experiments=1), overlap=True, has_check=True, starvation_rate=1)
     checks = [(round(time), action.low_priority) for time, action in starved.log if isinstance(action, CheckProposal)]
-    assert checks == [(60, True), (308, False)]
-    assert starts(starved) == [0, 313]
+    assert checks == [(60, True), (309, False)]
+    assert starts(starved) == [0, 314]
 
 
 @pytest.mark.parametrize("letter", [edit_request(), idea_request()])
