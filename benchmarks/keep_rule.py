@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Proposal, Request, Run, Task
+from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task
 from autoresearch.judge.closing import checked_gain, closing_runs
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES
@@ -58,7 +58,7 @@ class Night:
             events.Judged(number=experiment.number, verdict=self.judge.verdict(experiment, self.history))
         )
 
-    def run(self, request: Request) -> None:
+    def run(self, request: RunRequest) -> None:
         self.runs += 1
         score = self.luck.gauss(self.truth[request.experiment], self.noise)
         self.history.apply(events.RunEnded(run=Run(**request.model_dump(), score=score)))

@@ -7,7 +7,7 @@ from rich.text import Text
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Request
+from autoresearch.history.values import RunRequest
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
@@ -62,7 +62,7 @@ def at_rest(history: History) -> str:
     return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
 
 
-def activity(request: Request, history: History) -> str:
+def activity(request: RunRequest, history: History) -> str:
     experiment = history.experiments[request.experiment]
     purpose = "Closing check of" if request.purpose == "check" else "Running"
     where = f", on {request.node}" if request.node else ""

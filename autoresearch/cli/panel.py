@@ -9,7 +9,7 @@ from rich.text import Text
 
 from autoresearch.cli import lines
 from autoresearch.history import wording
-from autoresearch.history.values import Request
+from autoresearch.history.values import RunRequest
 from autoresearch.lab.output import Output
 from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
@@ -32,7 +32,7 @@ class Panel:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._history = record.history
-        self._run: Request | None = None
+        self._run: RunRequest | None = None
         self._output = Output("")
         self._offset = 0
 
@@ -88,7 +88,7 @@ class Panel:
             return f"Next: {last.agent} is asked again at {lines.clock(until)}"
         return ""
 
-    def _progress(self, run: Request, began: float) -> str:
+    def _progress(self, run: RunRequest, began: float) -> str:
         output = self._read_on(run)
         expected = self._budget.run_seconds
         share = output.progress or 0.0
@@ -103,7 +103,7 @@ class Panel:
             text += f"  loss {losses[-1]:.4g} {''.join(SPARKS[round(7 * (loss - low) / span)] for loss in shown)}"
         return text
 
-    def _read_on(self, run: Request) -> Output:
+    def _read_on(self, run: RunRequest) -> Output:
         if run is not self._run:
             self._run = run
             self._output = Output(self._history.task.metric)

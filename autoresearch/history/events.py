@@ -9,8 +9,8 @@ from autoresearch.history.values import (
     Failure,
     Limits,
     Proposal,
-    Request,
     Run,
+    RunRequest,
     Task,
     Usage,
     UserRequest,
@@ -122,14 +122,14 @@ class RunBegan(Stamped):
     """A run has a device."""
 
     type: Literal["run_began"] = "run_began"
-    request: Request
+    request: RunRequest
 
 
 class RunLost(Stamped):
     """The machine failed, not the idea."""
 
     type: Literal["run_lost"] = "run_lost"
-    request: Request
+    request: RunRequest
     cause: str
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, CostTotals, Turn
-from autoresearch.history.values import Assignment, Proposal, Request, Run, UserRequest, Verdict, gain
+from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, UserRequest, Verdict, gain
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
 
@@ -50,7 +50,7 @@ class History:
         self.shapes = {"": 0}  # what each experiment tried
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
 
-        self.running: dict[Request, float] = {}  # with the `elapsed` at which each began
+        self.running: dict[RunRequest, float] = {}  # with the `elapsed` at which each began
         self.search_runs = 0  # without the baseline's
         self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
         self.checks: list[Run] = []

@@ -177,7 +177,7 @@ class Proposal(Value):
         return bool(self.wish and self.wish.undoes)
 
 
-class Request(Value):
+class RunRequest(Value):
     """Names one run."""
 
     experiment: int
@@ -186,7 +186,7 @@ class Request(Value):
     node: str = ""  # scores are compared only within one; empty where all devices are alike
 
 
-class Run(Request):
+class Run(RunRequest):
     """One measurement of an experiment, with one seed."""
 
     fingerprint: str = ""
@@ -202,8 +202,8 @@ class Run(Request):
     reused: bool = False  # measured in an earlier session
 
     @property
-    def request(self) -> Request:
-        return Request(experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node)
+    def request(self) -> RunRequest:
+        return RunRequest(experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node)
 
     @property
     def figures(self) -> dict[str, float]:

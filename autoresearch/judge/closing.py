@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Request, Run
+from autoresearch.history.values import Run, RunRequest
 from autoresearch.judge.estimator import ESTIMATOR
 from autoresearch.judge.noise import Noise, measure_noise
 
@@ -26,7 +26,7 @@ class CheckedGain:
         return self.low > 0
 
 
-def closing_runs(history: History, node: str = "") -> list[Request]:
+def closing_runs(history: History, node: str = "") -> list[RunRequest]:
     """What the present round of three pairs still needs. After a whole round, the next one."""
     if not history.kept:
         return []
@@ -34,7 +34,9 @@ def closing_runs(history: History, node: str = "") -> list[Request]:
     rounds = len(_pairs(history)) // PAIRS
     first = FIRST_SEED + rounds * PAIRS
     wanted = [(number, seed) for seed in range(first, first + PAIRS) for number in (0, history.best.number)]
-    return [Request(experiment=n, seed=seed, purpose="check", node=node) for n, seed in wanted if (n, seed) not in done]
+    return [
+        RunRequest(experiment=n, seed=seed, purpose="check", node=node) for n, seed in wanted if (n, seed) not in done
+    ]
 
 
 def was_checked(history: History) -> bool:

@@ -10,7 +10,7 @@ from statistics import fmean
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Request, Verdict
+from autoresearch.history.values import RunRequest, Verdict
 from autoresearch.judge import constraints
 from autoresearch.judge.estimator import ESTIMATOR, Estimate
 from autoresearch.judge.noise import measure_noise, unit_of_gain
@@ -29,7 +29,7 @@ class Judge:
     min_gain: float = 0.0
     node: str = ""
 
-    def next_run(self, experiment: Experiment, history: History) -> Request | None:
+    def next_run(self, experiment: Experiment, history: History) -> RunRequest | None:
         """Of the candidate, or of what it is compared with. It may be one that another device has begun."""
         if experiment is history.baseline:
             return self.owed_run(history)
@@ -40,10 +40,10 @@ class Judge:
         if request:
             return request
         if not runs or (runs < (self.reruns or self.rule.most_runs) and self._is_open(experiment, history)):
-            return Request(experiment=experiment.number, seed=runs + 1, node=self.node)
+            return RunRequest(experiment=experiment.number, seed=runs + 1, node=self.node)
         return None
 
-    def owed_run(self, history: History) -> Request | None:
+    def owed_run(self, history: History) -> RunRequest | None:
         """What must be measured before any verdict: at the start, and again when the fingerprint changes."""
         baseline = history.baseline
         wanted = self.rule.baseline_runs
@@ -53,7 +53,7 @@ class Judge:
             return self._run_up_to(1, history.best, history)
         return None
 
-    def spare_run(self, history: History) -> Request | None:
+    def spare_run(self, history: History) -> RunRequest | None:
         """A use for a device that would stand idle: repeats that sharpen the noise and spare a later close call."""
         if not self.rule.enough or not measure_noise(history).deviation:
             return None
@@ -123,11 +123,11 @@ class Judge:
             return True
         return estimate.z <= self.rule.raised(self.rule.clear_win, estimate.noise.freedom)
 
-    def _run_up_to(self, count: int, experiment: Experiment, history: History) -> Request | None:
+    def _run_up_to(self, count: int, experiment: Experiment, history: History) -> RunRequest | None:
         """A seed on which a kept experiment crashed is not tried again, unless it has no score without it."""
         done = {run.seed for run in history.current_runs(experiment, self.node) if run.seed > 1 or not run.fault}
         seeds = [seed for seed in range(1, count + 1) if seed not in done]
-        missing = [Request(experiment=experiment.number, seed=seed, node=self.node) for seed in seeds]
+        missing = [RunRequest(experiment=experiment.number, seed=seed, node=self.node) for seed in seeds]
         return min(missing, key=lambda request: request in history.running, default=None)
 
     def _compare(self, candidate: Experiment, rival: Experiment, history: History) -> Estimate | None:

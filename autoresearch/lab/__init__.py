@@ -1,1 +1,1 @@
-"""Request -> run: the gates, the task's commands, and reading their output."""
+"""Job -> result: the gates, the task's commands, and reading their output."""

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from autoresearch.errors import SetupError
 from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
 from autoresearch.history.fold import History
-from autoresearch.history.values import Request
+from autoresearch.history.values import RunRequest
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Journal:
     def turn_folder(self, turn: int) -> Path:
         return self.folder / "turns" / f"{turn:04d}"
 
-    def run_log(self, request: Request) -> Path:
+    def run_log(self, request: RunRequest) -> Path:
         node = request.node and "-on-" + re.sub(r"\W+", "-", request.node)
         return self.log(f"{request.experiment:04d}-seed-{request.seed}{node}")
 

@@ -10,7 +10,7 @@ from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events
 from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.values import Request, Run, Verdict
+from autoresearch.history.values import Run, RunRequest, Verdict
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
@@ -108,7 +108,7 @@ class Jobs:
             result = await self._lab.execute(job, device)
         return _refusal(kind, result) if result.cause else None
 
-    async def measure(self, request: Request, device: Device) -> None:
+    async def measure(self, request: RunRequest, device: Device) -> None:
         """The runner has announced the first attempt."""
         result = await self._despite_the_machine(request, device)
         run = _as_stored(result, request, self._history.launch.fingerprint)
@@ -118,7 +118,7 @@ class Jobs:
         if self._task.holdout and run.purpose == "check" and not result.cause:
             self._warn_of_the_holdout(result)
 
-    async def _despite_the_machine(self, request: Request, device: Device) -> Result:
+    async def _despite_the_machine(self, request: RunRequest, device: Device) -> Result:
         """A crash that may be the machine's doing counts only if it recurs right after the best has run well."""
         pauses = list(PAUSES)
         has_best_just_run = False
@@ -140,7 +140,7 @@ class Jobs:
                 await asyncio.sleep(pauses.pop(0) * usual_seconds)
             has_best_just_run = not trouble
 
-    async def _run(self, request: Request, device: Device) -> Result:
+    async def _run(self, request: RunRequest, device: Device) -> Result:
         experiment = self._history.experiments[request.experiment]
         best = self._history.best
         pruner = LostRunPruner()
@@ -148,7 +148,7 @@ class Jobs:
             pruner = LostRunPruner(best.runs[-1].curve)
         return await self._lab.execute(self._job_for(request, experiment), device, pruner)
 
-    def _job_for(self, request: Request, experiment: Experiment) -> Job:
+    def _job_for(self, request: RunRequest, experiment: Experiment) -> Job:
         history = self._history
         task = self._task
         journal = self.record.journal
@@ -189,7 +189,7 @@ class Jobs:
         last_runs = history.judged[-1].runs if history.judged else []
         return faults.may_be_the_machines(result) or any(run.error == result.message for run in last_runs)
 
-    async def _control(self, request: Request, crash: Result, device: Device) -> str | None:
+    async def _control(self, request: RunRequest, crash: Result, device: Device) -> str | None:
         """Run the best where the crash was. Returns why that fails too, if it does."""
         history = self._history
         seed = next(run.seed for run in history.best.runs if not run.fault) + history.began.seed_offset
@@ -223,7 +223,7 @@ def _refusal(kind: JobKind, result: Result) -> Verdict:
     return gates.refusal(kind.value, result.message, result.tail)
 
 
-def _as_stored(result: Result, request: Request, fingerprint: str) -> Run:
+def _as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
     metrics = result.output.numbers
     score = metrics.pop(result.output.metric, None)
     fault = result.cause.status if result.cause else None

@@ -17,7 +17,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
-from autoresearch.history.values import Proposal, Request
+from autoresearch.history.values import Proposal, RunRequest
 from autoresearch.judge.closing import closing_runs, was_checked
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
@@ -162,7 +162,7 @@ def idle_devices(state: State) -> list[Device]:
     return [device for device in state.free if device.node not in owed]
 
 
-def _owed_runs(state: State) -> dict[str, Request]:
+def _owed_runs(state: State) -> dict[str, RunRequest]:
     """By node, for the nodes that have a free device."""
     nodes = {device.node for device in state.free}
     requests = {node: _judge(state, node).owed_run(state.history) for node in nodes}

@@ -8,7 +8,7 @@ from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.now import Now
-from autoresearch.history.values import Failure, Proposal, Request, UserRequest, Verdict
+from autoresearch.history.values import Failure, Proposal, RunRequest, UserRequest, Verdict
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
 from autoresearch.session.budget import RECENT
@@ -60,7 +60,7 @@ class StartRun:
     """Measure an experiment with one seed."""
 
     device: Device
-    request: Request
+    request: RunRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ class EndSearch:
 class PlanClosingCheck:
     """Fix the runs of the closing check. There may be none."""
 
-    runs: list[Request]
+    runs: list[RunRequest]
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ class State:
     refusals: int = 0  # in a row
     is_out_of_money: bool = False  # an agent has said so
     published: int | None = None  # how many verdicts
-    closing_runs: list[Request] | None = None  # not yet begun; None until they are planned
+    closing_runs: list[RunRequest] | None = None  # not yet begun; None until they are planned
     has_called_last_roles: bool = False
 
     def __post_init__(self) -> None:

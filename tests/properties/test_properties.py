@@ -24,7 +24,7 @@ from autoresearch.errors import SetupError
 from autoresearch.harness.merges import learn_tokens
 from autoresearch.history import events
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Proposal, Request, Run, Task, Verdict
+from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task, Verdict
 from autoresearch.history.wording import one_line
 from autoresearch.lab.output import MOST_NAMES, MOST_POINTS, Output
 from autoresearch.program.program import load
@@ -96,7 +96,7 @@ def journals(draw):
         elif step == "d" and waiting:
             journal.append(events.Dropped(turn=waiting.pop()))
         elif step == "r" and unjudged:
-            request = Request(experiment=draw(st.sampled_from(unjudged)), seed=turn)
+            request = RunRequest(experiment=draw(st.sampled_from(unjudged)), seed=turn)
             run = Run(**request.model_dump(), score=draw(numbers), tail=draw(st.text(max_size=8)))
             journal += [events.RunBegan(request=request), events.RunEnded(run=run)][: draw(st.integers(1, 2))]
         elif step == "j" and unjudged:

@@ -6,7 +6,7 @@ import pytest
 from simulation import MIDNIGHT, Night, World, edit_request, idea_request
 
 from autoresearch.history.events import StopAsked
-from autoresearch.history.values import Limits, Request
+from autoresearch.history.values import Limits, RunRequest
 from autoresearch.session.scheduler import MOST_REFUSALS, STOPPED, schedule
 from autoresearch.session.state import (
     AssignDevice,
@@ -38,7 +38,7 @@ def test_a_session_begins_with_the_baseline_and_one_turn_beside_it():
             began.state.begin(action, began.now)
             began.perform(action)
     assert [type(action) for action in taken] == [AssignDevice, StartRun, StartTurn, Publish, WakeAt]
-    assert taken[1].request == Request(experiment=0, seed=1)
+    assert taken[1].request == RunRequest(experiment=0, seed=1)
     assert taken[-1].elapsed == math.inf
 
 
