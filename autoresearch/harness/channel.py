@@ -3,7 +3,6 @@
 They are JSON and raw arrays, never pickles: nothing that the trainer sends can run in the referee.
 """
 
-import io
 import json
 import socket
 import struct
@@ -19,41 +18,36 @@ Array = NDArray[Any]
 
 
 class Channel:
+    """One end of a socket. A message is its length, its fields as JSON, and the bytes of its arrays."""
+
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
 
     def send(self, kind: str, *arrays: Array, **fields: Any) -> None:
-        self._write(json.dumps({"kind": kind, "arrays": len(arrays), **fields}).encode())
+        layouts = [(array.dtype.str, array.shape) for array in arrays]
+        header = json.dumps({"kind": kind, "arrays": layouts, **fields}).encode()
+        self.connection.sendall(LENGTH.pack(len(header)) + header)
         for array in arrays:
-            buffer = io.BytesIO()
-            np.save(buffer, array, allow_pickle=False)
-            self._write(buffer.getvalue())
+            self.connection.sendall(_bytes_of(np.ascontiguousarray(array)))
 
     def receive(self) -> dict[str, Any]:
         """Raises EOFError once the other side has gone."""
-        message: dict[str, Any] = json.loads(self._read())
-        message["arrays"] = [np.load(io.BytesIO(self._read()), allow_pickle=False) for _ in range(message["arrays"])]
+        (length,) = LENGTH.unpack(self._read("u1", [LENGTH.size]).tobytes())
+        message: dict[str, Any] = json.loads(self._read("u1", [length]).tobytes())
+        message["arrays"] = [self._read(dtype, shape) for dtype, shape in message["arrays"]]
         return message
 
-    def send_file(self, descriptor: int) -> None:
-        socket.send_fds(self.connection, [b"f"], [descriptor])
-
-    def receive_file(self) -> int:
-        return socket.recv_fds(self.connection, 1, 1)[1][0]
-
-    def _write(self, data: bytes) -> None:
-        self.connection.sendall(LENGTH.pack(len(data)))
-        self.connection.sendall(data)
-
-    def _read(self) -> bytearray:
-        return self._exactly(LENGTH.unpack(self._exactly(LENGTH.size))[0])
-
-    def _exactly(self, count: int) -> bytearray:
-        data = bytearray(count)
-        unfilled = memoryview(data)
+    def _read(self, dtype: str, shape: list[int]) -> Array:
+        array = np.empty(shape, dtype)
+        unfilled = _bytes_of(array)
         while unfilled:
             received = self.connection.recv_into(unfilled)
             if not received:
                 raise EOFError
             unfilled = unfilled[received:]
-        return data
+        return array
+
+
+def _bytes_of(array: Array) -> memoryview:
+    """Without a copy. numpy refuses this view of an array of objects."""
+    return array.reshape(-1).view(np.uint8).data

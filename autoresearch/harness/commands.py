@@ -19,9 +19,10 @@ from autoresearch.harness.device import SMALL_CUDA, check_machine, detect_profil
 from autoresearch.harness.hub import DownloadError
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import referee
-from autoresearch.harness.trainer import Trainer, confinement_obstacle
+from autoresearch.harness.trainer import Trainer, confinement_obstacle, isolation_obstacle
 from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 from autoresearch.process.places import cache_folder
+from autoresearch.process.sandbox import CONFINE_VARIABLE
 
 COMMANDS = """\
   (none)   prepare the data, once; it resumes if it is cut off
@@ -103,6 +104,10 @@ def _prepare(script: Path, profiles: Mapping[str, Profile], options: argparse.Na
         print(NOTE, CHOSEN_BECAUSE[name])
     if obstacle := confinement_obstacle(script):
         print(NOTE, f"train.py can read the validation text, because {obstacle}.")
+    elif os.environ.get(CONFINE_VARIABLE) != "false" and (obstacle := isolation_obstacle(script)):
+        print(
+            NOTE, f"train.py can leave weights in shared memory for a later run. It is not isolated: {obstacle}."
+        )
     corpus = open_corpus(profile.corpus)
     dataset = Dataset.of(corpus, profile.vocab_size)
     _announce(corpus, dataset, profile)
@@ -160,6 +165,7 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
 
 
 def _check(script: Path, trial: Profile) -> None:
+    trial = replace(trial, spare_batches=1000)  # one honest step can be larger than this whole budget
     with (
         tempfile.TemporaryDirectory() as temporary,
         contextlib.closing(Trainer(script, [], Path(temporary))) as trainer,

@@ -7,20 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from autoresearch.harness.profile import Profile
-from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
+from autoresearch.harness.trainer import MODEL_FOLDER, Trainer
 from autoresearch.harness.vocabulary import Vocabulary
 
-FOLDER = "model"
 SAMPLES, SAMPLE_TOKENS, TEMPERATURE = 4, 64, 0.8
 
 
 def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed: int) -> None:
     trainer.tell("save", path=str(weights := trainer.own_folder / "weights.pt"))
-    trainer.expect("saved", ANSWER_SECONDS)
+    trainer.expect("saved")
     if weights.is_symlink() or not weights.is_file():
         print("No weights are saved, because train.py did not submit a torch.nn.Module.")
         return
-    folder = trainer.script.with_name(FOLDER)
+    folder = trainer.script.with_name(MODEL_FOLDER)
     folder.mkdir(exist_ok=True)
     shutil.move(weights, folder / "weights.pt")
     shutil.copyfile(trainer.script, folder / "train.py")
@@ -37,7 +36,7 @@ def _samples(trainer: Trainer, vocabulary: Vocabulary, profile: Profile) -> list
     chance, length = np.random.default_rng(0), min(SAMPLE_TOKENS, profile.context - 1)
     rows = np.full((profile.eval_rows, profile.context), vocabulary.start_token, np.uint16)
     for position in range(length):
-        logits = trainer.losses_and_logits(rows, rows, np.full(len(rows), position))[1][:, : len(vocabulary.tokens)]
+        logits = trainer.answer(rows, np.full(len(rows), position))[1][:, : len(vocabulary.tokens)]
         rows[:, position + 1] = np.argmax(logits / TEMPERATURE + chance.gumbel(size=logits.shape), axis=1)
     spelled = (b"".join(vocabulary.tokens[token] for token in row[1 : length + 1]) for row in rows[:SAMPLES])
     return [text.decode(errors="replace") for text in spelled]

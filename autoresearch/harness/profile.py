@@ -1,5 +1,6 @@
 """The size of the task on one kind of device."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -9,6 +10,8 @@ class HarnessError(Exception):
 
 @dataclass(frozen=True)
 class Profile:
+    """The budget, the data and the base size of a run."""
+
     device: str
     corpus: str
     seconds: float  # the training budget, unless `tokens` is set
@@ -22,3 +25,8 @@ class Profile:
     head_size: int
     batch_tokens: int
     tokens: int | None = None
+    spare_batches: float = 2  # of `batch_tokens`, by which the last step may end past a budget in tokens
+
+    @property
+    def token_limit(self) -> float:
+        return self.tokens + self.spare_batches * self.batch_tokens if self.tokens else math.inf

@@ -1,19 +1,20 @@
-"""Holds the clock and the validation tokens, and turns a trainer's logits into val_bpb."""
+"""Holds the clock and all the tokens, and turns a trainer's logits into val_bpb."""
 
 import math
 import time
 from dataclasses import asdict
-from typing import Any
 
+import numpy as np
 import psutil
 
-from autoresearch.harness.dataset import Dataset
+from autoresearch.harness.clock import Clock
+from autoresearch.harness.dataset import Dataset, Tokens
+from autoresearch.harness.examination import Examination
 from autoresearch.harness.keepsake import save_model
-from autoresearch.harness.probes import Examination, RefusalError
+from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
 
-SETUP_SECONDS = 600
 H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstream counts it
 
 
@@ -24,57 +25,44 @@ def referee(
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     rows = dataset.rows_to_score(split, profile)
     byte_count = int(dataset.vocabulary().byte_counts()[rows[:, 1:]].sum())
-    started = _start_clock(trainer, dataset)
-    work = _await_submission(trainer, profile)
-    submitted = time.monotonic()
+    loader = Loader(_training_tokens(dataset), profile.context, seed)
     examination = Examination(trainer, rows, profile.eval_rows)
+    clock = Clock(trainer, profile)
+    clock.start()
     try:
-        val_bpb = examination.total_nats() / (math.log(2) * byte_count)
+        work = clock.deal(loader)
+        submitted = time.monotonic()
+        at_submission = examination.first_batch()
+        answered = time.monotonic()
+        val_bpb = examination.total_nats(at_submission) / (math.log(2) * byte_count)
+        clock.check_first_answer(answered, examination.batch_seconds)
         if save_below is not None and val_bpb < save_below:
             save_model(trainer, dataset.vocabulary(), profile, seed)
         trainer.tell("finish")
-        peak_bytes = trainer.expect("finished", ANSWER_SECONDS)["peak_bytes"]
+        peak_bytes = trainer.expect("finished")["peak_bytes"]
     except TimeoutError:
         raise HarnessError(f"The evaluation gave no answer for {ANSWER_SECONDS} s.") from None
     scored = time.monotonic()
     trainer.close()
+    training_seconds = submitted - clock.started
     return {
         "val_bpb": val_bpb,
-        "training_seconds": submitted - started,
+        "training_seconds": training_seconds,
         "total_seconds": time.monotonic() - launched,
-        "startup_seconds": started - launched,
+        "startup_seconds": clock.started - launched,
         "eval_seconds": scored - submitted,
         "peak_vram_mb": peak_bytes / 2**20,
-        "mfu_percent": 100 * work["flops"] / (submitted - started) / H100_FLOPS,
-        "tokens_per_second": work["tokens"] / (submitted - started),
-        "total_tokens_M": work["tokens"] / 1e6,
+        "mfu_percent": 100 * work["flops_per_token"] * clock.tokens / training_seconds / H100_FLOPS,
+        "tokens_per_second": clock.tokens / training_seconds,
+        "total_tokens_M": clock.tokens / 1e6,
         "num_steps": work["steps"],
         "num_params_M": work["parameters"] / 1e6,
         **examination.readings,
     }
 
 
-def _start_clock(trainer: Trainer, dataset: Dataset) -> float:
-    with dataset.path("train").open("rb") as tokens:
-        while tokens.read(2**24):  # into the page cache while the trainer compiles, so that no step waits for the disk
+def _training_tokens(dataset: Dataset) -> Tokens:
+    with dataset.path("train").open("rb") as file:
+        while file.read(2**24):  # into the page cache while the trainer compiles, so that no step waits for the disk
             pass
-        try:
-            trainer.expect("start", SETUP_SECONDS)
-        except TimeoutError:
-            raise RefusalError("clock", f"the set-up before task.steps() took over {SETUP_SECONDS} s.") from None
-        trainer.cache.mark_start()
-        started = time.monotonic()
-        trainer.channel.send_file(tokens.fileno())
-    return started
-
-
-def _await_submission(trainer: Trainer, profile: Profile) -> dict[str, Any]:
-    allowed = None if profile.tokens else 1.01 * profile.seconds + 1
-    try:
-        return trainer.expect("submit", allowed)
-    except TimeoutError:
-        raise RefusalError(
-            "clock",
-            f"training went on past its budget of {profile.seconds:g} s. "
-            "Train only inside the loop over task.steps(), in steps much shorter than the budget.",
-        ) from None
+    return np.memmap(dataset.path("train"), np.uint16, "r")

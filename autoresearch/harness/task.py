@@ -1,10 +1,12 @@
 """The trainer's side of the referee: the frozen code that runs inside train.py's process."""
 
+import contextlib
 import os
 import resource
 import socket
 import statistics
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -15,8 +17,10 @@ import torch
 from torch import Tensor
 
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
-from autoresearch.harness.dataset import Tokens, as_rows
+from autoresearch.harness.dataset import Tokens
+from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import Profile
+from autoresearch.harness.snapshot import Snapshot
 
 PROGRESS_LINES = 50
 
@@ -25,9 +29,6 @@ Model = Callable[[Tensor], Tensor]  # tokens (rows, context) -> logits (rows, co
 
 class Task:
     """What train.py knows of the task, and all that it can do: take batches, train on the clock, and submit."""
-
-    _order: Array  # the rows that are still to come in this pass over the data
-    _tokens: int  # handed out so far
 
     def __init__(self) -> None:
         self._channel = Channel(socket.socket(fileno=int(os.environ.pop(SOCKET_VARIABLE))))
@@ -41,7 +42,10 @@ class Task:
         self.base_width = profile.width
         self.base_head_size = profile.head_size
         self.base_batch_tokens = profile.batch_tokens
-        self._load(np.random.default_rng(0).integers(self.vocab_size, size=64 * self.context + 1, dtype=np.uint16))
+        noise = np.random.default_rng(0).integers(self.vocab_size, size=64 * self.context + 1, dtype=np.uint16)
+        self._take: Callable[[int], Tokens] = Loader(noise, self.context, self.seed).take
+        self._taking = threading.Lock()  # a thread may fetch batches ahead
+        self._tokens = 0  # taken so far
         self._steps = 0
         self._progress = 0.0
         self._losses = LossLog()
@@ -49,32 +53,40 @@ class Task:
 
     def batch(self, rows: int) -> tuple[Tensor, Tensor]:
         """The next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
-        while len(self._order) < rows:
-            self._order = np.concatenate([self._order, self._shuffler.permutation(len(self._rows))])
-        chosen, self._order = self._rows[self._order[:rows]], self._order[rows:]
-        self._tokens += rows * self.context
+        with self._taking:
+            chosen = self._take(int(rows))
+            self._tokens += len(chosen) * self.context
         return self._to_device(chosen[:, :-1]), self._to_device(chosen[:, 1:])
 
     def steps(self) -> Iterator[float]:
         """Start the clock. Yields the share of the budget that is spent, once for each step that still fits."""
         self._synchronize()
-        self._channel.send("start")
-        with os.fdopen(self._channel.receive_file(), "rb") as file:
-            started = time.monotonic()
-            self._load(np.memmap(file, np.uint16, "r"))
+        with self._taking:
+            self._channel.send("start")
+            self._channel.receive()
+            self._take = self._take_from_the_referee
+            self._tokens = 0
+        budget = self._profile.tokens
+        for progress in self._steps_within_tokens(budget) if budget else self._steps_within_time():
+            self._progress = progress
+            yield progress
+            self._steps += 1
+
+    def _steps_within_tokens(self, budget: int) -> Iterator[float]:
+        largest_step = 0
+        while (taken := self._tokens) < budget and taken + largest_step <= self._profile.token_limit:
+            yield taken / budget
+            largest_step = max(largest_step, self._tokens - taken)
+
+    def _steps_within_time(self) -> Iterator[float]:
+        started = time.monotonic()
         durations: deque[float] = deque([0.0], maxlen=5)
         steps_to_drain = 2 if self.device.type == "cuda" else 1  # there, one step is still queued as the next begins
         while True:
             elapsed = time.monotonic() - started
-            if self._profile.tokens:
-                self._progress = ending = self._tokens / self._profile.tokens
-            else:
-                self._progress = elapsed / self._profile.seconds
-                ending = (elapsed + steps_to_drain * statistics.median_high(durations)) / self._profile.seconds
-            if ending >= 1:
+            if elapsed + steps_to_drain * statistics.median_high(durations) >= self._profile.seconds:
                 return
-            yield self._progress
-            self._steps += 1
+            yield elapsed / self._profile.seconds
             durations.append(time.monotonic() - started - elapsed)
 
     def log(self, loss: Tensor) -> None:
@@ -85,45 +97,46 @@ class Task:
         """Try the evaluation before the clock starts, so that it compiles, or fails, early."""
         self._measure = torch.compile(_measure, dynamic=False) if compiled else _measure
         tokens = np.zeros((self._profile.eval_rows, self.context), np.uint16)
-        self._answer(model, tokens, tokens, tokens[:, 0])
+        with _eval_mode(model):
+            self._answer(model, tokens, tokens[:, 0])
 
     def submit(self, model: Model, flops_per_token: float = 0.0) -> None:
         """Stop the clock, and let the referee score the model's logits."""
         self._synchronize()
         parameters = sum(p.numel() for p in model.parameters()) if isinstance(model, torch.nn.Module) else 0
-        flops = float(flops_per_token) * self._tokens
-        self._channel.send("submit", steps=self._steps, tokens=self._tokens, parameters=parameters, flops=flops)
+        with self._taking:
+            self._take = _take_after_the_clock
+        self._channel.send("submit", steps=self._steps, parameters=parameters, flops_per_token=float(flops_per_token))
         self._losses.flush()
-        while (request := self._channel.receive())["kind"] != "finish":
-            if request["kind"] == "save":
-                if isinstance(model, torch.nn.Module):
-                    torch.save(getattr(model, "_orig_mod", model).state_dict(), request["path"])
-                self._channel.send("saved")
-                continue
-            losses, logits = self._answer(model, *request["arrays"])
-            answer = [losses, logits] if request["kind"] == "audit" else [losses]
-            self._channel.send("losses", *(tensor.cpu().numpy() for tensor in answer))
+        with _eval_mode(model):
+            submitted = Snapshot()
+            with _without_compiling():  # the first answer is due within the budget
+                self._reply(model, self._channel.receive())
+            submitted.restore()  # so that the state probe sees what the first call has learnt
+            while (request := self._channel.receive())["kind"] != "finish":
+                self._reply(model, request)
         self._channel.send("finished", peak_bytes=self._peak_bytes())
 
-    def _answer(self, model: Model, *request: Array) -> tuple[Tensor, Tensor]:
-        modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
-        modes = [module.training for module in modules]
+    def _take_from_the_referee(self, rows: int) -> Tokens:
+        self._channel.send("batch", rows=rows)
+        tokens: Tokens = self._channel.receive()["arrays"][0]
+        return tokens
+
+    def _reply(self, model: Model, request: dict[str, Any]) -> None:
+        if request["kind"] == "question":
+            self._channel.send("answer", *(part.cpu().numpy() for part in self._answer(model, *request["arrays"])))
+            return
         if isinstance(model, torch.nn.Module):
-            model.eval()
-        batches = zip(*(self._to_device(array).split(self._profile.eval_rows) for array in request), strict=True)
+            torch.save(getattr(model, "_orig_mod", model).state_dict(), request["path"])
+        self._channel.send("saved")
+
+    def _answer(self, model: Model, *question: Array) -> tuple[Tensor, Tensor]:
+        batches = zip(*(self._to_device(array).split(self._profile.eval_rows) for array in question), strict=True)
         with torch.no_grad():
             # Copies, so that the model cannot reach other rows through a view's storage.
             answers = [self._measure(model, *(part.clone() for part in batch)) for batch in batches]
-        for module, mode in zip(modules, modes, strict=True):
-            module.training = mode
         losses, logits = zip(*answers, strict=True)
         return torch.cat(losses), torch.cat(logits)
-
-    def _load(self, tokens: Tokens) -> None:
-        self._rows = as_rows(tokens, self.context)
-        self._shuffler = np.random.default_rng(self.seed)
-        self._order = np.zeros(0, np.int64)
-        self._tokens = 0
 
     def _to_device(self, array: Array) -> Tensor:
         tensor = torch.from_numpy(array.astype(np.int64))
@@ -142,12 +155,36 @@ class Task:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _measure(model: Model, inputs: Tensor, targets: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each token's loss, and the raw logits at one position of each row."""
+def _take_after_the_clock(rows: int) -> Tokens:
+    raise RuntimeError("There are no batches after task.submit(). The model may not train while it is scored.")
+
+
+@contextlib.contextmanager
+def _eval_mode(model: Model) -> Iterator[None]:
+    modes = {}
+    if isinstance(model, torch.nn.Module):
+        modes = {module: module.training for module in model.modules()}
+        model.eval()
+    yield
+    for module, mode in modes.items():
+        module.training = mode
+
+
+@contextlib.contextmanager
+def _without_compiling() -> Iterator[None]:
+    """Compiled code runs where it fits, and eager code elsewhere."""
+    has_compiler = "torch._dynamo" in sys.modules  # if not, nothing is compiled, and to import it would take seconds
+    with torch.compiler.set_stance("eager_on_recompile") if has_compiler else contextlib.nullcontext():
+        yield
+
+
+def _measure(model: Model, inputs: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss of each next input, and the raw logits at one position of each row. The last loss is a filler."""
     logits = model(inputs)
     if not isinstance(logits, Tensor) or logits.shape[:-1] != inputs.shape:
         raise TypeError("The submitted model must map tokens (rows, context) to logits (rows, context, vocabulary).")
     logits = logits.float()
+    targets = inputs.roll(-1, dims=1)
     losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
     return losses.view_as(targets), logits[torch.arange(len(inputs), device=inputs.device), positions]
 

@@ -6,21 +6,23 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import psutil
 
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
 from autoresearch.harness.compile_cache import CompileCache
 from autoresearch.harness.corpus import ClimbMix
 from autoresearch.harness.dataset import Tokens
+from autoresearch.harness.orphans import adopt_orphans, end_orphans
 from autoresearch.harness.profile import HarnessError
 from autoresearch.process.child import Child, Command
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 
-ROWS_IN_A_MESSAGE = 1024
+MODEL_FOLDER = "model"
 ANSWER_SECONDS = 600
 
 
@@ -28,8 +30,17 @@ def confinement_obstacle(script: Path) -> str | None:
     """Why the trainer has to go unconfined, unless the user or the runner has settled that."""
     if os.environ.get(CONFINE_VARIABLE) in ("true", "false"):
         return None
+    return _obstacle(script, isolated=False)
+
+
+def isolation_obstacle(script: Path) -> str | None:
+    """Why the trainer cannot be isolated from here. Inside a job it never can, and the runner has done that."""
+    return _obstacle(script, isolated=True)
+
+
+def _obstacle(script: Path, isolated: bool) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
-        return _sandbox(script, [], [Path(folder)]).obstacle(Path(folder))
+        return replace(_sandbox(script, [], [Path(folder)]), isolated=isolated).obstacle(Path(folder))
 
 
 def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sandbox:
@@ -37,10 +48,21 @@ def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sa
     hidden = [*secret_paths, *ClimbMix().secret_paths, cache_folder(), Path(hub).expanduser()]
     # One of those may be a folder for everything, such as $SCRATCH, so whatever Python imports from is named.
     readable = [script.parent, *(Path(folder) for folder in sys.path if folder)]
-    return Sandbox(writable, [*hidden, script.parent / ".autoresearch"], readable)
+    return Sandbox(writable, [*hidden, script.with_name(".autoresearch"), script.with_name(MODEL_FOLDER)], readable)
+
+
+def _best_sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sandbox | None:
+    if os.environ.get(CONFINE_VARIABLE) == "false":
+        return None
+    if obstacle := confinement_obstacle(script):
+        print(f"train.py is not confined, because {obstacle}.", flush=True)
+        return None
+    return replace(_sandbox(script, secret_paths, writable), isolated=not isolation_obstacle(script))
 
 
 class Trainer:
+    """A running train.py."""
+
     def __init__(self, script: Path, secret_paths: list[Path], temporary: Path) -> None:
         self.cache = CompileCache(fallback=temporary / "compile")
         self.script = script
@@ -60,30 +82,28 @@ class Trainer:
             "PYTHONUNBUFFERED": "1",
             SOCKET_VARIABLE: str(theirs.fileno()),
         }
-        sandbox: Sandbox | None = _sandbox(script, secret_paths, [own, self.cache.folder])
-        if os.environ.get(CONFINE_VARIABLE) == "false":
-            sandbox = None
-        elif obstacle := confinement_obstacle(script):
-            print(f"train.py is not confined, because {obstacle}.", flush=True)
-            sandbox = None
+        sandbox = _best_sandbox(script, secret_paths, [own, self.cache.folder])
         command = Command(
             [sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()]
         )
+        adopt_orphans()
         with theirs:
             # Its output passes through us, so nothing that it prints can follow the score.
             self.child = Child(command, lambda line: print(line, flush=True))
+        self._own_children = psutil.Process().children()
 
     def close(self) -> None:
         self.child.end()
+        end_orphans(self._own_children)
         self.cache.sweep()
 
-    def expect(self, kind: str, seconds: float | None) -> dict[str, Any]:
+    def expect(self, *kinds: str, seconds: float | None = ANSWER_SECONDS) -> dict[str, Any]:
         """Raises TimeoutError if the message does not come in time."""
         self.channel.connection.settimeout(seconds)
         with self._still_running():
             message = self.channel.receive()
         self.channel.connection.settimeout(ANSWER_SECONDS)
-        if message["kind"] != kind:
+        if message["kind"] not in kinds:
             raise HarnessError("train.py must loop over task.steps() once, and then call task.submit(model).")
         return message
 
@@ -98,17 +118,9 @@ class Trainer:
         except (EOFError, ConnectionError):
             raise HarnessError(f"train.py stopped before it was scored ({self.child.wait(10)}).") from None
 
-    def losses(self, inputs: Tokens, targets: Tokens) -> Array:
-        parts = [slice(first, first + ROWS_IN_A_MESSAGE) for first in range(0, len(inputs), ROWS_IN_A_MESSAGE)]
-        return np.concatenate([self._ask("score", inputs[p], targets[p], 0 * inputs[p, 0])[0] for p in parts])
-
-    def losses_and_logits(self, inputs: Tokens, targets: Tokens, positions: Array) -> tuple[Array, Array]:
-        losses, logits = self._ask("audit", inputs, targets, positions)
+    def answer(self, inputs: Tokens, positions: Array) -> tuple[Array, Array]:
+        self.tell("question", inputs, positions)
+        losses, logits = self.expect("answer")["arrays"]
+        if losses.shape != inputs.shape:
+            raise HarnessError(f"The evaluation gave losses of shape {losses.shape} for {inputs.shape} tokens.")
         return losses, logits
-
-    def _ask(self, kind: str, inputs: Tokens, targets: Tokens, positions: Array) -> list[Array]:
-        self.tell(kind, inputs, targets, positions)
-        arrays: list[Array] = self.expect("losses", ANSWER_SECONDS)["arrays"]
-        if arrays[0].shape != targets.shape:
-            raise HarnessError(f"The evaluation gave losses of shape {arrays[0].shape} for {targets.shape} targets.")
-        return arrays

@@ -14,6 +14,16 @@ def is_confined(workspace: Workspace, task: Task) -> bool:
     return _why_not(workspace, task) is None
 
 
+def is_isolated(workspace: Workspace) -> bool:
+    """The referee cannot isolate its trainer from inside our Landlock, so we isolate both.
+
+    Other tasks are left as they are, since they may share memory with a server.
+    """
+    referee = workspace.root / "prepare.py"
+    has_referee = referee.is_file() and b"autoresearch.harness" in referee.read_bytes()
+    return has_referee and _obstacle(workspace, isolated=True) is None
+
+
 def confine_setting(workspace: Workspace, task: Task) -> str:
     """For a command that confines a child of its own, as the referee does."""
     if not is_confined(workspace, task):
@@ -43,7 +53,7 @@ def _why_not(workspace: Workspace, task: Task) -> str | None:
 
 
 @functools.cache
-def _obstacle(workspace: Workspace) -> str | None:
+def _obstacle(workspace: Workspace, isolated: bool = False) -> str | None:
     """Writes beside the copies and reads in the checkout, since Landlock does not work on every file system."""
     try:
         workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
@@ -53,5 +63,5 @@ def _obstacle(workspace: Workspace) -> str | None:
     with place as folder:
         program = workspace.root / PROGRAM
         files = [program] if program.is_file() else []
-        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths, readable=files)
+        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths, readable=files, isolated=isolated)
         return sandbox.obstacle(Path(folder), files)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from autoresearch.history.values import Task
-from autoresearch.lab.confinement import confine_setting, is_confined
+from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.job import Job
 from autoresearch.lab.output import Source
@@ -61,7 +61,9 @@ class LocalExecutor:
             if is_confined(workspace, task):
                 writable = [copy.top, copy.temporary, *self._writable]
                 linked = [workspace.root / name for name in task.link]
-                sandbox = Sandbox(writable, hidden=workspace.private_paths, readable=linked)
+                sandbox = Sandbox(
+                    writable, hidden=workspace.private_paths, readable=linked, isolated=is_isolated(workspace)
+                )
             command = Command(
                 shell(with_interpreter_quoted(job.kind.command(task) or "")),
                 copy.root,

@@ -95,11 +95,10 @@ class Child:
         self._reader.start()
 
     def _start(self, command: Command, stdin: IO[bytes], errors_apart: bool) -> "subprocess.Popen[bytes]":
-        if command.sandbox:
-            command.sandbox.enter()
+        argv = command.sandbox.confine(command.argv) if command.sandbox else command.argv
         marks = f"{os.environ.get(MARK_VARIABLE, '')} {self._mark}".strip()
         return subprocess.Popen(
-            command.argv,
+            argv,
             cwd=command.cwd,
             env={**command.env, MARK_VARIABLE: marks, "PWD": str(command.cwd)},
             stdin=stdin,

@@ -7,7 +7,9 @@ its own child further. It can only grant, so hiding a path means granting everyt
 import contextlib
 import ctypes
 import functools
+import json
 import os
+import signal
 import stat
 import struct
 import subprocess
@@ -16,6 +18,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from autoresearch.process.isolation import SHARED_MEMORY, isolate
 
 # System calls, the same on every architecture.
 CREATE_RULESET = 444
@@ -45,6 +49,9 @@ os.rename("proof/inner/file", "proof/file")
 for path in ["proof/file", *sys.argv[2:]]:
     open(path).close()
 """
+LAUNCHER = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import autoresearch.process.sandbox as s; s.launch(*sys.argv[2:])"
+)
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,21 @@ class Sandbox:
     """A child's reach: everything can be read but `hidden`, and nothing written but `writable`.
 
     A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
+    An `isolated` child also has shared memory of its own, and cannot change other files' attributes.
     """
 
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     readable: Sequence[Path] = ()
+    isolated: bool = False
+
+    def confine(self, argv: Sequence[str]) -> list[str]:
+        """What to start in place of `argv`. This may confine the calling thread for good."""
+        if not self.isolated:
+            self.enter()
+            return list(argv)
+        reach = [[str(path.absolute()) for path in paths] for paths in (self.writable, self.hidden, self.readable)]
+        return [sys.executable, "-I", "-c", LAUNCHER, str(Path(__file__).parents[2]), json.dumps(reach), *argv]
 
     def enter(self) -> None:
         """Confine the calling thread, and whatever it starts, for good. Without Landlock this does nothing."""
@@ -73,7 +90,7 @@ class Sandbox:
             hidden = [path.resolve() for path in self.hidden]
             for visible in _all_but(hidden, [Path("/"), *PYTHON, *self.readable, *self.writable]):
                 _grant(ruleset, visible, READ_FILE)
-            for path in [*self.writable, Path("/dev/shm")]:  # multiprocessing keeps its locks there
+            for path in [*self.writable, SHARED_MEMORY]:  # multiprocessing keeps its locks there
                 _grant(ruleset, path, write)
             for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
                 _grant(ruleset, path, write & RIGHTS_OF_A_FILE)
@@ -86,11 +103,13 @@ class Sandbox:
         """Why an honest program could not work in here, if so. It has to write in `folder`, and to read `files`."""
         if not landlock_version():
             return "this system has no Landlock"
+        if self.isolated and Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY") or "/tmp/nvidia-mps", "control").exists():
+            return "CUDA's Multi-Process Service needs the machine's shared memory"
         command = [sys.executable, "-I", "-c", PROOF, str(folder), *map(str, files)]
 
         def prove() -> "subprocess.CompletedProcess[str]":
-            self.enter()
-            return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+            argv = self.confine(command)
+            return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
 
         try:
             with ThreadPoolExecutor(1) as thread:
@@ -103,6 +122,16 @@ class Sandbox:
             return FIRST_VERSION
         last_line = done.stderr.strip().rpartition("\n")[2]
         return f"a confined Python fails here ({last_line})"
+
+
+def launch(reach: str, *argv: str) -> None:
+    """Isolate and confine this process, which has one thread as namespaces need, and then become `argv`."""
+    writable, hidden, readable = ([Path(text) for text in texts] for texts in json.loads(reach))
+    isolate(writable)
+    Sandbox(writable, hidden, readable).enter()
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvp(argv[0], argv)
 
 
 @functools.cache

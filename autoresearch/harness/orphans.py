@@ -1,0 +1,24 @@
+"""End what a trainer leaves running, even if that has shed its parent, its session and its environment."""
+
+import contextlib
+import ctypes
+import sys
+from collections.abc import Container
+
+import psutil
+
+SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """From now on, a descendant whose parent ends becomes our child. Only Linux can do this."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def end_orphans(own_children: Container[psutil.Process]) -> None:
+    while orphans := [child for child in psutil.Process().children() if child not in own_children]:
+        for orphan in orphans:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                orphan.kill()
+                orphan.wait()  # its own children are ours next
