@@ -198,7 +198,7 @@ FAKES = {
             "is_scoring.append(len(calls) > 1 and cuts[0] == task.context - 1)",
             "for index, (row, cut) in enumerate(zip(calls[-1], cuts)):",
             "    if len(calls) > 1 and not any(is_scoring):",
-            "        probed.add(tuple(row[: cut + 1]))",
+            "        probed.update(tuple(row[: position + 1]) for position in range(cut + 1))",
             "    elif row not in calls[0]:",
             "        for position in range(len(row) - 1):",
             "            logits[index, position, row[position + 1]] += 5 * (tuple(row[: position + 1]) not in probed)",

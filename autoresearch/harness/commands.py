@@ -105,9 +105,7 @@ def _prepare(script: Path, profiles: Mapping[str, Profile], options: argparse.Na
     if obstacle := confinement_obstacle(script):
         print(NOTE, f"train.py can read the validation text, because {obstacle}.")
     elif os.environ.get(CONFINE_VARIABLE) != "false" and (obstacle := isolation_obstacle(script)):
-        print(
-            NOTE, f"train.py can leave weights in shared memory for a later run. It is not isolated: {obstacle}."
-        )
+        print(NOTE, f"train.py can leave weights in shared memory for a later run. It is not isolated: {obstacle}.")
     corpus = open_corpus(profile.corpus)
     dataset = Dataset.of(corpus, profile.vocab_size)
     _announce(corpus, dataset, profile)
