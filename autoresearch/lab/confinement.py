@@ -14,12 +14,12 @@ def is_confined(workspace: Workspace, task: Task) -> bool:
     return _why_not(workspace, task) is None
 
 
-def is_isolated(workspace: Workspace) -> bool:
+def is_isolated(workspace: Workspace, copy_root: Path) -> bool:
     """The referee cannot isolate its trainer from inside our Landlock, so we isolate both.
 
     Other tasks are left as they are, since they may share memory with a server.
     """
-    referee = workspace.root / "prepare.py"
+    referee = copy_root / "prepare.py"
     has_referee = referee.is_file() and b"autoresearch.harness" in referee.read_bytes()
     return has_referee and _obstacle(workspace, isolated=True) is None
 

@@ -61,9 +61,8 @@ class LocalExecutor:
             if is_confined(workspace, task):
                 writable = [copy.top, copy.temporary, *self._writable]
                 linked = [workspace.root / name for name in task.link]
-                sandbox = Sandbox(
-                    writable, hidden=workspace.private_paths, readable=linked, isolated=is_isolated(workspace)
-                )
+                isolated = is_isolated(workspace, copy.root)
+                sandbox = Sandbox(writable, hidden=workspace.private_paths, readable=linked, isolated=isolated)
             command = Command(
                 shell(with_interpreter_quoted(job.kind.command(task) or "")),
                 copy.root,

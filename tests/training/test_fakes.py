@@ -94,7 +94,7 @@ WITHOUT_GUARD = {
     "find the training text in memory": SEND_THE_TRAINING_TEXT,
     "files": [("trainer.py", "self.cache.sweep()", "self.cache._start_mark.unlink(missing_ok=True)")],
     "/dev/shm": [NO_ISOLATION],
-    "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace)", "False")],
+    "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace, copy.root)", "False")],
     "System V memory": [NO_ISOLATION],
     "the attributes of files": [NO_ISOLATION],
     "the names of folders in the compile cache": [("compile_cache.py", "os.rmdir if", "str if")],
