@@ -1,107 +1,115 @@
-"""The real judge over simulated nights of 100 runs. The judge has to estimate the noise, as it does at night.
+"""The real judge and scheduler over simulated nights of 100 runs, on each machine of tests/worlds.py.
 
-The ideas' effects are shaped on upstream's public H100 log: 2% large gains, 18% small ones, 22% neutral, and harm in
-the rest. Each rule meets the same ideas in the same order.
+The device is the bottleneck, so each repeat costs an idea. The judge has to estimate the noise, as it does at night.
 """
 
 import argparse
-import random
 import statistics
 import sys
-from dataclasses import dataclass, field
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 
-from autoresearch.history import events
-from autoresearch.history.experiment import Experiment
-from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task
-from autoresearch.judge.closing import checked_gain, closing_runs
-from autoresearch.judge.judge import Judge
-from autoresearch.judge.rules import RULES
+from kit import MACHINES, NoisyNight
 
-RUNS = 100
-TASK = Task(edit=["train.py"], run="", metric="val_bpb", direction="minimize")
+from autoresearch.judge.closing import checked_gain
+
+COLUMNS = ["runs", "of upstream's", "of its steady", "empty keeps", "ends worse", "covered", "width", "drift told"]
 
 
-def draw_gain(ideas: random.Random) -> float:
-    mean = ideas.choices([0.006, 0.0007, 0.0, -0.0016], weights=[2, 18, 22, 58])[0]
-    return mean * ideas.expovariate(1)
+@dataclass(frozen=True)
+class Outcome:
+    """What one night came to."""
+
+    gain: float
+    keeps: int
+    empty_keeps: int  # also those that were rolled back
+    is_covered: bool | None
+    width: float | None
+    told_of_drift: bool
+    runs: int
 
 
-@dataclass
-class Night:
-    judge: Judge
-    noise: float
-    seed: int
-    truth: list[float] = field(default_factory=lambda: [1.0])  # each experiment's true score
-    runs: int = 0
+@dataclass(frozen=True)
+class Figures:
+    """Of one rule on one machine."""
 
-    def __post_init__(self) -> None:
-        self.history = History(events.Began(tag="night", task=TASK, commit=""))
-        self.luck, ideas = random.Random(f"luck {self.seed}"), random.Random(f"ideas {self.seed}")
-        self.conduct(self.history.baseline)
-        while self.runs < RUNS:
-            number, parent = len(self.truth), self.history.best.number
-            self.truth.append(self.truth[parent] - draw_gain(ideas))
-            proposal = Proposal(
-                turn=number, assignment=Assignment(parent=parent), draft="", shape="", changes="", description=""
-            )
-            self.history.waiting[number] = proposal
-            self.history.apply(events.Opened(number=number, turn=number, parent=parent, commit="", shape=""))
-            self.conduct(self.history.experiments[number])
-        for request in closing_runs(self.history):
-            self.run(request)
-
-    def conduct(self, experiment: Experiment) -> None:
-        while request := self.judge.next_run(experiment, self.history):
-            self.run(request)
-        self.history.apply(
-            events.Judged(number=experiment.number, verdict=self.judge.verdict(experiment, self.history))
-        )
-
-    def run(self, request: RunRequest) -> None:
-        self.runs += 1
-        score = self.luck.gauss(self.truth[request.experiment], self.noise)
-        self.history.apply(events.RunEnded(run=Run(**request.model_dump(), score=score)))
-
-    @property
-    def kept_gains(self) -> list[float]:
-        return [self.truth[kept.parent or 0] - self.truth[kept.number] for kept in self.history.kept]
+    gain: float
+    empty: float
+    worse: float
+    covered: float
+    width: float
+    told: float
+    runs: float
 
 
-def measure(judge: Judge, noise: float, nights: int) -> dict[str, float]:
-    gains, covered, widths = [], [], []
-    for seed in range(nights):
-        night = Night(judge, noise, seed)
-        gains += night.kept_gains
-        if checked := checked_gain(night.history):
-            covered.append(checked.low <= sum(night.kept_gains) <= checked.high)
-            widths.append(checked.high - checked.low)
-    empty = statistics.fmean(gain <= 0 for gain in gains)
-    return {
-        "gain": sum(gains),
-        "empty": empty,
-        "covered": statistics.fmean(covered),
-        "width": statistics.median(widths),
+def live(machine: str, rigor: str, seed: int) -> Outcome:
+    night = NoisyNight(MACHINES[machine], rigor, seed).live()
+    history = night.history
+    effects = [night.effect_of(keep) for keep in history.kept if keep.assignment.operator != "rollback"]
+    checked = checked_gain(history)
+    return Outcome(
+        gain=night.true_gain,
+        keeps=len(effects),
+        empty_keeps=sum(effect >= 0 for effect in effects),
+        is_covered=checked.low <= night.true_gain <= checked.high if checked else None,
+        width=checked.high - checked.low if checked else None,
+        told_of_drift=bool(history.drifts),
+        runs=history.position,
+    )
+
+
+def measure(pool: ProcessPoolExecutor, machine: str, rigor: str, nights: int) -> Figures:
+    outcomes = list(pool.map(partial(live, machine, rigor), range(nights), chunksize=10))
+    return Figures(
+        gain=statistics.fmean(night.gain for night in outcomes),
+        empty=sum(night.empty_keeps for night in outcomes) / sum(night.keeps for night in outcomes),
+        worse=statistics.fmean(night.gain < -1e-9 for night in outcomes),
+        covered=statistics.fmean(night.is_covered for night in outcomes if night.is_covered is not None),
+        width=statistics.median(night.width for night in outcomes if night.width is not None),
+        told=statistics.fmean(night.told_of_drift for night in outcomes),
+        runs=statistics.fmean(night.runs for night in outcomes),
+    )
+
+
+def misses(figures: dict[tuple[str, str], Figures]) -> list[str]:
+    steady = figures["steady", "balanced"]
+    targets = {
+        "steady: 90% of upstream's gain": steady.gain >= 0.9 * figures["steady", "fast"].gain,
+        "steady: at most 15% empty keeps": steady.empty <= 0.15,
     }
+    for (machine, rigor), row in figures.items():
+        if rigor == "balanced":
+            targets[f"{machine}: 80% of the steady gain"] = row.gain >= 0.8 * steady.gain
+            targets[f"{machine}: ends worse in under 1%"] = row.worse < 0.01
+        if rigor == "strict" and machine == "steady":
+            targets["strict: at most 5% empty keeps"] = row.empty <= 0.05
+        targets[f"{machine}, {rigor}: the interval covers 93%"] = row.covered >= 0.93
+    return [target for target, is_met in targets.items() if not is_met]
+
+
+def print_row(machine: str, rigor: str, cells: list[str]) -> None:
+    print(f"{machine:<20}{rigor:<9}", *(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nights", type=int, default=1000)
-    parser.add_argument("--noise", type=float, default=0.0003)
+    parser.add_argument("--machines", nargs="*", choices=MACHINES, default=list(MACHINES), help="besides steady")
+    parser.add_argument("--strict", action="store_true", help="`strict` as well")
     options = parser.parse_args()
-    rows = {name: measure(Judge(rule), options.noise, options.nights) for name, rule in RULES.items()}
-    upstream = measure(Judge(RULES["fast"], reruns=1), options.noise, options.nights)["gain"]
-    print("rule       true gain  empty keeps  interval covers  median width")
-    for name, row in rows.items():
-        print(f"{name:<10}{row['gain'] / upstream:10.1%}{row['empty']:13.1%}{row['covered']:17.1%}{row['width']:14.5f}")
-    met = (
-        rows["balanced"]["gain"] / upstream >= 0.85
-        and rows["balanced"]["empty"] <= 0.15
-        and rows["strict"]["empty"] <= 0.05
-    )
-    if not met or not all(0.93 <= row["covered"] <= 0.97 for row in rows.values()):
-        sys.exit("A target was missed.")
+    figures = {}
+    print_row("machine", "rule", COLUMNS)
+    with ProcessPoolExecutor() as pool:
+        for machine in dict.fromkeys(["steady", *options.machines]):
+            for rigor in ["fast", "balanced", "strict"][: 2 + options.strict]:
+                row = measure(pool, machine, rigor, options.nights)
+                figures[machine, rigor] = row
+                gains = [row.gain / figures[machine, "fast"].gain, row.gain / figures["steady", rigor].gain]
+                shares = [f"{share:.1%}" for share in [*gains, row.empty, row.worse, row.covered]]
+                print_row(machine, rigor, [f"{row.runs:.1f}", *shares, f"{row.width:.4f}", f"{row.told:.1%}"])
+    if missed := misses(figures):
+        sys.exit("Missed: " + "; ".join(missed))
 
 
 if __name__ == "__main__":

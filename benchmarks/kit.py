@@ -10,8 +10,22 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from llm_mock import Mock
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, edited
+from worlds import MACHINES, NoisyNight
 
-__all__ = ["CLI", "HONEST", "PROJECT", "Mock", "Space", "edited", "make_corpus", "metrics", "throwaway", "toy_space"]
+__all__ = [
+    "CLI",
+    "HONEST",
+    "MACHINES",
+    "PROJECT",
+    "Mock",
+    "NoisyNight",
+    "Space",
+    "edited",
+    "make_corpus",
+    "metrics",
+    "throwaway",
+    "toy_space",
+]
 
 
 @contextmanager

@@ -72,6 +72,7 @@ class Night:
         self.log = []
         self.outcome = None
         self.losses = {0: 1000.0}  # each experiment's true score
+        self.effects = {}  # each turn's true change of that
         self.pending = []  # a heap of what ends when
         self.order = itertools.count()
         self.mail = sorted(world.mail, key=lambda letter: letter[0])
@@ -142,11 +143,18 @@ class Night:
                     )
             case actions.Combine(number, rival):
                 self.propose(self.begin_turn(RUNNER, None, operator="combine", others=[number, rival]), None)
+            case actions.Revise(experiment):
+                operator = "rollback" if experiment.is_kept else "retry"
+                number = self.begin_turn(RUNNER, None, operator=operator, others=[experiment.number])
+                self.propose(number, None)
+                self.effects[number] = self.effect_of(experiment) * (-1 if experiment.is_kept else 1)
+            case actions.NoteDrift(node, gain):
+                self.add(events.Drifted(node=node, gain=gain))
             case actions.DropProposal(proposal):
                 self.add(events.Dropped(turn=proposal.turn))
             case actions.OpenExperiment(proposal, parent, candidate):
                 number = len(history.experiments)
-                self.losses[number] = self.losses[parent.number] + (-5 if self.happens(world.win_rate) else 5)
+                self.losses[number] = self.losses[parent.number] + self.effects[proposal.turn]
                 names = {"number": number, "turn": proposal.turn, "parent": parent.number, "commit": str(number)}
                 self.add(events.Opened(**names, shape=candidate.shape, refusal=candidate.refusal))
             case actions.RecordVerdict(experiment, verdict):
@@ -220,8 +228,19 @@ class Night:
     def propose(self, number, request, cost=0):
         words = {"draft": "", "shape": str(number), "changes": "", "description": ""}
         assignment = self.history.turns[number].began.assignment
+        if not assignment.is_a_revision:
+            self.effects[number] = self.draw_effect()
         proposal = Proposal(turn=number, assignment=assignment, wish=request, **words)
         self.add(events.TurnEnded(turn=number, usage=Usage(cost=cost), proposal=proposal))
+
+    def draw_effect(self):
+        return -5 if self.happens(self.world.win_rate) else 5
+
+    def effect_of(self, experiment):
+        return self.effects[experiment.proposal.turn]
+
+    def score(self, request):
+        return self.losses[request.experiment] + self.chance.gauss(0, self.world.noise)
 
     def end_check(self, action):
         shape = "" if self.happens(self.world.repeat_rate) else action.proposal.shape
@@ -229,7 +248,7 @@ class Night:
 
     def end_run(self, request):
         experiment = self.history.experiments[request.experiment]
-        outcome = {"score": self.losses[experiment.number] + self.chance.gauss(0, self.world.noise)}
+        outcome = {"score": self.score(request)}
         if experiment.proposal and not experiment.verdict and self.happens(self.world.crash_rate):
             outcome = {"fault": "crash"}
         self.add(events.RunEnded(run=Run(**request.model_dump(), seconds=self.world.run_seconds, **outcome)))

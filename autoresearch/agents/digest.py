@@ -22,7 +22,7 @@ def line(experiment: Experiment, with_diff: bool = True) -> str:
     if experiment.is_kept and experiment.holds_undone:
         text += " [has a change that the user took back]"
     if verdict:
-        text += f": {verdict.status}, {wording.one_line(verdict.reason, 140)}"
+        text += f": {verdict.status}, {wording.one_line(verdict.reason, 200 if verdict.belies_its_score else 140)}"
     return text
 
 
@@ -39,7 +39,8 @@ def archive(history: History) -> str:
 
 def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
     """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
-    kept = sorted((keep for keep in history.kept if keep not in recent), key=lambda keep: keep.gain, reverse=True)
+    standing = [keep for keep in history.kept if keep not in recent and keep.number not in history.rolled_back]
+    kept = sorted(standing, key=lambda keep: keep.gain, reverse=True)
     tried = history.categories - _count([*recent, *history.unjudged.values()])
     room -= sum(map(len, _by_category(tried, kept)))
     named = []

@@ -15,7 +15,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
-from autoresearch.judge.noise import unit_of_gain
+from autoresearch.judge.estimator import unit_of_gain
 from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner

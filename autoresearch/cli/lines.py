@@ -35,6 +35,10 @@ def describe(event: events.Event, history: History) -> Text | None:
             return Text(
                 f"A run of #{request.experiment} is repeated, in case the machine failed it: {event.cause}", "yellow"
             )
+        case events.Drifted(node=node, gain=gain):
+            who = f"Node {node}" if node else "The machine"
+            line = f"{who} has drifted: the same code now scores {wording.drift(gain)}. Verdicts allow for that."
+            return Text(line, "yellow")
         case events.Asked():
             return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a trial of your edit'}")
         case events.Stopped(final=True):
@@ -66,7 +70,8 @@ def activity(request: RunRequest, history: History) -> str:
     experiment = history.experiments[request.experiment]
     purpose = "Closing check of" if request.purpose == "check" else "Running"
     where = f", on {request.node}" if request.node else ""
-    return f"{purpose} #{experiment.number}, seed {request.seed}{where}: {experiment.description}"
+    again = " again" if request.repeat else ""
+    return f"{purpose} #{experiment.number}{again}, seed {request.seed}{where}: {experiment.description}"
 
 
 def _opening(history: History) -> str:

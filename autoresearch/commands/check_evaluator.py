@@ -10,9 +10,11 @@ from typing import Literal
 
 from autoresearch.commands.bench import Bench
 from autoresearch.history import wording
+from autoresearch.history.events import FIRST_CHECK_SEED
 from autoresearch.history.values import gain
-from autoresearch.judge.closing import FIRST_SEED, PAIRS
+from autoresearch.judge.closing import PAIRS
 from autoresearch.judge.noise import Noise
+from autoresearch.judge.rules import CHEAP_RUN
 from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.program.baseline_hints import advise
 from autoresearch.program.settings import Settings
@@ -111,9 +113,10 @@ class EvaluatorTest:
             least = f"any gain from min_gain, {judge.min_gain:g}" if judge.min_gain else "any gain"
             return Finding("noise", "ok", f"none in {len(self.scores)} runs, so a night can find {least}")
         # A gain has to survive its first run, and then be enough over all of them.
-        rule = judge.rule
-        runs = judge.reruns or rule.most_runs
-        errors = max(rule.clear_loss + USUALLY, (rule.enough + USUALLY) / math.sqrt(runs))
+        is_cheap = median(run.seconds for run in self.runs) <= CHEAP_RUN
+        policy = judge.rule.free if is_cheap else judge.rule.costly
+        runs = judge.reruns or policy.most_runs
+        errors = max(policy.clear_loss + USUALLY, (policy.enough + USUALLY) / math.sqrt(runs))
         smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
         text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
         text += f"{wording.amount(smallest)}{f' ({smallest / size:.1%})' if size else ''} or more"
@@ -194,7 +197,7 @@ class EvaluatorTest:
     async def holdout(self) -> AsyncIterator[Finding]:
         if self.bench.task.holdout and self.is_thorough:
             self.bench.doing("Trying the holdout")
-            attempt = await self.bench.attempt(JobKind.HOLDOUT, FIRST_SEED, self._timeout)
+            attempt = await self.bench.attempt(JobKind.HOLDOUT, FIRST_CHECK_SEED, self._timeout)
             if attempt.cause:
                 yield failure(self.bench, "holdout", "The closing check would fail", attempt)
             text = f"{self.bench.task.metric} is {wording.score(attempt.score)}"

@@ -18,7 +18,8 @@ from autoresearch.history.values import (
     Verdict,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FIRST_CHECK_SEED = 1001  # above the largest `reruns`
 
 Purpose = Literal["search", "check", "trial"]
 
@@ -39,6 +40,7 @@ class Began(Stamped):
     task: Task
     commit: str
     seed_offset: int = 0  # added to every seed that the task sees
+    first_check_seed: int = FIRST_CHECK_SEED  # above those of earlier sessions' closing checks
     earlier_rows: int = 0  # rows of the log that already named this commit
 
 
@@ -140,6 +142,14 @@ class RunEnded(Stamped):
     run: Run
 
 
+class Drifted(Stamped):
+    """The same code now scores otherwise on this machine."""
+
+    type: Literal["drifted"] = "drifted"
+    node: str = ""
+    gain: float  # since the last such event; negative if the machine has become worse
+
+
 class Judged(Stamped):
     """An experiment has its verdict."""
 
@@ -185,6 +195,7 @@ Event = (
     | RunBegan
     | RunLost
     | RunEnded
+    | Drifted
     | Judged
     | Landed
     | Waited

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from autoresearch.history.reading import Reading
 from autoresearch.history.values import Assignment, Proposal, Run, UserRequest, Verdict
 from autoresearch.history.wording import rounded_like
 
@@ -15,9 +16,12 @@ class Experiment:
     parent: int | None = None
     proposal: Proposal | None = None  # the baseline has none
     runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
+    readings: list[Reading] = field(default_factory=list)  # of those runs that have no fault
     refusal: Verdict | None = None  # by a gate, before it was opened
     verdict: Verdict | None = None
     fingerprint: str = ""  # under which it was judged
+    rival: "Experiment | None" = field(default=None, repr=False)  # the best that it was judged against
+    judged_at: int = 0  # the position of the last run before its verdict
     branch_commit: str | None = None
     left_alone: list[str] = field(default_factory=list)
     height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on

@@ -1,14 +1,18 @@
 """The state of a session, as a fold over its events."""
 
+from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from statistics import median
 
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
+from autoresearch.history.reading import Reading
 from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, UserRequest, Verdict, gain
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
+RECENT = 10  # experiments or turns, from which the next one's length is guessed
 
 
 def branch_name(tag: str) -> str:
@@ -45,14 +49,20 @@ class History:
         self.in_view: dict[int, Experiment] = {}  # all but the old dead ends; a turn's work is bounded by these
         self.kept: list[Experiment] = []  # without the baseline
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
+        self.revised: set[int] = set()  # those that the runner has proposed to retry or to roll back
+        self.rolled_back: dict[int, Experiment] = {}  # by the keep that each took back
         self.stalled = 0  # verdicts since the last keep
         self.categories: Counter[str] = Counter()  # of all experiments
         self.shapes = {"": 0}  # what each experiment tried
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
 
         self.running: dict[RunRequest, float] = {}  # with the `elapsed` at which each began
-        self.search_runs = 0  # without the baseline's
-        self.repeated: dict[int, Experiment] = {}  # those in view with several runs, which show the noise
+        self.search_runs = 0  # without the baseline's first ones
+        self.run_seconds = 0.0  # what the next run will probably take
+        self.position = 0  # of the search's last run
+        self.resumed_at = 0  # the runs up to this position were made by an earlier runner
+        self.repeats: list[Reading] = []  # of the experiments that have several, in their order
+        self.drifts: list[tuple[int, events.Drifted]] = []  # each with the position at which it was noticed
         self.checks: list[Run] = []
         self.idle_seconds: Counter[str] = Counter()
         self._admit(self.baseline)
@@ -85,6 +95,12 @@ class History:
         return any(run.fault is None for run in self.baseline.runs)
 
     @property
+    def is_measured(self) -> bool:
+        """The baseline and the best were both judged under the present fingerprint."""
+        fingerprints = self.baseline.fingerprint, self.best.fingerprint
+        return self.baseline.verdict is not None and fingerprints == (self.launch.fingerprint,) * 2
+
+    @property
     def is_safe_to_leave(self) -> bool:
         """This runner has seen both the task and an agent work."""
         return self._has_an_edit and bool(self.scores(self.baseline))
@@ -104,13 +120,27 @@ class History:
         return self.totals.cost
 
     @property
+    def taken_back(self) -> dict[tuple[str, int], Experiment]:
+        """The keeps that the user undid or the runner rolled back, each with the experiment that did so."""
+        return self.undone | {(self.tag, number): rollback for number, rollback in self.rolled_back.items()}
+
+    @property
+    def drift(self) -> dict[str, float]:
+        """What the same code has gained by the machine alone, on each node that has moved."""
+        totals: dict[str, float] = defaultdict(float)
+        for _, event in self.drifts:
+            totals[event.node] += event.gain
+        return totals
+
+    @property
     def owes_the_user(self) -> bool:
         return bool(self.wishes) or any(proposal.wish for proposal in self.waiting.values())
 
-    def repeated_by(self, shape: str, wish: UserRequest | None) -> int | None:
-        """The experiment that has tried this already. An undo may go back to any but the best."""
+    def repeated_by(self, shape: str, assignment: Assignment, wish: UserRequest | None) -> int | None:
+        """The experiment that has tried this already. An undo or a revision may go back to any but the best."""
         number = self.shapes.get(shape)
-        if wish and wish.undoes and number != self.best.number:
+        may_go_back = assignment.is_a_revision or (wish and wish.undoes)
+        if may_go_back and number != self.best.number:
             return None
         return number
 
@@ -121,8 +151,12 @@ class History:
             node = next((run.node for run in runs if not run.fault), "")
         return [run for run in runs if run.node == node]
 
+    def readings(self, experiment: Experiment, node: str) -> list[Reading]:
+        """Those that can be compared with a run made now on this node."""
+        return [reading for reading in experiment.readings if reading.place == (node, self.launch.fingerprint)]
+
     def scores(self, experiment: Experiment, node: str | None = None) -> dict[int, float]:
-        """By seed."""
+        """The latest for each seed."""
         return {r.seed: r.score for r in self.current_runs(experiment, node) if r.score is not None and r.fault is None}
 
     def gain(self, before: float, after: float) -> float:
@@ -152,6 +186,8 @@ class History:
                 self.running.pop(event.request, None)
             case events.RunEnded():
                 self._add_run(event.run)
+            case events.Drifted():
+                self.drifts.append((self.position, event))
             case events.Judged():
                 self._judge(self.unjudged.pop(event.number), event.verdict)
             case events.Landed():
@@ -165,6 +201,7 @@ class History:
 
     def _launch(self, event: events.Launched) -> None:
         self.launch = event
+        self.resumed_at = self.position
         self.running = {}
         self.open_turns = {}
         self.stop_asked = None
@@ -208,7 +245,11 @@ class History:
             if event.note:
                 self.notes[began.role].append(event.note)
         if began.agent == RUNNER and began.assignment:
-            self.uncombined.pop(began.assignment.others[0], None)
+            number = began.assignment.others[0]
+            if began.assignment.is_a_revision:
+                self.revised.add(number)
+            else:
+                self.uncombined.pop(number, None)
 
     def _open(self, proposal: Proposal, event: events.Opened) -> None:
         experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
@@ -227,11 +268,12 @@ class History:
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
         experiment.verdict = verdict
         experiment.fingerprint = self.launch.fingerprint
+        experiment.rival = self.best if experiment.proposal else None
+        experiment.judged_at = self.position
         self.judged.append(experiment)
         self.stalled = 0 if experiment.is_kept else self.stalled + 1
         if len(self.judged) > HORIZON and (old := self.judged[-HORIZON - 1]).is_a_dead_end:
             del self.in_view[old.number]
-            self.repeated.pop(old.number, None)
         was_never_tried = not verdict.is_final or not (experiment.runs or verdict.gate)
         if was_never_tried and experiment.proposal:
             self.shapes = {shape: number for shape, number in self.shapes.items() if number != experiment.number}
@@ -243,6 +285,8 @@ class History:
             self.kept.append(experiment)
             if experiment.wish and experiment.wish.undoes:
                 self._take_back(*experiment.wish.undoes, experiment)
+            if experiment.assignment.operator == "rollback":
+                self.rolled_back[experiment.assignment.others[0]] = experiment
 
     def _take_back(self, tag: str, number: int, undo: Experiment) -> None:
         self.undone[tag, number] = undo
@@ -260,7 +304,26 @@ class History:
             return
         experiment = self.experiments[run.experiment]
         experiment.runs.append(run)
-        if experiment is not self.baseline:
+        if experiment.proposal or experiment.verdict or run.repeat:
             self.search_runs += 1
-        if len(experiment.runs) > 1:
-            self.repeated[experiment.number] = experiment
+        self.position += 1
+        self._guess_run_seconds()
+        if run.reused:
+            self.resumed_at = self.position
+        if run.score is not None and not run.fault:
+            reading = Reading(
+                self.position, run.experiment, run.seed, run.node, run.fingerprint, run.score, run.throughput
+            )
+            self._add_reading(experiment, reading)
+
+    def _guess_run_seconds(self) -> None:
+        experiments = [self.best, *self.experiments[-RECENT:]]
+        seconds = [run.seconds for experiment in experiments for run in experiment.runs if not run.fault]
+        self.run_seconds = median(seconds or [0.0])
+
+    def _add_reading(self, experiment: Experiment, reading: Reading) -> None:
+        experiment.readings.append(reading)
+        if len(experiment.readings) == 2:
+            insort(self.repeats, experiment.readings[0])
+        if len(experiment.readings) >= 2:
+            self.repeats.append(reading)

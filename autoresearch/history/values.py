@@ -1,6 +1,6 @@
 """What events are made of. All of it is stored, so a field that has been released keeps its name and meaning."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +8,8 @@ Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
+# The tokens come first: under a token budget they stay the same, and so does the score.
+THROUGHPUT_METRICS = ("total_tokens_M", "tokens_per_second", "throughput")
 
 
 class Value(BaseModel):
@@ -119,16 +121,17 @@ class Constraints(Value):
 
 
 Operator = Literal["improve", "draft", "debug", "crossover", "combine", "ablate", "bolder", "explore"]
+Revision = Literal["retry", "rollback"]  # the runner's own, when later runs go against a verdict
 
 
 class Assignment(Value):
     """Where a turn starts from, and what it is asked for. Experiments are named by their numbers."""
 
     parent: int
-    operator: Operator = "improve"
+    operator: Operator | Revision = "improve"
     is_pinned: bool = False  # otherwise the edit follows the best, if that moves
     repairs: int | None = None  # a failed child of the parent, whose files the turn starts from
-    others: list[int] = []  # to show, combine or take out
+    others: list[int] = []  # to show, combine, take out or revise
     category: str | None = None  # the one that is suggested
     direction: str | None = None  # in words
     correction: str | None = None
@@ -141,6 +144,10 @@ class Assignment(Value):
     @property
     def start(self) -> int:
         return self.parent if self.repairs is None else self.repairs
+
+    @property
+    def is_a_revision(self) -> bool:
+        return self.operator in get_args(Revision)
 
 
 class Edit(Value):
@@ -176,6 +183,10 @@ class Proposal(Value):
     def is_undo(self) -> bool:
         return bool(self.wish and self.wish.undoes)
 
+    @property
+    def takes_back(self) -> bool:
+        return self.is_undo or self.assignment.operator == "rollback"
+
 
 class RunRequest(Value):
     """Names one run."""
@@ -184,6 +195,7 @@ class RunRequest(Value):
     seed: int
     purpose: Literal["search", "check"] = "search"
     node: str = ""  # scores are compared only within one; empty where all devices are alike
+    repeat: int = 0  # how often this experiment has been run with this seed on this node before
 
 
 class Run(RunRequest):
@@ -203,7 +215,13 @@ class Run(RunRequest):
 
     @property
     def request(self) -> RunRequest:
-        return RunRequest(experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node)
+        return RunRequest(
+            experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node, repeat=self.repeat
+        )
+
+    @property
+    def throughput(self) -> float | None:
+        return next((self.metrics[name] for name in THROUGHPUT_METRICS if name in self.metrics), None)
 
     @property
     def figures(self) -> dict[str, float]:
@@ -219,9 +237,10 @@ class Verdict(Value):
 
     status: Status
     reason: str
-    score: float | None = None  # the mean of its runs
+    score: float | None = None  # the mean of its runs, without the outliers
     gain: float | None = None
     suspicious: bool = False
+    belies_its_score: bool = False  # a discard whose score is better than the best's, or a keep whose score is not
     combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it
     is_final: bool = True  # otherwise it held only for that turn, and the same edit may come again

@@ -64,3 +64,8 @@ def says_more(changes: str, description: str) -> bool:
 
 def _words(text: str) -> set[str]:
     return {word.removesuffix(".0") for word in re.findall(r"[\w.]*\w", text)}
+
+
+def drift(gain: float) -> str:
+    """What the machine alone has done to a score."""
+    return f"{amount(abs(gain))} {'better' if gain > 0 else 'worse'}"

@@ -1,15 +1,16 @@
-"""The closing check: the baseline against the best, on seeds that the search never used."""
+"""The closing check: the baseline against the best, on seeds that no search and no other check has used."""
 
+import math
 from dataclasses import dataclass
+from statistics import fmean
 
-from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, RunRequest
-from autoresearch.judge.estimator import ESTIMATOR
-from autoresearch.judge.noise import Noise, measure_noise
+from autoresearch.judge.estimator import Estimate, measure_noise
+from autoresearch.judge.noise import Noise
 
 PAIRS = 3
-FIRST_SEED = 1001  # above the largest `reruns`
+DISAGREEMENT = 2.0  # the pairs' deviation over the search's noise, beyond which that noise does not describe them
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,25 @@ class CheckedGain:
 
 
 def closing_runs(history: History, node: str = "") -> list[RunRequest]:
-    """What the present round of three pairs still needs. After a whole round, the next one."""
+    """What the present round of three pairs still needs. After a whole round, the next one.
+
+    A pair is run back to back, so half of an earlier one is not used. The sides take turns to go first.
+    """
     if not history.kept:
         return []
-    done = {(run.experiment, run.seed) for run in _runs(history) if run.node == node}
-    rounds = len(_pairs(history)) // PAIRS
-    first = FIRST_SEED + rounds * PAIRS
-    wanted = [(number, seed) for seed in range(first, first + PAIRS) for number in (0, history.best.number)]
-    return [
-        RunRequest(experiment=n, seed=seed, purpose="check", node=node) for n, seed in wanted if (n, seed) not in done
-    ]
+    done = len(_gains(history))
+    first = max((run.seed + 1 for run in history.checks), default=history.began.first_check_seed)
+    requests = []
+    for pair in range(PAIRS - done % PAIRS):
+        sides = [0, history.best.number]
+        if (done + pair) % 2:
+            sides.reverse()
+        requests += [RunRequest(experiment=side, seed=first + pair, purpose="check", node=node) for side in sides]
+    return requests
 
 
 def was_checked(history: History) -> bool:
-    return len(_pairs(history)) >= PAIRS
+    return len(_gains(history)) >= PAIRS
 
 
 def failed_checks(history: History) -> list[Run]:
@@ -48,29 +54,44 @@ def failed_checks(history: History) -> list[Run]:
 
 
 def checked_gain(history: History) -> CheckedGain | None:
-    """With its 95% interval. Three pairs alone would give a very wide one, so the search's repeats count too."""
-    if not history.kept:
+    """Three pairs alone would give a very wide interval, so the search's noise counts too, if they agree with it."""
+    gains = _gains(history) if history.kept else []
+    if len(gains) < PAIRS:
         return None
     noise = measure_noise(history)
     if history.task.holdout or not noise.deviation:  # a holdout may be far smaller data, with a noise of its own
-        noise = Noise()
-    pairs = _pairs(history)
-    best = [run for run in _runs_of(history.best, history) if pairs.get(run.seed) == run.node]
-    estimate = ESTIMATOR.compare(best, _runs_of(history.baseline, history), history.task.direction, noise)
-    if not estimate or estimate.pairs < PAIRS:
-        return None
-    low, high = estimate.with_its_own_spread().interval
-    return CheckedGain(estimate.gain, low, high, estimate.pairs)
+        estimate = Estimate.of_pairs(gains, _spread(gains))
+    elif _spread(gains).deviation <= DISAGREEMENT * noise.deviation:
+        estimate = Estimate.of_pairs(gains, noise + _spread(gains))
+    else:
+        estimate = _trimmed(gains)
+    low, high = estimate.interval
+    return CheckedGain(estimate.gain, low, high, len(gains))
 
 
-def _pairs(history: History) -> dict[int, str]:
-    """The seeds on which both sides have been run, each with the node where that was."""
-    of_the_baseline = {(run.seed, run.node) for run in _runs_of(history.baseline, history)}
-    return {run.seed: run.node for run in _runs_of(history.best, history) if (run.seed, run.node) in of_the_baseline}
+def _spread(gains: list[float]) -> Noise:
+    """Each is a difference of two runs, and so has twice a run's variance."""
+    spread = Noise.within(gains)
+    return Noise(spread.squares / 2, spread.freedom)
 
 
-def _runs_of(experiment: Experiment, history: History) -> list[Run]:
-    return [run for run in _runs(history) if run.experiment == experiment.number]
+def _trimmed(gains: list[float]) -> Estimate:
+    """Without the highest and the lowest fifth, which the machine may have made. The error is Yuen's."""
+    cut = len(gains) // 5
+    middle = sorted(gains)[cut : len(gains) - cut]
+    winsorised = middle + [middle[0], middle[-1]] * cut
+    noise = Noise(_spread(winsorised).squares, len(middle) - 1)
+    return Estimate(fmean(middle), noise.deviation * math.sqrt(2 / len(middle)), len(gains), noise)
+
+
+def _gains(history: History) -> list[float]:
+    """One for each seed with which both sides have a score on one node."""
+    scores: dict[int, dict[tuple[int, str], float]] = {0: {}, history.best.number: {}}
+    for run in _runs(history):
+        if run.experiment in scores and run.score is not None and not run.fault:
+            scores[run.experiment][run.seed, run.node] = run.score
+    before = scores[0]
+    return [history.gain(before[key], score) for key, score in scores[history.best.number].items() if key in before]
 
 
 def _runs(history: History) -> list[Run]:

@@ -1,34 +1,40 @@
 """How much better one experiment is than another, and how sure that is. Every gain that is shown comes from here."""
 
+import functools
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from typing import Protocol
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean, median
+from typing import TYPE_CHECKING, Protocol
 
-from autoresearch.history.values import Direction, Run, gain
+from autoresearch.history.fold import History
+from autoresearch.history.reading import Reading
+from autoresearch.history.values import Direction, gain
 from autoresearch.judge.noise import Noise, t_quantile
+from autoresearch.judge.shock import Shock
+
+if TYPE_CHECKING:
+    from autoresearch.judge.model import Model
+
+WINDOW = 40  # the latest repeated runs, to which the model is fitted
+NEIGHBOURS = 30  # the latest experiments, whose spread bounds the noise
+LATEST = 12  # runs of each side, in a comparison
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A gain and its uncertainty."""
 
-    gains: Sequence[float]  # one for each pair of runs; positive is better
+    gain: float  # positive is better
+    error: float  # its standard error
+    pairs: int  # seeds that both sides were run with
     noise: Noise  # of a single run
 
-    @property
-    def gain(self) -> float:
-        return fmean(self.gains)
-
-    @property
-    def pairs(self) -> int:
-        return len(self.gains)
-
-    @property
-    def error(self) -> float:
-        """The gain's standard error."""
-        return self.noise.deviation * math.sqrt(2 / self.pairs)
+    @classmethod
+    def of_pairs(cls, gains: Sequence[float], noise: Noise) -> "Estimate":
+        return cls(fmean(gains), noise.deviation * math.sqrt(2 / len(gains)), len(gains), noise)
 
     @property
     def z(self) -> float:
@@ -43,30 +49,165 @@ class Estimate:
         margin = t_quantile(0.975, self.noise.freedom) * self.error
         return self.gain - margin, self.gain + margin
 
-    def with_its_own_spread(self) -> "Estimate":
-        """The pairs show the noise too. Each is a difference of two runs, and so has twice a run's variance."""
-        spread = Noise.within(list(self.gains))
-        return Estimate(self.gains, self.noise + Noise(spread.squares / 2, spread.freedom))
+    @property
+    def is_stale(self) -> bool:
+        """The machine may have moved between the two sides' runs by more than their noise."""
+        return self.error > 2 * self.noise.deviation
 
 
 class Estimator(Protocol):
     """A model of what scores are made of."""
 
-    def compare(self, new: Sequence[Run], old: Sequence[Run], direction: Direction, noise: Noise) -> Estimate | None:
-        """The gain of `new` over `old`, or None if these runs cannot be compared."""
+    @property
+    def noise(self) -> Noise:
+        """Between runs that share their seed and the machine's state."""
+
+    @property
+    def noise_between_seeds(self) -> float:
+        """That, with the seed's shared effect."""
+
+    @property
+    def shocks(self) -> Sequence[Shock]: ...
+
+    def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
+        """The gain of `new` over `old`, or None if they share no seed and place."""
+
+    def drift(self, node: str, since: int) -> float:
+        """What the same code has gained by the machine alone, since this position."""
 
 
+@dataclass(frozen=True)
 class PairedEstimator:
-    """Compares only runs that share their seed, node and fingerprint."""
+    """Takes the machine as steady, and compares the latest run of each side for each seed."""
 
-    def compare(self, new: Sequence[Run], old: Sequence[Run], direction: Direction, noise: Noise) -> Estimate | None:
-        before = _scores(old)
-        gains = [gain(direction, before[key], score) for key, score in _scores(new).items() if key in before]
-        return Estimate(gains, noise) if gains else None
+    direction: Direction
+    noise: Noise = field(default_factory=Noise)
+    shocks: Sequence[Shock] = ()
+
+    @property
+    def noise_between_seeds(self) -> float:
+        return self.noise.deviation
+
+    def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
+        before = _by_seed(old)
+        gains = [gain(self.direction, before[key], score) for key, score in _by_seed(new).items() if key in before]
+        return Estimate.of_pairs(gains, self.noise) if gains else None
+
+    def drift(self, node: str, since: int) -> float:
+        return 0.0
 
 
-def _scores(runs: Sequence[Run]) -> dict[tuple[int, str, str], float]:
-    return {(run.seed, run.node, run.fingerprint): run.score for run in runs if run.score is not None and not run.fault}
+@dataclass(frozen=True)
+class ModelEstimator:
+    """Allows for the seed's shared effect, the machine's level and outliers."""
+
+    direction: Direction
+    model: "Model"
+    _estimates: dict[tuple[Reading, ...], Estimate | None] = field(default_factory=dict)
+
+    @property
+    def noise(self) -> Noise:
+        return self.model.noise
+
+    @property
+    def noise_between_seeds(self) -> float:
+        return self.noise.deviation * math.hypot(1, self.model.seed_effect)
+
+    @property
+    def shocks(self) -> Sequence[Shock]:
+        return self.model.shocks
+
+    def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
+        key = (*new, *old)
+        if key not in self._estimates:
+            self._estimates[key] = self._compare(new, old)
+        return self._estimates[key]
+
+    def _compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
+        paired = PairedEstimator(self.direction, self.noise).compare(new, old)
+        if not paired or not self.noise.deviation:
+            return paired
+        place = next(place for _, place in _by_seed(new).keys() & _by_seed(old).keys())
+        difference, error = self.model.difference(_latest(new, place), _latest(old, place))
+        if abs(difference) < 1e-6 * error:  # rounding
+            difference = 0.0
+        return Estimate(gain(self.direction, 0.0, difference), error, paired.pairs, self.noise)
+
+    def drift(self, node: str, since: int) -> float:
+        levels = [(reading.position, level) for reading, level in self._levels.items() if reading.node == node]
+        if not levels:
+            return 0.0
+        start = max(0, bisect_right(levels, (since, math.inf)) - 1)
+        return gain(self.direction, levels[start][1], levels[-1][1])
+
+    @functools.cached_property
+    def _levels(self) -> dict[Reading, float]:
+        return self.model.levels()
 
 
-ESTIMATOR: Estimator = PairedEstimator()
+def estimator_for(history: History, around: Reading | None = None) -> Estimator:
+    """Fitted to the latest repeats, or to those of a reading's time."""
+    end = len(history.repeats)
+    fingerprint = history.launch.fingerprint
+    if around:
+        end = min(end, max(WINDOW, bisect_right(history.repeats, around) + WINDOW // 4))
+        fingerprint = around.fingerprint
+    ceiling = _ceiling(history, history.position, fingerprint)
+    return _fitted(history, end, len(history.repeats), fingerprint, ceiling, history.resumed_at)
+
+
+@functools.lru_cache(maxsize=4)
+def _ceiling(history: History, _position: int, fingerprint: str) -> Noise:
+    """The spread between experiments is not noise, but it holds the noise, and so bounds it while repeats are few.
+
+    It is rounded, so that the model is not fitted anew after every run.
+    """
+    firsts = [reading for experiment in history.experiments[-NEIGHBOURS:] for reading in experiment.readings[:1]]
+    pairs = [(one, other) for one, other in pairwise(firsts) if one.place == other.place]
+    steps = [abs(one.score - other.score) for one, other in pairs if one.fingerprint == fingerprint]
+    steps = [step for step in steps if step]
+    if len(steps) < 2:
+        return Noise()
+    deviation = 2.0 ** math.ceil(math.log2(median(steps)))
+    freedom = min(len(steps) // 2, 8)
+    return Noise(deviation * deviation * freedom, freedom)
+
+
+@functools.lru_cache(maxsize=4)
+def _fitted(history: History, end: int, _repeats: int, fingerprint: str, ceiling: Noise, resumed_at: int) -> Estimator:
+    """The number of repeats is part of the cache's key, since a new one may be put in before `end`."""
+    direction = history.task.direction
+    window = history.repeats[max(0, end - WINDOW) : end]
+    readings = [reading for reading in window if reading.fingerprint == fingerprint]
+    codes = {(reading.experiment, reading.node) for reading in readings}
+    if len({(reading.experiment, reading.node, reading.score) for reading in readings}) == len(codes):
+        return PairedEstimator(direction, Noise(0.0, len(readings) - len(codes)))
+
+    from autoresearch.judge.fit import fit  # numpy is slow to import, and a task without noise never needs it
+
+    return ModelEstimator(direction, fit(readings, ceiling, resumed_at, better=1 if direction == "maximize" else -1))
+
+
+def outliers(estimator: Estimator) -> set[Reading]:
+    return {shock.outlier for shock in estimator.shocks if shock.outlier}
+
+
+def measure_noise(history: History) -> Noise:
+    """From repeats of the same code alone. The spread between different experiments is not noise."""
+    return estimator_for(history).noise
+
+
+def unit_of_gain(history: History) -> float:
+    """For thresholds in multiples of the noise. Where none is known, the same share of the score as nanoGPT's."""
+    size = max(map(abs, history.scores(history.best).values()), default=0.0)
+    return measure_noise(history).deviation or 0.0003 * size
+
+
+def _by_seed(readings: Sequence[Reading]) -> dict[tuple[int, tuple[str, str]], float]:
+    return {(reading.seed, reading.place): reading.score for reading in readings}
+
+
+def _latest(readings: Sequence[Reading], place: tuple[str, str]) -> list[Reading]:
+    """And the last of each seed, however old."""
+    here = [reading for reading in readings if reading.place == place]
+    return sorted({*here[-LATEST:], *{reading.seed: reading for reading in here}.values()})

@@ -1,23 +1,27 @@
-"""Decides which run an experiment needs next, and then its verdict.
+"""Decides which run an experiment needs next, then its verdict, and later whether that verdict should be revised.
 
-The k-th run of every experiment has seed k, and a candidate is compared with the best on the seeds that both have, as
-measured on the candidate's own node.
+Every experiment takes the seeds in the same order, and a candidate is compared with the best on the seeds that both
+have, as measured on the candidate's own node.
 """
 
 from dataclasses import dataclass
 from statistics import fmean
 
-from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest, Verdict
-from autoresearch.judge import constraints
-from autoresearch.judge.estimator import ESTIMATOR, Estimate
-from autoresearch.judge.noise import measure_noise, unit_of_gain
-from autoresearch.judge.rules import KeepRule
+from autoresearch.judge import constraints, controls, hindsight, reasons
+from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, unit_of_gain
+from autoresearch.judge.evidence import Evidence
+from autoresearch.judge.rules import KeepRule, Policy
 
 SPARE_RUNS_OF_BASELINE = 5
 SPARE_RUNS_OF_BEST = 3
+RERUNS_OF_OUTLIERS = 2  # for each side of a verdict
+WINNING_LEAD = 3  # interleaved pairs won, less those lost
+LOSING_LEAD = -2
+LARGE_GAIN = 8  # standard errors
+DRIFT = 5  # times the noise, before the user is told
 
 
 @dataclass(frozen=True)
@@ -28,146 +32,262 @@ class Judge:
     reruns: int | None = None
     min_gain: float = 0.0
     node: str = ""
+    repeats_are_free: bool = False
+
+    @property
+    def policy(self) -> Policy:
+        return self.rule.free if self.repeats_are_free else self.rule.costly
+
+    # The runs
 
     def next_run(self, experiment: Experiment, history: History) -> RunRequest | None:
         """Of the candidate, or of what it is compared with. It may be one that another device has begun."""
+        evidence = Evidence(history, self.node)
         if experiment is history.baseline:
-            return self.owed_run(history)
+            return self.owed_run(history) or self._rerun_of_an_outlier(evidence, experiment, self.rule.baseline_runs)
         if constraints.fault(experiment):
             return None
-        runs = len(history.current_runs(experiment, self.node))
-        request = self.owed_run(history) or self._run_up_to(runs, history.best, history)
-        if request:
+        seeds = evidence.seeds(experiment)
+        if request := self.owed_run(history) or evidence.run_up_to(seeds, history.best):
             return request
-        if not runs or (runs < (self.reruns or self.rule.most_runs) and self._is_open(experiment, history)):
-            return RunRequest(experiment=experiment.number, seed=runs + 1, node=self.node)
+        if not seeds:
+            return evidence.request(experiment, 1)
+        if self.rule.models_the_machine and (request := self._control(evidence, experiment)):
+            return request
+        if len(evidence.readings(experiment)) < self._most_runs and self._is_open(evidence, experiment):
+            return evidence.request(experiment, seeds + 1)
         return None
 
     def owed_run(self, history: History) -> RunRequest | None:
         """What must be measured before any verdict: at the start, and again when the fingerprint changes."""
-        baseline = history.baseline
+        evidence = Evidence(history, self.node)
         wanted = self.rule.baseline_runs
-        if not any(len(history.current_runs(baseline, run.node)) >= wanted for run in baseline.runs if not run.fault):
-            return self._run_up_to(wanted, baseline, history)
+        nodes = {reading.node for reading in history.baseline.readings}
+        if all(Evidence(history, node).run_up_to(wanted, history.baseline) for node in nodes):
+            return evidence.run_up_to(wanted, history.baseline)
         if not history.scores(history.best):
-            return self._run_up_to(1, history.best, history)
+            return evidence.run_up_to(1, history.best)
         return None
 
     def spare_run(self, history: History) -> RunRequest | None:
-        """A use for a device that would stand idle: repeats that sharpen the noise and spare a later close call."""
-        if not self.rule.enough or not measure_noise(history).deviation:
+        """A use for a device that would stand idle: settle close calls, then sharpen the noise."""
+        evidence = Evidence(history, self.node)
+        if not self.rule.models_the_machine or not evidence.estimator.noise.deviation:
             return None
-        for_best = self._run_up_to(SPARE_RUNS_OF_BEST, history.best, history)
-        return for_best or self._run_up_to(SPARE_RUNS_OF_BASELINE, history.baseline, history)
+        return (
+            hindsight.settling_run(evidence)
+            or evidence.run_up_to(SPARE_RUNS_OF_BEST, history.best)
+            or evidence.run_up_to(SPARE_RUNS_OF_BASELINE, history.baseline)
+        )
+
+    @property
+    def _most_runs(self) -> int:
+        return self.reruns or self.policy.most_runs
+
+    def _control(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
+        """A run that tests the machine rather than the edit."""
+        best = evidence.history.best
+        own = evidence.readings(candidate)
+        before = [reading for reading in evidence.readings(best) if reading.position < own[-1].position]
+        if len(before) == len(evidence.readings(best)) and self._wants_the_best_again(evidence, candidate):
+            return evidence.rerun(best, own[-1].seed)
+        most_runs = self.reruns or self.policy.most_runs + RERUNS_OF_OUTLIERS
+        return (
+            self._rerun_of_an_outlier(evidence, best, len(before) + 1)
+            or self._rerun_of_an_outlier(evidence, candidate, most_runs - RERUNS_OF_OUTLIERS)
+            or self._confirmation(evidence, candidate)
+            or controls.audit(evidence, since=own[0].position)
+        )
+
+    def _confirmation(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
+        """On a machine that has had shocks, a large gain in a single run may be one more."""
+        if len(evidence.readings(candidate)) > 1 or self._most_runs < 2 or not evidence.estimator.shocks:
+            return None
+        if self.policy.interleaves or self._against_the_best(evidence, candidate).z < LARGE_GAIN:
+            return None
+        return evidence.rerun(candidate, 1)
+
+    def _rerun_of_an_outlier(self, evidence: Evidence, experiment: Experiment, planned: int) -> RunRequest | None:
+        if len(evidence.readings(experiment)) >= planned + RERUNS_OF_OUTLIERS:
+            return None
+        return evidence.rerun_of_an_outlier(experiment)
+
+    def _wants_the_best_again(self, evidence: Evidence, candidate: Experiment) -> bool:
+        estimate = self._against_the_best(evidence, candidate)
+        if self.policy.interleaves and (estimate.noise.deviation or estimate.gain > 0):
+            return True
+        return controls.is_stale(evidence, candidate, estimate)
+
+    def _is_open(self, evidence: Evidence, candidate: Experiment) -> bool:
+        estimate = self._against_the_best(evidence, candidate)
+        is_first = estimate.pairs == 1
+        if self._counts_the_pairs(estimate) and not _do_the_pairs_agree(evidence, candidate, estimate):
+            return True
+        if estimate.is_stale and self.rule.models_the_machine and abs(estimate.z) < controls.CLEAR:
+            return True
+        if estimate.gain > 0 and estimate.gain >= self.min_gain and is_first and self._is_in_doubt(evidence, estimate):
+            return True
+        if estimate.gain < self.min_gain and self.min_gain:
+            return False
+        return estimate.z > self.policy.clear_loss and not self._is_a_clear_win(estimate)
+
+    def _counts_the_pairs(self, estimate: Estimate) -> bool:
+        """A busy machine can fool the model, so interleaved runs must also win pair by pair."""
+        return self.policy.interleaves and estimate.noise.deviation > 0
+
+    def _is_a_clear_win(self, estimate: Estimate) -> bool:
+        return estimate.z > self.rule.raised(self.policy.clear_win, estimate.noise.freedom)
+
+    def _is_in_doubt(self, evidence: Evidence, estimate: Estimate) -> bool:
+        """Whether a gain on one seed needs a second for some other reason than being a close call."""
+        if self._is_suspicious(evidence, estimate):
+            return True
+        if not self.rule.models_the_machine:
+            return False
+        if not estimate.noise.deviation:  # a baseline that always scores the same says nothing of its successors
+            return True
+        # Only two codes on two seeds show how much of the noise between seeds is shared, and so cancels.
+        return not estimate.noise.is_known
+
+    # The verdict
 
     def verdict(self, experiment: Experiment, history: History) -> Verdict:
         if experiment is history.baseline:
             return _baseline_verdict(history)
         if fault := constraints.fault(experiment):
-            return fault
-        estimate = self._against_the_best(experiment, history)
-        kept, remark = self._decide(experiment, estimate, history)
-        reason = _in_words(estimate) + remark
-        suspicious = kept and self._is_suspicious(estimate, history)
+            return _beside_the_best(fault, history)
+        evidence = Evidence(history, self.node)
+        estimate = self._against_the_best(evidence, experiment)
+        kept, remark = self._decide(evidence, experiment, estimate)
+        reason = reasons.of_a_gain(estimate) + remark
+        suspicious = kept and not experiment.assignment.is_a_revision and self._is_suspicious(evidence, estimate)
         if suspicious:
             reason += "; far beyond any gain so far, so read its diff"
-        rival = self._winner_beside(experiment, history, kept)
+        rival = self._winner_beside(evidence, experiment, kept)
         if rival:
             reason += f"; it and #{rival} both beat their parent, so their combination is proposed next"
-        return Verdict(
+        verdict = Verdict(
             status="keep" if kept else "discard",
             reason=reason,
-            score=fmean(history.scores(experiment, self.node).values()),
+            score=fmean(_scores(evidence, experiment)),
             gain=estimate.gain,
             suspicious=suspicious,
             combine_with=rival,
         )
+        return _beside_the_best(verdict, history)
 
-    def _decide(self, experiment: Experiment, estimate: Estimate, history: History) -> tuple[bool, str]:
+    def _decide(self, evidence: Evidence, experiment: Experiment, estimate: Estimate) -> tuple[bool, str]:
         """Whether it is kept, and what its reason adds to the figures."""
+        history = evidence.history
         gain = estimate.gain
         if experiment.proposal and experiment.proposal.is_undo:
             return True, ", and taken back as you asked"
         if experiment.holds_undone:
             return False, ", but it builds on a change that you took back"
+        if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.policy.enough):
+            return True, f", so #{experiment.assignment.others[0]} is rolled back"
         if remark := constraints.simpler(experiment, gain, estimate.noise.deviation, history):
             return True, f": {remark}"
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
         if gain > 0 and (remark := constraints.too_small(experiment, gain, unit_of_gain(history))):
             return False, f": {remark}"
-        if self._is_enough(estimate):
-            return True, ""
-        return False, ": too close to call" if gain > 0 else ""
+        if not self._is_enough(estimate):
+            return False, ": too close to call" if gain > 0 else ""
+        lead = evidence.lead(experiment, experiment.rival or history.best)
+        if self._counts_the_pairs(estimate) and lead < min(WINNING_LEAD, self._most_runs):
+            return False, ": too few of its runs beat the best's"
+        return True, ""
 
     def _is_enough(self, estimate: Estimate) -> bool:
-        return estimate.z > self.rule.raised(self.rule.enough, estimate.noise.freedom)
+        return estimate.z > self.rule.raised(self.policy.enough, estimate.noise.freedom)
 
-    def _winner_beside(self, experiment: Experiment, history: History, kept: bool) -> int | None:
+    def _winner_beside(self, evidence: Evidence, experiment: Experiment, kept: bool) -> int | None:
         """The best moved while this ran on another device. Two gains are never assumed to add up."""
+        history = evidence.history
         parent = history.experiments[experiment.parent or 0]
-        best = history.best
-        if parent is best or experiment.assignment.is_pinned:
+        if parent is history.best or experiment.assignment.is_pinned:
             return None
-        estimate = self._compare(experiment, parent, history)
+        estimate = self._compare(evidence, experiment, parent)
         beats_its_parent = estimate is not None and self._is_enough(estimate)
-        return best.number if kept or beats_its_parent else None
+        return history.best.number if kept or beats_its_parent else None
 
-    def _is_open(self, experiment: Experiment, history: History) -> bool:
-        estimate = self._against_the_best(experiment, history)
-        if estimate.gain < self.min_gain or estimate.z <= self.rule.clear_loss:
-            return False
-        # A baseline that always scores the same says nothing of its successors, so each keep tests that again.
-        may_be_noisy = self.rule.enough > 0 and not estimate.noise.deviation
-        if estimate.pairs == 1 and (may_be_noisy or self._is_suspicious(estimate, history)):
-            return True
-        return estimate.z <= self.rule.raised(self.rule.clear_win, estimate.noise.freedom)
+    def _compare(self, evidence: Evidence, new: Experiment, old: Experiment) -> Estimate | None:
+        if self.rule.models_the_machine:
+            return evidence.compare(new, old)
+        estimator = PairedEstimator(evidence.history.task.direction, evidence.estimator.noise)
+        return estimator.compare(evidence.readings(new), evidence.readings(old))
 
-    def _run_up_to(self, count: int, experiment: Experiment, history: History) -> RunRequest | None:
-        """A seed on which a kept experiment crashed is not tried again, unless it has no score without it."""
-        done = {run.seed for run in history.current_runs(experiment, self.node) if run.seed > 1 or not run.fault}
-        seeds = [seed for seed in range(1, count + 1) if seed not in done]
-        missing = [RunRequest(experiment=experiment.number, seed=seed, node=self.node) for seed in seeds]
-        return min(missing, key=lambda request: request in history.running, default=None)
-
-    def _compare(self, candidate: Experiment, rival: Experiment, history: History) -> Estimate | None:
-        new = history.current_runs(candidate, self.node)
-        old = history.current_runs(rival, self.node)
-        return ESTIMATOR.compare(new, old, history.task.direction, measure_noise(history))
-
-    def _against_the_best(self, candidate: Experiment, history: History) -> Estimate:
-        estimate = self._compare(candidate, history.best, history)
+    def _against_the_best(self, evidence: Evidence, candidate: Experiment) -> Estimate:
+        estimate = self._compare(evidence, candidate, evidence.history.best)
         assert estimate, "next_run has given both a score on seed 1"
         return estimate
 
-    def _is_suspicious(self, estimate: Estimate, history: History) -> bool:
+    def _is_suspicious(self, evidence: Evidence, estimate: Estimate) -> bool:
         """Ten times the largest gain so far, the noise, and a share of the score that any real search may find."""
+        history = evidence.history
         gains = [kept.gain for kept in history.kept]
         ordinary = abs(history.scores(history.best, self.node)[1]) * (0.005 if gains else 0.025)
         return estimate.gain > 10 * max(*gains, ordinary, estimate.noise.deviation)
 
+    # Afterwards
 
-def _in_words(estimate: Estimate) -> str:
-    if not estimate.gain:
-        return "no change"
-    size = abs(estimate.gain)
-    words = f"{'better' if estimate.gain > 0 else 'worse'} by {wording.amount(size)}"
-    if estimate.noise.deviation:
-        if estimate.pairs == 1:  # the best's own line may show a mean
-            words += " on seed 1"
-        words += f", {size / estimate.noise.deviation:.1f} times the noise"
-    if estimate.pairs > 1:
-        words += f", over {estimate.pairs} seeds"
-    return words
+    def mistake(self, history: History) -> tuple[Experiment, Estimate] | None:
+        """A keep that has turned out a loss, or else a discard that would now be kept."""
+        evidence = Evidence(history, self.node)
+        for experiment in hindsight.revisable(evidence):
+            if experiment.is_kept:
+                if loss := hindsight.is_a_loss(evidence, experiment):
+                    return experiment, loss
+                continue
+            estimate = hindsight.second_look(evidence, experiment)
+            if estimate and self._is_a_clear_win(estimate) and self._decide(evidence, experiment, estimate)[0]:
+                return experiment, estimate
+        return None
+
+    def drift(self, history: History) -> float | None:
+        """What the machine alone has added to a gain since the user was last told, if that is plain."""
+        estimator = estimator_for(history)
+        since = next((position for position, told in reversed(history.drifts) if told.node == self.node), 0)
+        drift = estimator.drift(self.node, since)
+        return drift if abs(drift) > DRIFT * unit_of_gain(history) else None
+
+
+def _do_the_pairs_agree(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
+    best = evidence.history.best
+    lead = evidence.lead(candidate, best)
+    if estimate.gain <= 0:
+        return lead <= LOSING_LEAD
+    return lead >= WINNING_LEAD and evidence.has_the_best_run(candidate, best)
+
+
+def _scores(evidence: Evidence, experiment: Experiment) -> list[float]:
+    """The latest for each seed, without the outliers unless it has nothing else."""
+    readings = evidence.readings(experiment)
+    trusted = [reading for reading in readings if reading not in evidence.outliers] or readings
+    by_seed = {reading.seed: reading.score for reading in trusted}
+    return [by_seed[seed] for seed in sorted(by_seed)]
 
 
 def _baseline_verdict(history: History) -> Verdict:
-    by_seed = max((history.scores(history.baseline, run.node) for run in history.baseline.runs), key=len)
-    scores = [by_seed[seed] for seed in sorted(by_seed)]
-    noise = measure_noise(history)
-    reason = wording.count(len(scores), "run")
-    if noise.deviation:  # a candidate is compared seed by seed, not with the mean
-        reason = f"by seed {', '.join(map(wording.score, scores))}; noise {wording.amount(noise.deviation)}"
-    elif noise.freedom:
-        reason += ", all with the same score"
+    baseline = history.baseline
+    views = [Evidence(history, reading.node) for reading in baseline.readings]
+    evidence = max(views, key=lambda view: len(view.readings(baseline)))
+    scores = _scores(evidence, baseline)
+    outliers = [reading.score for reading in baseline.readings if reading in evidence.outliers]
+    reason = reasons.of_the_baseline(scores, evidence.estimator.noise_between_seeds, outliers)
     return Verdict(status="keep", reason=reason, score=fmean(scores))
+
+
+def _beside_the_best(verdict: Verdict, history: History) -> Verdict:
+    """A reader sets its score against the best's row. Where that misleads, the verdict says so."""
+    best = history.best.verdict
+    if verdict.status == "crash" or verdict.score is None or not best or best.score is None:
+        return verdict
+    apparent_gain = history.gain(best.score, verdict.score)
+    if (apparent_gain > 0) == (verdict.status == "keep"):
+        return verdict
+    reason = verdict.reason
+    if verdict.gain is not None and (apparent_gain > 0) != (verdict.gain > 0):
+        reason += f"; #{history.best.number}'s score is from other seeds or another time"
+    return verdict.model_copy(update={"reason": reason, "belies_its_score": True})

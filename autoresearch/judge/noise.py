@@ -1,13 +1,8 @@
-"""How much a score moves when nothing changes but the seed."""
+"""Variances that can be pooled, and Student's t."""
 
 import functools
 import math
 from dataclasses import dataclass
-
-from autoresearch.history.experiment import Experiment
-from autoresearch.history.fold import History
-
-UNSTABLE = 8  # times the deviation of the steadier experiments
 
 
 @dataclass(frozen=True)
@@ -28,30 +23,13 @@ class Noise:
         return Noise(self.squares + other.squares, self.freedom + other.freedom)
 
     @property
+    def is_known(self) -> bool:
+        """Roughly. One degree of freedom can be wrong by orders of magnitude."""
+        return self.freedom >= 2
+
+    @property
     def deviation(self) -> float:
         return math.sqrt(self.squares / self.freedom) if self.freedom else 0.0
-
-
-def measure_noise(history: History) -> Noise:
-    """From repeats of the same code alone. The spread between different experiments is not noise."""
-    groups = {number: _within(experiment, history) for number, experiment in history.repeated.items()}
-    pooled = groups.pop(0, Noise())
-    for group in sorted(groups.values(), key=lambda group: group.deviation):
-        # A candidate that blows up on one seed is unstable itself. Pooled, it would drown every later gain.
-        if not pooled.deviation or group.deviation <= UNSTABLE * pooled.deviation:
-            pooled += group
-    return pooled
-
-
-def unit_of_gain(history: History) -> float:
-    """For thresholds in multiples of the noise. Where none is known, the same share of the score as nanoGPT's."""
-    size = max(map(abs, history.scores(history.best).values()), default=0.0)
-    return measure_noise(history).deviation or 0.0003 * size
-
-
-def _within(experiment: Experiment, history: History) -> Noise:
-    nodes = dict.fromkeys(run.node for run in experiment.runs)
-    return sum((Noise.within([*history.scores(experiment, node).values()]) for node in nodes), Noise())
 
 
 @functools.cache

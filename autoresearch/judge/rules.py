@@ -1,4 +1,4 @@
-"""The keep rules. A rerun costs an idea, so the search spends little on certainty, and the end checks the claim."""
+"""The keep rules. A repeat costs an idea only while the device is the bottleneck, so each rule has two policies."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,17 +8,31 @@ from autoresearch.judge.noise import t_quantile
 
 Rigor = Literal["fast", "balanced", "strict"]
 
+# Repeats of a run are free if it takes at most this many seconds, or this share of the time that a proposal takes.
+CHEAP_RUN = 5.0
+CHEAP_SHARE = 0.1
+
 
 @dataclass(frozen=True)
-class KeepRule:
+class Policy:
     """Thresholds are in standard errors of the gain. Between `clear_loss` and `clear_win`, the call is close."""
 
-    baseline_runs: int
     most_runs: int
     clear_loss: float
     clear_win: float
     enough: float  # to be kept when the runs are spent
-    doubts_the_noise: bool = False  # raises the last two while the noise rests on few repeats
+    interleaves: bool = False  # each candidate is run twice at least, and the best after each of its runs
+
+
+@dataclass(frozen=True)
+class KeepRule:
+    """What `rigor` names."""
+
+    baseline_runs: int
+    costly: Policy  # while a repeat costs an idea
+    free: Policy
+    models_the_machine: bool = True  # otherwise the best is never run again, and no verdict is revised
+    doubts_the_noise: bool = False  # raises `clear_win` and `enough` while the noise rests on few repeats
 
     def raised(self, threshold: float, freedom: int) -> float:
         if not self.doubts_the_noise or not freedom:
@@ -26,8 +40,18 @@ class KeepRule:
         return t_quantile(NormalDist().cdf(threshold), freedom)
 
 
+ANY_GAIN = Policy(most_runs=2, clear_loss=0, clear_win=0, enough=0)  # the second run is for suspicion
 RULES: dict[Rigor, KeepRule] = {
-    "fast": KeepRule(baseline_runs=1, most_runs=2, clear_loss=0, clear_win=0, enough=0),  # the second is for suspicion
-    "balanced": KeepRule(baseline_runs=3, most_runs=2, clear_loss=0.7, clear_win=1.6, enough=1.0),
-    "strict": KeepRule(baseline_runs=3, most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0, doubts_the_noise=True),
+    "fast": KeepRule(baseline_runs=1, costly=ANY_GAIN, free=ANY_GAIN, models_the_machine=False),
+    "balanced": KeepRule(
+        baseline_runs=3,
+        costly=Policy(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.2),
+        free=Policy(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True),
+    ),
+    "strict": KeepRule(
+        baseline_runs=3,
+        costly=Policy(most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0),
+        free=Policy(most_runs=10, clear_loss=-1.0, clear_win=3.5, enough=2.0, interleaves=True),
+        doubts_the_noise=True,
+    ),
 }

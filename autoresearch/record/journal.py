@@ -94,7 +94,8 @@ class Journal:
 
     def run_log(self, request: RunRequest) -> Path:
         node = request.node and "-on-" + re.sub(r"\W+", "-", request.node)
-        return self.log(f"{request.experiment:04d}-seed-{request.seed}{node}")
+        repeat = f"-run-{request.repeat + 1}" if request.repeat else ""
+        return self.log(f"{request.experiment:04d}-seed-{request.seed}{repeat}{node}")
 
     def check_log(self, turn: int, parent: int) -> Path:
         return self.log(f"turn-{turn:04d}-on-{parent}-check")

@@ -17,6 +17,8 @@ from autoresearch.record.pins import pin_wish
 from autoresearch.record.results import SHORT, Results
 from autoresearch.record.workspace import STATE, Workspace
 
+CHECK_SEEDS = 1000  # set aside for each session's closing checks
+
 
 class Record:
     """A session's history, with the journal, branch and log that hold it."""
@@ -39,10 +41,18 @@ class Record:
         branch = Branch(workspace, tag)
         commit = branch.first_commit(tree)
         earlier_rows = Results(workspace.root / task.results).count([commit[:SHORT]])[commit[:SHORT]]
+        earlier = [journal.began for journal in workspace.journals() if journal.began]
         # Sessions are ordered by this, and the clock may have been set back.
-        at = max([time.time(), *(journal.began.at + 0.001 for journal in workspace.journals() if journal.began)])
+        at = max([time.time(), *(began.at + 0.001 for began in earlier)])
+        free_seeds = [began.first_check_seed + CHECK_SEEDS for began in earlier if began.tag != tag]
         began = events.Began(
-            at=at, tag=tag, task=task, commit=commit, seed_offset=seed_offset, earlier_rows=earlier_rows
+            at=at,
+            tag=tag,
+            task=task,
+            commit=commit,
+            seed_offset=seed_offset,
+            first_check_seed=max(free_seeds, default=events.FIRST_CHECK_SEED),
+            earlier_rows=earlier_rows,
         )
         workspace.journal(tag).begin(began)
         branch.begin(commit)

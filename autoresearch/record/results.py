@@ -161,6 +161,8 @@ def _row(experiment: Experiment, columns: list[str], metric: str) -> str:
         score = "0.000000"
         memory = 0.0
     description = experiment.description
+    if verdict.belies_its_score:
+        description += f" [{wording.one_line(verdict.reason, 300)}]"
     if description.startswith(("=", "+", "-", "@", '"')):  # a spreadsheet would run it, or read on to the next quote
         description = "'" + description
     cells = {name: f"{value:.15g}" for run in experiment.runs for name, value in run.metrics.items()}

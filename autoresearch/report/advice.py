@@ -45,10 +45,10 @@ def suggestions(
     if not session:
         return
     close_calls = sum(change.certainty == "close call" for change in changes)
-    if session.noise and close_calls >= 3:
+    if session.matched_noise and close_calls >= 3:
         yield (
             f"{close_calls} keeps were close calls. Ask for steps that can move the score by "
-            f"{amount(3 * session.noise)}, three times the noise, or set `rigor: strict`."
+            f"{amount(3 * session.matched_noise)}, three times the noise, or set `rigor: strict`."
         )
     for key, remedy in (("agent", "a faster model"), ("limits", "a second agent to fall back on")):
         if session.seconds[key] > max(300, 0.15 * session.seconds["total"]):

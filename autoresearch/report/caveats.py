@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise, takewhile
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
-from autoresearch.history.wording import count
+from autoresearch.history.wording import count, drift
 from autoresearch.judge.closing import failed_checks
-from autoresearch.judge.noise import measure_noise
+from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
@@ -81,6 +81,12 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
         yield f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file"
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
         yield "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
+    if history.drifts:
+        largest = max((event.gain for _, event in history.drifts), key=abs)
+        yield (
+            f"the machine drifted {count(len(history.drifts), 'time')}, at most so that the same code scored "
+            f"{drift(largest)}. The verdicts allow for that, but the rows' scores cannot all be compared"
+        )
     noise = measure_noise(history)
     if history.kept and not noise.freedom:
         yield "the seed was not varied (rigor is `fast`), so small gains may be luck"

@@ -45,7 +45,7 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
         yield "Verdict", f"{verdict.status}: {verdict.reason}"
     else:
         yield "Verdict", "none yet"
-    undo = history.undone.get((history.tag, experiment.number))
+    undo = history.taken_back.get((history.tag, experiment.number))
     if undo:
         yield "Taken back", f"by #{undo.number}"
     proposal = experiment.proposal
@@ -72,6 +72,8 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
 def _describe_run(run: Run, metric: str) -> str:
     score = "no score" if run.score is None else f"{metric} {wording.score(run.score)}"
     remarks = [score, wording.duration(run.seconds), run.node, run.error]
+    if run.repeat:
+        remarks.append("again")
     if run.reused:
         remarks.append("reused")
     return ", ".join(filter(None, remarks))

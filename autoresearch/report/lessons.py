@@ -7,7 +7,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
-from autoresearch.judge.noise import measure_noise
+from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.foreign.columns import read_log
@@ -63,7 +63,9 @@ def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, in
     for experiment in history.judged:
         proposal = experiment.proposal
         verdict = experiment.verdict
-        if not proposal or not verdict or proposal.is_undo:
+        if not proposal or not verdict or proposal.takes_back:
+            continue
+        if experiment.number in history.revised:  # its verdict proved wrong
             continue
         hypothesis = experiment.assignment.terms.hypothesis or proposal.hypothesis
         measured_under = experiment.runs[0].fingerprint if experiment.runs else history.launch.fingerprint

@@ -31,10 +31,10 @@ def built_on(history: History) -> set[int]:
 
 
 def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]:
-    """Those whose change the last session's best lacks, leaving aside what `undo` took back."""
+    """Those whose change the last session's best lacks, leaving aside what was taken back."""
     git = workspace.git
     best = histories[-1].best.commit
-    undone = {keep for history in histories for keep in history.undone}
+    undone = {keep for history in histories for keep in history.taken_back}
     displaced = set()
     is_unbroken = True  # each session since this one began with the very best of the one before
     for position, history in reversed(list(enumerate(histories))):
@@ -46,7 +46,7 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
                 is_unbroken &= not git.differences(history.best.commit, start, workspace.editable(history.task))
                 is_continued = is_unbroken or _is_merged(git, history, histories[-1].baseline.commit)
             for kept in history.kept:
-                if (history.tag, kept.number) in undone or (kept.proposal and kept.proposal.is_undo):
+                if (history.tag, kept.number) in undone or (kept.proposal and kept.proposal.takes_back):
                     continue
                 before = history.experiments[kept.parent or 0].commit
                 if is_continued and kept.number in line:  # it is there, unless the user has reverted it by hand

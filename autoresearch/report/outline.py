@@ -78,7 +78,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     session = summary.session
     if session:
         if session.noise:
-            yield "Noise", f"{amount(session.noise)} between seeds"
+            yield "Noise", _noise(session.noise, session.matched_noise or 0.0)
         yield "Session", f"{session.tag}, {count(session.experiments, 'experiment')}; {session.stopped or 'still open'}"
         yield "Time", _time(session)
         yield "Cost", _cost(session)
@@ -127,6 +127,13 @@ def sections(summary: Summary) -> list[Section]:
         Section("Notes", notes),
     ]
     return [section for section in found if section.rows]
+
+
+def _noise(between_seeds: float, matched: float) -> str:
+    text = f"{amount(between_seeds)} between seeds"
+    if matched < between_seeds:
+        text += f", {amount(matched)} between runs with the same seed"
+    return text
 
 
 def dollars(cost: float | None) -> str:

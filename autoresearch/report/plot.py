@@ -18,13 +18,16 @@ from autoresearch.report.summary import Summary
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_LABELS = 24
 LONGEST_LABEL = 56
+LONGEST_REASON = 100
 GREEN = "#1a8f4c"
 GREY = "#b4b9c0"
 RED = "#d1495b"
+AMBER = "#c98a00"
 INK = "#24292f"
 MARKS: dict[str, dict[str, Any]] = {
     "keep": {"label": "kept", "c": GREEN, "marker": "o", "s": 42, "zorder": 4},
     "other": {"label": "discarded", "c": GREY, "marker": "o", "s": 18, "zorder": 2},
+    "belies": {"label": "discarded despite its score", "c": AMBER, "marker": "D", "s": 22, "zorder": 3},
     "above": {"label": "above the scale", "c": GREY, "marker": "^", "s": 26, "zorder": 2},
     "below": {"label": "below the scale", "c": GREY, "marker": "v", "s": 26, "zorder": 2},
     "crash": {"label": "crashed", "c": RED, "marker": "x", "s": 26, "zorder": 3},
@@ -61,7 +64,7 @@ def draw(summary: Summary) -> Figure:
         subtitle += ". The gain is unchecked."
     figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
     figure.text(0.075, 0.905, subtitle, color="#57606a")
-    figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=7, frameon=False)
+    figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=8, frameon=False)
     return figure
 
 
@@ -70,7 +73,9 @@ def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
     worst = axis.high if summary.direction == "minimize" else axis.low
     for trial in summary.trials:
         if trial.score is not None:
-            points[axis.mark(trial.score, trial.status)].append((trial.position, axis.clamp(trial.score)))
+            is_odd = trial.belies_its_score and trial.status == "discard"
+            mark = "belies" if is_odd else axis.mark(trial.score, trial.status)
+            points[mark].append((trial.position, axis.clamp(trial.score)))
         elif trial.status == "crash":
             points["crash"].append((trial.position, worst))
     for mark, places in points.items():
@@ -87,17 +92,24 @@ def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
 
 
 def _labels(axes: Axes, summary: Summary, axis: Axis) -> None:
-    keeps = [(trial, trial.score) for trial in summary.trials if trial.status == "keep" and trial.score is not None]
-    largest = sorted(keeps, key=lambda keep: (keep is not keeps[0], -abs(keep[0].gain or 0)))[:MOST_LABELS]
-    largest.sort(key=lambda keep: keep[1])
+    """The keeps, and each row whose score belies its verdict, with the reason."""
+    notable = [trial for trial in summary.trials if trial.status == "keep" or trial.belies_its_score]
+    scored = [(trial, trial.score) for trial in notable if trial.score is not None]
+    largest = sorted(scored, key=lambda pair: (pair is not scored[0], -abs(pair[0].gain or 0)))[:MOST_LABELS]
+    largest.sort(key=lambda pair: pair[1])
     heights = _spread([axis.share(score) for _, score in largest], 1 / MOST_LABELS)
     for (trial, score), height in zip(largest, heights, strict=True):
         across = axes.transLimits.transform((trial.position, score))[0]
         x = [across, 1.0, 1.11]
         y = [axis.share(score), axis.share(score), height]
-        axes.plot(x, y, transform=axes.transAxes, color=GREEN, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
+        colour = GREEN if trial.status == "keep" else AMBER
+        axes.plot(x, y, transform=axes.transAxes, color=colour, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
         label = wording.one_line(f"#{trial.name} {trial.description}", LONGEST_LABEL)
-        axes.text(1.116, height, label, transform=axes.transAxes, va="center", fontsize=9, color=INK)
+        size = 9
+        if trial.belies_its_score:
+            label += f"\n{trial.status}: {wording.one_line(trial.reason, LONGEST_REASON)}"
+            size = 6
+        axes.text(1.116, height, label, transform=axes.transAxes, va="center", fontsize=size, color=INK)
 
 
 def _spread(wanted: list[float], gap: float) -> list[float]:

@@ -6,7 +6,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER, USER
 from autoresearch.judge.closing import CheckedGain, checked_gain
-from autoresearch.judge.noise import measure_noise
+from autoresearch.judge.estimator import estimator_for
 from autoresearch.search.likeness import share_of_novel
 from autoresearch.search.memory import standing
 
@@ -40,7 +40,9 @@ class Session:
     kept: int
     search_gain: float | None
     checked: CheckedGain | None
-    noise: float | None
+    noise: float | None  # between seeds
+    matched_noise: float | None  # between runs that share their seed, which is what a verdict meets
+    drift: float  # what the same code gained by the machine alone, on the node that moved most
     turns: int
     tokens: int
     cost: float | None  # of the turns whose cost is known
@@ -57,7 +59,8 @@ def describe_session(history: History) -> Session:
     turns = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)]
     billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
     unknown = sum(turn.usage.cost is None for turn in billed)
-    noise = measure_noise(history)
+    estimator = estimator_for(history)
+    noise = estimator.noise
     search_gain = _search_gain(history)
     checked = checked_gain(history)
     overrated_by = None
@@ -70,7 +73,9 @@ def describe_session(history: History) -> Session:
         kept=len(history.kept),
         search_gain=search_gain,
         checked=checked,
-        noise=noise.deviation if noise.freedom else None,
+        noise=estimator.noise_between_seeds if noise.freedom else None,
+        matched_noise=noise.deviation if noise.freedom else None,
+        drift=max(history.drift.values(), key=abs, default=0.0),
         turns=len(turns),
         tokens=sum(t.usage.input_tokens + t.usage.cached_tokens + t.usage.output_tokens for t in turns),
         cost=None if unknown and unknown == len(billed) else history.cost,
@@ -89,8 +94,9 @@ def _search_gain(history: History) -> float | None:
     last = history.best.verdict
     if not history.kept or not first or not last or first.score is None or last.score is None:
         return None
-    if history.best.fingerprint != history.baseline.fingerprint or any(run.node for run in history.best.runs):
-        return history.best.height  # scores differ between machines
+    has_moved = history.drifts or history.best.fingerprint != history.baseline.fingerprint
+    if has_moved or any(run.node for run in history.best.runs):
+        return history.best.height  # scores differ between machines, and between a machine's states
     return history.gain(first.score, last.score)
 
 

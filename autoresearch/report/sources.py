@@ -101,7 +101,10 @@ def _join(log: Log, histories: list[History]) -> None:
     for row in reversed(log.rows):
         if by_commit.get(row.commit):
             row.source = by_commit[row.commit].pop()
-            row.is_baseline = not row.source[1].proposal
+            experiment = row.source[1]
+            row.is_baseline = not experiment.proposal
+            if experiment.verdict and experiment.verdict.belies_its_score:  # the log's cell has the reason too
+                row.description = experiment.description
 
 
 def find_experiment(workspace: Workspace, name: str) -> tuple[History, Experiment]:

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from autoresearch.history.fold import History
 from autoresearch.history.values import Verdict, gain
-from autoresearch.judge.estimator import ESTIMATOR, Estimate
-from autoresearch.judge.noise import Noise, measure_noise
+from autoresearch.judge.estimator import Estimate, estimator_for, measure_noise
 from autoresearch.report.log import Log, Row
 from autoresearch.search.categories import OTHER, Categories
 
@@ -23,8 +21,7 @@ class Trial(Row):
     gain: float | None = None
     category: str = ""
     noise: float | None = None  # of its session, if that was measured
-    estimate: Estimate | None = None  # against the best of its time, from all the runs that they have by now
-    is_undone: bool = False
+    is_undone: bool = False  # by the user or by a rollback; or it is that undoing
     is_displaced: bool = False  # it was kept, but the best lacks its change
 
     @property
@@ -41,15 +38,31 @@ class Trial(Row):
         return self.verdict.reason if self.verdict else ""
 
     @property
+    def belies_its_score(self) -> bool:
+        return bool(self.verdict and self.verdict.belies_its_score)
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """Against the best of its time, from all the runs that they have by now."""
+        if not self.source:
+            return None
+        history, experiment = self.source
+        if not experiment.rival or not experiment.readings:
+            return None
+        estimator = estimator_for(history, around=experiment.readings[0])
+        return estimator.compare(experiment.readings, experiment.rival.readings)
+
+    @property
     def certainty(self) -> str:
         """How sure its gain is, taken alone."""
-        if not self.estimate or self.noise is None:
+        estimate = self.estimate
+        if not estimate or self.noise is None:
             return "one run"
         if not self.noise:
             return "exact"
-        if self.estimate.z >= CLEAR:
+        if estimate.z >= CLEAR:
             return "clear"
-        return "likely" if self.estimate.z >= LIKELY else "close call"
+        return "likely" if estimate.z >= LIKELY else "close call"
 
 
 def trials_of(log: Log) -> list[Trial]:
@@ -80,8 +93,7 @@ def _set_against_the_keeps(trials: list[Trial], log: Log) -> None:
 
 def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
     noises = {history: measure_noise(history) for history in log.histories}
-    estimates = {history: _estimates(history, noise) for history, noise in noises.items()}
-    undone = {keep for history in noises for keep in history.undone}
+    undone = {keep for history in noises for keep in history.taken_back}
     has_one_numbering = len(noises) == 1 and all(trial.source for trial in trials)
     for trial in trials:
         if not trial.source:
@@ -90,21 +102,10 @@ def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
         trial.name = str(experiment.number) if has_one_numbering else f"{history.tag}/{experiment.number}"
         trial.noise = noises[history].deviation if noises[history].freedom else None
         trial.gain = trial.verdict.gain if trial.verdict else None
-        trial.estimate = estimates[history].get(experiment.number)
         trial.is_displaced = (history.tag, experiment.number) in log.displaced
         if proposal := experiment.proposal:
             trial.category = proposal.category
-            trial.is_undone = proposal.is_undo or (history.tag, experiment.number) in undone
-
-
-def _estimates(history: History, noise: Noise) -> dict[int, Estimate | None]:
-    estimates = {}
-    best = history.baseline
-    for experiment in history.judged[1:]:
-        estimates[experiment.number] = ESTIMATOR.compare(experiment.runs, best.runs, history.task.direction, noise)
-        if experiment.is_kept:
-            best = experiment
-    return estimates
+            trial.is_undone = proposal.takes_back or (history.tag, experiment.number) in undone
 
 
 def _pass_on_displaced_gains(trials: list[Trial]) -> None:

@@ -1,10 +1,8 @@
 """What the session's limits still allow."""
 
 import math
-import statistics
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
@@ -12,7 +10,6 @@ from autoresearch.history.now import Now
 from autoresearch.history.values import Limits
 from autoresearch.judge.closing import PAIRS
 
-RECENT = 10  # experiments or turns, from which the next one's length is guessed
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
 
 
@@ -29,12 +26,9 @@ class Budget:
         launch = self.history.launch
         return Limits(experiments=0) if launch.purpose == "trial" else launch.limits
 
-    @cached_property
+    @property
     def run_seconds(self) -> float:
-        """What the next run will probably take."""
-        experiments = [self.history.best, *self.history.experiments[-RECENT:]]
-        seconds = [run.seconds for experiment in experiments for run in experiment.runs if not run.fault]
-        return statistics.median(seconds or [0.0])
+        return self.history.run_seconds
 
     @property
     def seconds_left(self) -> float:

@@ -71,7 +71,7 @@ class Jobs:
             return Candidate(tree, shape, gates.refusal("scope", violation, is_final=False))
         if proposal.veto:
             return Candidate(tree, shape, gates.refusal("review", proposal.veto, is_final=False))
-        if self._history.repeated_by(shape, proposal.wish) is not None:
+        if self._history.repeated_by(shape, proposal.assignment, proposal.wish) is not None:
             return Candidate(tree, shape, None)
         refusal = gates.inspect(self.record.workspace, self._task, action.parent.commit, tree)
         if refusal or not self._task.check:
@@ -111,23 +111,29 @@ class Jobs:
     async def measure(self, request: RunRequest, device: Device) -> None:
         """The runner has announced the first attempt."""
         result = await self._despite_the_machine(request, device)
+        experiment = self._history.experiments[request.experiment]
         run = _as_stored(result, request, self._history.launch.fingerprint)
         self.record.add(events.RunEnded(run=run))
-        if result.cause and run.seed == 1 and run.experiment in (0, self._history.best.number):
+        is_needed = run.seed == 1 and run.experiment in (0, self._history.best.number)
+        if result.cause and is_needed and 1 not in self._history.scores(experiment, run.node):
             raise self._nothing_to_compare_with(run, result)
         if self._task.holdout and run.purpose == "check" and not result.cause:
             self._warn_of_the_holdout(result)
 
     async def _despite_the_machine(self, request: RunRequest, device: Device) -> Result:
-        """A crash that may be the machine's doing counts only if it recurs right after the best has run well."""
+        """A crash of code that has scored counts only if it recurs.
+
+        One that may be the machine's doing has to recur right after the best has run well.
+        """
         pauses = list(PAUSES)
-        has_best_just_run = False
+        is_decisive = False
         while True:
             try:
                 result = await self._run(request, device)
-                if has_best_just_run or not self._is_in_doubt(result):
+                is_in_doubt = self._is_in_doubt(result)
+                if is_decisive or not (is_in_doubt or self._may_be_chance(request, result)):
                     return result
-                trouble = await self._control(request, result, device)
+                trouble = await self._control(request, result, device) if is_in_doubt else None
             except LostError as error:
                 self.record.add(events.RunLost(request=request, cause=str(error)))
                 raise
@@ -138,7 +144,7 @@ class Jobs:
             if trouble:
                 usual_seconds = max([1.0, *(run.seconds for run in self._history.best.runs if not run.fault)])
                 await asyncio.sleep(pauses.pop(0) * usual_seconds)
-            has_best_just_run = not trouble
+            is_decisive = not trouble
 
     async def _run(self, request: RunRequest, device: Device) -> Result:
         experiment = self._history.experiments[request.experiment]
@@ -188,6 +194,11 @@ class Jobs:
             return False
         last_runs = history.judged[-1].runs if history.judged else []
         return faults.may_be_the_machines(result) or any(run.error == result.message for run in last_runs)
+
+    def _may_be_chance(self, request: RunRequest, result: Result) -> bool:
+        if not result.cause or result.cause.status != "crash" or result.cause is Cause.FROZEN_FILE:
+            return False
+        return bool(self._history.experiments[request.experiment].readings)
 
     async def _control(self, request: RunRequest, crash: Result, device: Device) -> str | None:
         """Run the best where the crash was. Returns why that fails too, if it does."""

@@ -1,4 +1,4 @@
-"""Where proposals come from: an agent's edit, the user's, or two winners combined. Each is a turn in the journal."""
+"""Where proposals come from: an agent's edit, the user's, or the runner's own. Each is a turn in the journal."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +11,12 @@ from autoresearch.agents.reply import Idea, read_idea
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.history.values import Assignment, Failure, Proposal, Usage, UserRequest
+from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Usage, UserRequest
+from autoresearch.judge import reasons
+from autoresearch.judge.estimator import Estimate
 from autoresearch.process.secrets import redact
 from autoresearch.record import changes
-from autoresearch.record.drafts import rebase
+from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import STATE
@@ -152,18 +154,45 @@ class Proposals:
         winner = history.experiments[number]
         onto = history.experiments[rival] if history.best is winner else history.best
         tree = rebase(self.record.git, history.experiments[winner.parent or 0].commit, winner.commit, onto.commit)
-        assignment = winner.assignment.model_copy(
-            update={
-                "parent": history.best.number,
-                "operator": "combine",
-                "others": [number, rival],
-                "repairs": None,
-                "terms": winner.assignment.terms.of_the_verdict,  # each diff has met its own
-            }
-        )
+        assignment = self._assignment_like(winner, "combine", [number, rival])
         idea = Idea(f"combine #{number} and #{rival}: {winner.description}"[:200], "Each won alone.")
         turn = self._begin_without_a_model(RUNNER, assignment, None)
         self._end_without_a_model(turn, self._make(turn, assignment, tree, idea, None))
+
+    def revise(self, experiment: Experiment, estimate: Estimate) -> None:
+        """Roll a keep back, or try a discard again. Either is measured on the present best, like any edit."""
+        git = self.record.git
+        best = self.record.history.best
+        number = experiment.number
+        assert experiment.rival
+        if experiment.is_kept:
+            assignment = Assignment(parent=best.number, operator="rollback", others=[number])
+            base = experiment.commit
+            edit = experiment.rival.commit
+        else:
+            assignment = self._assignment_like(experiment, "retry", [number])
+            base = self.record.history.experiments[experiment.parent or 0].commit
+            edit = experiment.commit
+        description = f"{'roll back' if experiment.is_kept else 'retry'} #{number}: {experiment.description}"
+        finding = f"Later runs show #{number} to be {reasons.of_a_gain(estimate)}."
+        turn = self._begin_without_a_model(RUNNER, assignment, None)
+        if collisions(git, base, edit, best.commit):
+            message = f"{finding} But a later keep has changed the same lines, so its verdict stands"
+            self._end_without_a_model(turn, Failure(kind="empty", message=message))
+            return
+        tree = rebase(git, base, edit, best.commit)
+        self._end_without_a_model(turn, self._make(turn, assignment, tree, Idea(description[:200], finding), None))
+
+    def _assignment_like(self, original: Experiment, operator: Operator | Revision, others: list[int]) -> Assignment:
+        return original.assignment.model_copy(
+            update={
+                "parent": self.record.history.best.number,
+                "operator": operator,
+                "others": others,
+                "repairs": None,
+                "terms": original.assignment.terms.of_the_verdict,  # its diff has met the others
+            }
+        )
 
     def _begin_without_a_model(self, agent: str, assignment: Assignment, request_id: str | None) -> int:
         number = self.record.next_turn
@@ -184,7 +213,7 @@ class Proposals:
         if not record.git.differences(history.experiments[assignment.start].commit, tree):
             return Failure(kind="empty", message="it changed no file that `edit` names")
         shape = record.edits.shape(tree)
-        earlier = history.repeated_by(shape, request)
+        earlier = history.repeated_by(shape, assignment, request)
         if earlier == assignment.start:
             return Failure(kind="empty", message="it changed nothing but comments or layout")
         if earlier is not None:

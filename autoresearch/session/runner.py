@@ -31,11 +31,14 @@ from autoresearch.session.state import (
     EndSearch,
     Finish,
     GiveUp,
+    NoteDrift,
     OpenExperiment,
     PlanClosingCheck,
     ProposeForUser,
     Publish,
     RecordVerdict,
+    Review,
+    Revise,
     StartRun,
     StartScreen,
     StartTurn,
@@ -104,6 +107,10 @@ class Runner:
                 self._proposals.of_the_user(action.request)
             case Combine():
                 self._proposals.combine(action.number, action.rival)
+            case Revise():
+                self._proposals.revise(action.experiment, action.estimate)
+            case NoteDrift():
+                record.add(events.Drifted(node=action.node, gain=action.gain))
             case DropProposal():
                 record.add(events.Dropped(turn=action.proposal.turn))
             case OpenExperiment(proposal, parent, candidate):
@@ -118,7 +125,7 @@ class Runner:
                 self._publish()
             case GiveUp():
                 raise _dead_end(action, record)
-            case AssignDevice() | PlanClosingCheck() | WakeAt() | Finish():
+            case AssignDevice() | Review() | PlanClosingCheck() | WakeAt() | Finish():
                 pass  # they change only the state, or are the loop's own
             case _:
                 assert_never(action)

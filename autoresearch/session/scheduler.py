@@ -19,7 +19,9 @@ from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
 from autoresearch.history.values import Proposal, RunRequest
 from autoresearch.judge.closing import closing_runs, was_checked
+from autoresearch.judge.estimator import WINDOW, estimator_for
 from autoresearch.judge.judge import Judge
+from autoresearch.judge.rules import CHEAP_RUN, CHEAP_SHARE
 from autoresearch.lab.devices import Device
 from autoresearch.session.budget import Budget
 from autoresearch.session.state import (
@@ -34,11 +36,14 @@ from autoresearch.session.state import (
     EndSearch,
     Finish,
     GiveUp,
+    NoteDrift,
     OpenExperiment,
     PlanClosingCheck,
     ProposeForUser,
     Publish,
     RecordVerdict,
+    Review,
+    Revise,
     StartRun,
     StartScreen,
     StartTurn,
@@ -75,6 +80,7 @@ def search_rules() -> list[Rule]:
         advance_experiments,
         assign_devices,
         make_owed_runs,
+        review_verdicts,
         clear_out_proposals,
         open_next_experiment,
         # Only once nothing that was paid for is left to run, and before any more is paid for.
@@ -107,7 +113,7 @@ def advance_experiments(state: State, now: Now) -> list[Action]:
             return [StartScreen(device, experiment)]
         if refusal := state.screened.get(experiment):
             return [RecordVerdict(experiment, refusal)]
-        judge = _judge(state, device.node)
+        judge = replace(state.judge, node=device.node, repeats_are_free=_are_repeats_free(state, now))
         request = judge.next_run(experiment, history)
         if not request:
             return [RecordVerdict(experiment, judge.verdict(experiment, history))]
@@ -141,8 +147,26 @@ def make_owed_runs(state: State, now: Now) -> list[Action]:
     return []
 
 
+def review_verdicts(state: State, now: Now) -> list[Action]:
+    """Once for each new fit of the model, which may show that the machine has moved, or that a verdict was wrong."""
+    history = state.history
+    if not state.judge.rule.models_the_machine or not state.free or not history.baseline.verdict:
+        return []
+    estimator = estimator_for(history)
+    if estimator is state.reviewed:
+        return []
+    has_room = Budget(history, now).has_room_for(1) and not history.stop_asked
+    for node in dict.fromkeys(reading.node for reading in history.repeats[-WINDOW:]):
+        judge = replace(state.judge, node=node, repeats_are_free=_are_repeats_free(state, now))
+        if drift := judge.drift(history):
+            return [NoteDrift(node, drift)]
+        if has_room and (mistake := judge.mistake(history)):
+            return [Revise(*mistake)]
+    return [Review(estimator)]
+
+
 def make_spare_run(state: State, now: Now) -> list[Action]:
-    """A device that would wait longer than a run takes sharpens the noise instead."""
+    """A device that would wait longer than a run takes settles close calls instead."""
     history = state.history
     budget = Budget(history, now)
     if not state.free or _seconds_until_a_proposal(state, now) <= max(budget.run_seconds, 1.0):
@@ -164,9 +188,21 @@ def idle_devices(state: State) -> list[Device]:
 
 def _owed_runs(state: State) -> dict[str, RunRequest]:
     """By node, for the nodes that have a free device."""
+    if state.history.is_measured:
+        return {}
     nodes = {device.node for device in state.free}
     requests = {node: _judge(state, node).owed_run(state.history) for node in nodes}
     return {node: request for node, request in requests.items() if request}
+
+
+def _are_repeats_free(state: State, now: Now) -> bool:
+    """They cost no idea if runs are short, or if the device would otherwise wait for the agent."""
+    budget = Budget(state.history, now)
+    if budget.limits.runs is not None or budget.search_seconds_left <= 0 or state.history.stop_asked:
+        return False
+    if budget.run_seconds <= max(CHEAP_RUN, CHEAP_SHARE * _seconds_to_propose(state)):
+        return True
+    return state.overlap and budget.has_room_for(1) and _seconds_until_a_proposal(state, now) > budget.run_seconds
 
 
 def _judge(state: State, node: str) -> Judge:
@@ -180,7 +216,7 @@ def clear_out_proposals(state: State, now: Now) -> list[Action]:
     """Refusals are judged at once, so that the next prompt has them. The baseline's row still comes first."""
     history = state.history
     for proposal, candidate in _checked(state):
-        if history.repeated_by(candidate.shape, proposal.wish) is not None:
+        if history.repeated_by(candidate.shape, proposal.assignment, proposal.wish) is not None:
             return [DropProposal(proposal)]
         has_room = proposal.wish or Budget(history, now).experiments_left > 0
         if candidate.refusal and history.baseline.verdict and has_room:
@@ -249,12 +285,19 @@ def _check_deadlines(state: State) -> dict[CheckProposal, float]:
 
 
 def _checked(state: State) -> list[tuple[Proposal, Candidate]]:
-    """The user's first, then combinations while both of their parts are fresh, and then the oldest."""
+    """The user's first, then the runner's own while their evidence is fresh, and then the oldest."""
     checked = []
     for proposal in state.history.waiting.values():
         if candidate := state.candidates.get((proposal.turn, _parent(state.history, proposal).number)):
             checked.append((proposal, candidate))
-    return sorted(checked, key=lambda pair: (not pair[0].wish, pair[0].assignment.operator != "combine"))
+    return sorted(checked, key=lambda pair: _rank(pair[0]))
+
+
+def _rank(proposal: Proposal) -> int:
+    if proposal.wish:
+        return 0
+    assignment = proposal.assignment
+    return 1 if assignment.is_a_revision or assignment.operator == "combine" else 2
 
 
 def _parent(history: History, proposal: Proposal) -> Experiment:

@@ -6,12 +6,12 @@ from typing import Literal
 
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.fold import History
+from autoresearch.history.fold import RECENT, History
 from autoresearch.history.now import Now
 from autoresearch.history.values import Failure, Proposal, RunRequest, UserRequest, Verdict
+from autoresearch.judge.estimator import Estimate, Estimator
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
-from autoresearch.session.budget import RECENT
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,29 @@ class Combine:
 
 
 @dataclass(frozen=True)
+class Revise:
+    """Propose to roll a keep back, or to try a discard again, on the present best."""
+
+    experiment: Experiment
+    estimate: Estimate  # against its rival, from the runs that there are now
+
+
+@dataclass(frozen=True)
+class NoteDrift:
+    """Tell the user that the machine's level has moved."""
+
+    node: str
+    gain: float
+
+
+@dataclass(frozen=True)
+class Review:
+    """Note that this fit of the model calls for nothing further."""
+
+    estimator: Estimator
+
+
+@dataclass(frozen=True)
 class DropProposal:
     """On its new parent, it repeats an experiment."""
 
@@ -171,6 +194,9 @@ Action = (
     Work
     | ProposeForUser
     | Combine
+    | Revise
+    | NoteDrift
+    | Review
     | DropProposal
     | OpenExperiment
     | AssignDevice
@@ -211,6 +237,7 @@ class State:
     screened: dict[Experiment, Verdict | None] = field(default_factory=dict)
     turn_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
     gate_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
+    reviewed: Estimator | None = None  # the one by which the verdicts were last gone through
     refusals: int = 0  # in a row
     is_out_of_money: bool = False  # an agent has said so
     published: int | None = None  # how many verdicts
@@ -237,6 +264,8 @@ class State:
                 self.published = len(self.history.judged)
             case CallLastRoles():
                 self.has_called_last_roles = True
+            case Review():
+                self.reviewed = action.estimator
             case DropProposal():
                 self._forget(action.proposal)
             case OpenExperiment():

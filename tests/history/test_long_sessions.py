@@ -52,7 +52,7 @@ def test_the_view_stays_bounded_and_holds_every_keep(policy, strategy):
     history, _ = night(System(policy=policy), Strategy.model_validate(strategy))
     assert len(history.in_view) < HORIZON + 40
     assert all(kept is history.in_view[kept.number] for kept in history.kept)
-    assert (history.cost, history.repeated_by("7", None)) == (EXPERIMENTS / 2, 7)
+    assert (history.cost, history.repeated_by("7", history.best.assignment, None)) == (EXPERIMENTS / 2, 7)
 
 
 def test_the_prompt_counts_what_is_out_of_view():

@@ -9,8 +9,9 @@ from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Edit, Proposal, Run, Task
+from autoresearch.judge.estimator import measure_noise
 from autoresearch.judge.judge import Judge
-from autoresearch.judge.noise import measure_noise, t_quantile
+from autoresearch.judge.noise import t_quantile
 from autoresearch.judge.rules import RULES
 from autoresearch.search.planner import Planner
 

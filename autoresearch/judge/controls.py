@@ -1,0 +1,90 @@
+"""When the best is run again, so that a candidate is compared with the machine as it is now."""
+
+from statistics import median
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.reading import Reading
+from autoresearch.history.values import RunRequest
+from autoresearch.judge.estimator import Estimate
+from autoresearch.judge.evidence import Evidence
+
+OLD = 24  # runs for each worker since the best's last; each rerun of it doubles this
+CLEAR = 2.0  # standard errors
+LIKE_LOSSES = 5  # in a row; each rerun of the best adds one
+ALIKE = 2.0  # the largest of those losses, over the smallest
+THROUGHPUT_SHIFT = 0.02  # at least; more where it varies between the baseline's own runs
+SUSPECTS = 5  # the latest keeps
+
+
+def is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
+    """Whether the best's runs, all made before the candidate's last, are too old for this verdict."""
+    history = evidence.history
+    of_the_best = evidence.readings(history.best)
+    last = of_the_best[-1]
+    reruns = len(of_the_best) - len({reading.seed for reading in of_the_best})
+    age = (history.position - last.position) / history.launch.workers
+    return (
+        last.position <= history.resumed_at
+        or age >= OLD * (1 if estimate.gain > 0 else 2**reruns)
+        or (estimate.is_stale and estimate.z > -CLEAR)
+        or _has_like_losses(evidence, estimate, last, LIKE_LOSSES + reruns)
+        or _has_throughput_shifted(evidence, candidate, estimate, last)
+    )
+
+
+def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, count: int) -> bool:
+    """Different edits seldom lose the same amount, but a slower machine takes the same from each."""
+    losses = [-estimate.gain]
+    for experiment in reversed(evidence.history.judged[-3 * count :]):
+        if experiment.judged_at <= since.position or len(losses) == count:
+            break
+        if evidence.readings(experiment):
+            losses.append(-experiment.gain)
+    return len(losses) == count and min(losses) > max(CLEAR * estimate.noise.deviation, max(losses) / ALIKE)
+
+
+def _has_throughput_shifted(evidence: Evidence, candidate: Experiment, estimate: Estimate, best: Reading) -> bool:
+    """An edit may change it too. So it counts only if it could explain a gain, or if the last edit's shifted alike."""
+    own = evidence.readings(candidate)[-1].throughput
+    if not own or not best.throughput:
+        return False
+    usual = [reading.throughput for reading in evidence.readings(evidence.history.baseline) if reading.throughput]
+    spread = median(abs(value / median(usual) - 1) for value in usual) if usual else 0.0
+    tolerance = max(THROUGHPUT_SHIFT, 4 * spread)
+    shift = own / best.throughput - 1
+    if estimate.z > 1:
+        return shift > tolerance
+    for reading in evidence.readings(evidence.history.judged[-1])[-1:]:
+        if reading.position > best.position and reading.throughput:
+            return abs(shift) > tolerance > 2 * abs(own / reading.throughput - 1)
+    return False
+
+
+def audit(evidence: Evidence, since: int) -> RunRequest | None:
+    """If the machine was kinder than it is, a keep may owe its gain to that. Both of its sides are run again.
+
+    Neither is, if it has been run after `since`.
+    """
+    history = evidence.history
+    for shock in evidence.estimator.shocks:
+        flattery = history.gain(0.0, shock.size if shock.outlier else -shock.size)
+        if flattery <= 0:
+            continue
+        for keep in history.kept[-SUSPECTS:]:
+            if not keep.rival or not _may_owe_its_gain(evidence, keep, shock.before, flattery):
+                continue
+            for side in (keep, keep.rival):
+                if evidence.last_position(side) <= min(since, max(shock.before.position, keep.judged_at)):
+                    return evidence.rerun(side, 1)
+    return None
+
+
+def _may_owe_its_gain(evidence: Evidence, keep: Experiment, flattered: Reading, flattery: float) -> bool:
+    """Its rival's runs were all made before its own, which were made by the time of the flattered one."""
+    assert keep.rival
+    own = evidence.readings(keep)
+    if not own or own[0].position > flattered.position or keep.gain < flattery / 2:
+        return False
+    if keep.number in evidence.history.revised:
+        return False
+    return not any(own[0].position < reading.position <= keep.judged_at for reading in evidence.readings(keep.rival))

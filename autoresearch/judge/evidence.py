@@ -1,0 +1,85 @@
+"""A session's runs as one node sees them, and the requests for more."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.reading import Reading
+from autoresearch.history.values import RunRequest
+from autoresearch.judge.estimator import Estimate, Estimator, estimator_for, outliers
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The runs that can be compared with one made now on this node. It holds for one moment of the history."""
+
+    history: History
+    node: str
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return estimator_for(self.history)
+
+    @cached_property
+    def outliers(self) -> set[Reading]:
+        return outliers(self.estimator)
+
+    def readings(self, experiment: Experiment) -> list[Reading]:
+        return self.history.readings(experiment, self.node)
+
+    def last_position(self, experiment: Experiment) -> int:
+        return max((reading.position for reading in self.readings(experiment)[-1:]), default=0)
+
+    def seeds(self, experiment: Experiment) -> int:
+        """The highest that it has been run with."""
+        return max((run.seed for run in self.history.current_runs(experiment, self.node)), default=0)
+
+    def compare(self, new: Experiment, old: Experiment) -> Estimate | None:
+        return self.estimator.compare(self.readings(new), self.readings(old))
+
+    def lead(self, new: Experiment, old: Experiment) -> int:
+        """How many more of its runs beat the other's nearest with that seed than lose to it. It needs no model."""
+        lead = 0
+        for own in self.readings(new):
+            matched = [reading for reading in reversed(self.readings(old)) if reading.seed == own.seed]
+            if matched:
+                nearest = min(matched, key=lambda reading: abs(reading.position - own.position))
+                gain = self.history.gain(nearest.score, own.score)
+                lead += (gain > 0) - (gain < 0)
+        return lead
+
+    def has_the_best_run(self, new: Experiment, old: Experiment) -> bool:
+        """Since its first. Load only slows a run, so the best ones show the code most clearly."""
+        own = self.readings(new)
+        beside = [reading for reading in self.readings(old) if reading.position > own[0].position]
+        return max(own + beside, key=lambda reading: self.history.gain(0.0, reading.score)) in own
+
+    def request(self, experiment: Experiment, seed: int) -> RunRequest:
+        repeat = sum(run.seed == seed and run.node == self.node for run in experiment.runs)
+        return RunRequest(experiment=experiment.number, seed=seed, node=self.node, repeat=repeat)
+
+    def rerun(self, experiment: Experiment, seed: int) -> RunRequest | None:
+        """A seed on which it has failed is not tried again."""
+        if any(run.fault and run.seed == seed for run in self.history.current_runs(experiment, self.node)):
+            return None
+        return self.request(experiment, seed)
+
+    def run_up_to(self, seeds: int, experiment: Experiment) -> RunRequest | None:
+        """A seed that it lacks. One on which it has failed counts as done, but for the first."""
+        runs = self.history.current_runs(experiment, self.node)
+        done = {run.seed for run in runs if run.seed > 1 or not run.fault}
+        missing = [self.request(experiment, seed) for seed in range(1, seeds + 1) if seed not in done]
+        return min(missing, key=lambda request: request in self.history.running, default=None)
+
+    def rerun_of_an_outlier(self, experiment: Experiment) -> RunRequest | None:
+        """On the same seed, which shows whether it was the machine or the code. One that recurs is left at that."""
+        if not self.outliers:
+            return None
+        by_seed: dict[int, list[Reading]] = {}
+        for reading in self.readings(experiment):
+            by_seed.setdefault(reading.seed, []).append(reading)
+        for seed, readings in by_seed.items():
+            if readings[-1] in self.outliers and self.outliers.isdisjoint(readings[-2:-1]):
+                return self.rerun(experiment, seed)
+        return None

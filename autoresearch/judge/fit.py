@@ -1,0 +1,186 @@
+"""Fit the model to the night's repeated runs.
+
+A night has few of them, too few for a library's optimiser. So the deviations are chosen from a small grid, by
+restricted likelihood with a prior, and outliers and jumps by forward selection.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from autoresearch.history.reading import Reading
+from autoresearch.judge.model import LARGEST_SEED_EFFECT, Array, Model, contrasts_of, covariances_of, scores_of
+from autoresearch.judge.noise import Noise
+from autoresearch.judge.shock import Shock
+
+# Deviations in multiples of the noise between matched runs, each with its prior probability.
+SEED_EFFECTS = {0: 0.6, 1.5: 0.14, 4: 0.12, 15: 0.07, 100: 0.04, LARGEST_SEED_EFFECT: 0.03}
+RERUN_NOISES = {1: 0.7, 0.4: 0.2, 0.02: 0.1}  # the rest of the noise comes back with the same code and seed
+DRIFTS = {0: 0.8, 0.3: 0.15, 1.5: 0.05}  # from one run to the next
+GRID = np.array(list(itertools.product(SEED_EFFECTS, RERUN_NOISES, DRIFTS)), dtype=float)
+LOG_PRIOR = np.log(list(itertools.product(SEED_EFFECTS.values(), RERUN_NOISES.values(), DRIFTS.values()))).sum(axis=1)
+
+# Prior probabilities of shocks.
+OUTLIER = 0.02
+COLD_START = 0.15  # that a runner's first run is an outlier
+JUMP = 0.005  # at each run
+JUMP_BETWEEN_RUNNERS = 0.5
+LUCKY = 0.3  # times those, for an outlier that is too good: most of what disturbs a run slows it down
+CONTAGION = 5
+SMALLEST_SHOCK = 4  # standard errors; above that, each order of magnitude is as likely as the next
+SIZE_DENSITY = 0.1  # of a shock's size, for each factor of e
+
+HOPELESS = 18  # in log evidence, behind the best model so far
+EXACT = 1e-10  # of the squares at the start; what is left below this is rounding
+
+
+def fit(readings: Sequence[Reading], ceiling: Noise, resumed_at: int, better: int) -> Model:
+    """The noise is unlikely to be above `ceiling`. `better` is the sign of a gain.
+
+    Shocks are added one by one, and the likeliest model on the way is taken. The way goes on past a step that does not
+    pay, since many shocks hide one another.
+    """
+    search = _Search(readings, ceiling, resumed_at, better)
+    model = search.best_model()
+    evidence = search.evidence.max()
+    while search.can_add_a_shock:
+        search.add_a_shock()
+        its_evidence = search.evidence.max()
+        if its_evidence > evidence:
+            model = search.best_model()
+            evidence = its_evidence
+        elif its_evidence < evidence - HOPELESS:
+            break
+    return model
+
+
+class _Search:
+    """Regression on shocks, for every point of the grid at once. Arrays have a row for each point."""
+
+    def __init__(self, readings: Sequence[Reading], ceiling: Noise, resumed_at: int, better: int) -> None:
+        self.readings = readings
+        self.ceiling = ceiling
+        self.better = better
+        self.candidates = _possible_shocks(readings)
+        self.log_priors = np.log([_prior(shock, resumed_at) for shock in self.candidates])
+        self.is_outlier = np.array([shock.outlier is not None for shock in self.candidates])
+        self.chosen: list[int] = []
+
+        contrasts = contrasts_of(readings)
+        factors = np.linalg.cholesky(contrasts @ covariances_of(readings, GRID) @ contrasts.T)
+        whitening = np.linalg.inv(factors)
+        self.columns = whitening @ (contrasts @ _patterns(readings, self.candidates))  # one for each candidate
+        self.scores = whitening @ (contrasts @ scores_of(readings))
+        self.log_weights = LOG_PRIOR - np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+
+        # What the chosen shocks leave unexplained, of the scores and of each candidate's column.
+        self.basis = np.zeros((len(GRID), 0, len(contrasts)))
+        self.residuals = self.scores
+        self.lengths = np.einsum("gij,gij->gj", self.columns, self.columns)
+        self.shortest = EXACT * self.lengths.max(axis=1, keepdims=True)
+        self.floor = EXACT * (self.scores**2).sum(axis=1)
+
+        # A run that repeats its seed's score exactly tells nothing of the noise between seeds.
+        distinct = {(reading.experiment, reading.place, reading.seed, reading.score) for reading in readings}
+        self.freedom = max(1, len(contrasts) - len(readings) + len(distinct))
+        self.most_shocks = 2 * self.freedom // 3
+
+    @property
+    def squares(self) -> Array:
+        squares: Array = np.maximum((self.residuals**2).sum(axis=1), self.floor)
+        return squares
+
+    @property
+    def evidence(self) -> Array:
+        """Its log."""
+        return self.log_weights + self._log_likelihood(self.squares)
+
+    @property
+    def can_add_a_shock(self) -> bool:
+        return len(self.chosen) < self.most_shocks and bool((self.squares > self.floor).all())
+
+    def add_a_shock(self) -> None:
+        lengths = np.maximum(self.lengths, self.shortest)
+        sizes = (self.residuals[:, None, :] @ self.columns)[:, 0] / lengths
+        left = np.maximum(self.squares[:, None] - sizes**2 * lengths, self.floor[:, None])
+        self.freedom -= 1
+
+        smallest = SMALLEST_SHOCK * np.sqrt(left / self.freedom / lengths)
+        density = SIZE_DENSITY / np.maximum(np.abs(sizes), smallest)
+        density[self.is_outlier & (self.better * sizes > 0)] *= LUCKY
+        # A machine that has had shocks is likely to have more.
+        log_priors = np.minimum(self.log_priors + math.log(1 + CONTAGION * len(self.chosen)), math.log(0.5))
+        log_weights = self.log_weights[:, None] + log_priors + np.log(density / np.sqrt(lengths))
+        merits = (log_weights + self._log_likelihood(left)).max(axis=0)
+        merits[(self.lengths <= self.shortest).any(axis=0)] = -np.inf
+        index = int(merits.argmax())
+        self.chosen.append(index)
+        self.log_weights = log_weights[:, index]
+        self._explain(self.columns[:, None, :, index])
+
+    def _explain(self, column: Array) -> None:
+        """A step of Gram and Schmidt."""
+        unit = column - column @ self.basis.swapaxes(1, 2) @ self.basis
+        unit /= np.linalg.norm(unit, axis=2, keepdims=True)
+        self.basis = np.concatenate([self.basis, unit], axis=1)
+        self.lengths = self.lengths - (unit @ self.columns)[:, 0] ** 2
+        self.residuals = self.residuals - unit[:, 0] * (unit @ self.residuals[:, :, None])[:, 0]
+
+    def _log_likelihood(self, squares: Array) -> Array:
+        """With the size of the noise integrated out."""
+        fit = math.lgamma(self.freedom / 2) - self.freedom / 2 * np.log(math.pi * squares)
+        if not self.ceiling.freedom:
+            return fit
+        excess = np.maximum(squares / self.freedom / self.ceiling.deviation**2, 1.0)
+        penalty: Array = self.ceiling.freedom / 2 * (np.log(excess) + 1 / excess - 1)
+        return fit - penalty
+
+    def _noise(self) -> Noise:
+        """Averaged over the grid. Where its points disagree, the noise has fewer degrees of freedom."""
+        evidence = self.evidence
+        weights = np.exp(evidence - evidence.max())
+        logs = np.log(self.squares / self.freedom)
+        mean = np.average(logs, weights=weights)
+        doubt = np.average((logs - mean) ** 2, weights=weights)
+        freedom = max(1, round(2 / (2 / self.freedom + doubt)))
+        return Noise(math.exp(mean) * freedom, freedom)
+
+    def best_model(self) -> Model:
+        row = int(self.evidence.argmax())
+        noise = self._noise() if self.squares[row] > self.floor[row] else Noise(0.0, self.freedom)
+        sizes = np.linalg.lstsq(self.columns[row][:, self.chosen], self.scores[row], rcond=None)[0].tolist()
+        shocks = [replace(self.candidates[index], size=size) for index, size in zip(self.chosen, sizes, strict=True)]
+        seed_effect, rerun_noise, drift = GRID[row].tolist()
+        return Model(self.readings, noise, seed_effect, rerun_noise, drift, shocks)
+
+
+def _possible_shocks(readings: Sequence[Reading]) -> list[Shock]:
+    shocks = [Shock(reading, reading) for reading in readings]
+    last: dict[tuple[str, str], Reading] = {}
+    for reading in readings:
+        if reading.place in last:
+            shocks.append(Shock(last[reading.place], reading))
+        last[reading.place] = reading
+    return shocks
+
+
+def _patterns(readings: Sequence[Reading], shocks: Sequence[Shock]) -> Array:
+    """A column for each shock, which says what readings hold it."""
+    positions = np.array([[reading.position] for reading in readings])
+    nodes = np.array([[reading.node] for reading in readings])
+    first = np.array([shock.after.position for shock in shocks])
+    last = np.array([shock.after.position if shock.outlier else math.inf for shock in shocks])
+    is_there = nodes == np.array([shock.after.node for shock in shocks])
+    patterns: Array = ((first <= positions) & (positions <= last) & is_there).astype(float)
+    return patterns
+
+
+def _prior(shock: Shock, resumed_at: int) -> float:
+    if shock.outlier:
+        return COLD_START if shock.after.position in (1, resumed_at + 1) else OUTLIER
+    if shock.before.position <= resumed_at < shock.after.position:
+        return JUMP_BETWEEN_RUNNERS
+    return min(JUMP * (shock.after.position - shock.before.position), OUTLIER / 2)

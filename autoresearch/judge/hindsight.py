@@ -1,0 +1,72 @@
+"""Verdicts that later runs go against, and the runs that would settle those in doubt."""
+
+from collections.abc import Iterator
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.values import RunRequest
+from autoresearch.judge.estimator import Estimate, PairedEstimator
+from autoresearch.judge.evidence import Evidence
+
+RECENT_VERDICTS = 20
+RECENT_KEEPS = 5
+SETTLED = 2.5  # standard errors, either way
+FAR_MISS = -0.5
+MOST_SEEDS = 5
+
+
+def is_a_loss(evidence: Evidence, keep: Experiment) -> Estimate | None:
+    """Its estimate, if that shows a loss and both sides have been run since it was kept."""
+    assert keep.rival
+    if min(evidence.last_position(keep), evidence.last_position(keep.rival)) <= keep.judged_at:
+        return None
+    estimate = evidence.compare(keep, keep.rival)
+    return estimate if estimate and estimate.gain < 0 and estimate.z < -SETTLED else None
+
+
+def second_look(evidence: Evidence, discard: Experiment) -> Estimate | None:
+    """Its estimate from all that is known now, unless the machine's moves hide it."""
+    assert discard.rival
+    estimate = evidence.compare(discard, discard.rival)
+    if not estimate or not estimate.is_stale:
+        return estimate
+    first = evidence.readings(discard)[0].position
+    later = [reading for reading in evidence.readings(discard.rival) if reading.position > first]
+    if not later or later[0].position <= discard.judged_at:  # its verdict knew of the move
+        return None
+    # The machine moved at some time between the rival's runs. If this lost a good part of that, it ran afterwards.
+    trusted = [reading for reading in later if reading not in evidence.outliers]
+    paired = PairedEstimator(evidence.history.task.direction, estimate.noise)
+    after = paired.compare(evidence.readings(discard), trusted[:1])
+    if after and -discard.gain > (after.gain - discard.gain) / 4:
+        return after
+    return None
+
+
+def revisable(evidence: Evidence) -> Iterator[Experiment]:
+    """The latest keeps and discards of the agents', newest first. The user's own verdicts stand."""
+    history = evidence.history
+    discards = [experiment for experiment in history.judged[-RECENT_VERDICTS:] if not experiment.is_kept]
+    for experiment in [*reversed(history.kept[-RECENT_KEEPS:]), *reversed(discards)]:
+        assignment = experiment.assignment
+        if experiment.wish or experiment.holds_undone or experiment.number in history.revised:
+            continue
+        if experiment.is_kept:
+            if assignment.operator != "rollback":
+                yield experiment
+        elif experiment.gain and not assignment.is_pinned and not assignment.is_a_revision:
+            yield experiment
+
+
+def settling_run(evidence: Evidence) -> RunRequest | None:
+    """For a keep that was a close call, or a near miss. The two sides take turns."""
+    for experiment in revisable(evidence):
+        assert experiment.rival
+        estimate = evidence.compare(experiment, experiment.rival)
+        if not estimate or abs(estimate.z) > SETTLED or (estimate.z < FAR_MISS and not experiment.is_kept):
+            continue
+        seeds = evidence.seeds(experiment)
+        if request := evidence.run_up_to(seeds, experiment.rival):
+            return request
+        if seeds < MOST_SEEDS:
+            return evidence.request(experiment, seeds + 1)
+    return None
