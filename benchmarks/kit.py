@@ -1,5 +1,6 @@
 """The tests' workspaces, mock and edits, for the benchmarks that drive the real CLI."""
 
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -23,12 +24,31 @@ __all__ = [
     "edited",
     "make_corpus",
     "metrics",
+    "run_through",
     "throwaway",
     "toy_space",
 ]
 
 
 @contextmanager
-def throwaway() -> Iterator[Space]:
+def throwaway(source: str | None = None) -> Iterator[Space]:
+    """`source` is the folder of another version of autoresearch, to run in place of this one."""
     with tempfile.TemporaryDirectory() as folder:
-        yield Space(Path(folder))
+        space = Space(Path(folder))
+        if source:
+            space.env["PYTHONPATH"] = str(Path(source).resolve())
+        yield space
+
+
+def run_through(space: Space, edits: list[tuple[str, object]]) -> None:
+    """Each edit sets a constant, and is proposed once, however many turns the runner takes for itself in between.
+
+    The session ends when the agent has nothing more to propose.
+    """
+    queue = space.base / "edits.json"
+    queue.write_text(json.dumps(edits))
+    space.configure(confine=False)
+    step = f"queue = Path({str(queue)!r}); edits = json.loads(queue.read_text())\n"
+    step += "if edits: put(*edits[0]); queue.write_text(json.dumps(edits[1:]))"
+    done = space.run(step, experiments=1000, status=None, timeout=3600)
+    assert queue.read_text() == "[]", done.text

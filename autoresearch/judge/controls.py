@@ -1,4 +1,4 @@
-"""When the best is run again, so that a candidate is compared with the machine as it is now."""
+"""Runs that test the machine and not the edit, so that a candidate is compared with the machine as it is now."""
 
 from statistics import median
 
@@ -7,6 +7,7 @@ from autoresearch.history.reading import Reading
 from autoresearch.history.values import RunRequest
 from autoresearch.judge.estimator import Estimate
 from autoresearch.judge.evidence import Evidence
+from autoresearch.judge.rules import Policy
 
 OLD = 24  # runs for each worker since the best's last; each rerun of it doubles this
 CLEAR = 2.0  # standard errors
@@ -14,9 +15,47 @@ LIKE_LOSSES = 5  # in a row; each rerun of the best adds one
 ALIKE = 2.0  # the largest of those losses, over the smallest
 THROUGHPUT_SHIFT = 0.02  # at least; more where it varies between the baseline's own runs
 SUSPECTS = 5  # the latest keeps
+RERUNS_OF_OUTLIERS = 2  # for each side of a verdict
+LARGE_GAIN = 8  # standard errors
+STARTLING = 3  # times the gain of each of the latest keeps
 
 
-def is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
+def control(
+    evidence: Evidence, candidate: Experiment, estimate: Estimate, policy: Policy, reruns: int | None
+) -> RunRequest | None:
+    """The next that this verdict needs. `reruns` is the user's limit on the candidate's own runs."""
+    best = evidence.history.best
+    own = evidence.readings(candidate)
+    before = [reading for reading in evidence.readings(best) if reading.position < own[-1].position]
+    if len(before) == len(evidence.readings(best)):
+        takes_turns = policy.interleaves and (estimate.noise.deviation or estimate.gain > 0)
+        if takes_turns or _is_stale(evidence, candidate, estimate):
+            return evidence.rerun(best, own[-1].seed)
+    planned = reruns - RERUNS_OF_OUTLIERS if reruns else policy.most_runs
+    may_confirm = reruns != 1 and not policy.interleaves
+    return (
+        outlier(evidence, best, len(before) + 1)
+        or outlier(evidence, candidate, planned)
+        or (_confirmation(evidence, candidate, estimate) if may_confirm else None)
+        or _audit(evidence, since=own[0].position)
+    )
+
+
+def outlier(evidence: Evidence, experiment: Experiment, planned: int) -> RunRequest | None:
+    """Its rerun, unless too many have been made beyond those that were planned."""
+    if len(evidence.readings(experiment)) >= planned + RERUNS_OF_OUTLIERS:
+        return None
+    return evidence.rerun_of_an_outlier(experiment)
+
+
+def _confirmation(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> RunRequest | None:
+    """On a machine that has had shocks, a large gain in a single run may be one more."""
+    if len(evidence.readings(candidate)) > 1 or not evidence.estimator.shocks or estimate.z < LARGE_GAIN:
+        return None
+    return evidence.rerun(candidate, 1)
+
+
+def _is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
     """Whether the best's runs, all made before the candidate's last, are too old for this verdict."""
     history = evidence.history
     of_the_best = evidence.readings(history.best)
@@ -27,9 +66,17 @@ def is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> b
         last.position <= history.resumed_at
         or age >= OLD * (1 if estimate.gain > 0 else 2**reruns)
         or (estimate.is_stale and estimate.z > -CLEAR)
+        or _is_startling(evidence, estimate)
         or _has_like_losses(evidence, estimate, last, LIKE_LOSSES + reruns)
         or _has_throughput_shifted(evidence, candidate, estimate, last)
     )
+
+
+def _is_startling(evidence: Evidence, estimate: Estimate) -> bool:
+    """A gain far beyond the night's others may be the machine's."""
+    if estimate.z < 2 * LARGE_GAIN:
+        return False
+    return all(estimate.gain > STARTLING * keep.gain for keep in evidence.history.kept[-SUSPECTS:])
 
 
 def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, count: int) -> bool:
@@ -60,14 +107,14 @@ def _has_throughput_shifted(evidence: Evidence, candidate: Experiment, estimate:
     return False
 
 
-def audit(evidence: Evidence, since: int) -> RunRequest | None:
+def _audit(evidence: Evidence, since: int) -> RunRequest | None:
     """If the machine was kinder than it is, a keep may owe its gain to that. Both of its sides are run again.
 
     Neither is, if it has been run after `since`.
     """
     history = evidence.history
     for shock in evidence.estimator.shocks:
-        flattery = history.gain(0.0, shock.size if shock.outlier else -shock.size)
+        flattery = history.gain(0.0, shock.size if shock.kind == "outlier" else -shock.size)
         if flattery <= 0:
             continue
         for keep in history.kept[-SUSPECTS:]:
@@ -80,11 +127,12 @@ def audit(evidence: Evidence, since: int) -> RunRequest | None:
 
 
 def _may_owe_its_gain(evidence: Evidence, keep: Experiment, flattered: Reading, flattery: float) -> bool:
-    """Its rival's runs were all made before its own, which were made by the time of the flattered one."""
+    """It was run by the time of the flattered reading, and never in turns with its rival."""
     assert keep.rival
     own = evidence.readings(keep)
     if not own or own[0].position > flattered.position or keep.gain < flattery / 2:
         return False
     if keep.number in evidence.history.revised:
         return False
-    return not any(own[0].position < reading.position <= keep.judged_at for reading in evidence.readings(keep.rival))
+    last = max(reading.position for reading in own if reading is own[0] or reading.position <= keep.judged_at)
+    return not any(own[0].position < reading.position < last for reading in evidence.readings(keep.rival))

@@ -67,7 +67,8 @@ class Estimator(Protocol):
         """That, with the seed's shared effect."""
 
     @property
-    def shocks(self) -> Sequence[Shock]: ...
+    def shocks(self) -> Sequence[Shock]:
+        """The machine's outliers and jumps."""
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
         """The gain of `new` over `old`, or None if they share no seed and place."""
@@ -109,13 +110,19 @@ class ModelEstimator:
     def noise(self) -> Noise:
         return self.model.noise
 
-    @property
+    @functools.cached_property
     def noise_between_seeds(self) -> float:
-        return self.noise.deviation * math.hypot(1, self.model.seed_effect)
+        """The plain deviation of a code's scores. Runs that a shock sets apart are not compared."""
+        scores: dict[tuple[object, ...], dict[int, float]] = {}
+        for reading in self.model.readings:
+            shares = [shock.share_in(reading) for shock in self.model.shocks]
+            scores.setdefault((reading.experiment, reading.node, *shares), {})[reading.seed] = reading.score
+        pooled = sum((Noise.within(list(by_seed.values())) for by_seed in scores.values()), Noise())
+        return pooled.deviation or self.noise.deviation
 
     @property
     def shocks(self) -> Sequence[Shock]:
-        return self.model.shocks
+        return [shock for shock in self.model.shocks if shock.kind != "blow-up"]
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
         key = (*new, *old)
@@ -189,7 +196,7 @@ def _fitted(history: History, end: int, _repeats: int, fingerprint: str, ceiling
 
 
 def outliers(estimator: Estimator) -> set[Reading]:
-    return {shock.outlier for shock in estimator.shocks if shock.outlier}
+    return {shock.after for shock in estimator.shocks if shock.kind == "outlier"}
 
 
 def measure_noise(history: History) -> Noise:
@@ -198,9 +205,13 @@ def measure_noise(history: History) -> Noise:
 
 
 def unit_of_gain(history: History) -> float:
-    """For thresholds in multiples of the noise. Where none is known, the same share of the score as nanoGPT's."""
-    size = max(map(abs, history.scores(history.best).values()), default=0.0)
-    return measure_noise(history).deviation or 0.0003 * size
+    """For the user's thresholds, which are in multiples of the noise between seeds."""
+    return estimator_for(history).noise_between_seeds or nominal_noise(history)
+
+
+def nominal_noise(history: History) -> float:
+    """For where none is known: the same share of the score as nanoGPT's."""
+    return 0.0003 * max(map(abs, history.scores(history.best).values()), default=0.0)
 
 
 def _by_seed(readings: Sequence[Reading]) -> dict[tuple[int, tuple[str, str]], float]:

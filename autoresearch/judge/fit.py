@@ -26,10 +26,11 @@ LOG_PRIOR = np.log(list(itertools.product(SEED_EFFECTS.values(), RERUN_NOISES.va
 # Prior probabilities of shocks.
 OUTLIER = 0.02
 COLD_START = 0.15  # that a runner's first run is an outlier
+BLOW_UP = 0.01  # for each code and seed that were run twice
 JUMP = 0.005  # at each run
 JUMP_BETWEEN_RUNNERS = 0.5
 LUCKY = 0.3  # times those, for an outlier that is too good: most of what disturbs a run slows it down
-CONTAGION = 5
+CONTAGION = 5  # each shock found adds this many times its prior to the next
 SMALLEST_SHOCK = 4  # standard errors; above that, each order of magnitude is as likely as the next
 SIZE_DENSITY = 0.1  # of a shock's size, for each factor of e
 
@@ -66,7 +67,7 @@ class _Search:
         self.better = better
         self.candidates = _possible_shocks(readings)
         self.log_priors = np.log([_prior(shock, resumed_at) for shock in self.candidates])
-        self.is_outlier = np.array([shock.outlier is not None for shock in self.candidates])
+        self.kinds = np.array([shock.kind for shock in self.candidates])
         self.chosen: list[int] = []
 
         contrasts = contrasts_of(readings)
@@ -96,7 +97,8 @@ class _Search:
     @property
     def evidence(self) -> Array:
         """Its log."""
-        return self.log_weights + self._log_likelihood(self.squares)
+        evidence: Array = self.log_weights + self._log_likelihood(self.squares)
+        return evidence
 
     @property
     def can_add_a_shock(self) -> bool:
@@ -110,12 +112,14 @@ class _Search:
 
         smallest = SMALLEST_SHOCK * np.sqrt(left / self.freedom / lengths)
         density = SIZE_DENSITY / np.maximum(np.abs(sizes), smallest)
-        density[self.is_outlier & (self.better * sizes > 0)] *= LUCKY
+        density[(self.kinds == "outlier") & (self.better * sizes > 0)] *= LUCKY
         # A machine that has had shocks is likely to have more.
         log_priors = np.minimum(self.log_priors + math.log(1 + CONTAGION * len(self.chosen)), math.log(0.5))
         log_weights = self.log_weights[:, None] + log_priors + np.log(density / np.sqrt(lengths))
         merits = (log_weights + self._log_likelihood(left)).max(axis=0)
         merits[(self.lengths <= self.shortest).any(axis=0)] = -np.inf
+        # If no other code varies with the seed, this one's spread is all that is known of the noise.
+        merits[(self.kinds == "blow-up") & (left <= self.floor[:, None]).all(axis=0)] = -np.inf
         index = int(merits.argmax())
         self.chosen.append(index)
         self.log_weights = log_weights[:, index]
@@ -158,28 +162,27 @@ class _Search:
 
 
 def _possible_shocks(readings: Sequence[Reading]) -> list[Shock]:
-    shocks = [Shock(reading, reading) for reading in readings]
+    shocks = [Shock("outlier", reading, reading) for reading in readings]
     last: dict[tuple[str, str], Reading] = {}
     for reading in readings:
         if reading.place in last:
-            shocks.append(Shock(last[reading.place], reading))
+            shocks.append(Shock("jump", last[reading.place], reading))
         last[reading.place] = reading
-    return shocks
+    runs: dict[tuple[int, int, str], list[Reading]] = {}
+    for reading in readings:
+        runs.setdefault((reading.experiment, reading.seed, reading.node), []).append(reading)
+    return shocks + [Shock("blow-up", same[0], same[0]) for same in runs.values() if len(same) > 1]
 
 
 def _patterns(readings: Sequence[Reading], shocks: Sequence[Shock]) -> Array:
     """A column for each shock, which says what readings hold it."""
-    positions = np.array([[reading.position] for reading in readings])
-    nodes = np.array([[reading.node] for reading in readings])
-    first = np.array([shock.after.position for shock in shocks])
-    last = np.array([shock.after.position if shock.outlier else math.inf for shock in shocks])
-    is_there = nodes == np.array([shock.after.node for shock in shocks])
-    patterns: Array = ((first <= positions) & (positions <= last) & is_there).astype(float)
-    return patterns
+    return np.array([[shock.share_in(reading) for shock in shocks] for reading in readings])
 
 
 def _prior(shock: Shock, resumed_at: int) -> float:
-    if shock.outlier:
+    if shock.kind == "blow-up":
+        return BLOW_UP
+    if shock.kind == "outlier":
         return COLD_START if shock.after.position in (1, resumed_at + 1) else OUTLIER
     if shock.before.position <= resumed_at < shock.after.position:
         return JUMP_BETWEEN_RUNNERS

@@ -11,16 +11,14 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest, Verdict
 from autoresearch.judge import constraints, controls, hindsight, reasons
-from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, unit_of_gain
+from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
 from autoresearch.judge.rules import KeepRule, Policy
 
 SPARE_RUNS_OF_BASELINE = 5
 SPARE_RUNS_OF_BEST = 3
-RERUNS_OF_OUTLIERS = 2  # for each side of a verdict
 WINNING_LEAD = 3  # interleaved pairs won, less those lost
 LOSING_LEAD = -2
-LARGE_GAIN = 8  # standard errors
 DRIFT = 5  # times the noise, before the user is told
 
 
@@ -44,7 +42,7 @@ class Judge:
         """Of the candidate, or of what it is compared with. It may be one that another device has begun."""
         evidence = Evidence(history, self.node)
         if experiment is history.baseline:
-            return self.owed_run(history) or self._rerun_of_an_outlier(evidence, experiment, self.rule.baseline_runs)
+            return self.owed_run(history) or controls.outlier(evidence, experiment, self.rule.baseline_runs)
         if constraints.fault(experiment):
             return None
         seeds = evidence.seeds(experiment)
@@ -52,8 +50,10 @@ class Judge:
             return request
         if not seeds:
             return evidence.request(experiment, 1)
-        if self.rule.models_the_machine and (request := self._control(evidence, experiment)):
-            return request
+        if self.rule.models_the_machine:
+            estimate = self._against_the_best(evidence, experiment)
+            if request := controls.control(evidence, experiment, estimate, self.policy, self.reruns):
+                return request
         if len(evidence.readings(experiment)) < self._most_runs and self._is_open(evidence, experiment):
             return evidence.request(experiment, seeds + 1)
         return None
@@ -83,40 +83,6 @@ class Judge:
     @property
     def _most_runs(self) -> int:
         return self.reruns or self.policy.most_runs
-
-    def _control(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
-        """A run that tests the machine rather than the edit."""
-        best = evidence.history.best
-        own = evidence.readings(candidate)
-        before = [reading for reading in evidence.readings(best) if reading.position < own[-1].position]
-        if len(before) == len(evidence.readings(best)) and self._wants_the_best_again(evidence, candidate):
-            return evidence.rerun(best, own[-1].seed)
-        most_runs = self.reruns or self.policy.most_runs + RERUNS_OF_OUTLIERS
-        return (
-            self._rerun_of_an_outlier(evidence, best, len(before) + 1)
-            or self._rerun_of_an_outlier(evidence, candidate, most_runs - RERUNS_OF_OUTLIERS)
-            or self._confirmation(evidence, candidate)
-            or controls.audit(evidence, since=own[0].position)
-        )
-
-    def _confirmation(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
-        """On a machine that has had shocks, a large gain in a single run may be one more."""
-        if len(evidence.readings(candidate)) > 1 or self._most_runs < 2 or not evidence.estimator.shocks:
-            return None
-        if self.policy.interleaves or self._against_the_best(evidence, candidate).z < LARGE_GAIN:
-            return None
-        return evidence.rerun(candidate, 1)
-
-    def _rerun_of_an_outlier(self, evidence: Evidence, experiment: Experiment, planned: int) -> RunRequest | None:
-        if len(evidence.readings(experiment)) >= planned + RERUNS_OF_OUTLIERS:
-            return None
-        return evidence.rerun_of_an_outlier(experiment)
-
-    def _wants_the_best_again(self, evidence: Evidence, candidate: Experiment) -> bool:
-        estimate = self._against_the_best(evidence, candidate)
-        if self.policy.interleaves and (estimate.noise.deviation or estimate.gain > 0):
-            return True
-        return controls.is_stale(evidence, candidate, estimate)
 
     def _is_open(self, evidence: Evidence, candidate: Experiment) -> bool:
         estimate = self._against_the_best(evidence, candidate)
@@ -159,7 +125,8 @@ class Judge:
         evidence = Evidence(history, self.node)
         estimate = self._against_the_best(evidence, experiment)
         kept, remark = self._decide(evidence, experiment, estimate)
-        reason = reasons.of_a_gain(estimate) + remark
+        noise = estimate.noise.deviation if estimate.noise.is_known else evidence.estimator.noise_between_seeds
+        reason = reasons.of_a_gain(estimate, noise) + remark
         suspicious = kept and not experiment.assignment.is_a_revision and self._is_suspicious(evidence, estimate)
         if suspicious:
             reason += "; far beyond any gain so far, so read its diff"
@@ -186,7 +153,7 @@ class Judge:
             return False, ", but it builds on a change that you took back"
         if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.policy.enough):
             return True, f", so #{experiment.assignment.others[0]} is rolled back"
-        if remark := constraints.simpler(experiment, gain, estimate.noise.deviation, history):
+        if remark := constraints.simpler(experiment, gain, evidence.estimator.noise_between_seeds, history):
             return True, f": {remark}"
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
@@ -250,7 +217,7 @@ class Judge:
         estimator = estimator_for(history)
         since = next((position for position, told in reversed(history.drifts) if told.node == self.node), 0)
         drift = estimator.drift(self.node, since)
-        return drift if abs(drift) > DRIFT * unit_of_gain(history) else None
+        return drift if abs(drift) > DRIFT * (estimator.noise.deviation or nominal_noise(history)) else None
 
 
 def _do_the_pairs_agree(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
@@ -262,9 +229,11 @@ def _do_the_pairs_agree(evidence: Evidence, candidate: Experiment, estimate: Est
 
 
 def _scores(evidence: Evidence, experiment: Experiment) -> list[float]:
-    """The latest for each seed, without the outliers unless it has nothing else."""
+    """The latest for each seed. Outliers and runs from before a jump are left out, unless it has nothing else."""
     readings = evidence.readings(experiment)
     trusted = [reading for reading in readings if reading not in evidence.outliers] or readings
+    jumps = [shock for shock in evidence.estimator.shocks if shock.kind == "jump"]
+    trusted = [run for run in trusted if all(jump.share_in(run) == jump.share_in(trusted[-1]) for jump in jumps)]
     by_seed = {reading.seed: reading.score for reading in trusted}
     return [by_seed[seed] for seed in sorted(by_seed)]
 

@@ -3,7 +3,7 @@
     score = the code's effect + the seed's shared effect + the machine's level + noise
 
 It is a linear mixed model. The code's effects are unknown constants, so only differences between runs of the same code
-say anything of the rest. The level is a random walk with rare jumps, and a rare run is an outlier.
+say anything of the rest. The level is a random walk, and rare shocks come on top.
 """
 
 import math
@@ -40,7 +40,11 @@ class Model:
         columns = _columns_of_codes(readings)
         # While the seed's effect is unknown, a run with another seed must not stand in.
         seed_effect = self.seed_effect if self.noise.is_known else LARGEST_SEED_EFFECT
-        covariance = replace(self, seed_effect=seed_effect)._covariance(readings)
+        # A candidate answers for its own blow-up, but must not gain by its rival's.
+        shocks = [
+            shock for shock in self.shocks if shock.kind != "blow-up" or shock.after.experiment != new[0].experiment
+        ]
+        covariance = replace(self, seed_effect=seed_effect, shocks=shocks)._covariance(readings)
         weights = np.linalg.solve(covariance, columns)
         contrast = columns[readings.index(new[0])] - columns[readings.index(old[0])]
         shares = np.linalg.solve(columns.T @ weights, contrast)
@@ -53,7 +57,7 @@ class Model:
         covariance = contrasts @ self._covariance(self.readings) @ contrasts.T
         weights = contrasts.T @ np.linalg.solve(covariance, contrasts @ scores_of(self.readings))
         drift = self.drift**2 * _parts(self.readings)[3]
-        jumps = self._of_shocks(self.readings, [shock for shock in self.shocks if not shock.outlier])
+        jumps = self._of_shocks(self.readings, [shock for shock in self.shocks if shock.kind == "jump"])
         return dict(zip(self.readings, ((drift + jumps) @ weights).tolist(), strict=True))
 
     def _covariance(self, readings: Sequence[Reading]) -> Array:

@@ -4,15 +4,15 @@ from autoresearch.history import wording
 from autoresearch.judge.estimator import Estimate
 
 
-def of_a_gain(estimate: Estimate) -> str:
+def of_a_gain(estimate: Estimate, noise: float) -> str:
     if not estimate.gain:
         return "no change"
     size = abs(estimate.gain)
     words = f"{'better' if estimate.gain > 0 else 'worse'} by {wording.amount(size)}"
-    if estimate.noise.deviation:
+    if noise:
         if estimate.pairs == 1:  # the best's own line may show a mean
             words += " on seed 1"
-        words += f", {size / estimate.noise.deviation:.1f} times the noise"
+        words += f", {size / noise:.1f} times the noise"
     if estimate.pairs > 1:
         words += f", over {estimate.pairs} seeds"
     return words

@@ -45,7 +45,7 @@ RULES: dict[Rigor, KeepRule] = {
     "fast": KeepRule(baseline_runs=1, costly=ANY_GAIN, free=ANY_GAIN, models_the_machine=False),
     "balanced": KeepRule(
         baseline_runs=3,
-        costly=Policy(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.2),
+        costly=Policy(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.25),
         free=Policy(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True),
     ),
     "strict": KeepRule(

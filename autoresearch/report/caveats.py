@@ -8,7 +8,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import gain
 from autoresearch.history.wording import count, drift
 from autoresearch.judge.closing import failed_checks
-from autoresearch.judge.estimator import measure_noise
+from autoresearch.judge.estimator import estimator_for
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
@@ -87,10 +87,10 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
             f"the machine drifted {count(len(history.drifts), 'time')}, at most so that the same code scored "
             f"{drift(largest)}. The verdicts allow for that, but the rows' scores cannot all be compared"
         )
-    noise = measure_noise(history)
-    if history.kept and not noise.freedom:
+    estimator = estimator_for(history)
+    if history.kept and not estimator.noise.freedom:
         yield "the seed was not varied (rigor is `fast`), so small gains may be luck"
-    elif noise.freedom and not noise.deviation:
+    elif estimator.noise.freedom and not estimator.noise_between_seeds:
         yield (
             "the seed was not varied in effect: every repeat gave the same score. "
             "If the task has randomness, seed it from AUTORESEARCH_SEED"

@@ -174,7 +174,7 @@ class Proposals:
             base = self.record.history.experiments[experiment.parent or 0].commit
             edit = experiment.commit
         description = f"{'roll back' if experiment.is_kept else 'retry'} #{number}: {experiment.description}"
-        finding = f"Later runs show #{number} to be {reasons.of_a_gain(estimate)}."
+        finding = f"Later runs show #{number} to be {reasons.of_a_gain(estimate, estimate.noise.deviation)}."
         turn = self._begin_without_a_model(RUNNER, assignment, None)
         if collisions(git, base, edit, best.commit):
             message = f"{finding} But a later keep has changed the same lines, so its verdict stands"

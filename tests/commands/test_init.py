@@ -130,7 +130,7 @@ def test_doctor_measures_the_noise_and_finds_a_file_that_is_not_used(toy):
     found = findings(toy.cli("doctor", "--agent", "tuner", status=2))
     noise, smallest = map(float, re.search(r"ok: (\S+) over .* about (\S+)", found["noise"]).groups())
     assert 0.01 < noise < 0.3
-    assert smallest == pytest.approx(2.2 * noise, rel=0.1)
+    assert smallest == pytest.approx(1.17 * noise, rel=0.1)  # runs are cheap, so it may have eight
     assert "is used" in found["seed"]
     assert found["breakage"].startswith("warning: with rubbish in spare.py alone")
     assert found["holdout"].startswith("failed")

@@ -20,11 +20,10 @@ def test_a_holdout_that_never_prints_a_required_name_only_warns(toy):
 
 
 def test_a_seed_with_no_gain_makes_a_keep_no_surer(toy):
-    """#2 is a close call, which gives #1 its second seed."""
     scores = {5: [10.1, 9.9, 10.0], 4: [9.75, 9.9, 10.0], 3: [9.6, 9.75, 9.85]}
     toy.edit("score.py", "params.A + params.B + luck", "scores[params.A][(int(seed) - 1) % 3]")
     toy.edit("score.py", "seed =", f"scores = {scores}\nseed =")
     toy.configure(rigor="balanced")
     toy.run("A=4.0", "A=3.0")
     assert (1, 2) in toy.runs()
-    assert {change["experiment"]: change["certainty"] for change in toy.report()["changes"]}["1"] == "likely"
+    assert {change["experiment"]: change["certainty"] for change in toy.report()["changes"]}["1"] == "close call"

@@ -10,19 +10,25 @@ def noisy(toy, rigor, **keys):
     toy.configure(rigor=rigor, **keys)
 
 
-def test_balanced_is_the_default_and_clear_calls_take_one_run(toy):
+def test_balanced_is_the_default_and_interleaves_cheap_runs(toy):
     noisy(toy, None)
     toy.run("A=4.8", "A=5.0001")
-    assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1)]
+    assert toy.runs()[:3] == [(0, 1), (0, 2), (0, 3)]
+    assert toy.runs()[3:] == [(number, seed) for seed in (1, 2, 3) for number in (1, 0)] + [
+        (2, 1),
+        (1, 1),
+        (2, 2),
+        (1, 2),
+    ]
     assert toy.column("status") == ["keep", "keep", "discard"]
     assert toy.reasons()[1].startswith("better by 0.")
-    assert toy.reasons()[1].endswith("times the noise")
+    assert toy.reasons()[1].endswith("times the noise, over 3 seeds")
 
 
-def test_a_deterministic_task_costs_one_run_for_each_discard_and_two_for_a_keep(toy):
+def test_a_deterministic_task_costs_one_run_for_each_discard_and_two_pairs_for_a_keep(toy):
     toy.configure(rigor="balanced")
     toy.run("A=6.0", NEUTRAL, "A=4.999")
-    assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1), (3, 1), (3, 2)]
+    assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1), (3, 1), (0, 1), (3, 2), (0, 2)]
     assert toy.column("status") == ["keep", "discard", "discard", "keep"]
     assert any("seed was not varied" in warning for warning in toy.report()["warnings"])
 
@@ -38,7 +44,7 @@ def test_min_gain_and_reruns(toy):
     toy.run("A=4.9", "A=4.0")
     assert toy.column("status") == ["keep", "discard", "keep"]
     assert toy.reasons()[1] == "better by 0.10: less than min_gain, 0.5"
-    assert toy.runs()[3:] == [(1, 1), (2, 1)]
+    assert [run for run in toy.runs() if run[0]] == [(1, 1), (2, 1)]
 
 
 def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy):
@@ -47,7 +53,7 @@ def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy
     toy.commit()
     done = toy.run("A=4.0")
 
-    assert toy.runs("check") == [(number, seed) for seed in (1001, 1002, 1003) for number in (0, 1)]
+    assert toy.runs("check") == [(0, 1001), (1, 1001), (1, 1002), (0, 1002), (0, 1003), (1, 1003)]
     checked = toy.report()["checked"]
     assert checked["low"] == checked["gain"] == 0.5 == checked["high"]  # the search's noise is not the holdout's
     assert "Checked gain in loss: 0.50 (95% interval" in done.stdout

@@ -1,4 +1,4 @@
-"""Scripted serial sessions, which must give the same runs and verdicts in every release.
+"""Scripted serial sessions under upstream's keep rule, which must give the same runs and verdicts in every release.
 
 Run with a release's interpreter, this prints the contents of that release's verdicts.json.
 """
@@ -16,21 +16,6 @@ if role:
 else:
     put('A', round(5 + (turn % 3 - 1.5) * turn / 100, 3))
 """
-
-
-def with_noise(toy, rigor):
-    toy.edit("params.py", "NOISE = 0", "NOISE = 0.1")
-    toy.configure(rigor=rigor)
-
-
-def balanced(toy):
-    with_noise(toy, "balanced")
-    toy.run("A=4.5", "A=4.45", "B=4.9", "B=5.5", "A=4.3", "B=4.8", "A=4.2", "A=0.1")
-
-
-def strict(toy):
-    with_noise(toy, "strict")
-    toy.run("A=4.99", "A=4.8", "B=4.9", "B=6.0", "A=4.0")
 
 
 def gates_crashes_and_repeats(toy):
@@ -69,7 +54,7 @@ def tuner(toy):
     toy.cli("run", "--agent", "tuner", "--max-experiments", 8, "--tag", "night")
 
 
-SESSIONS = [balanced, strict, gates_crashes_and_repeats, curriculum, roles_and_phases, tree, tuner]
+SESSIONS = [gates_crashes_and_repeats, curriculum, roles_and_phases, tree, tuner]
 
 
 def figure(number):
@@ -77,7 +62,7 @@ def figure(number):
 
 
 def course_of(space):
-    """A line for each turn, run and verdict, in their order. Sentences are left out, since they may be reworded."""
+    """A line for each turn, run and verdict of the search. Sentences are left out, since they may be reworded."""
     lines = []
     for event in space.events():
         if event["type"] == "turn_began":
@@ -85,7 +70,7 @@ def course_of(space):
             words = [event.get("role"), *(asked.get(key) for key in ("operator", "parent", "phase"))]
         elif event["type"] == "turn_ended" and "failure" in event:
             words = [event["failure"]["kind"]]
-        elif event["type"] == "run_ended":
+        elif event["type"] == "run_ended" and event["run"]["purpose"] == "search":
             run = event["run"]
             words = [run["purpose"], f"#{run['experiment']}", f"seed {run['seed']}", figure(run.get("score"))]
         elif event["type"] == "judged":

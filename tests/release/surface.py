@@ -78,9 +78,10 @@ def surface():
     for name, policy in policies().items():
         outline(policy, f"policy {name}", found)
 
-    outline(Summary, "report --json", found)
-    found["report --json"].remove("trials")  # it is not printed
-    found = {place: names for place, names in found.items() if ".trials" not in place}
+    printed = {name: kind for name, kind in fields_of(Summary).items() if name != "trials"}
+    found["report --json"] = list(printed)
+    for name, kind in printed.items():
+        outline(kind, f"report --json.{name}", found)
     outline(Comparison, "compare --json", found)
     outline(Suite, "compare --suite --json", found)
 

@@ -44,7 +44,10 @@ def test_many_workers_lose_and_double_nothing(toy):
     toy.configure(rigor="balanced", overlap=True, artifacts="out.txt")
     toy.run("put('AB'[turn % 2], 5 - turn % 7 * turn / 50)", experiments=10, flags=["--workers", 4])
     assert len(toy.rows()) == len(set(toy.column("commit"))) == 11
-    assert len(toy.runs()) == len(set(toy.runs()))
+    runs = [
+        (event["run"]["experiment"], event["run"]["seed"], event["run"]["repeat"]) for event in toy.events("run_ended")
+    ]
+    assert len(runs) == len(set(runs))
     assert toy.git("status", "--porcelain", "params.py") == ""
     assert toy.report()["checked"]["pairs"] == 3
     assert [path.read_text() for path in toy.session_folder().glob("artifacts/*/*")] == ["1"]

@@ -1,36 +1,79 @@
 """One estimate of a gain, for verdicts, the closing check and the report."""
 
+import random
+
 import pytest
 
-from autoresearch.history.values import Run
-from autoresearch.judge.estimator import PairedEstimator
+from autoresearch.history.reading import Reading
+from autoresearch.judge.estimator import Estimate, ModelEstimator, PairedEstimator, outliers
+from autoresearch.judge.fit import fit
 from autoresearch.judge.noise import Noise
 
-NOISE = Noise(squares=0.02, freedom=2)  # a deviation of 0.1
+PAIRED = PairedEstimator("minimize", Noise(squares=0.02, freedom=2))  # a deviation of 0.1
 
 
-def runs(*scores, **fields):
-    return [Run(experiment=0, seed=seed, score=score, **fields) for seed, score in enumerate(scores, 1)]
+def readings(*scores, node="", fingerprint=""):
+    return [Reading(seed, 0, seed, node, fingerprint, score, None) for seed, score in enumerate(scores, 1)]
 
 
 @pytest.mark.parametrize(
     ("new", "old", "direction", "gain", "z"),
     [
-        (runs(9.75), runs(10.1, 9.9), "minimize", 0.35, 2.475),
-        (runs(9.75, 9.9), runs(10.1, 9.9), "minimize", 0.175, 1.75),  # a seed with no gain makes it less sure
-        (runs(9.75, 9.9), runs(10.1), "maximize", -0.35, -2.475),
+        (readings(9.75), readings(10.1, 9.9), "minimize", 0.35, 2.475),
+        (readings(9.75, 9.9), readings(10.1, 9.9), "minimize", 0.175, 1.75),  # a seed with no gain makes it less sure
+        (readings(9.75, 9.9), readings(10.1), "maximize", -0.35, -2.475),
     ],
 )
 def test_the_gain_and_its_error_come_from_the_same_pairs(new, old, direction, gain, z):
-    estimate = PairedEstimator().compare(new, old, direction, NOISE)
+    estimate = PairedEstimator(direction, PAIRED.noise).compare(new, old)
     assert (estimate.gain, estimate.z) == pytest.approx((gain, z), abs=0.001)
 
 
-@pytest.mark.parametrize("other", [{"node": "b"}, {"fingerprint": "new"}, {"fault": "discard"}])
+@pytest.mark.parametrize("other", [{"node": "b"}, {"fingerprint": "new"}])
 def test_runs_that_cannot_be_compared_give_no_estimate(other):
-    assert PairedEstimator().compare(runs(1.0, **other), runs(2.0), "minimize", NOISE) is None
+    assert PAIRED.compare(readings(1.0, **other), readings(2.0)) is None
 
 
 def test_the_interval_of_three_pairs_is_students():
-    estimate = PairedEstimator().compare(runs(9, 8, 7), runs(10, 10, 10), "minimize", Noise())
-    assert estimate.with_its_own_spread().interval == pytest.approx((2 - 2.484, 2 + 2.484), abs=0.001)
+    estimate = Estimate.of_pairs([1, 2, 3], Noise(squares=1, freedom=2))
+    assert estimate.interval == pytest.approx((2 - 2.484, 2 + 2.484), abs=0.001)
+
+
+def fitted(disturbance, seed):
+    """Two codes take turns on ten seeds. #1 is better by 5, and the noise is 1."""
+    chance = random.Random(seed)
+    runs = []
+    for position in range(1, 21):
+        code = (position - 1) % 2
+        run_seed = (position + 1) // 2
+        score = 1000 - 5 * code + chance.gauss(0, 1) + disturbance(position, run_seed)
+        runs.append(Reading(position, code, run_seed, "", "", score, None))
+    return ModelEstimator("minimize", fit(runs, Noise(), resumed_at=0, better=-1)), runs
+
+
+DISTURBANCES = {
+    "none": lambda position, seed: 0,
+    "shared seed effect": lambda position, seed: random.Random(seed).gauss(0, 50),
+    "slow drift": lambda position, seed: position / 2,
+    "a jump within a pair": lambda position, seed: 100 * (position >= 10),
+    "a cold start": lambda position, seed: 100 * (position == 1),
+    "two outliers": lambda position, seed: {6: 80, 15: -40}.get(position, 0),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", DISTURBANCES)
+def test_the_model_finds_the_gain_and_the_noise(name, seed):
+    estimator, runs = fitted(DISTURBANCES[name], seed)
+    estimate = estimator.compare(runs[1::2], runs[::2])
+    assert estimate.gain == pytest.approx(5, abs=1.5)
+    assert estimate.z > 4
+    assert 0.4 < estimator.noise.deviation < 2
+
+
+def test_a_jump_is_drift_and_an_outlier_is_not():
+    jumped, _ = fitted(DISTURBANCES["a jump within a pair"], 0)
+    assert jumped.drift("", since=0) == pytest.approx(-100, abs=3)
+    disturbed, _ = fitted(DISTURBANCES["two outliers"], 0)
+    assert {reading.position for reading in outliers(disturbed)} == {6, 15}
+    assert abs(disturbed.drift("", since=0)) < 3

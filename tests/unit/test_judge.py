@@ -9,7 +9,7 @@ from autoresearch.agents.prompt import Prompter
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Edit, Proposal, Run, Task
-from autoresearch.judge.estimator import measure_noise
+from autoresearch.judge.estimator import estimator_for, measure_noise
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.noise import t_quantile
 from autoresearch.judge.rules import RULES
@@ -49,17 +49,28 @@ def begin(rigor, baseline):
 @pytest.mark.parametrize(
     ("scores", "runs", "status", "reason"),
     [
-        ([97], 1, "keep", "better by 3.00 on seed 1, 3.0 times the noise"),
-        ([99.5], 1, "discard", "better by 0.50 on seed 1, 0.5 times the noise: too close to call"),
+        ([97, 98.4], 2, "keep", "better by 2.80, 2.8 times the noise, over 2 seeds"),
+        ([99.5, 100.8], 2, "discard", "better by 0.35, 0.4 times the noise, over 2 seeds: too close to call"),
         ([102], 1, "discard", "worse by 2.00 on seed 1, 2.0 times the noise"),
-        ([98.5, 99.5], 2, "keep", "better by 1.50, 1.6 times the noise, over 2 seeds"),
-        ([98.5, 101.5], 2, "discard", "better by 0.50, 0.3 times the noise, over 2 seeds: too close to call"),
+        ([98.3, 99.9], 2, "keep", "better by 1.40, 1.3 times the noise, over 2 seeds"),
+        ([98.5, 101.5], 2, "discard", "no change"),
     ],
 )
-def test_balanced_runs_only_a_close_call_again_on_matched_seeds(scores, runs, status, reason):
+def test_balanced_runs_the_first_gain_again_on_matched_seeds(scores, runs, status, reason):
     baseline = [100, 101, 99]
     requests, verdict = conduct(begin("balanced", baseline), "balanced", [baseline, scores])
     assert (requests, verdict.status, verdict.reason) == ([(1, seed + 1) for seed in range(runs)], status, reason)
+
+
+@pytest.mark.parametrize(
+    ("scores", "runs", "status"), [([94], 1, "keep"), ([97.3], 1, "discard"), ([99], 1, "discard")]
+)
+def test_once_the_noise_is_known_a_clear_call_takes_one_run(scores, runs, status):
+    earlier = [[100, 101, 99], [97, 96]]
+    history = begin("balanced", earlier[0])
+    conduct(history, "balanced", earlier)
+    requests, verdict = conduct(history, "balanced", [*earlier, scores])
+    assert (len(requests), verdict.status) == (runs, status)
 
 
 def test_a_constant_baseline_says_nothing_of_its_successors():
@@ -95,8 +106,8 @@ def test_a_candidate_that_blows_up_on_one_seed_does_not_drown_later_gains():
     scores = [[100, 101, 99], [98.5, 500]]
     history = begin("balanced", scores[0])
     assert conduct(history, "balanced", scores)[1].status == "discard"
-    assert measure_noise(history).deviation == 1
-    assert conduct(history, "balanced", [*scores, [95]])[1].status == "keep"
+    assert estimator_for(history).noise_between_seeds == pytest.approx(1)
+    assert conduct(history, "balanced", [*scores, [95, 96.5]])[1].status == "keep"
 
 
 @pytest.mark.parametrize("session", range(4))

@@ -113,7 +113,8 @@ def test_the_next_agent_works_while_the_first_is_limited():
         ({"first_turns": ("limit",)}, 5),
         ({"first_turns": ("limit",), "noise": 0}, 3),
         ({"first_turns": ("limit",), "limits": Limits(runs=1)}, 3),
-        ({"turn_seconds": 3000}, 3),  # without overlap, the device stays free for the agent
+        ({"turn_seconds": 2000}, 3),  # without overlap, the device stays free for the agent
+        ({"turn_seconds": 3000}, 5),  # but beside such a turn a run costs little, so the two sides take turns
     ],
 )
 def test_a_long_wait_is_spent_on_repeats(world, baseline_runs):
