@@ -79,6 +79,8 @@ LIMITS = [
     "You've hit your limit · resets 1am (UTC)",
     "You have reached your weekly usage limit",
     "Quota exceeded for requests per day",
+    "Your workspace is out of credits",
+    "You hit your spend cap",
 ]
 
 
