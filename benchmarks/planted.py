@@ -1,7 +1,7 @@
 """Planted edits to the real small GPT: how many of the real gains does the judge keep?
 
-Each edit is trained on ten seeds, which gives its true effect. Under a token budget a seed repeats its score exactly, so
-the nights replay those scores through the real CLI, with the edits and the seeds in a new order each night.
+Each edit is trained on ten seeds, which gives its true effect. Under a token budget a seed repeats its score exactly,
+so the nights replay those scores through the real CLI, with the edits and the seeds in a new order each night.
 """
 
 import argparse

@@ -11,7 +11,10 @@ from autoresearch.judge.closing import checked_gain
 
 
 class Scripted(Night):
-    """`effects` are the ideas' own, and then all are harmful. `machine` adds to the score of the n-th run. The noise is 1."""
+    """`effects` are the ideas' own, and then all are harmful.
+
+    `machine` adds to the score of the n-th run. The noise is 1.
+    """
 
     def __init__(self, effects, machine, seed=0, experiments=30, **world):
         self.ideas = list(effects)
