@@ -286,7 +286,13 @@ class History:
             if experiment.wish and experiment.wish.undoes:
                 self._take_back(*experiment.wish.undoes, experiment)
             if experiment.assignment.operator == "rollback":
-                self.rolled_back[experiment.assignment.others[0]] = experiment
+                self._roll_back(self.experiments[experiment.assignment.others[0]], experiment)
+
+    def _roll_back(self, keep: Experiment, rollback: Experiment) -> None:
+        """The gain that the keep seemed to make was never there, so neither it nor the rollback's counts."""
+        self.rolled_back[keep.number] = rollback
+        if rollback.height is not None:
+            rollback.height -= rollback.gain + keep.gain
 
     def _take_back(self, tag: str, number: int, undo: Experiment) -> None:
         self.undone[tag, number] = undo

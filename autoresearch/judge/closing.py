@@ -11,6 +11,7 @@ from autoresearch.judge.noise import Noise
 
 PAIRS = 3
 DISAGREEMENT = 2.0  # the pairs' deviation over the search's noise, beyond which that noise does not describe them
+OUTLYING = 3.0  # the same, beyond which one of them is probably an outlier
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ def was_checked(history: History) -> bool:
     return len(_gains(history)) >= PAIRS
 
 
+def holds_an_outlier(history: History) -> bool:
+    """One run seems to be far off, and there are too few pairs to leave it out. A further round would do."""
+    gains = _gains(history) if history.kept else []
+    if len(gains) != PAIRS or history.task.holdout:
+        return False
+    noise = measure_noise(history)
+    return noise.is_known and _spread(gains).deviation > OUTLYING * noise.deviation
+
+
 def failed_checks(history: History) -> list[Run]:
     return [run for run in _runs(history) if run.fault and run.experiment in (0, history.best.number)]
 
@@ -59,7 +69,7 @@ def checked_gain(history: History) -> CheckedGain | None:
     if len(gains) < PAIRS:
         return None
     noise = measure_noise(history)
-    if history.task.holdout or not noise.deviation:  # a holdout may be far smaller data, with a noise of its own
+    if history.task.holdout or not noise.freedom:  # a holdout may be far smaller data, with a noise of its own
         estimate = Estimate.of_pairs(gains, _spread(gains))
     elif _spread(gains).deviation <= DISAGREEMENT * noise.deviation:
         estimate = Estimate.of_pairs(gains, noise + _spread(gains))

@@ -12,7 +12,7 @@ from autoresearch.judge.rules import Policy
 OLD = 24  # runs for each worker since the best's last; each rerun of it doubles this
 CLEAR = 2.0  # standard errors
 LIKE_LOSSES = 5  # in a row; each rerun of the best adds one
-ALIKE = 2.0  # the largest of those losses, over the smallest
+ALIKE = 2.0  # the largest of those losses, over the smallest; each further loss adds one
 THROUGHPUT_SHIFT = 0.02  # at least; more where it varies between the baseline's own runs
 SUSPECTS = 5  # the latest keeps
 RERUNS_OF_OUTLIERS = 2  # for each side of a verdict
@@ -36,6 +36,7 @@ def control(
     return (
         outlier(evidence, best, len(before) + 1)
         or outlier(evidence, candidate, planned)
+        or (None if policy.interleaves else _next_seed_of_the_baseline(evidence, own[-1]))
         or (_confirmation(evidence, candidate, estimate) if may_confirm else None)
         or _audit(evidence, since=own[0].position)
     )
@@ -53,6 +54,23 @@ def _confirmation(evidence: Evidence, candidate: Experiment, estimate: Estimate)
     if len(evidence.readings(candidate)) > 1 or not evidence.estimator.shocks or estimate.z < LARGE_GAIN:
         return None
     return evidence.rerun(candidate, 1)
+
+
+def _next_seed_of_the_baseline(evidence: Evidence, own: Reading) -> RunRequest | None:
+    """Its reruns have lost much as the candidate did. This early, it takes several seeds to tell that from noise."""
+    history = evidence.history
+    if history.kept or any(shock.kind == "jump" for shock in evidence.estimator.shocks):
+        return None
+    readings = evidence.readings(history.baseline)
+    before = {reading.seed: reading.score for reading in readings if reading.position < own.position}
+    reruns = [reading for reading in readings if reading.position > own.position and reading.seed in before]
+    if not reruns or own.seed not in before:
+        return None
+    half_the_loss = history.gain(before[own.seed], own.score) / 2
+    seeds_left = before.keys() - {rerun.seed for rerun in reruns}
+    if seeds_left and all(history.gain(before[rerun.seed], rerun.score) < half_the_loss < 0 for rerun in reruns):
+        return evidence.rerun(history.baseline, min(seeds_left))
+    return None
 
 
 def _is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
@@ -83,11 +101,13 @@ def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, cou
     """Different edits seldom lose the same amount, but a slower machine takes the same from each."""
     losses = [-estimate.gain]
     for experiment in reversed(evidence.history.judged[-3 * count :]):
-        if experiment.judged_at <= since.position or len(losses) == count:
+        if experiment.judged_at <= since.position or min(losses) <= 0:
             break
         if evidence.readings(experiment):
             losses.append(-experiment.gain)
-    return len(losses) == count and min(losses) > max(CLEAR * estimate.noise.deviation, max(losses) / ALIKE)
+            if len(losses) >= count and 0 < max(losses) < (ALIKE + len(losses) - count) * min(losses):
+                return True
+    return False
 
 
 def _has_throughput_shifted(evidence: Evidence, candidate: Experiment, estimate: Estimate, best: Reading) -> bool:

@@ -6,12 +6,13 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import fmean, median
+from statistics import fmean
 from typing import TYPE_CHECKING, Protocol
 
 from autoresearch.history.fold import History
 from autoresearch.history.reading import Reading
 from autoresearch.history.values import Direction, gain
+from autoresearch.judge.bounds import Bounds, ceiling_from, resolution_of
 from autoresearch.judge.noise import Noise, t_quantile
 from autoresearch.judge.shock import Shock
 
@@ -79,7 +80,7 @@ class Estimator(Protocol):
 
 @dataclass(frozen=True)
 class PairedEstimator:
-    """Takes the machine as steady, and compares the latest run of each side for each seed."""
+    """Compares the latest run of each side for each seed, and takes the machine as steady between its shocks."""
 
     direction: Direction
     noise: Noise = field(default_factory=Noise)
@@ -90,9 +91,16 @@ class PairedEstimator:
         return self.noise.deviation
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
-        before = _by_seed(old)
-        gains = [gain(self.direction, before[key], score) for key, score in _by_seed(new).items() if key in before]
-        return Estimate.of_pairs(gains, self.noise) if gains else None
+        if gains := self._gains(new, old, self.shocks):
+            return Estimate.of_pairs(gains, self.noise)
+        if gains := self._gains(new, old, shocks=()):  # a shock lies between the two runs of every pair
+            return Estimate(fmean(gains), max(abs(shock.size) for shock in self.shocks), len(gains), self.noise)
+        return None
+
+    def _gains(self, new: Sequence[Reading], old: Sequence[Reading], shocks: Sequence[Shock]) -> list[float]:
+        before = _by_conditions(old, shocks)
+        after = _by_conditions(new, shocks)
+        return [gain(self.direction, before[key], score) for key, score in after.items() if key in before]
 
     def drift(self, node: str, since: int) -> float:
         return 0.0
@@ -131,14 +139,22 @@ class ModelEstimator:
         return self._estimates[key]
 
     def _compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
-        paired = PairedEstimator(self.direction, self.noise).compare(new, old)
-        if not paired or not self.noise.deviation:
-            return paired
-        place = next(place for _, place in _by_seed(new).keys() & _by_seed(old).keys())
-        difference, error = self.model.difference(_latest(new, place), _latest(old, place))
+        shared = _last_of_each_seed(new).keys() & _last_of_each_seed(old).keys()
+        if not shared or not self.noise.deviation:
+            return PairedEstimator(self.direction, self.noise, self.shocks).compare(new, old)
+        _, place = min(shared)
+        seeds = {seed for seed, its_place in shared if its_place == place}
+        difference, error = self.model.difference(self._latest(new, place, seeds), self._latest(old, place, seeds))
         if abs(difference) < 1e-6 * error:  # rounding
             difference = 0.0
-        return Estimate(gain(self.direction, 0.0, difference), error, paired.pairs, self.noise)
+        return Estimate(gain(self.direction, 0.0, difference), error, len(shared), self.noise)
+
+    def _latest(self, readings: Sequence[Reading], place: tuple[str, str], seeds: set[int]) -> list[Reading]:
+        """The model knows no shock from before its first reading, so an older one is used only for its seed."""
+        start = self.model.readings[0].position
+        recent = [reading for reading in readings if reading.place == place and reading.position >= start]
+        last = _last_of_each_seed(readings)
+        return sorted({*recent[-LATEST:], *(last[seed, place] for seed in seeds)})
 
     def drift(self, node: str, since: int) -> float:
         levels = [(reading.position, level) for reading, level in self._levels.items() if reading.node == node]
@@ -159,29 +175,21 @@ def estimator_for(history: History, around: Reading | None = None) -> Estimator:
     if around:
         end = min(end, max(WINDOW, bisect_right(history.repeats, around) + WINDOW // 4))
         fingerprint = around.fingerprint
-    ceiling = _ceiling(history, history.position, fingerprint)
-    return _fitted(history, end, len(history.repeats), fingerprint, ceiling, history.resumed_at)
+    bounds = _bounds(history, history.position, fingerprint)
+    return _fitted(history, end, len(history.repeats), fingerprint, bounds, history.resumed_at)
 
 
 @functools.lru_cache(maxsize=4)
-def _ceiling(history: History, _position: int, fingerprint: str) -> Noise:
-    """The spread between experiments is not noise, but it holds the noise, and so bounds it while repeats are few.
-
-    It is rounded, so that the model is not fitted anew after every run.
-    """
+def _bounds(history: History, _position: int, fingerprint: str) -> Bounds:
     firsts = [reading for experiment in history.experiments[-NEIGHBOURS:] for reading in experiment.readings[:1]]
     pairs = [(one, other) for one, other in pairwise(firsts) if one.place == other.place]
     steps = [abs(one.score - other.score) for one, other in pairs if one.fingerprint == fingerprint]
-    steps = [step for step in steps if step]
-    if len(steps) < 2:
-        return Noise()
-    deviation = 2.0 ** math.ceil(math.log2(median(steps)))
-    freedom = min(len(steps) // 2, 8)
-    return Noise(deviation * deviation * freedom, freedom)
+    scores = [reading.score for reading in firsts + history.repeats[-WINDOW:]]
+    return Bounds(ceiling_from(steps), resolution_of(scores))
 
 
 @functools.lru_cache(maxsize=4)
-def _fitted(history: History, end: int, _repeats: int, fingerprint: str, ceiling: Noise, resumed_at: int) -> Estimator:
+def _fitted(history: History, end: int, _repeats: int, fingerprint: str, bounds: Bounds, resumed_at: int) -> Estimator:
     """The number of repeats is part of the cache's key, since a new one may be put in before `end`."""
     direction = history.task.direction
     window = history.repeats[max(0, end - WINDOW) : end]
@@ -192,7 +200,7 @@ def _fitted(history: History, end: int, _repeats: int, fingerprint: str, ceiling
 
     from autoresearch.judge.fit import fit  # numpy is slow to import, and a task without noise never needs it
 
-    return ModelEstimator(direction, fit(readings, ceiling, resumed_at, better=1 if direction == "maximize" else -1))
+    return ModelEstimator(direction, fit(readings, bounds, resumed_at, better=1 if direction == "maximize" else -1))
 
 
 def outliers(estimator: Estimator) -> set[Reading]:
@@ -214,11 +222,10 @@ def nominal_noise(history: History) -> float:
     return 0.0003 * max(map(abs, history.scores(history.best).values()), default=0.0)
 
 
-def _by_seed(readings: Sequence[Reading]) -> dict[tuple[int, tuple[str, str]], float]:
-    return {(reading.seed, reading.place): reading.score for reading in readings}
+def _by_conditions(readings: Sequence[Reading], shocks: Sequence[Shock]) -> dict[tuple[object, ...], float]:
+    """The latest score for each seed, place and state of the machine."""
+    return {(run.seed, run.place, *(shock.share_in(run) for shock in shocks)): run.score for run in readings}
 
 
-def _latest(readings: Sequence[Reading], place: tuple[str, str]) -> list[Reading]:
-    """And the last of each seed, however old."""
-    here = [reading for reading in readings if reading.place == place]
-    return sorted({*here[-LATEST:], *{reading.seed: reading for reading in here}.values()})
+def _last_of_each_seed(readings: Sequence[Reading]) -> dict[tuple[int, tuple[str, str]], Reading]:
+    return {(reading.seed, reading.place): reading for reading in readings}

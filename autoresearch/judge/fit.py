@@ -12,13 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from autoresearch.history.reading import Reading
+from autoresearch.judge.bounds import Bounds
 from autoresearch.judge.model import LARGEST_SEED_EFFECT, Array, Model, contrasts_of, covariances_of, scores_of
 from autoresearch.judge.noise import Noise
 from autoresearch.judge.shock import Shock
 
 # Deviations in multiples of the noise between matched runs, each with its prior probability.
 SEED_EFFECTS = {0: 0.6, 1.5: 0.14, 4: 0.12, 15: 0.07, 100: 0.04, LARGEST_SEED_EFFECT: 0.03}
-RERUN_NOISES = {1: 0.7, 0.4: 0.2, 0.02: 0.1}  # the rest of the noise comes back with the same code and seed
+RERUN_NOISES = {1: 0.7, 0.4: 0.2, 0.005: 0.1}  # the rest of the noise comes back with the same code and seed
 DRIFTS = {0: 0.8, 0.3: 0.15, 1.5: 0.05}  # from one run to the next
 GRID = np.array(list(itertools.product(SEED_EFFECTS, RERUN_NOISES, DRIFTS)), dtype=float)
 LOG_PRIOR = np.log(list(itertools.product(SEED_EFFECTS.values(), RERUN_NOISES.values(), DRIFTS.values()))).sum(axis=1)
@@ -30,25 +31,25 @@ BLOW_UP = 0.01  # for each code and seed that were run twice
 JUMP = 0.005  # at each run
 JUMP_BETWEEN_RUNNERS = 0.5
 LUCKY = 0.3  # times those, for an outlier that is too good: most of what disturbs a run slows it down
+ONE_STEP = 1e-20  # times those, for a shock of one step of a discrete score: that is what its noise looks like
 CONTAGION = 5  # each shock found adds this many times its prior to the next
 SMALLEST_SHOCK = 4  # standard errors; above that, each order of magnitude is as likely as the next
 SIZE_DENSITY = 0.1  # of a shock's size, for each factor of e
 
 HOPELESS = 18  # in log evidence, behind the best model so far
-EXACT = 1e-10  # of the squares at the start; what is left below this is rounding
+EXACT = 1e-10  # of a figure; a difference below this comes from the arithmetic
 
 
-def fit(readings: Sequence[Reading], ceiling: Noise, resumed_at: int, better: int) -> Model:
-    """The noise is unlikely to be above `ceiling`. `better` is the sign of a gain.
+def fit(readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> Model:
+    """`better` is the sign of a gain.
 
     Shocks are added one by one, and the likeliest model on the way is taken. The way goes on past a step that does not
     pay, since many shocks hide one another.
     """
-    search = _Search(readings, ceiling, resumed_at, better)
+    search = _Search(readings, bounds, resumed_at, better)
     model = search.best_model()
     evidence = search.evidence.max()
-    while search.can_add_a_shock:
-        search.add_a_shock()
+    while search.can_add_a_shock and search.add_a_shock():
         its_evidence = search.evidence.max()
         if its_evidence > evidence:
             model = search.best_model()
@@ -61,9 +62,11 @@ def fit(readings: Sequence[Reading], ceiling: Noise, resumed_at: int, better: in
 class _Search:
     """Regression on shocks, for every point of the grid at once. Arrays have a row for each point."""
 
-    def __init__(self, readings: Sequence[Reading], ceiling: Noise, resumed_at: int, better: int) -> None:
+    def __init__(self, readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> None:
         self.readings = readings
-        self.ceiling = ceiling
+        self.ceiling = bounds.ceiling
+        self.resolution = bounds.resolution
+        self.least_variance = bounds.resolution**2 / 12  # that of rounding
         self.better = better
         self.candidates = _possible_shocks(readings)
         self.log_priors = np.log([_prior(shock, resumed_at) for shock in self.candidates])
@@ -82,7 +85,7 @@ class _Search:
         self.residuals = self.scores
         self.lengths = np.einsum("gij,gij->gj", self.columns, self.columns)
         self.shortest = EXACT * self.lengths.max(axis=1, keepdims=True)
-        self.floor = EXACT * (self.scores**2).sum(axis=1)
+        self.floor = EXACT**2 * (self.scores**2).sum(axis=1)
 
         # A run that repeats its seed's score exactly tells nothing of the noise between seeds.
         distinct = {(reading.experiment, reading.place, reading.seed, reading.score) for reading in readings}
@@ -104,26 +107,32 @@ class _Search:
     def can_add_a_shock(self) -> bool:
         return len(self.chosen) < self.most_shocks and bool((self.squares > self.floor).all())
 
-    def add_a_shock(self) -> None:
+    def add_a_shock(self) -> bool:
+        """Returns False if the runs can tell no further one apart."""
         lengths = np.maximum(self.lengths, self.shortest)
         sizes = (self.residuals[:, None, :] @ self.columns)[:, 0] / lengths
-        left = np.maximum(self.squares[:, None] - sizes**2 * lengths, self.floor[:, None])
+        nothing = np.maximum(EXACT * self.squares, self.floor)[:, None]
+        left = np.maximum(self.squares[:, None] - sizes**2 * lengths, nothing)
         self.freedom -= 1
 
         smallest = SMALLEST_SHOCK * np.sqrt(left / self.freedom / lengths)
         density = SIZE_DENSITY / np.maximum(np.abs(sizes), smallest)
         density[(self.kinds == "outlier") & (self.better * sizes > 0)] *= LUCKY
+        density[np.abs(sizes) < 1.5 * self.resolution] *= ONE_STEP
         # A machine that has had shocks is likely to have more.
         log_priors = np.minimum(self.log_priors + math.log(1 + CONTAGION * len(self.chosen)), math.log(0.5))
         log_weights = self.log_weights[:, None] + log_priors + np.log(density / np.sqrt(lengths))
         merits = (log_weights + self._log_likelihood(left)).max(axis=0)
         merits[(self.lengths <= self.shortest).any(axis=0)] = -np.inf
         # If no other code varies with the seed, this one's spread is all that is known of the noise.
-        merits[(self.kinds == "blow-up") & (left <= self.floor[:, None]).all(axis=0)] = -np.inf
+        merits[(self.kinds == "blow-up") & (left <= nothing).all(axis=0)] = -np.inf
         index = int(merits.argmax())
+        if merits[index] == -np.inf:
+            return False
         self.chosen.append(index)
         self.log_weights = log_weights[:, index]
         self._explain(self.columns[:, None, :, index])
+        return True
 
     def _explain(self, column: Array) -> None:
         """A step of Gram and Schmidt."""
@@ -135,6 +144,7 @@ class _Search:
 
     def _log_likelihood(self, squares: Array) -> Array:
         """With the size of the noise integrated out."""
+        squares = np.maximum(squares, self.freedom * self.least_variance)
         fit = math.lgamma(self.freedom / 2) - self.freedom / 2 * np.log(math.pi * squares)
         if not self.ceiling.freedom:
             return fit
@@ -146,7 +156,7 @@ class _Search:
         """Averaged over the grid. Where its points disagree, the noise has fewer degrees of freedom."""
         evidence = self.evidence
         weights = np.exp(evidence - evidence.max())
-        logs = np.log(self.squares / self.freedom)
+        logs = np.log(np.maximum(self.squares / self.freedom, self.least_variance))
         mean = np.average(logs, weights=weights)
         doubt = np.average((logs - mean) ** 2, weights=weights)
         freedom = max(1, round(2 / (2 / self.freedom + doubt)))

@@ -4,7 +4,7 @@ Every experiment takes the seeds in the same order, and a candidate is compared 
 have, as measured on the candidate's own node.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from autoresearch.history.experiment import Experiment
@@ -20,6 +20,7 @@ SPARE_RUNS_OF_BEST = 3
 WINNING_LEAD = 3  # interleaved pairs won, less those lost
 LOSING_LEAD = -2
 DRIFT = 5  # times the noise, before the user is told
+FURTHER_DRIFT = 0.25  # of what they have been told, before they are told again
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class Judge:
         if gain > 0 and (remark := constraints.too_small(experiment, gain, unit_of_gain(history))):
             return False, f": {remark}"
         if not self._is_enough(estimate):
-            return False, ": too close to call" if gain > 0 else ""
+            return False, _why_not_enough(estimate)
         lead = evidence.lead(experiment, experiment.rival or history.best)
         if self._counts_the_pairs(estimate) and lead < min(WINNING_LEAD, self._most_runs):
             return False, ": too few of its runs beat the best's"
@@ -208,16 +209,31 @@ class Judge:
                     return experiment, loss
                 continue
             estimate = hindsight.second_look(evidence, experiment)
-            if estimate and self._is_a_clear_win(estimate) and self._decide(evidence, experiment, estimate)[0]:
+            if estimate and self._deserves_a_retry(evidence, experiment, estimate):
                 return experiment, estimate
         return None
+
+    def _deserves_a_retry(self, evidence: Evidence, discard: Experiment, estimate: Estimate) -> bool:
+        if not estimate.noise.is_known:  # then any gain would have had a second seed
+            return discard.gain < 0 and estimate.gain > self.min_gain
+        has_pairs_to_count = self.repeats_are_free and len(evidence.readings(discard)) > 1
+        judge = replace(self, repeats_are_free=has_pairs_to_count)
+        return self._is_a_clear_win(estimate) and judge._decide(evidence, discard, estimate)[0]
 
     def drift(self, history: History) -> float | None:
         """What the machine alone has added to a gain since the user was last told, if that is plain."""
         estimator = estimator_for(history)
         since = next((position for position, told in reversed(history.drifts) if told.node == self.node), 0)
         drift = estimator.drift(self.node, since)
-        return drift if abs(drift) > DRIFT * (estimator.noise.deviation or nominal_noise(history)) else None
+        noise = estimator.noise.deviation or nominal_noise(history)
+        told_so_far = abs(history.drift.get(self.node, 0.0))
+        return drift if abs(drift) > max(DRIFT * noise, FURTHER_DRIFT * told_so_far) else None
+
+
+def _why_not_enough(estimate: Estimate) -> str:
+    if estimate.gain <= 0:
+        return ""
+    return ": too close to call, as the machine may have moved" if estimate.is_stale else ": too close to call"
 
 
 def _do_the_pairs_agree(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise, takewhile
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
 from autoresearch.history.wording import count, drift
-from autoresearch.judge.closing import failed_checks
+from autoresearch.judge.closing import failed_checks, holds_an_outlier
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
@@ -76,16 +76,18 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
     if failed:
         run = failed[-1]
         yield f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"
+    if holds_an_outlier(history):
+        yield "one run of the closing check seems far off. `autoresearch verify` adds pairs, so that it can be left out"
     scorer = _editable_scorer(workspace, history)
     if scorer:
         yield f"the score is printed by {scorer}, which the agent can edit. Move the scoring to a frozen file"
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
         yield "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
     if history.drifts:
-        largest = max((event.gain for _, event in history.drifts), key=abs)
+        total = max(history.drift.values(), key=abs)
         yield (
-            f"the machine drifted {count(len(history.drifts), 'time')}, at most so that the same code scored "
-            f"{drift(largest)}. The verdicts allow for that, but the rows' scores cannot all be compared"
+            f"the machine drifted {count(len(history.drifts), 'time')}, so that in the end the same code scored "
+            f"{drift(total)}. The verdicts allow for that, but the rows' scores cannot all be compared"
         )
     estimator = estimator_for(history)
     if history.kept and not estimator.noise.freedom:

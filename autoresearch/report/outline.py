@@ -64,7 +64,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.metric and summary.direction:
         yield "Metric", f"{summary.metric}, {BETTER[summary.direction]} is better"
     if summary.baseline is not None and summary.best is not None and summary.direction:
-        yield "Best", _best(summary.direction, summary.baseline, summary.best)
+        has_drifted = any(session.drift for session in summary.sessions)
+        yield "Best", _best(summary.direction, summary.baseline, summary.best, has_drifted)
     counts = f"{summary.kept:,} kept, {summary.discarded:,} discarded, {summary.crashed:,} crashed"
     other = summary.rows - summary.kept - summary.discarded - summary.crashed
     if other:
@@ -159,13 +160,15 @@ def _session_row(session: Session) -> list[str]:
     ]
 
 
-def _best(direction: Direction, baseline: float, best: float) -> str:
+def _best(direction: Direction, baseline: float, best: float, has_drifted: bool) -> str:
     if wording.score(best) == wording.score(baseline):
         return f"{wording.score(best)}, the baseline"
     change = gain(direction, baseline, best)
     words = f"{amount(abs(change))} {'better' if change > 0 else 'worse'}"
     if baseline:
         words += f", {abs(change / baseline):.1%}"
+    if has_drifted:
+        words = "the machine drifted, so the difference is not the gain"
     return f"{wording.score(best)}, from a baseline of {wording.score(baseline)} ({words})"
 
 

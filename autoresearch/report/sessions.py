@@ -90,14 +90,8 @@ def describe_session(history: History) -> Session:
 
 
 def _search_gain(history: History) -> float | None:
-    first = history.baseline.verdict
-    last = history.best.verdict
-    if not history.kept or not first or not last or first.score is None or last.score is None:
-        return None
-    has_moved = history.drifts or history.best.fingerprint != history.baseline.fingerprint
-    if has_moved or any(run.node for run in history.best.runs):
-        return history.best.height  # scores differ between machines, and between a machine's states
-    return history.gain(first.score, last.score)
+    """Summed along the keeps, since the rows' scores may be from different seeds, machines or times."""
+    return history.best.height if history.kept else None
 
 
 def _versions(history: History) -> list[Version]:

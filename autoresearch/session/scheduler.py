@@ -18,7 +18,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
 from autoresearch.history.values import Proposal, RunRequest
-from autoresearch.judge.closing import closing_runs, was_checked
+from autoresearch.judge.closing import closing_runs, holds_an_outlier, was_checked
 from autoresearch.judge.estimator import WINDOW, estimator_for
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import CHEAP_RUN, CHEAP_SHARE
@@ -97,7 +97,7 @@ def search_rules() -> list[Rule]:
 
 
 def closing_rules() -> list[Rule]:
-    return [cancel_the_rest, call_last_roles, plan_closing_check, make_closing_run, finish]
+    return [cancel_the_rest, call_last_roles, plan_closing_check, extend_closing_check, make_closing_run, finish]
 
 
 # The devices
@@ -486,6 +486,17 @@ def plan_closing_check(state: State, now: Now) -> list[Action]:
     rounds = math.ceil(len(runs) / sum(device.node == node for device in state.devices))
     fits = history.stop_asked or rounds * budget.run_seconds <= OVERTIME * max(0, budget.seconds_left)
     return [PlanClosingCheck(runs if fits and not was_checked(history) else [])]
+
+
+def extend_closing_check(state: State, now: Now) -> list[Action]:
+    """By one round, if an outlier has spoilt it and nobody is kept waiting."""
+    history = state.history
+    if state.closing_runs != [] or state.closing_rounds != 1 or state.jobs or not holds_an_outlier(history):
+        return []
+    runs = closing_runs(history, history.checks[-1].node)
+    budget = Budget(history, now)
+    has_time = not history.stop_asked and len(runs) * budget.run_seconds <= budget.seconds_left
+    return [PlanClosingCheck(runs)] if has_time or budget.run_seconds <= CHEAP_RUN else []
 
 
 def make_closing_run(state: State, now: Now) -> list[Action]:

@@ -242,6 +242,7 @@ class State:
     is_out_of_money: bool = False  # an agent has said so
     published: int | None = None  # how many verdicts
     closing_runs: list[RunRequest] | None = None  # not yet begun; None until they are planned
+    closing_rounds: int = 0  # planned so far
     has_called_last_roles: bool = False
 
     def __post_init__(self) -> None:
@@ -285,6 +286,7 @@ class State:
                 self._release_devices(now)
             case PlanClosingCheck():
                 self.closing_runs = list(action.runs)
+                self.closing_rounds += bool(action.runs)
 
     def end(self, work: Work, result: WorkResult, now: Now) -> None:
         began = self.in_flight[work]

@@ -25,5 +25,5 @@ def test_a_seed_with_no_gain_makes_a_keep_no_surer(toy):
     toy.edit("score.py", "seed =", f"scores = {scores}\nseed =")
     toy.configure(rigor="balanced")
     toy.run("A=4.0", "A=3.0")
-    assert (1, 2) in toy.runs()
-    assert {change["experiment"]: change["certainty"] for change in toy.report()["changes"]}["1"] == "close call"
+    assert (1, 2) in toy.runs()  # it gains on three seeds of eight, which alone would be clear
+    assert {change["experiment"]: change["certainty"] for change in toy.report()["changes"]}["1"] == "likely"

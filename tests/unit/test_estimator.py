@@ -5,6 +5,7 @@ import random
 import pytest
 
 from autoresearch.history.reading import Reading
+from autoresearch.judge.bounds import Bounds, resolution_of
 from autoresearch.judge.estimator import Estimate, ModelEstimator, PairedEstimator, outliers
 from autoresearch.judge.fit import fit
 from autoresearch.judge.noise import Noise
@@ -48,7 +49,7 @@ def fitted(disturbance, seed):
         run_seed = (position + 1) // 2
         score = 1000 - 5 * code + chance.gauss(0, 1) + disturbance(position, run_seed)
         runs.append(Reading(position, code, run_seed, "", "", score, None))
-    return ModelEstimator("minimize", fit(runs, Noise(), resumed_at=0, better=-1)), runs
+    return ModelEstimator("minimize", fit(runs, Bounds(Noise(), 0.0), resumed_at=0, better=-1)), runs
 
 
 DISTURBANCES = {
@@ -77,3 +78,18 @@ def test_a_jump_is_drift_and_an_outlier_is_not():
     disturbed, _ = fitted(DISTURBANCES["two outliers"], 0)
     assert {reading.position for reading in outliers(disturbed)} == {6, 15}
     assert abs(disturbed.drift("", since=0)) < 3
+
+
+@pytest.mark.parametrize(
+    ("scores", "resolution"),
+    [
+        ([0.8, 0.82, 0.8], 0.02),
+        ([round(right / 37, 6) for right in (30, 31, 33, 36)], 0.027),
+        ([0.5, 0.6, 0.7, 0.9, 1.0], 0.1),
+        ([10, 10, 11], 0),
+        ([10.0, 10.013, 10.031], 0),
+        ([3.0], 0),
+    ],
+)
+def test_the_resolution_of_a_score(scores, resolution):
+    assert resolution_of(scores) == resolution

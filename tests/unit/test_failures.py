@@ -3,6 +3,7 @@
 import pytest
 
 from autoresearch.agents.command_failures import kind_of_command_failure
+from autoresearch.agents.failures import classify
 
 BUGS = [
     "",
@@ -79,8 +80,6 @@ LIMITS = [
     "You've hit your limit · resets 1am (UTC)",
     "You have reached your weekly usage limit",
     "Quota exceeded for requests per day",
-    "Your workspace is out of credits",
-    "You hit your spend cap",
 ]
 
 
@@ -97,3 +96,8 @@ def test_an_outage(output):
 @pytest.mark.parametrize("output", LIMITS)
 def test_a_limit(output):
     assert kind_of_command_failure(output) == "limit"
+
+
+@pytest.mark.parametrize("message", ["Your workspace is out of credits", "You hit your spend cap"])
+def test_a_business_plan_that_has_run_out_is_a_limit(message):
+    assert classify(message).kind == "limit"

@@ -1,0 +1,47 @@
+"""What the scores of different experiments say of the noise, which matters while repeats are few."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from autoresearch.judge.noise import Noise
+
+FINE_STEP = 0.05  # of the score
+ENOUGH_VALUES = 5  # to show a grid whose step is coarser than that
+OFF_THE_GRID = 0.02  # of a step
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The noise is unlikely to be above `ceiling`, and cannot be seen below the score's `resolution`."""
+
+    ceiling: Noise
+    resolution: float
+
+
+def ceiling_from(steps: list[float]) -> Noise:
+    """The steps from one experiment's score to the next's are not noise, but they hold it.
+
+    It is rounded, so that the model is not fitted anew after every run.
+    """
+    steps = [step for step in steps if step]
+    if len(steps) < 2:
+        return Noise()
+    deviation = 2.0 ** math.ceil(math.log2(median(steps)))
+    freedom = min(len(steps) // 2, 8)
+    return Noise(deviation * deviation * freedom, freedom)
+
+
+def resolution_of(scores: list[float]) -> float:
+    """The step of a score that lies on a grid, as an accuracy does; otherwise zero."""
+    values = sorted(set(scores))
+    gaps = [high - low for low, high in pairwise(values)]
+    if not gaps:
+        return 0.0
+    step = min(gaps)
+    if len(values) < ENOUGH_VALUES and step > FINE_STEP * max(map(abs, values)):
+        return 0.0
+    if any(abs(math.remainder(gap, step)) > OFF_THE_GRID * step for gap in gaps):
+        return 0.0
+    return float(f"{step:.2g}")
