@@ -89,7 +89,7 @@ def night(scores: Scores, seed: int, seconds: float, source: str) -> Counter[tup
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scores", type=Path, required=True, help="a JSON file, which is made if it is missing")
-    parser.add_argument("--nights", type=int, default=20)
+    parser.add_argument("--nights", type=int, default=10)
     parser.add_argument(
         "--source", default=str(PROJECT), help="the folder of another version of autoresearch, to measure instead"
     )
