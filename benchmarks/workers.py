@@ -58,8 +58,19 @@ def scale() -> None:
 
 
 def thousand() -> None:
+    started: set[str] = set()
+
+    async def until_all_have_started(workspace: Workspace) -> None:
+        session = asyncio.create_task(run_session(workspace, flags, None, False, PlainView()))
+        while len(started - {baseline}) < 1000 and not session.done():
+            await asyncio.sleep(0.1)
+        session.cancel()
+        with suppress(asyncio.CancelledError):
+            await session
+
     async def execute(_: Any, job: Job, on_line: OutputListener) -> Outcome:
-        await asyncio.sleep(1 if job.commit == baseline else 20)
+        started.add(job.commit)
+        await asyncio.sleep(1 if job.commit == baseline else 3600)
         on_line("loss: 1", "stdout")
         return Outcome(Exit(0), [])
 
@@ -79,11 +90,11 @@ def thousand() -> None:
             (profile := cProfile.Profile()),
         ):
             workspace = Workspace(space.root)
-            with workspace.lock(), suppress(TimeoutError):
-                drive(asyncio.wait_for(run_session(workspace, flags, None, False, PlainView()), 90))
+            with workspace.lock():
+                drive(until_all_have_started(workspace))
             history = workspace.session()
     print(f"In {history.elapsed:.0f} s, under the profiler: {len(history.turns)} turns began,", end=" ")
-    print(f"{len(history.experiments) - 1} experiments were opened and {len(history.judged) - 1} judged")
+    print(f"{len(history.experiments) - 1} experiments were opened and their runs started")
     print("The event loop's time, by function:")
     functions = pstats.Stats(profile).get_stats_profile().func_profiles
     own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!commands/signals)", f.file_name)}

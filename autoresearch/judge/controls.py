@@ -31,7 +31,7 @@ def control(
         takes_turns = policy.interleaves and (estimate.noise.deviation or estimate.gain > 0)
         if takes_turns or _is_stale(evidence, candidate, estimate):
             return evidence.rerun(best, own[-1].seed)
-    planned = reruns - RERUNS_OF_OUTLIERS if reruns else policy.most_runs
+    planned = reruns - RERUNS_OF_OUTLIERS if reruns else policy.most_runs + policy.further_runs
     may_confirm = reruns != 1 and not policy.interleaves
     return (
         outlier(evidence, best, len(before) + 1)

@@ -13,7 +13,7 @@ from autoresearch.history.values import RunRequest, Verdict
 from autoresearch.judge import constraints, controls, hindsight, reasons
 from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
-from autoresearch.judge.rules import KeepRule, Policy
+from autoresearch.judge.rules import PROMISING, KeepRule, Policy
 
 SPARE_RUNS_OF_BASELINE = 5
 SPARE_RUNS_OF_BEST = 3
@@ -55,7 +55,7 @@ class Judge:
             estimate = self._against_the_best(evidence, experiment)
             if request := controls.control(evidence, experiment, estimate, self.policy, self.reruns):
                 return request
-        if len(evidence.readings(experiment)) < self._most_runs and self._is_open(evidence, experiment):
+        if self._has_runs_left(evidence, experiment) and self._is_open(evidence, experiment):
             return evidence.request(experiment, seeds + 1)
         return None
 
@@ -84,6 +84,14 @@ class Judge:
     @property
     def _most_runs(self) -> int:
         return self.reruns or self.policy.most_runs
+
+    def _has_runs_left(self, evidence: Evidence, candidate: Experiment) -> bool:
+        runs = len(evidence.readings(candidate))
+        if runs < self._most_runs:
+            return True
+        if self.reruns or runs >= self._most_runs + self.policy.further_runs:
+            return False
+        return self._against_the_best(evidence, candidate).z > PROMISING
 
     def _is_open(self, evidence: Evidence, candidate: Experiment) -> bool:
         estimate = self._against_the_best(evidence, candidate)

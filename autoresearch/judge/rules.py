@@ -11,6 +11,7 @@ Rigor = Literal["fast", "balanced", "strict"]
 # Repeats of a run are free if it takes at most this many seconds, or this share of the time that a proposal takes.
 CHEAP_RUN = 5.0
 CHEAP_SHARE = 0.1
+PROMISING = 0.5  # standard errors
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Policy:
     clear_win: float
     enough: float  # to be kept when the runs are spent
     interleaves: bool = False  # each candidate is run twice at least, and the best after each of its runs
+    further_runs: int = 0  # beyond `most_runs`, while a close call stays promising
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ RULES: dict[Rigor, KeepRule] = {
     "balanced": KeepRule(
         baseline_runs=3,
         costly=Policy(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.25),
-        free=Policy(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True),
+        free=Policy(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True, further_runs=8),
     ),
     "strict": KeepRule(
         baseline_runs=3,
         costly=Policy(most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0),
-        free=Policy(most_runs=10, clear_loss=-1.0, clear_win=3.5, enough=2.0, interleaves=True),
+        free=Policy(most_runs=10, clear_loss=-1.0, clear_win=3.5, enough=2.0, interleaves=True, further_runs=6),
         doubts_the_noise=True,
     ),
 }

@@ -120,6 +120,12 @@ def test_gains_are_retried_if_the_noise_showed_only_after_their_verdicts():
     assert night.true_gain == 110
 
 
+def test_with_free_repeats_most_gains_of_the_noises_size_are_kept():
+    night = Scripted([-1] * 20, lambda run, request: 0, experiments=20, run_seconds=1).live()
+    assert night.true_gain >= 16
+    assert 8 < max(len({run.seed for run in experiment.runs}) for experiment in night.history.judged) <= 16
+
+
 def test_a_huge_outlier_leaves_the_noise_as_it_is():
     night = Scripted([-15, 0, 0], lambda run, request: 1e7 * (run == 9), experiments=3, run_seconds=1).live()
     assert 0.5 < measure_noise(night.history).deviation < 2
