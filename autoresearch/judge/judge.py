@@ -91,7 +91,8 @@ class Judge:
             return True
         if self.reruns or runs >= self._most_runs + self.policy.further_runs:
             return False
-        return self._against_the_best(evidence, candidate).z > PROMISING
+        estimate = self._against_the_best(evidence, candidate)
+        return estimate.z > PROMISING and not self._decide(evidence, candidate, estimate)[0]
 
     def _is_open(self, evidence: Evidence, candidate: Experiment) -> bool:
         estimate = self._against_the_best(evidence, candidate)

@@ -23,7 +23,7 @@ class Policy:
     clear_win: float
     enough: float  # to be kept when the runs are spent
     interleaves: bool = False  # each candidate is run twice at least, and the best after each of its runs
-    further_runs: int = 0  # beyond `most_runs`, while a close call stays promising
+    further_runs: int = 0  # beyond `most_runs`, for an edit that is promising but would not yet be kept
 
 
 @dataclass(frozen=True)
