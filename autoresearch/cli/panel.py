@@ -62,7 +62,7 @@ class Panel:
         parts = [
             f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
             f"{done}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
-            f"machine drift: {wording.drift(max(history.drift.values(), key=abs))}" if history.drifts else "",
+            f"machine drift: {wording.drift(history.largest_drift)}" if history.drifts else "",
             f"${cost:.2f}" if (cost := history.cost) else "",
             f"{wording.duration(max(0, round(left)))} left" if with_time_left and math.isfinite(left) else "",
         ]

@@ -133,6 +133,11 @@ class History:
         return totals
 
     @property
+    def largest_drift(self) -> float:
+        """Of the node that has moved most."""
+        return max(self.drift.values(), key=abs, default=0.0)
+
+    @property
     def owes_the_user(self) -> bool:
         return bool(self.wishes) or any(proposal.wish for proposal in self.waiting.values())
 

@@ -84,10 +84,10 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
     if len({run.node for experiment in history.judged for run in experiment.runs}) > 1:
         yield "the runs were on several nodes, whose scores differ; each gain is against the best on its own node"
     if history.drifts:
-        total = max(history.drift.values(), key=abs)
         yield (
             f"the machine drifted {count(len(history.drifts), 'time')}, so that in the end the same code scored "
-            f"{drift(total)}. The verdicts allow for that, but the rows' scores cannot all be compared"
+            f"{drift(history.largest_drift)}. The verdicts allow for that, "
+            "but the rows' scores cannot all be compared"
         )
     estimator = estimator_for(history)
     if history.kept and not estimator.noise.freedom:

@@ -75,7 +75,7 @@ def describe_session(history: History) -> Session:
         checked=checked,
         noise=estimator.noise_between_seeds if noise.freedom else None,
         matched_noise=noise.deviation if noise.freedom else None,
-        drift=max(history.drift.values(), key=abs, default=0.0),
+        drift=history.largest_drift,
         turns=len(turns),
         tokens=sum(t.usage.input_tokens + t.usage.cached_tokens + t.usage.output_tokens for t in turns),
         cost=None if unknown and unknown == len(billed) else history.cost,

@@ -16,7 +16,6 @@ from autoresearch.history.events import FORMAT_VERSION
 from autoresearch.record.workspace import Workspace
 
 FORMATS = PROJECT / "tests/formats"
-ESTIMATES = ("low", "high", "matched_noise")
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -50,7 +49,7 @@ def without_estimates(value):
         return [without_estimates(item) for item in value]
     if not isinstance(value, dict):
         return value
-    return {name: without_estimates(item) for name, item in value.items() if name not in ESTIMATES}
+    return {name: without_estimates(item) for name, item in value.items() if name not in ("low", "high")}
 
 
 def test_every_field_of_the_journal_is_read(space, stored):
