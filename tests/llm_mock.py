@@ -1,6 +1,7 @@
 """A loopback stand-in for a language model, in the wire formats of Anthropic, OpenAI (two) and Gemini.
 
-A test sets `script`, a function from a Request to what the model does: an Edit, text, a Fault or a Raw.
+A test sets `script`, a function from a Request to what the model does: an Edit, text, a Research, a Fault
+or a Raw.
 """
 
 import itertools
@@ -20,7 +21,15 @@ class Request:
     format: str
     body: dict
     headers: dict
-    is_follow_up: bool  # the conversation already holds a tool's result
+    results: int  # of tools, in this turn
+
+    @property
+    def is_follow_up(self):
+        return self.results > 0
+
+    @property
+    def conversation(self):
+        return json.dumps([self.body.get(key) for key in ("messages", "input", "contents")])
 
 
 @dataclass
@@ -39,6 +48,14 @@ class Edit:
 class Call:
     name: str
     arguments: object
+
+
+@dataclass
+class Research:
+    """Calls of the runner's tools, one after the other, and then an Edit or text."""
+
+    calls: list[Call]
+    end: object
 
 
 @dataclass
@@ -98,8 +115,8 @@ class Handler(BaseHTTPRequestHandler):
         if not format:
             return self.do_GET()
         body, (_, result_mark, events) = json.loads(raw), FORMATS[format]
-        conversation = json.dumps([body.get(key) for key in ("messages", "input", "contents")])
-        request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, result_mark in conversation)
+        request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, 0)
+        results = request.results = request.conversation.rpartition("# Your assignment")[2].count(result_mark)
         self.server.requests.append(request)
         step = self.server.script(request)
         if isinstance(step, Raw):
@@ -107,6 +124,10 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(step, Fault) and step.kind != "cut":
             status, error, headers = refusal(format, step.kind)
             return self.answer(status, json.dumps(error), headers)
+        if isinstance(step, Research):
+            calls = [served(request, call) for call in step.calls]
+            step = calls[results] if results < len(calls) else step.end
+            results -= len(calls)
         if format == "chat" and not body.get("stream"):
             text, kind = json.dumps(whole_chat(step)), "application/json"
         else:
@@ -114,7 +135,7 @@ class Handler(BaseHTTPRequestHandler):
                 calls = [edit_call(format, step)]
                 if format == "anthropic":  # Claude Code edits only what it has read
                     calls.insert(0, Call("Read", {"file_path": step.path}))
-                step = [*calls, step.summary][min(conversation.count(result_mark), len(calls))]
+                step = [*calls, step.summary][min(results, len(calls))]
             text, kind = "".join(events("cut short" if isinstance(step, Fault) else step)), "text/event-stream"
         return self.answer(200, text, {"content-type": kind}, cut=isinstance(step, Fault))
 
@@ -155,6 +176,18 @@ def refusal(format, kind):
         if status == 429:
             error["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{WAIT}s"}]
     return status, {"type": "error", "error": error}, headers
+
+
+def served(request, call):
+    """Under the name that this program gives to a tool of the runner's."""
+    prefix = {"anthropic": "mcp__autoresearch__", "gemini": "mcp_autoresearch_"}.get(request.format, "")
+    if request.format == "chat" and request.body.get("stream"):
+        prefix = "autoresearch_"
+    return Call(prefix + call.name, call.arguments)
+
+
+def call_id():
+    return f"call_{time.time_ns()}"
 
 
 def edit_call(format, edit):
@@ -213,8 +246,11 @@ def anthropic_events(step):
 
 
 def responses_events(step):
-    if isinstance(step, Call):
-        item = {"type": "custom_tool_call", "call_id": "mock_call", "name": step.name, "input": step.arguments}
+    if isinstance(step, Call) and isinstance(step.arguments, dict):
+        item = {"type": "function_call", "call_id": call_id(), "namespace": "mcp__autoresearch", "name": step.name}
+        item["arguments"] = json.dumps(step.arguments)
+    elif isinstance(step, Call):
+        item = {"type": "custom_tool_call", "call_id": call_id(), "name": step.name, "input": step.arguments}
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step}]}
     usage = {
@@ -240,7 +276,7 @@ def chat_events(step):
     if isinstance(step, Call):
         function = {"name": step.name, "arguments": json.dumps(step.arguments)}
         delta, reason = (
-            {"tool_calls": [{"index": 0, "id": "mock_call", "type": "function", "function": function}]},
+            {"tool_calls": [{"index": 0, "id": call_id(), "type": "function", "function": function}]},
             "tool_calls",
         )
     yield data(choices=[{"index": 0, "delta": {"role": "assistant", **delta}}])
@@ -249,6 +285,14 @@ def chat_events(step):
 
 
 def whole_chat(step):
+    if isinstance(step, Call):
+        call = {
+            "id": call_id(),
+            "type": "function",
+            "function": {"name": step.name, "arguments": json.dumps(step.arguments)},
+        }
+        message = {"role": "assistant", "content": None, "tool_calls": [call]}
+        return {"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": CHAT_USAGE}
     if isinstance(step, Edit):
         step = f"{step.path}\n<<<<<<< SEARCH\n{step.old}\n=======\n{step.new}\n>>>>>>> REPLACE\n{step.summary}"
     return {
@@ -272,8 +316,8 @@ def gemini_events(step):
 
 FORMATS = {  # the mark of its path, the mark of a tool's result, and its stream
     "anthropic": ("/v1/messages", '"tool_result"', anthropic_events),
-    "responses": ("/v1/responses", '"mock_call"', responses_events),
-    "chat": ("/chat/completions", '"mock_call"', chat_events),
+    "responses": ("/v1/responses", '_call_output"', responses_events),
+    "chat": ("/chat/completions", '"tool_call_id"', chat_events),
     "gemini": (":streamGenerateContent", '"functionResponse"', gemini_events),
 }
 
@@ -289,3 +333,37 @@ def use_api(toy, mock, **options):
 def endless_ideas():
     counter = itertools.count(1)
     return lambda request: Edit("params.py", "NOISE = 0", f"NOISE = 0\nIDEA = {next(counter)}")
+
+
+def use_every_tool(toy, mock, *flags):
+    """Two turns of one conversation, on the toy task. Each answer has to reach the model."""
+    calls = [
+        Call("shell", {"command": "echo $((6 * 7))-from-the-shell"}),
+        Call("trial", {}),
+        Call("archive", {"experiment": "0"}),
+        Call("notebook", {"text": "A matters most."}),
+    ]
+    second = Research([Call("archive", {"experiment": "1"})], Edit("params.py", "B = 5.0", "B = 4.0"))
+    mock.play(Research(calls, Edit("params.py", "A = 5.0", "A = 4.0")), second)
+    toy.configure(tools=["shell", "trial", "archive", "notebook"])
+    toy.cli("run", *flags, "--max-experiments", 2)
+
+    assert toy.column("score") == ["10.000000", "9.000000", "8.000000"]
+    first, last = mock.requests[0], mock.requests[-1]
+    for answer in (
+        "42-from-the-shell",
+        "loss: 10.0",
+        "The trial took",
+        "-0/verdict.txt",
+        "Noted. It has 16 of",
+        "+A = 4.0",
+    ):
+        assert answer in last.conversation
+    assert last.conversation.count("Make the loss small.") == 1
+    assert "This is your next turn" in last.conversation
+    for front in ("system", "systemInstruction", "tools"):  # or no provider's cache could hit
+        assert first.body.get(front) == last.body.get(front)
+    session = toy.report()["session"]
+    assert session["tool_calls"] == {"shell": 1, "trial": 1, "archive": 2, "notebook": 1}
+    assert session["tokens"] == len(mock.requests) * (INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS)
+    assert session["notebook"] == "A matters most.\n"

@@ -13,7 +13,18 @@ from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.history.values import Assignment, Failure, Limits, Proposal, Run, Task, Usage, UserRequest, Verdict
+from autoresearch.history.values import (
+    Assignment,
+    Failure,
+    Limits,
+    Proposal,
+    Run,
+    Sweep,
+    Task,
+    Usage,
+    UserRequest,
+    Verdict,
+)
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES
 from autoresearch.lab.devices import Device
@@ -44,6 +55,8 @@ class World:
     win_rate: float = 0.0
     crash_rate: float = 0.0
     refusal_rate: float = 0.0
+    trial_rate: float = 0.0  # of turns
+    sweep_rate: float = 0.0  # of agents' edits
     repeat_rate: float = 0.0
     starvation_rate: float = 0.0  # of checks at low priority
     loss_rate: float = 0.0  # of a device, at each job
@@ -121,7 +134,10 @@ class Night:
         match action:
             case actions.StartTurn():
                 number = self.begin_turn(action.agent.agent.options.label, action.request, member=action.agent.place)
-                self.later(action, world.turn_seconds, lambda: self.end_turn(action, number))
+                if world.trial_rate and self.happens(world.trial_rate):  # it thinks on once its trial has ended
+                    self.state.loans.append((action, number))
+                else:
+                    self.later(action, world.turn_seconds, lambda: self.end_turn(action, number))
             case actions.CheckProposal():
                 starves = action.low_priority and self.happens(world.starvation_rate)
                 seconds = 1e6 if starves else world.check_seconds * world.has_check
@@ -143,6 +159,10 @@ class Night:
                     )
             case actions.Combine(number, rival):
                 self.propose(self.begin_turn(RUNNER, None, operator="combine", others=[number, rival]), None)
+            case actions.ProposeForSweep(first):
+                self.propose(self.begin_turn(RUNNER, None, operator="sweep", others=[first.number]), None)
+            case actions.Lend():
+                self.later(action, 20, lambda: self.end_loan(action.loan))
             case actions.Revise(experiment):
                 operator = "rollback" if experiment.is_kept else "retry"
                 number = self.begin_turn(RUNNER, None, operator=operator, others=[experiment.number])
@@ -160,6 +180,7 @@ class Night:
             case actions.RecordVerdict(experiment, verdict):
                 self.add(events.Judged(number=experiment.number, verdict=verdict))
             case actions.Cancel(work):
+                self.state.loans[:] = [loan for loan in self.state.loans if loan[0] is not work]
                 self.pending = sorted(entry for entry in self.pending if entry[2] is not work)
                 self.later(work, 0.1, None)
             case actions.GiveUp(cause):
@@ -211,6 +232,12 @@ class Night:
         self.add(events.TurnBegan(turn=number, agent=agent, member=member, assignment=assignment, wish=wish))
         return number
 
+    def end_loan(self, loan):
+        turn, number = loan
+        self.add(events.ToolUsed(turn=number, tool="trial", device_seconds=20))
+        if turn in self.state.in_flight and turn not in self.state.cancelled:
+            self.later(turn, self.world.turn_seconds, lambda: self.end_turn(turn, number))
+
     def end_turn(self, action, number):
         world = self.world
         kind = None
@@ -230,6 +257,8 @@ class Night:
         assignment = self.history.turns[number].began.assignment
         if not assignment.is_a_revision:
             self.effects[number] = self.draw_effect()
+        if cost and self.world.sweep_rate and self.happens(self.world.sweep_rate):
+            words["sweep"] = Sweep(ranges={}, paths={}, experiments=3)
         proposal = Proposal(turn=number, assignment=assignment, wish=request, **words)
         self.add(events.TurnEnded(turn=number, usage=Usage(cost=cost), proposal=proposal))
 

@@ -3,16 +3,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from autoresearch.agents.conversation import Conversation
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Failure, Usage
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.search.planner import Planner
+
+MOST_STEPS = 60  # calls of the model in one turn
+
+ToolStyle = Literal["functions", "commands"]
 
 
 class AbsentError(SetupError):
@@ -55,6 +60,23 @@ class Options(BaseModel):
 
 
 @dataclass(frozen=True)
+class ToolAnswer:
+    """What a call of a tool gives back."""
+
+    text: str
+    has_failed: bool = False
+
+
+class Tools(Protocol):
+    """Those that the runner serves during one turn."""
+
+    functions: list[dict[str, Any]]  # each with its name, description and parameters
+    mcp_server: list[str]  # the command that serves them to an agent's CLI
+
+    async def call(self, name: str, arguments: object) -> ToolAnswer: ...
+
+
+@dataclass(frozen=True)
 class TurnInput:
     """All that an agent is given for one turn."""
 
@@ -73,6 +95,22 @@ class TurnInput:
     assignment: Assignment = field(default_factory=lambda: Assignment(parent=0))
     planner: Planner | None = None
     low_priority: bool = False
+    tools: Tools | None = None
+    may_search: bool = False  # the web, by the back end's own means
+    conversation: Conversation | None = None
+
+    @property
+    def mcp_server(self) -> list[str]:
+        return self.tools.mcp_server if self.tools else []
+
+    @property
+    def session_id(self) -> str | None:
+        """The back end's own, to resume."""
+        return self.conversation.session_id if self.conversation else None
+
+    @property
+    def may_be_resumed(self) -> bool:
+        return self.conversation is not None and self.conversation.most_turns > 1
 
 
 @dataclass(frozen=True)
@@ -90,6 +128,11 @@ class Agent(Protocol):
     options: Options
     reads_files: bool  # otherwise the prompt carries them
     reads_prompt: bool
+    can_resume: bool  # a conversation
+
+    @property
+    def tool_style(self) -> ToolStyle | None:
+        """How it calls tools, if it can."""
 
     @property
     def knows_cost(self) -> bool: ...
@@ -124,3 +167,9 @@ def total(usages: list[Usage]) -> Usage:
         output_tokens=sum(usage.output_tokens for usage in usages),
         cost=sum(costs) if costs else None,
     )
+
+
+def beyond(so_far: Usage, earlier: Usage) -> Usage:
+    """What a running total has gained. One that has fallen has begun again."""
+    counts = {name: getattr(so_far, name) - getattr(earlier, name) for name in Usage.model_fields if name != "cost"}
+    return so_far if min(counts.values()) < 0 else Usage(**counts)

@@ -6,8 +6,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import TurnInput
-from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
+from autoresearch.agents.agent import MOST_STEPS, TurnInput
+from autoresearch.agents.cli import (
+    MCP_CALL_SECONDS,
+    MCP_NAME,
+    MCP_START_SECONDS,
+    CliAgent,
+    Event,
+    Transcript,
+    home_path,
+)
 from autoresearch.history.values import Failure, Usage
 from autoresearch.text import decode
 
@@ -15,7 +23,7 @@ LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"
 
 
 class Claude(CliAgent):
-    """Runs `claude -p` with only the tools that read and edit files."""
+    """Runs `claude -p` with only the tools that read and edit files, and the runner's."""
 
     program = "claude"
     package = "@anthropic-ai/claude-code"
@@ -63,9 +71,21 @@ class Claude(CliAgent):
         ]
         helpers = {key: value for key, value in self._login_settings().items() if key != "env"}
         arguments = ["--settings", json.dumps(helpers)] if helpers else []
-        arguments += ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
-        arguments += ["--restricted", "--safe-mode", "--strict-mcp-config", "--tools", "Read,Edit,Write,Glob,Grep"]
-        arguments += ["--permission-mode", "dontAsk", "--allowedTools", *editable, "--max-turns", str(MOST_STEPS)]
+        web = ["WebSearch", "WebFetch"] if turn_input.may_search else []
+        allowed = [*editable, *web]
+        if turn_input.mcp_server:
+            server = {"command": turn_input.mcp_server[0], "args": turn_input.mcp_server[1:], "alwaysLoad": True}
+            arguments += ["--mcp-config", json.dumps({"mcpServers": {MCP_NAME: server}})]
+            allowed.append(f"mcp__{MCP_NAME}")
+        else:
+            arguments += ["--safe-mode"]  # it turns off every MCP server, even one that is named
+        if turn_input.session_id:
+            arguments += ["--resume", turn_input.session_id]
+        elif not turn_input.may_be_resumed:
+            arguments += ["--no-session-persistence"]
+        arguments += ["-p", "--output-format", "stream-json", "--verbose", "--restricted", "--disable-slash-commands"]
+        arguments += ["--strict-mcp-config", "--tools", ",".join(["Read", "Edit", "Write", "Glob", "Grep", *web])]
+        arguments += ["--permission-mode", "dontAsk", "--allowedTools", *allowed, "--max-turns", str(MOST_STEPS)]
         if turn_input.allowance is not None:
             arguments += ["--max-budget-usd", f"{turn_input.allowance:.6f}"]
         return arguments + self.model_flag()
@@ -77,9 +97,17 @@ class Claude(CliAgent):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
             "CLAUDE_CODE_TMPDIR": str(turn_input.temporary),
+            "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",  # the answer of a long call would come after the turn's end
+            "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": str(1000 * MCP_CALL_SECONDS),
+            "MCP_TIMEOUT": str(1000 * MCP_START_SECONDS),
+            "MCP_CONNECT_TIMEOUT_MS": str(1000 * MCP_START_SECONDS),
+            "MCP_TOOL_TIMEOUT": str(1000 * MCP_CALL_SECONDS),
         }
 
     def read(self, event: Event, transcript: Transcript) -> None:
+        transcript.session_id = event.get("session_id") or transcript.session_id
         if event["type"] == "rate_limit_event" and event["rate_limit_info"]["status"] == "rejected":
             reset = event["rate_limit_info"].get("resetsAt")
             transcript.failure = Failure(kind="limit", message="usage limit", retry_at=reset)
@@ -91,7 +119,7 @@ class Claude(CliAgent):
                 input_tokens=tokens.get("input_tokens", 0) + tokens.get("cache_creation_input_tokens", 0),
                 cached_tokens=tokens.get("cache_read_input_tokens", 0),
                 output_tokens=tokens.get("output_tokens", 0),
-                cost=event.get("total_cost_usd"),
+                cost=_own_cost(event, transcript.earlier),
             )
             transcript.usages.append(usage)
             # A limit that paid overage covered is no failure. `subtype` says "success" even after an API error.
@@ -104,3 +132,13 @@ class Claude(CliAgent):
         if result["subtype"] == "error_max_budget_usd":
             return Failure(kind="budget", message="the turn reached --max-cost")
         return self.failure(result.get("result") or result["subtype"], result.get("api_error_status"))
+
+
+def _own_cost(result: Event, earlier: Usage) -> float | None:
+    """After a resume, its cost and `modelUsage` are those of the whole conversation, and `usage` is the turn's."""
+    cost: float | None = result.get("total_cost_usd")
+    own = (result.get("usage") or {}).get("output_tokens", 0)
+    counted = sum(model["outputTokens"] for model in (result.get("modelUsage") or {}).values())
+    if cost is None or counted < own + earlier.output_tokens:
+        return cost
+    return max(0.0, cost - (earlier.cost or 0.0))

@@ -11,13 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import AbsentError, Options, Reply, TurnInput, priced, total
+from autoresearch.agents.agent import AbsentError, Options, Reply, ToolStyle, TurnInput, priced, total
 from autoresearch.agents.command import run_program
 from autoresearch.agents.failures import classify, status_in, telling_line
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
-MOST_STEPS = 40  # calls of the model in one turn
+MCP_NAME = "autoresearch"
+MCP_START_SECONDS = 300  # at low priority, on a busy machine
+MCP_CALL_SECONDS = 86_400  # a call may wait for a whole run, and the runner has its own limits
 
 VERSION = re.compile(r"(?<![\w.:/])\d+\.\d+\.\d+")
 
@@ -28,11 +30,13 @@ Event = dict[str, Any]
 class Transcript:
     """What a program's events have told so far about its turn."""
 
+    earlier: Usage  # of the conversation's earlier turns, which some programs count again
     text: str = ""
     usages: list[Usage] = field(default_factory=list)
     failure: Failure | None = None
     complaint: str | None = None  # an error whose kind shows only in the error output
     is_complete: bool = False
+    session_id: str | None = None
 
 
 class EndTurnError(Exception):
@@ -48,6 +52,8 @@ class CliAgent(ABC):
     login: str  # how to log in
     reads_files = True
     reads_prompt = True
+    tool_style: ToolStyle = "functions"
+    can_resume = True
     is_local = False
 
     def __init__(self, options: Options) -> None:
@@ -100,7 +106,7 @@ class CliAgent(ABC):
             raise SetupError(f"{self.program} {found[0]} is too old: a turn needs {self.oldest_version}. Run: {update}")
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
-        transcript = Transcript()
+        transcript = Transcript(turn_input.conversation.usage if turn_input.conversation else Usage())
 
         def on_line(line: str) -> None:
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # a line that is no event of ours
@@ -125,6 +131,8 @@ class CliAgent(ABC):
                 transcript.failure = self.failure(
                     telling_line(errors) or f"its output stream ended early ({exit})", status_in(errors[-600:])
                 )
+        if turn_input.conversation:
+            turn_input.conversation.session_id = transcript.session_id
         return Reply(transcript.text, priced(total(transcript.usages), self.options), transcript.failure)
 
     def failure(self, message: str, status: int | None = None, details: str = "") -> Failure:

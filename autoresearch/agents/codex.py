@@ -1,21 +1,30 @@
 """OpenAI's Codex CLI."""
 
+import json
 import os
 from pathlib import Path
 
-from autoresearch.agents.agent import TurnInput
-from autoresearch.agents.cli import CliAgent, Event, Transcript, home_path
+from autoresearch.agents.agent import TurnInput, beyond
+from autoresearch.agents.cli import (
+    MCP_CALL_SECONDS,
+    MCP_NAME,
+    MCP_START_SECONDS,
+    CliAgent,
+    Event,
+    Transcript,
+    home_path,
+)
 from autoresearch.history.values import Failure, Usage
 
 UNWANTED = ("shell_tool", "plugins", "apps", "unbounded_connection_retries")
-SETTINGS = ("approval_policy=never", "web_search=disabled", "sandbox_workspace_write.exclude_slash_tmp=true")
+SETTINGS = ("approval_policy=never", "sandbox_workspace_write.exclude_slash_tmp=true")
 PATCH_FAILED = Failure(
     kind="broken", message="it could not apply its patch. If this repeats, its own sandbox cannot start on this system"
 )
 
 
 class Codex(CliAgent):
-    """Runs `codex exec` with its shell turned off."""
+    """Runs `codex exec` with its own shell turned off."""
 
     program = "codex"
     package = "@openai/codex"
@@ -39,15 +48,21 @@ class Codex(CliAgent):
     def arguments(self, turn_input: TurnInput) -> list[str]:
         # Its own sandbox cannot start inside Landlock, which then does the same work.
         sandbox = "danger-full-access" if turn_input.sandbox else "workspace-write"
-        arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox]
-        for setting in SETTINGS:
+        arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox]
+        if not turn_input.may_be_resumed:
+            arguments.append("--ephemeral")
+        search = "live" if turn_input.may_search else "disabled"
+        for setting in [*SETTINGS, f"web_search={search}", *_mcp_settings(turn_input.mcp_server)]:
             arguments += ["-c", setting]
         for feature in UNWANTED:
             arguments += ["--disable", feature]
-        return [*arguments, *self.model_flag(), "-"]
+        resume = ["resume", turn_input.session_id] if turn_input.session_id else []
+        return [*arguments, *self.model_flag(), *resume, "-"]
 
     def read(self, event: Event, transcript: Transcript) -> None:
-        if event["type"] == "item.completed":
+        if event["type"] == "thread.started":
+            transcript.session_id = event["thread_id"]
+        elif event["type"] == "item.completed":
             item = event["item"]
             if item["type"] == "agent_message":
                 transcript.text = item["text"]
@@ -58,8 +73,22 @@ class Codex(CliAgent):
             transcript.is_complete = True
             cached = tokens.get("cached_input_tokens", 0)
             fresh = tokens["input_tokens"] - cached
-            transcript.usages.append(
-                Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=tokens["output_tokens"])
-            )
+            so_far = Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=tokens["output_tokens"])
+            transcript.usages.append(beyond(so_far, transcript.earlier))
         elif event["type"] == "turn.failed":  # its `error` events only announce a retry
             transcript.failure = self.failure(event["error"]["message"])
+
+
+def _mcp_settings(command: list[str]) -> list[str]:
+    if not command:
+        return []
+    server = {
+        "command": command[0],
+        "args": command[1:],
+        "required": True,  # otherwise the turn may begin before the tools are there
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["code_mode", "deferred"],  # so that the model sees them, and waits for their answers
+        "startup_timeout_sec": MCP_START_SECONDS,
+        "tool_timeout_sec": MCP_CALL_SECONDS,
+    }
+    return [f"mcp_servers.{MCP_NAME}.{key}={json.dumps(value, ensure_ascii=False)}" for key, value in server.items()]

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch.agents.agent import Options, Reply, TurnInput
+from autoresearch.agents.agent import Options, Reply, ToolStyle, TurnInput
 from autoresearch.agents.command_failures import kind_of_command_failure, last_line
 from autoresearch.agents.failures import reset_time
 from autoresearch.history.values import Failure
@@ -61,6 +61,8 @@ class CommandAgent:
 
     reads_files = True
     reads_prompt = True
+    tool_style: ToolStyle = "commands"
+    can_resume = False
     knows_cost = False
     is_local = False
     payer = None

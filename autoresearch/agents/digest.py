@@ -1,16 +1,23 @@
 """What has been tried, in a bounded number of characters however long the session is."""
 
+import math
 from collections import Counter, defaultdict
 
+import numpy as np
+
+from autoresearch.agents.feedback import Feedback
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.fold import History
+from autoresearch.history.fold import HORIZON, History
 from autoresearch.history.values import Run
+from autoresearch.judge.pruner import Curve
 from autoresearch.search.categories import OTHER
 
 RECENT = 20
 MOST_CATEGORIES = 8
 CURVE_POINTS = 10
+FEEDBACK_ROOM = 2000  # characters, for one run
+MOST_NAMED = 10  # of the earlier keeps
 
 
 def line(experiment: Experiment, with_diff: bool = True) -> str:
@@ -26,25 +33,47 @@ def line(experiment: Experiment, with_diff: bool = True) -> str:
     return text
 
 
-def archive(history: History) -> str:
-    """Everything, for an agent to look things up in."""
-    lines = []
-    for experiment in history.judged:
-        if experiment.proposal:
-            lines.append(f"- {line(experiment)}\n")
-            if experiment.proposal.hypothesis:
-                lines.append(f"  Hypothesis: {experiment.proposal.hypothesis}\n")
-    return "".join(lines)
+def entry(experiment: Experiment, with_diff: bool) -> str:
+    """Its line, beside what the agent expected of it and what its sweep found."""
+    lines = [line(experiment, with_diff)]
+    proposal = experiment.proposal
+    if proposal and proposal.hypothesis:
+        lines.append(f"The hypothesis was: {wording.one_line(proposal.hypothesis, 200)}")
+    if proposal and proposal.sweep_problem:
+        lines.append(f"Its sweep was not made: {proposal.sweep_problem}.")
+    elif proposal and proposal.sweep and not experiment.swept and experiment.score is None:
+        lines.append("Its sweep was called off.")
+    elif points := [_swept(point) for point in [experiment, *experiment.swept] if point.verdict and experiment.swept]:
+        lines.append(f"Its sweep: {'; '.join(points)}.")
+    return "\n  ".join(lines)
+
+
+def _swept(experiment: Experiment) -> str:
+    assert experiment.proposal and experiment.verdict
+    outcome = "no score" if experiment.score is None else f"{experiment.score:.6g}"
+    if experiment.is_kept:
+        outcome += f" (kept, #{experiment.number})"
+    return f"{wording.point(experiment.proposal.point)} gave {outcome}"
+
+
+def latest(history: History, count: int, since: int) -> list[Experiment]:
+    """Of the verdicts after the first `since`. A sweep counts once, as the experiment that it followed."""
+    numbers: dict[int, None] = {}
+    for experiment in reversed(history.judged[max(since, len(history.judged) - HORIZON) :]):
+        if experiment.proposal and len(numbers) < count:
+            numbers[experiment.assignment.sweeps or experiment.number] = None
+    return [history.experiments[number] for number in reversed(numbers)]
 
 
 def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
     """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
+    recent = [*recent, *(point for experiment in recent for point in experiment.swept if point.verdict)]
     standing = [keep for keep in history.kept if keep not in recent and keep.number not in history.rolled_back]
     kept = sorted(standing, key=lambda keep: keep.gain, reverse=True)
     tried = history.categories - _count([*recent, *history.unjudged.values()])
     room -= sum(map(len, _by_category(tried, kept)))
     named = []
-    for experiment in kept:
+    for experiment in kept[:MOST_NAMED]:
         description = wording.one_line(experiment.description, 80)
         text = f"#{experiment.number} {description}: keep, {wording.amount(experiment.gain)} better"
         room -= len(text) + 3
@@ -74,13 +103,31 @@ def _by_category(tried: Counter[str], kept: list[Experiment]) -> list[str]:
     return lines
 
 
-def measurements(run: Run) -> str:
-    metrics = [f"{name} {value:g}" for name, value in run.metrics.items() if not name.startswith("probe_")]
-    points = run.curve[:: max(1, len(run.curve) // CURVE_POINTS)]
-    curve = ", ".join(f"{progress:.0%} {loss:g}" for progress, loss in dict(points + run.curve[-1:]).items())
-    parts = [f"took {wording.duration(run.seconds)}"]
-    if metrics:
-        parts.append(", ".join(metrics[:16]))
-    if curve:
-        parts.append(f"loss by progress: {curve}")
-    return "; ".join(parts)
+def measurements(run: Run, feedback: Feedback, best: Run | None = None) -> str:
+    """Beside the best's, where those differ."""
+    figures = []
+    for name, value in feedback.metrics(run.metrics).items():
+        theirs = best.metrics.get(name, value) if best else value
+        figures.append(f"{name} {value:g}" if theirs == value else f"{name} {value:g} (best {theirs:g})")
+    parts = [f"took {wording.duration(run.seconds)}", ", ".join(figures)]
+    if run.curve:
+        parts.append(curve(run.curve, best.curve if best else []))
+    lines = ["; ".join(filter(None, parts))]
+    room = FEEDBACK_ROOM
+    for text in feedback.lines(run.feedback):
+        if room > 0:
+            lines.append(f"feedback: {wording.one_line(text, max(room, 200))}")
+        room -= len(text)
+    return "\n".join(lines)
+
+
+def curve(points: Curve, reference: Curve) -> str:
+    """With its distance from the reference, which shows where it gained or lost."""
+    shown = dict([*points[:: math.ceil(len(points) / CURVE_POINTS)], points[-1]])
+    if not reference:
+        return "loss by progress: " + ", ".join(f"{progress:.0%} {loss:g}" for progress, loss in shown.items())
+    theirs = np.interp(list(shown), *np.transpose(sorted(reference)))
+    texts = [
+        f"{at:.0%} {loss:g} ({loss - other:+.3g})" for (at, loss), other in zip(shown.items(), theirs, strict=True)
+    ]
+    return "loss by progress, and how far above the best's: " + ", ".join(texts)

@@ -2,8 +2,9 @@
 
 import asyncio
 import importlib
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,12 +18,14 @@ USUAL_REPLY_TOKENS = 16_384
 LONGEST_REPLY_TOKENS = 131_072
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 UNKNOWN_FIELD = re.compile("unsupported|unknown|extra", re.I)  # such a refusal may quote the value too
-FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token")
+EXTRA_WORDS = {"tools": "tool|function", "web_search_options": "web.?search"}
+FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls")
 OUT_OF_TOKENS = re.compile("length|max_")
 ENDS_WITH_THE_IDEA = re.compile(r'"description"[^{}]*\}[\s`]*\Z')
 OVER_THE_CAP = Failure(kind="budget", message="another call would pass --max-cost")
 
-Message = dict[str, str]
+Message = dict[str, Any]
+Extras = dict[str, Any]  # fields of a request that not every host takes
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Answer(Reply):
     """The reply to one call."""
 
     is_cut: bool = False  # it ran out of tokens, so its text is only a part
+    message: Message = field(default_factory=dict)  # as it came, since some hosts want their own fields back
+
+    @property
+    def calls(self) -> list[dict[str, Any]]:
+        return self.message.get("tool_calls") or []
 
 
 class Endpoint:
@@ -42,30 +50,41 @@ class Endpoint:
         self._limit_fields = list(LIMIT_FIELDS)  # the first has not been refused yet
         self._wanted_tokens = options.max_tokens
         self._accepted_tokens = options.max_tokens or LONGEST_REPLY_TOKENS
+        self._accepted_extras: set[str] = set()
+        self._bare_refusals = 0
+        self.refused_extras: set[str] = set()
 
-    async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
+    async def ask(self, messages: list[Message], allowance: float | None, extras: Extras) -> Answer:
+        offered = {name: value for name, value in extras.items() if name not in self.refused_extras}
         openai = await asyncio.to_thread(importlib.import_module, "openai")  # slow enough to stall the runner
-        affordable = self._affordable_tokens(messages, allowance)
+        affordable = self._affordable_tokens([*messages, {"content": offered or ""}], allowance)
         if affordable is not None and affordable < min(SHORTEST_REPLY_TOKENS, self._accepted_tokens):
             return Answer(usage=Usage(cost=0), failure=OVER_THE_CAP)
         while True:
             limit = self._limit(affordable)
             try:
-                answer = self._read(await self._post(messages, limit), messages, limit)
+                answer = self._read(await self._post(messages, limit, offered), messages, limit)
             except openai.APIStatusError as error:
                 if limit and self._learn_from(error.status_code, error.response.text, limit):
+                    continue
+                if doubted := self._doubted_extra(error.status_code, error.response.text, offered):
+                    del offered[doubted]
                     continue
                 details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
                 return Answer(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
             except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"no whole answer from {self._base_url}: {error}"
                 return Answer(failure=Failure(kind="transient", message=cause))
+            self._accepted_extras |= offered.keys()
+            self.refused_extras |= extras.keys() - offered.keys()
             if answer.is_cut:
                 return self._after_a_cut(answer, limit, affordable)
             return answer
 
-    async def _post(self, messages: list[Message], limit: int | None) -> Any:
-        fields = {self._limit_fields[0]: limit} if limit else {}
+    async def _post(self, messages: list[Message], limit: int | None, extras: Extras) -> Any:
+        fields: dict[str, Any] = {"extra_body": extras}
+        if limit:
+            fields[self._limit_fields[0]] = limit
         chat = self._client.chat.completions.with_raw_response
         # Some gateways stream unless they are told not to.
         answer = await chat.create(model=self._options.model, messages=messages, stream=False, **fields)
@@ -109,6 +128,17 @@ class Endpoint:
             return True
         return False
 
+    def _doubted_extra(self, status: int, refusal: str, offered: Extras) -> str | None:
+        """One to try without. Hosts word this refusal in many ways, so it is believed only if that then works."""
+        untried = [name for name in offered if name not in self._accepted_extras]
+        named = [name for name in untried if re.search(EXTRA_WORDS[name], refusal, re.I)]
+        if named and status in (400, 404, 422, 500, 501):
+            return named[0]
+        if not untried or status not in (400, 422):
+            return None
+        self._bare_refusals += 1
+        return untried[-1] if self._bare_refusals > 1 else None  # one may be chance
+
     def _after_a_cut(self, answer: Answer, limit: int | None, affordable: int | None) -> Answer:
         """Unless the user set the limit, the next reply gets more room."""
         if limit and limit == affordable and answer.usage.output_tokens >= limit:
@@ -129,11 +159,24 @@ class Endpoint:
         is_at_the_limit = limit and body.get("usage") and usage.output_tokens >= limit
         if OUT_OF_TOKENS.search(reason) or (not reason and is_at_the_limit and not ENDS_WITH_THE_IDEA.search(text)):
             return Answer(text, usage, is_cut=True)
+        if choice["message"].get("tool_calls"):
+            calls = [_checked_call(call, number) for number, call in enumerate(choice["message"]["tool_calls"])]
+            fields = {name: value for name, value in choice["message"].items() if value is not None}
+            return Answer(text, usage, message=fields | {"role": "assistant", "content": text, "tool_calls": calls})
         if reason in FINISHED or ENDS_WITH_THE_IDEA.search(text):
             return Answer(text, usage)
         return Answer(
             text, usage, Failure(kind="transient", message=f"its reply broke off, with the reason `{reason}`")
         )
+
+
+def _checked_call(call: dict[str, Any], number: int) -> dict[str, Any]:
+    """Some hosts give no id, or the arguments as an object."""
+    arguments = call["function"].get("arguments") or "{}"
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    function = {"name": str(call["function"]["name"]), "arguments": arguments}
+    return call | {"id": call.get("id") or f"call_{number}", "type": "function", "function": function}
 
 
 def _usage(tokens: dict[str, Any]) -> Usage:
@@ -155,10 +198,17 @@ def _usage(tokens: dict[str, Any]) -> Usage:
 
 def _guess_usage(messages: list[Message], reply: dict[str, Any]) -> dict[str, int]:
     """Where a server does not count, the cap still has to hold."""
-    written = [{"content": str(reply.get(field) or "")} for field in ("content", "reasoning_content", "reasoning")]
+    written = [
+        {"content": str(reply.get(name) or "")} for name in ("content", "reasoning_content", "reasoning", "tool_calls")
+    ]
     return {"prompt_tokens": most_tokens(messages), "completion_tokens": most_tokens(written)}
 
 
 def most_tokens(messages: list[Message]) -> int:
     """Prose and code take three to four bytes for a token, and columns of figures about two."""
-    return sum(len(message["content"].encode(errors="replace")) for message in messages) // 2
+    return size_in_bytes(messages) // 2
+
+
+def size_in_bytes(messages: list[Message]) -> int:
+    texts = [f"{message['content']}{message.get('tool_calls', '')}" for message in messages]
+    return sum(len(text.encode(errors="replace")) for text in texts)

@@ -4,15 +4,17 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
-from autoresearch.agents.agent import Reply, TurnInput
-from autoresearch.agents.cli import MOST_STEPS, CliAgent, Event, Transcript, home_path
+from autoresearch.agents.agent import MOST_STEPS, Reply, TurnInput
+from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
 from autoresearch.text import decode
 
-SETTINGS = {
-    "tools": {"core": ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file"]},
+ALLOWED = ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file", f"mcp_{MCP_NAME}_*"]
+WEB = ["google_web_search", "web_fetch"]
+SETTINGS: dict[str, Any] = {
     "model": {"maxSessionTurns": MOST_STEPS},
     "general": {"maxAttempts": 2},  # longer waits are the runner's, which can turn to another agent
     "privacy": {"usageStatisticsEnabled": False},
@@ -30,7 +32,7 @@ PAYERS = {
 
 
 class Gemini(CliAgent):
-    """Runs `gemini` with only the tools that read and edit files."""
+    """Runs `gemini` with only the tools that read and edit files, and the runner's."""
 
     program = "gemini"
     package = "@google/gemini-cli"
@@ -62,7 +64,10 @@ class Gemini(CliAgent):
         return [home_path("GEMINI_CLI_HOME", "") / ".gemini"]
 
     def arguments(self, turn_input: TurnInput) -> list[str]:
-        return ["--skip-trust", "--approval-mode", "auto_edit", "--output-format", "stream-json", *self.model_flag()]
+        arguments = ["--skip-trust", "--approval-mode", "auto_edit", "--output-format", "stream-json"]
+        if turn_input.session_id:
+            arguments += ["--resume", turn_input.session_id]
+        return [*arguments, "--allowed-mcp-server-names", MCP_NAME, *self.model_flag()]
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
         return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
@@ -72,16 +77,19 @@ class Gemini(CliAgent):
         path = turn_input.folder / ".gemini" / "settings.json"
         original = path.read_bytes() if path.exists() else None
         path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(SETTINGS))
+        path.write_text(json.dumps(_settings(turn_input)))
         try:
             return await super().take_turn(turn_input)
         finally:
-            path.unlink(missing_ok=True)
-            if original is not None:
-                path.write_bytes(original)
+            if not path.parent.is_symlink():  # which the agent's shell could have pointed anywhere
+                path.unlink(missing_ok=True)
+                if original is not None and path.parent.is_dir():
+                    path.write_bytes(original)
 
     def read(self, event: Event, transcript: Transcript) -> None:
-        if event["type"] == "tool_use":
+        if event["type"] == "init":
+            transcript.session_id = event["session_id"]
+        elif event["type"] == "tool_use":
             transcript.text = ""
         elif event["type"] == "message" and event["role"] == "assistant":
             transcript.text += event["content"]
@@ -94,3 +102,11 @@ class Gemini(CliAgent):
             transcript.usages.append(
                 Usage(input_tokens=stats["input"], cached_tokens=stats["cached"], output_tokens=output)
             )
+
+
+def _settings(turn_input: TurnInput) -> dict[str, Any]:
+    settings = SETTINGS | {"tools": {"core": ALLOWED + WEB if turn_input.may_search else ALLOWED}}
+    if command := turn_input.mcp_server:
+        server = {"command": command[0], "args": command[1:], "trust": True, "timeout": 1000 * MCP_CALL_SECONDS}
+        settings["mcpServers"] = {MCP_NAME: server}
+    return settings

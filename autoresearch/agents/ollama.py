@@ -12,7 +12,7 @@ from typing import Any
 
 from autoresearch.agents.agent import Reply, TurnInput
 from autoresearch.agents.api import ApiAgent
-from autoresearch.agents.endpoint import Answer, Message
+from autoresearch.agents.endpoint import Answer, Extras, Message, size_in_bytes
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure
 
@@ -23,6 +23,7 @@ PROMPT_BYTES = 9000  # of instructions and history, once the session is under wa
 class Ollama(ApiAgent):
     """A model on an Ollama server, which a local one unloads after each turn."""
 
+    can_resume = False  # its context is small, and unloading it empties its cache
     _context: int | None = None
 
     @property
@@ -65,13 +66,13 @@ class Ollama(ApiAgent):
             await asyncio.to_thread(self._unload)
         return replace(reply, usage=reply.usage.model_copy(update={"cost": reply.usage.cost or 0.0}))
 
-    async def ask(self, messages: list[Message], allowance: float | None) -> Answer:
-        problem = self._too_long(sum(len(message["content"].encode(errors="replace")) for message in messages))
+    async def ask(self, messages: list[Message], allowance: float | None, extras: Extras) -> Answer:
+        problem = self._too_long(size_in_bytes(messages))
         if problem and len(messages) == 1:
             return Answer(failure=Failure(kind="fatal", message=problem))
-        if problem:  # only this turn's retries have made it too long
+        if problem:  # only this turn's calls and retries have made it too long
             return Answer(failure=Failure(kind="empty", message=problem))
-        return await super().ask(messages, allowance)
+        return await super().ask(messages, allowance, extras)
 
     def _too_long(self, prompt_bytes: int) -> str | None:
         needed = prompt_bytes // 3 + ROOM_TOKENS

@@ -5,13 +5,14 @@ import os
 import re
 from pathlib import Path
 
-from autoresearch.agents.agent import AbsentError, TurnInput
-from autoresearch.agents.cli import MOST_STEPS, CliAgent, EndTurnError, Event, Transcript, home_path
+from autoresearch.agents.agent import MOST_STEPS, AbsentError, TurnInput
+from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, EndTurnError, Event, Transcript, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
+ALLOWED = ("read", "glob", "grep", "edit", f"{MCP_NAME}_*")
+WEB = ("webfetch", "websearch")
 SETTINGS = {
-    "permission": {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": "allow"},
     "snapshot": False,
     "share": "disabled",
     "formatter": False,
@@ -22,7 +23,7 @@ HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CO
 
 
 class Opencode(CliAgent):
-    """Runs `opencode run` with only the tools that read and edit files."""
+    """Runs `opencode run` with only the tools that read and edit files, and the runner's."""
 
     program = "opencode"
     package = "opencode-ai"
@@ -45,6 +46,8 @@ class Opencode(CliAgent):
 
     def arguments(self, turn_input: TurnInput) -> list[str]:
         arguments = ["run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"]
+        if turn_input.session_id:
+            arguments += ["--session", turn_input.session_id]
         return [*arguments, "--dir", str(turn_input.folder), *self.model_flag()]
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
@@ -52,9 +55,18 @@ class Opencode(CliAgent):
             settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}") | SETTINGS
         except (ValueError, TypeError) as error:
             raise SetupError("OPENCODE_CONFIG_CONTENT must be one object of plain JSON, with no comments.") from error
-        return {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+        variables = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        settings["permission"] = {"*": "deny"} | dict.fromkeys(ALLOWED, "allow")
+        if turn_input.may_search:
+            settings["permission"] |= dict.fromkeys(WEB, "allow")
+            variables["OPENCODE_ENABLE_EXA"] = "1"  # its search
+        if turn_input.mcp_server:
+            server = {"type": "local", "command": turn_input.mcp_server, "timeout": 1000 * MCP_CALL_SECONDS}
+            settings["mcp"] = {MCP_NAME: server}
+        return variables | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
 
     def read(self, event: Event, transcript: Transcript) -> None:
+        transcript.session_id = event.get("sessionID") or transcript.session_id
         if event["type"] == "text":
             transcript.text = event["part"]["text"]
         elif event["type"] == "step_finish":

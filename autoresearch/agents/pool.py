@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autoresearch.agents.agent import Agent
+from autoresearch.agents.conversation import Conversations
 from autoresearch.agents.prompt import Prompter
 from autoresearch.history.fold import History
 from autoresearch.history.now import Now
@@ -36,6 +37,7 @@ class AgentState:
     setbacks: int = 0  # waits in a row
     wasted: int = 0  # turns in a row that count towards giving it up
     last_wasted_at: float = -math.inf
+    conversations: Conversations = field(default_factory=Conversations)
 
     @property
     def is_given_up(self) -> bool:

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import jinja2
 
 from autoresearch.agents import digest
+from autoresearch.agents.agent import ToolStyle
+from autoresearch.agents.feedback import Feedback
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment
+from autoresearch.history.values import Assignment, Run
 from autoresearch.judge.estimator import unit_of_gain
 from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
@@ -25,6 +28,17 @@ DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
 LARGEST_MEMORY = 6000  # characters, and never over half of the prompt
 FIXED_CHARACTERS = 1200  # about what the default template says in every prompt
+DETAILED = 2  # of the latest experiments, with their measurements
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an agent may use and see, and what it has been told already."""
+
+    tools: Sequence[str] = ()
+    tool_style: ToolStyle | None = None
+    shows_text: bool = True
+    known_verdicts: int | None = None  # in a conversation that goes on
 
 
 @functools.cache
@@ -40,7 +54,7 @@ def templates() -> jinja2.Environment:
         "score": wording.score,
         "amount": wording.amount,
         "line": digest.line,
-        "measurements": digest.measurements,
+        "measurements": _measurements,
         "fenced": _fenced,
     }
     return jinja
@@ -71,8 +85,9 @@ class Prompter:
         notes: Mapping[str, str] | None = None,
         archive: str | None = None,
         idea: str | None = None,
+        access: Access | None = None,
     ) -> str:
-        context = _context(planner, program, assignment, sees_code=True) | {
+        context = _context(planner, program, assignment, access or Access(), sees_code=True) | {
             "files": files or {},
             "net_changes": net_changes,
             "others": others or {},
@@ -103,9 +118,10 @@ def role_prompt(
     files: Mapping[str, str],
     diff: str,
     notes: Mapping[str, str],
+    shows_text: bool,
 ) -> str:
     role = planner.system.roles[name]
-    context = _context(planner, program, assignment, sees_code=role.tools != "none")
+    context = _context(planner, program, assignment, Access(shows_text=shows_text), sees_code=role.tools != "none")
     context |= {"files": files, "diff": diff, "notes": notes}
     context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": planner.policy.model_dump_json()}
     own = _render(role_template(name, role.prompt), f"of the {name}", context)
@@ -119,7 +135,7 @@ def _render(template: jinja2.Template, name: str, context: dict[str, Any]) -> st
         raise SetupError(f"The prompt template {name} failed: {error}") from error
 
 
-def _context(planner: Planner, program: str, assignment: Assignment, sees_code: bool) -> dict[str, Any]:
+def _context(planner: Planner, program: str, assignment: Assignment, access: Access, sees_code: bool) -> dict[str, Any]:
     history = planner.history
     system = planner.system
     window = digest.RECENT
@@ -127,12 +143,14 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
     if system.recent and assignment.policy:  # a role, such as the archivist, still sees it all
         window = system.recent
         is_archived = True
-    tried = [experiment for experiment in history.judged[-window:] if experiment.proposal]
-    recent = [digest.line(experiment, sees_code) for experiment in tried]
+    is_follow_up = access.known_verdicts is not None
+    tried = digest.latest(history, window, since=access.known_verdicts or 0)
+    recent = [digest.entry(experiment, sees_code) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
     last = tried[-1] if tried else None
     if assignment.repairs:
         last = history.experiments[assignment.repairs]
+    unkept = [experiment for experiment in tried[-DETAILED:] if not experiment.is_kept and experiment is not last]
     noise = 0.0
     if assignment.terms.min_gain or assignment.terms.large_gain:
         noise = unit_of_gain(history)
@@ -149,9 +167,10 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "best": history.best,
         "best_score": _best_score(history),
         "net_changes": "",
-        "earlier": [] if is_archived else digest.earlier(history, tried, room),
+        "earlier": [] if is_archived or is_follow_up else digest.earlier(history, tried, room),
         "recent": recent,
         "last": last,
+        "detailed": [*unkept, last] if last and not last.is_kept else unkept,
         "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],
         "running": [experiment for experiment in history.unjudged.values() if experiment.proposal][-digest.RECENT :],
         "waiting": list(history.waiting.values())[-digest.RECENT :],
@@ -161,7 +180,17 @@ def _context(planner: Planner, program: str, assignment: Assignment, sees_code: 
         "notes": {},
         "archive": None,
         "idea": None,
+        "feedback": Feedback(history, access.shows_text),
+        "tools": access.tools,
+        "tool_style": access.tool_style,
+        "notebook": history.notebook if "notebook" in access.tools else None,
+        "is_follow_up": is_follow_up,
     }
+
+
+@jinja2.pass_context
+def _measurements(context: jinja2.runtime.Context, run: Run, best: Run | None = None) -> str:
+    return digest.measurements(run, context["feedback"], best)
 
 
 def _best_score(history: History) -> float | None:

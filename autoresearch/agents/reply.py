@@ -17,6 +17,7 @@ class Idea:
     description: str
     hypothesis: str = ""
     category: str = ""
+    sweep: object = None  # as it was written
 
 
 def read_idea(reply: str) -> Idea:
@@ -27,11 +28,12 @@ def read_idea(reply: str) -> Idea:
             fields, _ = json.JSONDecoder(strict=False).raw_decode(ending, brace.start())
         except (ValueError, RecursionError):
             continue
-        if "description" in fields:
+        if "description" in fields or "sweep" in fields:
             return Idea(
-                description=one_line(str(fields["description"] or "")),
+                description=one_line(str(fields.get("description") or "")),
                 hypothesis=one_line(str(fields.get("hypothesis") or ""), 600),
                 category=one_line(str(fields.get("category") or ""), 24).lower(),
+                sweep=fields.get("sweep"),
             )
     last_line = reply.rstrip().rpartition("\n")[2]
     if END_OF_CODE.fullmatch(last_line):

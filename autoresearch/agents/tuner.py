@@ -17,7 +17,7 @@ from typing import Any
 from autoresearch.agents import tuner_steering as steer
 from autoresearch.agents.agent import Options, Reply, TurnInput
 from autoresearch.agents.tuner_steering import Key, Moves, Point, Space
-from autoresearch.edits.constants import Constants, Tunable, find_constants, to_tune
+from autoresearch.edits.constants import Constants, Tunable, find_constants, to_tune, with_values
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 from autoresearch.text import decode_exactly, encode_like
@@ -43,6 +43,8 @@ class Tuner:
 
     reads_files = True
     reads_prompt = False
+    tool_style = None
+    can_resume = False
     knows_cost = True
     is_local = False
     payer = None
@@ -108,12 +110,10 @@ def _values(space: Space) -> Point:
 
 
 def _write(folder: Path, space: Space, moves: Moves) -> None:
-    for key in sorted(moves, key=lambda key: space[key].span, reverse=True):  # so that the spans ahead still hold
-        path = folder / key.path
-        data = path.read_bytes()
-        text = decode_exactly(data)
-        start, end = space[key].span
-        path.write_bytes(encode_like(text[:start] + moves[key] + text[end:], data))
+    for name in {key.path for key in moves}:
+        data = (folder / name).read_bytes()
+        values = {space[key]: value for key, value in moves.items() if key.path == name}
+        (folder / name).write_bytes(encode_like(with_values(decode_exactly(data), values), data))
 
 
 def _choose(turn_input: TurnInput, space: Space, tried: list[Tried]) -> Moves:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import typer
 
 from autoresearch.cli import (
+    by_hand,
     compare,
     doctor,
     export,
@@ -20,7 +21,7 @@ from autoresearch.cli import (
     stop,
     sync,
     systems,
-    trial,
+    tools,
     verify,
 )
 from autoresearch.errors import AutoresearchError, SetupError
@@ -40,14 +41,16 @@ for command in (
     stop.stop,
     show.show,
     verify.verify,
-    trial.try_,
-    trial.undo,
+    by_hand.try_,
+    by_hand.undo,
     export.export,
     sync.sync,
     init.init,
     doctor.doctor,
     compare.compare,
     systems.systems,
+    tools.trial,
+    tools.shell,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

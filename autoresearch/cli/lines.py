@@ -40,7 +40,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             line = f"{who} has drifted: the same code now scores {wording.drift(gain)}. Verdicts allow for that."
             return Text(line, "yellow")
         case events.Asked():
-            return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a trial of your edit'}")
+            return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a test of your edit'}")
         case events.Stopped(final=True):
             return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
     return None

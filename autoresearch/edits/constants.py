@@ -74,6 +74,22 @@ def find_constants(path: str, text: str) -> Constants:
     return Constants(sorted(tunable, key=lambda constant: constant.span), problems)
 
 
+def find_by_name(path: str, text: str, name: str) -> list[Tunable]:
+    """The numeric constants of that name, with guessed ranges. A marked or top-level one outranks the others."""
+    source = Source(path, text)
+    named = [constant for constant in source.constants if constant.name == name]
+    prominent = [c for c in named if _is_at_top_level(source, c) or any(mark.covers(c) for mark in source.marks)]
+    found = [_with_a_guessed_range(source, text, constant) for constant in prominent or named]
+    return [constant for constant in found if constant]
+
+
+def with_values(text: str, values: Mapping[Tunable, str]) -> str:
+    for constant in sorted(values, key=lambda constant: constant.span, reverse=True):  # so that the spans ahead hold
+        start, end = constant.span
+        text = text[:start] + values[constant] + text[end:]
+    return text
+
+
 def to_tune(files: Mapping[str, Constants]) -> list[tuple[str, Tunable]]:
     """Each with its path. Any mark, even a spoiled one, says that the unmarked constants are to be left alone."""
     everything = [(path, constant) for path, found in files.items() for constant in found.tunable]
@@ -104,9 +120,15 @@ def _marked(source: Source, text: str, constant: Constant, mark: Mark) -> Tunabl
 
 
 def _unmarked(source: Source, text: str, constant: Constant) -> Tunable | None:
+    if not _is_at_top_level(source, constant):
+        return None
+    return _with_a_guessed_range(source, text, constant)
+
+
+def _with_a_guessed_range(source: Source, text: str, constant: Constant) -> Tunable | None:
     written = source.text[constant.start : constant.end]
     is_seed = "seed" in constant.name.lower()  # tuning a seed only harvests luck
-    if is_seed or not _is_number(written) or not _is_at_top_level(source, constant):
+    if is_seed or not _is_number(written):
         return None
     low, high = _guess_range(_number(written), _is_integer(written))
     return Tunable(

@@ -18,7 +18,7 @@ from autoresearch.harness.dataset import Dataset
 from autoresearch.harness.device import SMALL_CUDA, check_machine, detect_profile
 from autoresearch.harness.hub import DownloadError
 from autoresearch.harness.profile import HarnessError, Profile
-from autoresearch.harness.referee import referee
+from autoresearch.harness.referee import referee, time_the_start
 from autoresearch.harness.trainer import Trainer, confinement_obstacle, isolation_obstacle
 from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 from autoresearch.process.places import cache_folder
@@ -28,16 +28,23 @@ COMMANDS = """\
   (none)   prepare the data, once; it resumes if it is cut off
   run      train with train.py, and print val_bpb
   holdout  the same, scored on text that `run` never uses
+  trial    the first tenth of a run: its speed, memory and loss, with no score
   check    try train.py for a few seconds, at a tiny size on CPU"""
 CHOSEN_BECAUSE = {
     "cpu": "No GPU is in sight, so this is the small CPU task.",
     SMALL_CUDA: "This card gets the task for small cards. AUTORESEARCH_DEVICE=cuda chooses the H100's.",
 }
+TRIAL_SHARE = 0.1
+TRIAL_WARNING = (
+    "feedback: This was only the first tenth of a run. It shows speed, memory, crashes and divergence. "
+    "Short runs do not rank sizes or schedules: a larger model or batch starts behind, and may still win."
+)
 TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens; compressed text gives about this much, and plain text less
 KERNEL_BYTES = 10**9  # the compile cache can use more, and gives way when the disk runs short
 
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
+    """`trial` is the tiny size at which `check` tries an edit."""
     parser = _parser(profiles)
     options = parser.parse_args()
     if any(word.startswith("--sec") for word in sys.argv):
@@ -73,7 +80,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
         return int(text) % 2**32
 
     parser = argparse.ArgumentParser(formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("command", nargs="?", choices=["run", "holdout", "check"], help=COMMANDS)
+    parser.add_argument("command", nargs="?", choices=["run", "holdout", "trial", "check"], help=COMMANDS)
     flags: list[tuple[str, str, Callable[[str], object], str]] = [
         ("--corpus", "AUTORESEARCH_CORPUS", str, CHOICES),
         ("--device", "AUTORESEARCH_DEVICE", device, f"{', '.join(profiles)}; by default the best one here"),
@@ -155,8 +162,12 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
             if not dataset.manifest().digest:
                 fix = f"Run `prepare.py --device {name} --corpus {shlex.quote(profile.corpus)}` first"
                 raise HarnessError(f"The corpus {profile.corpus} is not prepared for {name}. {fix}.")
-            split = "holdout" if options.command == "holdout" else "val"
-            metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
+            if options.command == "trial":
+                metrics = time_the_start(trainer, dataset, replace(profile, stop_at=TRIAL_SHARE), options.seed or 0)
+                print(TRIAL_WARNING)
+            else:
+                split = "holdout" if options.command == "holdout" else "val"
+                metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
         print("---")
         for metric, value in metrics.items():
             print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")

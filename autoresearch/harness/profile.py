@@ -25,6 +25,7 @@ class Profile:
     head_size: int
     batch_tokens: int
     tokens: int | None = None
+    stop_at: float = 1.0  # the share of the budget after which a trial ends, with the schedule of a whole run
     spare_batches: float = 2  # of `batch_tokens`, by which the last step may end past a budget in tokens
 
     @property

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import psutil
@@ -21,7 +22,7 @@ H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstrea
 def referee(
     trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, split: str, save_below: float | None = None
 ) -> dict[str, float]:
-    launched = time.monotonic() - (time.time() - psutil.Process().create_time())
+    launched = _launch_time()
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     rows = dataset.rows_to_score(split, profile)
     byte_count = int(dataset.vocabulary().byte_counts()[rows[:, 1:]].sum())
@@ -51,13 +52,41 @@ def referee(
         "total_seconds": time.monotonic() - launched,
         "startup_seconds": clock.started - launched,
         "eval_seconds": scored - submitted,
+        **_speed_and_size(clock.tokens, training_seconds, work, peak_bytes),
+        **examination.readings,
+    }
+
+
+def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int) -> dict[str, float]:
+    """A trial. The model sees no validation text, and gets no score."""
+    launched = _launch_time()
+    trainer.tell("briefing", profile=asdict(profile), seed=seed)
+    loader = Loader(_training_tokens(dataset), profile.context, seed)
+    clock = Clock(trainer, profile)
+    clock.start()
+    work = clock.deal(loader)
+    training_seconds = time.monotonic() - clock.started
+    trainer.answer(loader.take(profile.eval_rows)[:, :-1], np.zeros(profile.eval_rows, np.int64))
+    trainer.tell("finish")
+    return {
+        "training_seconds": training_seconds,
+        "startup_seconds": clock.started - launched,
+        **_speed_and_size(clock.tokens, training_seconds, work, trainer.expect("finished")["peak_bytes"]),
+    }
+
+
+def _launch_time() -> float:
+    return time.monotonic() - (time.time() - psutil.Process().create_time())
+
+
+def _speed_and_size(tokens: int, seconds: float, work: dict[str, Any], peak_bytes: int) -> dict[str, float]:
+    return {
         "peak_vram_mb": peak_bytes / 2**20,
-        "mfu_percent": 100 * work["flops_per_token"] * clock.tokens / training_seconds / H100_FLOPS,
-        "tokens_per_second": clock.tokens / training_seconds,
-        "total_tokens_M": clock.tokens / 1e6,
+        "mfu_percent": 100 * work["flops_per_token"] * tokens / seconds / H100_FLOPS,
+        "tokens_per_second": tokens / seconds,
+        "total_tokens_M": tokens / 1e6,
         "num_steps": work["steps"],
         "num_params_M": work["parameters"] / 1e6,
-        **examination.readings,
     }
 
 

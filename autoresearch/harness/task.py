@@ -68,6 +68,8 @@ class Task:
             self._tokens = 0
         budget = self._profile.tokens
         for progress in self._steps_within_tokens(budget) if budget else self._steps_within_time():
+            if progress >= self._profile.stop_at:
+                return
             self._progress = progress
             yield progress
             self._steps += 1

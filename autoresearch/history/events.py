@@ -90,6 +90,22 @@ class TurnBegan(Stamped):
     wish: str | None = None  # the id of the one that it serves
 
 
+class ToolUsed(Stamped):
+    """An agent's call of a tool has its answer."""
+
+    type: Literal["tool_used"] = "tool_used"
+    turn: int
+    tool: str
+    device_seconds: float = 0.0  # for which it held a device
+
+
+class Noted(Stamped):
+    """The notebook changed."""
+
+    type: Literal["noted"] = "noted"
+    text: str  # all of it
+
+
 class TurnEnded(Stamped):
     """With a proposal, a note or a failure."""
 
@@ -189,6 +205,8 @@ Event = (
     | Asked
     | StopAsked
     | TurnBegan
+    | ToolUsed
+    | Noted
     | TurnEnded
     | Dropped
     | Opened

@@ -27,6 +27,7 @@ class Experiment:
     height: float | None = None  # its gain over the baseline, summed along the keeps; None if it cannot be built on
     holds_undone: bool = False  # its code has a change that the user took back
     has_children: bool = False
+    swept: list["Experiment"] = field(default_factory=list, repr=False)  # those of the sweep that followed it
 
     @property
     def score(self) -> float | None:

@@ -39,6 +39,9 @@ class History:
         self.wishes: dict[str, UserRequest] = {}  # those that have no proposal yet
         self.notes: dict[str, list[str]] = defaultdict(list)  # by role
         self.moments: set[tuple[str, str | None]] = set()  # that each role has had
+        self.notebook: str | None = None  # until it is first written or taken over from the last session
+        self.tool_calls: Counter[str] = Counter()
+        self.lent_seconds: dict[str, float] = defaultdict(float)  # of the devices, by tool
         self.repair_attempts: set[int] = set()
         self._has_an_edit = False  # from an agent, since the launch
 
@@ -51,10 +54,11 @@ class History:
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
         self.revised: set[int] = set()  # those that the runner has proposed to retry or to roll back
         self.rolled_back: dict[int, Experiment] = {}  # by the keep that each took back
-        self.stalled = 0  # verdicts since the last keep
+        self.stalled = 0  # verdicts since the last keep, without those of sweeps
         self.categories: Counter[str] = Counter()  # of all experiments
         self.shapes = {"": 0}  # what each experiment tried
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
+        self.sweeps: dict[int, int] = {}  # how many points each has yet to propose, by the experiment that it follows
 
         self.running: dict[RunRequest, float] = {}  # with the `elapsed` at which each began
         self.search_runs = 0  # without the baseline's first ones
@@ -141,6 +145,13 @@ class History:
     def owes_the_user(self) -> bool:
         return bool(self.wishes) or any(proposal.wish for proposal in self.waiting.values())
 
+    @property
+    def due_sweeps(self) -> list[Experiment]:
+        """The first experiments of those whose latest point has its verdict."""
+        waiting = {proposal.assignment.sweeps for proposal in self.waiting.values()}
+        firsts = [self.experiments[number] for number in self.sweeps if number not in waiting]
+        return [first for first in firsts if [first, *first.swept][-1].verdict]
+
     def repeated_by(self, shape: str, assignment: Assignment, wish: UserRequest | None) -> int | None:
         """The experiment that has tried this already. An undo or a revision may go back to any but the best."""
         number = self.shapes.get(shape)
@@ -181,8 +192,13 @@ class History:
                 self._begin_turn(Turn(event))
             case events.TurnEnded():
                 self._end_turn(self.open_turns.pop(event.turn), event)
+            case events.ToolUsed():
+                self.tool_calls[event.tool] += 1
+                self.lent_seconds[event.tool] += event.device_seconds
+            case events.Noted():
+                self.notebook = event.text
             case events.Dropped():
-                del self.waiting[event.turn]
+                self._end_sweep_if_spent(self.waiting.pop(event.turn).assignment.sweeps)
             case events.Opened():
                 self._open(self.waiting.pop(event.turn), event)
             case events.RunBegan():
@@ -221,6 +237,7 @@ class History:
         if event.final:
             self.waiting.clear()
             self.wishes.clear()
+            self.sweeps.clear()
 
     def _begin_turn(self, turn: Turn) -> None:
         began = turn.began
@@ -253,6 +270,10 @@ class History:
             number = began.assignment.others[0]
             if began.assignment.is_a_revision:
                 self.revised.add(number)
+            elif began.assignment.sweeps is not None:
+                self.sweeps[number] -= 1
+                if event.failure:
+                    del self.sweeps[number]
             else:
                 self.uncombined.pop(number, None)
 
@@ -263,6 +284,10 @@ class History:
         experiment.holds_undone = parent.holds_undone and not proposal.is_undo
         self.shapes[event.shape] = event.number
         self.categories[proposal.category] += 1
+        if proposal.sweep:
+            self.sweeps[event.number] = proposal.sweep.experiments
+        if proposal.assignment.sweeps is not None:
+            self.experiments[proposal.assignment.sweeps].swept.append(experiment)
         self._admit(experiment)
 
     def _admit(self, experiment: Experiment) -> None:
@@ -276,7 +301,11 @@ class History:
         experiment.rival = self.best if experiment.proposal else None
         experiment.judged_at = self.position
         self.judged.append(experiment)
-        self.stalled = 0 if experiment.is_kept else self.stalled + 1
+        if experiment.is_kept:
+            self.stalled = 0
+        elif experiment.assignment.sweeps is None:
+            self.stalled += 1
+        self._advance_sweep(experiment, verdict)
         if len(self.judged) > HORIZON and (old := self.judged[-HORIZON - 1]).is_a_dead_end:
             del self.in_view[old.number]
         was_never_tried = not verdict.is_final or not (experiment.runs or verdict.gate)
@@ -292,6 +321,20 @@ class History:
                 self._take_back(*experiment.wish.undoes, experiment)
             if experiment.assignment.operator == "rollback":
                 self._roll_back(self.experiments[experiment.assignment.others[0]], experiment)
+
+    def _advance_sweep(self, experiment: Experiment, verdict: Verdict) -> None:
+        """An edit that does not work is not worth tuning, and a constant that is out of scope stays so."""
+        first = experiment.assignment.sweeps
+        if first is None and (verdict.status == "crash" or verdict.gate):
+            self.sweeps.pop(experiment.number, None)
+        elif first is not None and verdict.gate == "scope":
+            self.sweeps.pop(first, None)
+        else:
+            self._end_sweep_if_spent(experiment.number if first is None else first)
+
+    def _end_sweep_if_spent(self, first: int | None) -> None:
+        if first is not None and self.sweeps.get(first) == 0:
+            del self.sweeps[first]
 
     def _roll_back(self, keep: Experiment, rollback: Experiment) -> None:
         """The gain that the keep seemed to make was never there, so neither it nor the rollback's counts."""

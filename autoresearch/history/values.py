@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
+ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 # The tokens come first: under a token budget they stay the same, and so does the score.
 THROUGHPUT_METRICS = ("total_tokens_M", "tokens_per_second", "throughput")
@@ -30,6 +31,7 @@ class Task(Value):
     env: dict[str, str | None] = {}
     check: str | None = None
     screen: str | None = None
+    trial: str | None = None
     require: dict[str, str] = {}
     holdout: str | None = None
     artifacts: list[str] = []
@@ -119,6 +121,12 @@ class Constraints(Value):
             large_gain_lines=self.large_gain_lines,
         )
 
+    @property
+    def of_a_sweep(self) -> "Constraints":
+        """Its points keep to the scope too, and test the same hypothesis."""
+        kept = {"constants": self.constants, "regions": self.regions, "categories": self.categories}
+        return self.of_the_verdict.model_copy(update={**kept, "hypothesis": self.hypothesis})
+
 
 Operator = Literal["improve", "draft", "debug", "crossover", "combine", "ablate", "bolder", "explore"]
 Revision = Literal["retry", "rollback"]  # the runner's own, when later runs go against a verdict
@@ -128,10 +136,10 @@ class Assignment(Value):
     """Where a turn starts from, and what it is asked for. Experiments are named by their numbers."""
 
     parent: int
-    operator: Operator | Revision = "improve"
+    operator: Operator | Revision | Literal["sweep"] = "improve"
     is_pinned: bool = False  # otherwise the edit follows the best, if that moves
     repairs: int | None = None  # a failed child of the parent, whose files the turn starts from
-    others: list[int] = []  # to show, combine, take out or revise
+    others: list[int] = []  # to show, combine, take out, revise or sweep
     category: str | None = None  # the one that is suggested
     direction: str | None = None  # in words
     correction: str | None = None
@@ -149,6 +157,11 @@ class Assignment(Value):
     def is_a_revision(self) -> bool:
         return self.operator in get_args(Revision)
 
+    @property
+    def sweeps(self) -> int | None:
+        """The experiment whose constants it tunes."""
+        return self.others[0] if self.operator == "sweep" else None
+
 
 class Edit(Value):
     """What a diff does, leaving comments and layout aside."""
@@ -159,6 +172,16 @@ class Edit(Value):
     regions: list[str] = []  # the marked ones that it changes, and "" for anywhere else
     lines: float = 0.0  # that it adds on balance, at ten tokens to a line
     categories: list[str] = []  # the main one first
+
+
+class Sweep(Value):
+    """Constants that the tuner is to search on top of an edit."""
+
+    ranges: dict[str, tuple[float, float]]
+    paths: dict[str, str]  # of each constant's file, from the top of the repository
+    integers: list[str] = []  # those that take only whole numbers
+    experiments: int  # after the edit's own
+    start: dict[str, float] = {}  # the parent's values, if the edit changed nothing else
 
 
 class Proposal(Value):
@@ -174,6 +197,9 @@ class Proposal(Value):
     hypothesis: str = ""
     veto: str | None = None  # a reviewing role's
     wish: UserRequest | None = None
+    sweep: Sweep | None = None  # that is to follow it
+    sweep_problem: str | None = None  # why the one that was asked for cannot be made
+    point: dict[str, float] = {}  # its values of the swept constants
 
     @property
     def category(self) -> str:
@@ -210,6 +236,8 @@ class Run(RunRequest):
     tail: str = ""  # the last of the output, after a fault
     metrics: dict[str, float] = {}
     curve: list[tuple[float, float]] = []  # progress and loss
+    feedback: list[str] = []  # its lines for the agent
+    cores: float | None = None  # that it kept busy, on average
     rewritten: list[str] = []  # tracked files that the run changed in its copy
     reused: bool = False  # measured in an earlier session
 

@@ -1,7 +1,7 @@
 """Numbers and text as people read them, worded the same wherever they appear."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 CONTROL = re.compile(
@@ -55,6 +55,10 @@ def duration(seconds: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def point(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:.10g}" for name, value in values.items())
 
 
 def says_more(changes: str, description: str) -> bool:

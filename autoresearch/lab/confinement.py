@@ -19,9 +19,12 @@ def is_isolated(workspace: Workspace, copy_root: Path) -> bool:
 
     Other tasks are left as they are, since they may share memory with a server.
     """
-    referee = copy_root / "prepare.py"
-    has_referee = referee.is_file() and b"autoresearch.harness" in referee.read_bytes()
-    return has_referee and _obstacle(workspace, isolated=True) is None
+    return has_referee(copy_root) and _obstacle(workspace, isolated=True) is None
+
+
+def has_referee(root: Path) -> bool:
+    referee = root / "prepare.py"
+    return referee.is_file() and b"autoresearch.harness" in referee.read_bytes()
 
 
 def confine_setting(workspace: Workspace, task: Task) -> str:

@@ -7,6 +7,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 
 from autoresearch.history.cause import Cause
+from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab.output import Output
 
@@ -18,6 +19,7 @@ class JobKind(StrEnum):
     HOLDOUT = auto()  # a run of the closing check, where the task has a command for that
     CHECK = auto()
     SCREEN = auto()
+    TRIAL = auto()  # a short run that an agent asked for
     CONTROL = auto()  # code that has worked, to see whether the machine still does
 
     def command(self, task: Task) -> str | None:
@@ -30,6 +32,8 @@ class JobKind(StrEnum):
                 return task.check
             case JobKind.SCREEN:
                 return task.screen
+            case JobKind.TRIAL:
+                return task.trial or task.run
 
     @property
     def is_scored(self) -> bool:
@@ -73,6 +77,7 @@ class Result:
     message: str  # the cause, in a line
     tail: str  # the last of the output
     rewritten: list[str]  # frozen files that it changed
+    cpu_seconds: float = 0.0
 
     @property
     def score(self) -> float:
@@ -87,3 +92,11 @@ class Result:
 def allowance(baseline_seconds: float) -> float:
     """The timeout for a command, from what it took on the baseline."""
     return max(2 * baseline_seconds, baseline_seconds + 60)
+
+
+def run_timeout(history: History) -> float | None:
+    fingerprint = history.launch.fingerprint
+    seconds = [run.seconds for run in history.baseline.runs if run.fingerprint == fingerprint and not run.fault]
+    if history.task.timeout or not seconds:
+        return history.task.timeout
+    return allowance(max(seconds))

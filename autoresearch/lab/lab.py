@@ -34,6 +34,7 @@ class Lab:
         output = Output(self.task.metric, self.task.require)
         began = time.monotonic()
         rewritten = []
+        cpu_seconds = 0.0
 
         def listen(line: str, source: Source) -> None:
             log.add(line)
@@ -50,11 +51,12 @@ class Lab:
                 fault: faults.Fault | None = (error.stop.cause, error.stop.message)
             else:
                 rewritten = outcome.rewritten[:MOST_REWRITTEN]
+                cpu_seconds = outcome.exit.cpu_seconds
                 fault = faults.of_the_command(outcome, job.timeout, log.tail())
                 if not fault and job.kind.is_scored:
                     fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.unit)
         cause, message = fault or (None, "")
-        return Result(output, time.monotonic() - began, cause, message, log.tail(), rewritten)
+        return Result(output, time.monotonic() - began, cause, message, log.tail(), rewritten, cpu_seconds)
 
     def rescore(self, result: Result) -> Result:
         """Of a run that was made before the metric was chosen."""

@@ -1,9 +1,10 @@
-"""Read a run's output: its score, other metrics and progress."""
+"""Read a run's output: its score, other metrics, progress and feedback."""
 
 import json
 import math
 import operator
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,6 +14,7 @@ from autoresearch.process.secrets import redact
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
 PROGRESS = re.compile(rf"progress\s*[:=]\s*({NUMBER})(?:[\s,]+loss\s*[:=]\s*({NUMBER}))?", re.I)
+FEEDBACK = re.compile(r"feedback\s*:(.+)", re.I)
 NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµ/]{1,10})?)(?: +\(.*\))?")
 WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
@@ -20,6 +22,8 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 LONGEST_LINE = 100_000
 MOST_NAMES = 60
 MOST_POINTS = 100
+MOST_FEEDBACK = 20  # lines
+LONGEST_FEEDBACK = 1000
 DEEPEST = 8  # levels of JSON
 LONGEST_OBJECT = 10_000  # lines
 
@@ -35,6 +39,7 @@ class Output:
     values: dict[str, str] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
+    feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
     _on_stdout: set[str] = field(default_factory=set)  # of the names in `values`
     _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
 
@@ -48,6 +53,8 @@ class Output:
                     self.curve = _thinned(self.curve)
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
+        if (match := FEEDBACK.match(line)) and self.metric != "feedback":
+            self.feedback.append(one_line(match[1], LONGEST_FEEDBACK))
         for name, value in _named_values(line):
             self._note(name, value, source)
         return False

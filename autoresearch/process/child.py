@@ -6,6 +6,7 @@ import math
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -48,6 +49,7 @@ class Exit:
     status: int
     timed_out: bool = False
     out_of_memory: bool = False
+    cpu_seconds: float = 0.0  # its own, and of the children that it waited for
 
     @property
     def ok(self) -> bool:
@@ -66,6 +68,13 @@ class Exit:
 
 def shell(line: str) -> list[str]:
     return ["/bin/sh", "-c", line]
+
+
+def python_module(name: str) -> list[str]:
+    """Runs a module of this very installation, whatever the folder and the variables that it is started with."""
+    root = str(Path(__file__).parents[2])
+    code = f"import runpy, sys; sys.path.insert(0, {root!r}); runpy.run_module({name!r}, run_name='__main__')"
+    return [sys.executable, "-P", "-c", code]
 
 
 class Child:
@@ -121,13 +130,22 @@ class Child:
         with ThreadPoolExecutor(1) as watcher:
             cut_short = watcher.submit(self._watch, math.inf if timeout is None else timeout, has_exited)
             try:
-                status = self._process.wait()
+                cpu_seconds = self._reap()
             finally:
                 has_exited.set()
         self.end()
         if self._listener_error:
             raise self._listener_error
-        return Exit(status, cut_short.result() == "time", cut_short.result() == "memory")
+        return Exit(self._process.wait(), cut_short.result() == "time", cut_short.result() == "memory", cpu_seconds)
+
+    def _reap(self) -> float:
+        """Returns the processor's time, which `Popen.wait` would throw away."""
+        try:
+            _, status, usage = os.wait4(self._process.pid, 0)
+        except ChildProcessError:  # it has been waited for already
+            return 0.0
+        self._process.returncode = os.waitstatus_to_exitcode(status)
+        return usage.ru_utime + usage.ru_stime
 
     def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory"] | None:
         """End the child when one of these runs out, and say which."""

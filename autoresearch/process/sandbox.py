@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.process.isolation import SHARED_MEMORY, isolate
+from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, isolate
 
 # System calls, the same on every architecture.
 CREATE_RULESET = 444
@@ -29,12 +29,14 @@ RESTRICT_SELF = 446
 ASK_VERSION = 1
 PATH_BENEATH = 1
 SET_NO_NEW_PRIVILEGES = 38
+PERFMON = 38
 
 WRITE_FILE = 1 << 1
 READ_FILE = 1 << 2
 REFER = 1 << 13
 TRUNCATE = 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
+SCOPE_SIGNAL = 1 << 1
 RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
 
 CONFINE_VARIABLE = "AUTORESEARCH_CONFINE"  # auto, true or false, for a command that confines a child of its own
@@ -60,12 +62,14 @@ class Sandbox:
 
     A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
     An `isolated` child also has shared memory of its own, and cannot change other files' attributes.
+    One that `keeps_to_itself` instead cannot read other processes' variables, nor signal them from Linux 6.12.
     """
 
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     readable: Sequence[Path] = ()
     isolated: bool = False
+    keeps_to_itself: bool = False
 
     def confine(self, argv: Sequence[str]) -> list[str]:
         """What to start in place of `argv`. This may confine the calling thread for good."""
@@ -85,7 +89,10 @@ class Sandbox:
             write |= REFER
         if version >= 3:
             write |= TRUNCATE
-        ruleset = _call(CREATE_RULESET, struct.pack("Q", write | READ_FILE), 8, 0)
+        handled = struct.pack("Q", write | READ_FILE)
+        if version >= 6 and self.keeps_to_itself:
+            handled += struct.pack("QQ", 0, SCOPE_SIGNAL)
+        ruleset = _call(CREATE_RULESET, handled, len(handled), 0)
         try:
             hidden = [path.resolve() for path in self.hidden]
             for visible in _all_but(hidden, [Path("/"), *PYTHON, *self.readable, *self.writable]):
@@ -94,6 +101,9 @@ class Sandbox:
                 _grant(ruleset, path, write)
             for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
                 _grant(ruleset, path, write & RIGHTS_OF_A_FILE)
+            if self.keeps_to_itself:  # with either of these, root passes Landlock's guard on /proc/PID/environ
+                for capability in (SYS_ADMIN, PERFMON):
+                    _libc().prctl(DROP_CAPABILITY, *map(ctypes.c_ulong, (capability, 0, 0, 0)))
             _libc().prctl(SET_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
             _call(RESTRICT_SELF, ruleset, 0)
         finally:

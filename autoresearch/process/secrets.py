@@ -10,6 +10,10 @@ SECRET_NAME = re.compile(
 )
 URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 SHORTEST_SECRET = 8  # replacing a shorter value wherever it occurs would mangle ordinary text
+# Where common programs keep their logins.
+KEY_FILES = ["~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh", "~/.netrc"]
+KEY_FILES += ["~/.git-credentials", "~/.docker/config.json", "~/.pypirc", "~/.npmrc", "~/.cargo/credentials.toml"]
+KEY_FILES += ["~/.cache/huggingface/token", "~/.cache/huggingface/stored_tokens", "$HF_HOME/token", "~/.kaggle"]
 MASK = "[secret]"
 
 

@@ -1,13 +1,13 @@
 """The keys of program.md."""
 
 from datetime import datetime, time, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from autoresearch.agents.agent import Options
 from autoresearch.agents.choose import BACK_ENDS
-from autoresearch.history.values import Direction, Limits, Task
+from autoresearch.history.values import Direction, Limits, Task, ToolName
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.process.secrets import is_secret
@@ -22,6 +22,8 @@ DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize
 CONFINEMENTS = {"auto": None} | dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 read_direction = values.one_of(DIRECTIONS, ["minimize", "maximize"])
 agent_name = values.one_of({name: name for name in ["auto", *BACK_ENDS]})
+tool_name = values.one_of({name: name for name in get_args(ToolName)})
+feedback_mode = values.one_of({"text": "text", "numbers": "numbers"})
 
 
 def agent_options(entry: Any) -> Any:
@@ -69,6 +71,7 @@ class Settings(BaseModel):
     env: Annotated[dict[VariableName, str | None], BeforeValidator(values.variables), AfterValidator(no_secrets)] = {}
     check: Text | None = None
     screen: Text | None = None
+    trial: Text | None = None
     require: dict[Text, Text] = {}
     holdout: Text | None = None
     artifacts: Annotated[list[Inside], Listed] = []
@@ -82,6 +85,8 @@ class Settings(BaseModel):
     agent: Annotated[list[Annotated[Options, BeforeValidator(agent_options)]], Listed, Field(min_length=1)] = [
         Options(name="auto")
     ]
+    tools: Annotated[list[Annotated[ToolName, BeforeValidator(tool_name)]], BeforeValidator(values.tools)] | None = None
+    feedback: Annotated[Literal["text", "numbers"], BeforeValidator(feedback_mode)] | None = None
     rigor: Annotated[Rigor, BeforeValidator(values.one_of({name: name for name in RULES}))] = "balanced"
     reruns: Annotated[int, Field(ge=1, le=100)] | None = None
     min_gain: Annotated[float, Field(ge=0)] = 0.0
@@ -105,6 +110,12 @@ class Settings(BaseModel):
     @property
     def judge(self) -> Judge:
         return Judge(RULES[self.rigor], self.reruns, self.min_gain)
+
+    def shows_text(self, task: Task) -> bool:
+        """Runs can read `hidden` paths, and so could print them."""
+        if self.feedback is None:
+            return not task.hidden and not self.hidden
+        return self.feedback == "text"
 
     def limits(self, now: datetime) -> Limits:
         until = None

@@ -1,16 +1,20 @@
 """An agent's edits as a git tree, and that tree carried onto another parent."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 
 from autoresearch.edits.merge import collide, merge_lines
 from autoresearch.history.values import Task
+from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
 from autoresearch.record.git import Entry, Git
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
-from autoresearch.text import decode
+from autoresearch.text import decode, decode_exactly, encode_like
 
 LARGEST_FILE_BYTES = 50 * 2**20
+FEW_FILES = 10
 
 
 class UnstorableError(Exception):
@@ -47,17 +51,53 @@ def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry
     return [entry for _, entry in workspace.git.differences(workspace.git.empty_tree, tree, pathspec)]
 
 
+def texts_with(git: Git, tree: str, words: list[str], pathspec: list[str]) -> dict[str, str]:
+    """Of the files that hold any of the words, by their paths."""
+    entries = [entry for _, entry in git.differences(git.empty_tree, tree, pathspec) if entry.mode.startswith("100")]
+    if len(entries) > FEW_FILES:  # git cannot search UTF-16, so it is asked only where reading them all would be slow
+        patterns = [part for word in words for part in ("-e", printable(word))]
+        found = git.attempt("grep", "-lFz", *patterns, tree, "--", *pathspec) or ""
+        entries = [entry for entry in entries if f"{tree}:{entry.path}\0" in found]
+    texts = {entry.path: decode_exactly(git.read(entry)) for entry in entries}
+    return {path: text for path, text in texts.items() if any(word in text for word in words)}
+
+
+def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
+    """Each file keeps its mode and its encoding."""
+    entries = []
+    for _, entry in git.differences(git.empty_tree, tree, [f":(literal){path}" for path in texts]):
+        data = encode_like(texts[entry.path], git.read(entry))
+        entries.append(replace(entry, blob=git("hash-object", "-w", "--stdin", stdin=data)))
+    return git.tree_with(tree, entries)
+
+
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
     changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
-    new = list_editable(copy.git, workspace, task, "--others", "--exclude-standard")
-    if new:  # the checkout may have an untracked .gitignore, which the copy lacks
-        ignored = workspace.git.attempt("check-ignore", "--no-index", "--", *new[:1000]) or ""
-        new = [path for path in new if path not in ignored.split("\n")]
+    new = new_files(copy, workspace, task)
     for path in changed + new:
         _check_storable(copy, path)
     copy.git.add(changed + new)
     return copy.git("write-tree")
+
+
+def new_files(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
+    """Those that would be stored as part of the edit."""
+    new = list_editable(copy.git, workspace, task, "--others", "--exclude-standard")
+    if not new:
+        return []
+    # The checkout may have an untracked .gitignore, which the copy lacks.
+    ignored = workspace.git.attempt("check-ignore", "--no-index", "--", *new[:1000]) or ""
+    return [path for path in new if path not in ignored.split("\n")]
+
+
+def restore_frozen(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
+    """Put back the tracked files outside `edit` that have changed, and return their paths."""
+    pathspec = [".", *workspace.pathspec([*task.edit, *task.hidden], "exclude,")]
+    changed = copy.git.paths("ls-files", "--modified", "--", *pathspec)
+    if changed:
+        copy.git("checkout-index", "--force", "-z", "--stdin", stdin=os.fsencode("\0".join(changed)))
+    return changed
 
 
 def _check_storable(copy: Copy, path: str) -> None:

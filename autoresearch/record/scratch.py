@@ -65,19 +65,26 @@ class Scratch:
         self._clear()  # what a killed runner left
 
     @asynccontextmanager
-    async def copy(self, commit: str) -> AsyncIterator[Copy]:
+    async def copy(self, commit: str, name: str | None = None) -> AsyncIterator[Copy]:
+        """Copies of one name follow each other at the same path, which an agent's conversation depends on."""
         loop = asyncio.get_running_loop()
         self._stock(1)
         spare = None
         with suppress(Exception):  # making it again tells the cause, if there still is one
             spare = await self._spares.popleft()  # a ready one does not yield, so nothing gets ahead of the run
         copy = spare if spare and spare.is_whole else self._make()
+        own_home = copy.top.parent
         try:
+            if name:
+                copy = self._moved(copy, own_home.with_name(f"{os.getpid()}-{name}"))
             if commit != self._start:
                 copy.git("read-tree", "--reset", "-u", commit)
             loop.call_soon(self._stock, self._spare_count)  # once the copy's user has started its work
             yield copy
         finally:
+            if name:
+                with suppress(OSError):  # the cache has been cleared
+                    copy = self._moved(copy, own_home)
             deletion = loop.run_in_executor(None, _discard, copy)
             self._deletions.add(deletion)
             deletion.add_done_callback(self._deletions.discard)
@@ -104,13 +111,10 @@ class Scratch:
     def _make(self) -> Copy:
         workspace = self.workspace
         home = workspace.scratch / f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
-        top = home / "work"
-        env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
-        git = Git(top, {name: str(path) for name, path in env.items()})
-        temporary = home / "tmp"
-        (top / workspace.prefix).mkdir(parents=True)
-        temporary.mkdir()
-        copy = Copy(top, top / workspace.prefix, temporary, git, _alias(temporary, workspace))
+        copy = self._copy_in(home)
+        top = copy.top
+        copy.root.mkdir(parents=True)
+        copy.temporary.mkdir()
         copy.git("read-tree", "--reset", "-u", self._start)
         for folder in [workspace.prefix, *workspace.prefix.parents]:
             link(workspace.top / folder / ".venv", top / folder / ".venv")
@@ -119,6 +123,19 @@ class Scratch:
         for path in self._submodules:
             link(workspace.top / path, top / path)
         return copy
+
+    def _copy_in(self, home: Path) -> Copy:
+        workspace = self.workspace
+        top = home / "work"
+        env = {"GIT_DIR": workspace.git_folder, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": home / "index"}
+        git = Git(top, {name: str(path) for name, path in env.items()})
+        return Copy(top, top / workspace.prefix, home / "tmp", git, _alias(home / "tmp", workspace))
+
+    def _moved(self, copy: Copy, home: Path) -> Copy:
+        _delete(home)
+        copy.top.parent.rename(home)
+        _remove_alias(copy)
+        return self._copy_in(home)
 
 
 def up_to_the_top(root: Path) -> list[Path]:
@@ -153,9 +170,13 @@ def _alias(folder: Path, workspace: Workspace) -> Path:
     return alias
 
 
-def _discard(copy: Copy) -> None:
+def _remove_alias(copy: Copy) -> None:
     if copy.alias.is_symlink():
         copy.alias.unlink(missing_ok=True)
+
+
+def _discard(copy: Copy) -> None:
+    _remove_alias(copy)
     _delete(copy.top.parent)
 
 

@@ -16,6 +16,8 @@ TIME_NAMES = {
     "running": "running",
     "startup": "start-up",
     "evaluation": "evaluation",
+    "trials": "the agent's trials",
+    "shell": "the agent's shell",
     "agent": "waiting for the agent",
     "limits": "waiting out limits",
     "other": "other",
@@ -83,6 +85,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Session", f"{session.tag}, {count(session.experiments, 'experiment')}; {session.stopped or 'still open'}"
         yield "Time", _time(session)
         yield "Cost", _cost(session)
+        if session.tool_calls:
+            yield "Tools", _tools(session)
         if session.generative_taste is not None and session.experiments >= 5:
             yield "Taste", _taste(session)
     if summary.suggestions:
@@ -110,7 +114,9 @@ def sections(summary: Summary) -> list[Section]:
         for v in session.versions
     ][-MOST_LINES:]
     hypotheses = []
+    notebook = []
     if summary.session:
+        notebook = [[line.removeprefix("- ")] for line in summary.session.notebook.splitlines() if line.strip()]
         hypotheses = [[h.standing, ", ".join(map(str, h.experiments)), h.text] for h in summary.session.hypotheses]
     notes = [[warning] for warning in summary.warnings[:MOST_LINES]]
     if len(summary.warnings) > MOST_LINES:
@@ -124,6 +130,7 @@ def sections(summary: Summary) -> list[Section]:
         Section("Sessions", _if_several(sessions, 0), ["Session", *tally, ">Gain", ">Checked", ">Time", ">Cost"]),
         Section("Versions of program.md", _if_several(versions, 1), ["Session", "Version", *tally, ">Gain", ">Each"]),
         Section("Hypotheses", hypotheses[:MOST_LINES], ["Standing", ">#", "Hypothesis"]),
+        Section("The agent's notebook", notebook),
         Section("For program.md", [[suggestion] for suggestion in summary.suggestions]),
         Section("Notes", notes),
     ]
@@ -188,6 +195,13 @@ def _cost(session: Session) -> str:
     if session.turns_of_unknown_cost:
         work += f"; unknown for {session.turns_of_unknown_cost} of the turns"
     return f"{dollars(session.cost)} for {work}"
+
+
+def _tools(session: Session) -> str:
+    text = ", ".join(f"{name} {calls:,}" for name, calls in session.tool_calls.items())
+    if session.seconds["trials"]:
+        text += f"; the trials took {wording.duration(session.seconds['trials'])}"
+    return f"calls of {text}"
 
 
 def _taste(session: Session) -> str:

@@ -48,6 +48,8 @@ class Session:
     cost: float | None  # of the turns whose cost is known
     turns_of_unknown_cost: int
     seconds: dict[str, float]
+    tool_calls: dict[str, int]
+    notebook: str
     system: str
     versions: list[Version]
     hypotheses: list[Hypothesis]
@@ -81,6 +83,8 @@ def describe_session(history: History) -> Session:
         cost=None if unknown and unknown == len(billed) else history.cost,
         turns_of_unknown_cost=unknown,
         seconds=_time_spent(history),
+        tool_calls=dict(history.tool_calls),
+        notebook=history.notebook or "",
         system=history.launch.system,
         versions=_versions(history),
         hypotheses=_hypotheses(history, noise.deviation),
@@ -116,8 +120,19 @@ def _hypotheses(history: History, noise: float) -> list[Hypothesis]:
         if experiment.proposal and assigned is not None:
             tests.setdefault(assigned or experiment.proposal.hypothesis, []).append(experiment)
     return [
-        Hypothesis(text, standing(tried[-1], noise), [e.number for e in tried]) for text, tried in tests.items() if text
+        Hypothesis(text, standing(_decisive(tried), noise), [e.number for e in tried])
+        for text, tried in tests.items()
+        if text
     ]
+
+
+def _decisive(tried: list[Experiment]) -> Experiment:
+    """The last test of a hypothesis. If that was a sweep, its best point."""
+    first = tried[-1].assignment.sweeps
+    if first is None:
+        return tried[-1]
+    points = [experiment for experiment in tried if first in (experiment.number, experiment.assignment.sweeps)]
+    return max(points, key=lambda point: (point.is_kept, point.score is not None, point.gain))
 
 
 def _time_spent(history: History) -> dict[str, float]:
@@ -129,13 +144,16 @@ def _time_spent(history: History) -> dict[str, float]:
     evaluation = sum(run.metrics.get("eval_seconds", 0) for run in split)
     in_split = sum(run.seconds for run in split)
     workers = history.launch.workers
+    not_in_runs = sum(history.idle_seconds.values()) + sum(history.lent_seconds.values())
     spent = {
         "training": training,
         "startup": max(0.0, in_split - training - evaluation),
         "evaluation": evaluation,
         "running": in_runs - in_split,
+        "trials": history.lent_seconds["trial"],
+        "shell": history.lent_seconds["shell"],
         "agent": history.idle_seconds["agent"],
         "limits": history.idle_seconds["limit"],
-        "other": max(0.0, workers * history.elapsed - in_runs - sum(history.idle_seconds.values())),
+        "other": max(0.0, workers * history.elapsed - in_runs - not_in_runs),
     }
     return {"total": history.elapsed} | {use: seconds / workers for use, seconds in spent.items()}

@@ -60,7 +60,8 @@ class System(Setting):
     reads: Names = None  # whose notes the editing agent reads; by default, all that come before its turn
     references: list[str] = Field(default_factory=lambda: ["references/**/*"], min_length=1)
     memory: bool = True
-    recent: Count | None = None  # experiments in the prompt; the rest go to an archive that it can open
+    conversation: Count = 8  # turns, at most, before the agent starts afresh
+    recent: Count | None = None  # experiments in the prompt; the rest are listed in a file
     novelty: bool = False
     correct_after: Count | None = None  # attempts in a row that are alike
     max_experiments: Count | None = None

@@ -14,7 +14,7 @@ from autoresearch.history.values import Run, RunRequest, Verdict
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
-from autoresearch.lab.job import Job, JobKind, Result, allowance
+from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
 from autoresearch.program.baseline_hints import advise
 from autoresearch.record.observer import Observer
@@ -94,7 +94,7 @@ class Jobs:
         """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
         usual = self.gate_seconds[kind]
         # A machine that has become busy gets a run's time more.
-        timeout = (self._run_timeout or 0) + min(allowance(usual), 20 * usual + 5)
+        timeout = (run_timeout(self._history) or 0) + min(allowance(usual), 20 * usual + 5)
         job = Job(kind, commit, log, timeout=timeout, low_priority=low_priority)
         result = await self._lab.execute(job, device)
         if faults.may_be_the_machines(result):
@@ -159,7 +159,7 @@ class Jobs:
         task = self._task
         journal = self.record.journal
         seed = request.seed + history.began.seed_offset
-        job = Job(JobKind.RUN, experiment.commit, journal.run_log(request), seed, self._run_timeout)
+        job = Job(JobKind.RUN, experiment.commit, journal.run_log(request), seed, run_timeout(history))
         if task.holdout and request.purpose == "check":
             job = replace(job, kind=JobKind.HOLDOUT)
             if job.timeout and not task.timeout:
@@ -176,16 +176,6 @@ class Jobs:
         if not experiment.verdict:
             return job.with_artifacts(folder, task, to_beat=history.scores(history.best, request.node).get(1))
         return job
-
-    @property
-    def _run_timeout(self) -> float | None:
-        fingerprint = self._history.launch.fingerprint
-        seconds = [
-            run.seconds for run in self._history.baseline.runs if run.fingerprint == fingerprint and not run.fault
-        ]
-        if self._task.timeout or not seconds:
-            return self._task.timeout
-        return allowance(max(seconds))
 
     def _is_in_doubt(self, result: Result) -> bool:
         """Whether a crash may be the machine's doing: by its cause, or because the last idea ended just the same."""
@@ -249,5 +239,7 @@ def _as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
         tail=result.tail if fault else "",
         metrics=metrics,
         curve=[(progress, loss) for progress, loss in result.output.curve if math.isfinite(loss)],
+        feedback=list(result.output.feedback) if request.purpose == "search" else [],
+        cores=round(result.cpu_seconds / result.seconds, 2),
         rewritten=result.rewritten,
     )

@@ -11,7 +11,7 @@ from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task
+from autoresearch.history.values import Task, ToolName
 from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
@@ -24,6 +24,7 @@ from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import lessons
 from autoresearch.search.strategy import Strategy
+from autoresearch.tools.toolbox import choose_tools
 
 LEAST_FREE_BYTES = 500 * 2**20
 
@@ -110,6 +111,13 @@ class Preflight:
         wanted = self.settings.memory
         return lessons.sources(self.workspace, self.settings.system.memory if wanted is None else wanted)
 
+    @cached_property
+    def tools(self) -> tuple[list[ToolName], str]:
+        """With what the user should be told of them."""
+        if not self.pool.can_read:
+            return [], ""
+        return choose_tools(self.settings.tools, self.workspace, self.task)
+
     def search(self, program: Program) -> list[str]:
         """Returns what the user should be told."""
         if self.settings.ray:
@@ -117,7 +125,8 @@ class Preflight:
         else:
             check_workers(self.settings.workers or 1)
         self.memory  # noqa: B018 (a missing import fails here, before the baseline)
-        return [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings)]
+        notes = [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings), self.tools[1]]
+        return list(filter(None, notes))
 
     @cached_property
     def files(self) -> list[str]:

@@ -1,34 +1,25 @@
 """Where proposals come from: an agent's edit, the user's, or the runner's own. Each is a turn in the journal."""
 
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from autoresearch.agents import digest
-from autoresearch.agents.pool import AgentState
-from autoresearch.agents.prompt import read_files
-from autoresearch.agents.reply import Idea, read_idea
-from autoresearch.history import events
+from autoresearch.agents.reply import Idea
+from autoresearch.agents.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
+from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Usage, UserRequest
+from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Sweep, Usage, UserRequest
 from autoresearch.judge import reasons
 from autoresearch.judge.estimator import Estimate
 from autoresearch.process.secrets import redact
 from autoresearch.record import changes
-from autoresearch.record.drafts import collisions, rebase
-from autoresearch.record.git import GitError
+from autoresearch.record.drafts import collisions, rebase, texts_with, tree_with_texts
 from autoresearch.record.record import Record
-from autoresearch.record.workspace import STATE
 from autoresearch.search.categories import Categories
-from autoresearch.search.planner import Planner
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher
-from autoresearch.session.roles import Roles
-from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest
 
-ARCHIVE = f"{STATE}/archive.md"
-LONGEST_SHOWN_DIFF = 4000
 NO_AGENT = "this session has no agent that can carry out an idea in words"
 NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in words"
 
@@ -38,97 +29,83 @@ class Proposals:
     """Makes them. A tree becomes a proposal unless it repeats one."""
 
     record: Record
-    turns: SessionTurns
     watcher: ProgramWatcher
-    roles: Roles
 
-    async def ask_agent(self, member: AgentState, request: UserRequest | None) -> Failure | None:
-        record = self.record
-        can_read = member.agent.reads_prompt
-        assignment = Assignment(parent=record.history.best.number)
-        if not request:
-            await self.roles.call_due()
-            assignment = self.watcher.assign(can_read)
-        version = self.watcher.reload()
-        number = record.next_turn
-        record.add(
-            events.TurnBegan(
-                turn=number,
-                agent=member.agent.options.label,
-                member=member.place,
-                assignment=assignment,
-                program=version.name,
-                wish=request.id if request else None,
-            )
-        )
-        fresh_notes = {}
-        if can_read and not request:
-            fresh_notes = await self.roles.prepare(assignment)
-        planner = self.watcher.planner()
-        write_prompt = partial(self._prompt, member, planner, version.prose, assignment, fresh_notes, request)
-        start = record.history.experiments[assignment.start].commit
-        result = await self.turns.take(
-            member, TurnRequest(number, start, write_prompt, assignment=assignment, planner=planner)
-        )
-        usage = result.reply.usage
-        if result.failure:
-            return self.turns.fail(member, number, usage, result.failure)
-        tree = result.tree
-        veto = None
+    def of_an_agent(
+        self, turn: int, assignment: Assignment, tree: str, idea: Idea, request: UserRequest | None
+    ) -> Proposal | Failure:
+        """A sweep that cannot be made does not cost the edit. A repair takes over the one that was called off."""
+        start = self.record.history.experiments[assignment.start]
+        if not idea.sweep and assignment.repairs and start.proposal and start.proposal.sweep:
+            idea = replace(idea, sweep=start.proposal.sweep.model_dump())
+        if not idea.sweep:
+            return self._make(turn, assignment, tree, idea, request)
         try:
-            if not request:
-                tree, veto = await self.roles.review(assignment, fresh_notes, tree)
-            outcome = self._make(number, assignment, tree, read_idea(result.reply.text), request)
-        except GitError as error:
-            outcome = Failure(kind="empty", message=f"the edit was dropped, because {error}")
-        if isinstance(outcome, Failure):
-            return self.turns.fail(member, number, usage, outcome)
-        record.add(events.TurnEnded(turn=number, usage=usage, proposal=outcome.model_copy(update={"veto": veto})))
-        return None
+            tree, sweep, point = self._plan_sweep(idea.sweep, tree, start)
+        except SweepError as error:
+            problem = wording.one_line(str(error), 300)
+            outcome = self._make(turn, assignment, tree, idea, request)
+            if isinstance(outcome, Failure):
+                return Failure(kind="empty", message=f"{outcome.message}, and its sweep cannot be made: {problem}")
+            return _with(outcome, sweep_problem=problem)
+        return _with(self._make(turn, assignment, tree, idea, request), sweep=sweep, point=point)
 
-    def _prompt(
-        self,
-        member: AgentState,
-        planner: Planner,
-        prose: str,
-        assignment: Assignment,
-        fresh_notes: dict[str, str],
-        request: UserRequest | None,
-        folder: Path,
-        files: list[str],
-    ) -> Prompt:
+    def _plan_sweep(self, asked: object, tree: str, start: Experiment) -> tuple[str, Sweep, Point]:
+        """With no edit of its own, the turn proposes the sweep's first point."""
+        request = read_request(asked)
+        texts = self._texts(tree, request.ranges)
+        sweep = plan(request, texts)
+        own = point_in(sweep, texts)
+        if self.record.edits.shape(tree) != self.record.edits.shape(start.commit):
+            return tree, sweep, own
+        point, tree = self._new_point(sweep, tree, [(own, start.height)], sweep.experiments)
+        return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1, "start": own}), point
+
+    def sweep(self, first: Experiment) -> None:
+        """Its next point: on the sweep's own latest keep, so that the diff is only the new values."""
         history = self.record.history
-        archive = None
-        if planner.system.recent and member.agent.reads_files:
-            archive = ARCHIVE
-            (folder / archive).parent.mkdir(exist_ok=True)
-            (folder / archive).write_text(digest.archive(history), "utf-8")
-        net_changes = ""
-        if history.kept:
-            net_changes = changes.describe_changes(self.record.git, history.baseline.commit, history.best.commit, 400)
-        text = member.prompter.render(
-            planner,
-            prose,
-            assignment,
-            files={} if member.agent.reads_files else read_files(folder, files),
-            net_changes=net_changes,
-            others=self._diffs_of_others(assignment),
-            notes=self.roles.notes_for(None, fresh_notes),
-            archive=archive,
-            idea=request.text if request else None,
+        assert first.proposal and first.proposal.sweep
+        sweep = first.proposal.sweep
+        members = [first, *first.swept]
+        parent = history.experiments[first.parent or 0]
+        tried = [(member.proposal.point, member.height) for member in members if member.proposal]
+        if sweep.start:
+            tried.append((sweep.start, parent.height))
+        source = next((member for member in reversed(members) if member.is_kept), first)
+        assignment = first.assignment.model_copy(
+            update={
+                "parent": source.number if source.is_kept else parent.number,
+                "operator": "sweep",
+                "others": [first.number],
+                "repairs": None,
+                "terms": first.assignment.terms.of_a_sweep,
+            }
         )
-        return Prompt(text, files)
+        turn = self._begin_without_a_model(RUNNER, assignment, None)
+        try:
+            point, tree = self._new_point(sweep, source.commit, tried, history.sweeps[first.number])
+        except SweepError as error:
+            self._end_without_a_model(turn, Failure(kind="empty", message=str(error)))
+            return
+        description = f"{wording.point(point)}, tuning #{first.number}: {first.description}"
+        idea = Idea(description[:200], first.proposal.hypothesis)
+        self._end_without_a_model(turn, _with(self._make(turn, assignment, tree, idea, None), point=point))
 
-    def _diffs_of_others(self, assignment: Assignment) -> dict[Experiment, str]:
-        experiments = self.record.history.experiments
-        diffs = {}
-        for number in assignment.others:
-            other = experiments[number]
-            base = experiments[assignment.start]
-            if assignment.operator in ("combine", "ablate"):
-                base = experiments[other.parent or 0]
-            diffs[other] = changes.diff(self.record.git, base.commit, other.commit, context=1)[:LONGEST_SHOWN_DIFF]
-        return diffs
+    def _new_point(self, sweep: Sweep, source: str, tried: list[Measured], left: int) -> tuple[Point, str]:
+        """With its tree. One that an earlier experiment has tried already tells its result for nothing."""
+        record = self.record
+        texts = self._texts(source, sweep.ranges)
+        while True:
+            point, changed = next_point(sweep, texts, tried, is_last=left == 1, seed=record.next_turn)
+            tree = tree_with_texts(record.git, source, changed)
+            earlier = record.history.shapes.get(record.edits.shape(tree))
+            if earlier is None:
+                return point, tree
+            tried = [*tried, (point, record.history.experiments[earlier].height)]
+
+    def _texts(self, tree: str, names: Iterable[str]) -> dict[str, str]:
+        record = self.record
+        return texts_with(record.git, tree, list(names), record.workspace.editable(record.history.task))
 
     def of_the_user(self, request: UserRequest) -> None:
         git = self.record.git
@@ -235,3 +212,7 @@ class Proposals:
             hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
             wish=request,
         )
+
+
+def _with(outcome: Proposal | Failure, **fields: object) -> Proposal | Failure:
+    return outcome if isinstance(outcome, Failure) else outcome.model_copy(update=fields)

@@ -127,7 +127,16 @@ class Roles:
             planner = self._watcher.planner()
             prose = self._watcher.reload().prose
             notes = self.notes_for(role, fresh)
-            text = role_prompt(name, planner, prose, assignment, files=shown, diff=diff, notes=notes)
+            text = role_prompt(
+                name,
+                planner,
+                prose,
+                assignment,
+                files=shown,
+                diff=diff,
+                notes=notes,
+                shows_text=self._turns.tool_store.shows_text,
+            )
             return Prompt(text, files if access == "edit" else [])
 
         number = record.next_turn

@@ -16,8 +16,8 @@ from autoresearch.lab.devices import LostError
 from autoresearch.record.git import GitError
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
+from autoresearch.session.asking import Asking
 from autoresearch.session.jobs import Jobs
-from autoresearch.session.proposals import Proposals
 from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
 from autoresearch.session.state import (
     Action,
@@ -31,9 +31,11 @@ from autoresearch.session.state import (
     EndSearch,
     Finish,
     GiveUp,
+    Lend,
     NoteDrift,
     OpenExperiment,
     PlanClosingCheck,
+    ProposeForSweep,
     ProposeForUser,
     Publish,
     RecordVerdict,
@@ -60,7 +62,7 @@ class Runner:
     state: State
     record: Record
     jobs: Jobs
-    proposals: Proposals | None  # `verify` makes none
+    asking: Asking | None  # `verify` makes no proposals
     observer: Observer
     _tasks: dict[Work, asyncio.Task[WorkResult]] = field(default_factory=dict)
     _idle_seconds: dict[IdleCause, float] = field(default_factory=lambda: defaultdict(float))  # not yet in the journal
@@ -82,16 +84,16 @@ class Runner:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     @property
-    def _proposals(self) -> Proposals:
-        assert self.proposals, "only a search asks for proposals"
-        return self.proposals
+    def _asking(self) -> Asking:
+        assert self.asking, "only a search asks for proposals"
+        return self.asking
 
     def _perform(self, action: Action) -> None:
         record = self.record
         self.state.begin(action, record.now)
         match action:
             case StartTurn():
-                self._start(action, self._proposals.ask_agent(action.agent, action.request))
+                self._start(action, self._asking.ask(action.agent, action.request))
             case CheckProposal():
                 self._start(action, self.jobs.check(action))
             case StartScreen():
@@ -99,16 +101,20 @@ class Runner:
             case StartRun():
                 record.add(events.RunBegan(request=action.request))  # at once, so that no other device is given it
                 self._start(action, self.jobs.measure(action.request, action.device))
+            case Lend():
+                self._start(action, action.loan.serve(action.device))
             case Publish():
                 self._start(action, self._publish_if_possible())
             case CallLastRoles():
-                self._start(action, self._proposals.roles.call_last())
+                self._start(action, self._asking.roles.call_last())
             case ProposeForUser():
-                self._proposals.of_the_user(action.request)
+                self._asking.proposals.of_the_user(action.request)
             case Combine():
-                self._proposals.combine(action.number, action.rival)
+                self._asking.proposals.combine(action.number, action.rival)
+            case ProposeForSweep():
+                self._asking.proposals.sweep(action.first)
             case Revise():
-                self._proposals.revise(action.experiment, action.estimate)
+                self._asking.proposals.revise(action.experiment, action.estimate)
             case NoteDrift():
                 record.add(events.Drifted(node=action.node, gain=action.gain))
             case DropProposal():
@@ -118,7 +124,7 @@ class Runner:
             case RecordVerdict():
                 record.close(action.experiment, action.verdict)
                 if action.experiment is record.history.baseline:
-                    self._proposals.watcher.check_baseline()
+                    self._asking.watcher.check_baseline()
             case Cancel():
                 self._tasks[action.work].cancel()
             case EndSearch():

@@ -36,9 +36,11 @@ from autoresearch.session.state import (
     EndSearch,
     Finish,
     GiveUp,
+    Lend,
     NoteDrift,
     OpenExperiment,
     PlanClosingCheck,
+    ProposeForSweep,
     ProposeForUser,
     Publish,
     RecordVerdict,
@@ -78,6 +80,7 @@ def search_rules() -> list[Rule]:
         fail_early,
         # Devices come first, so that one that is still free below is really idle.
         advance_experiments,
+        lend_device,
         assign_devices,
         make_owed_runs,
         review_verdicts,
@@ -87,6 +90,7 @@ def search_rules() -> list[Rule]:
         end_search,
         serve_the_user,
         combine_winners,
+        advance_sweeps,
         start_turn,
         cancel_checks,
         check_proposals,
@@ -117,9 +121,25 @@ def advance_experiments(state: State, now: Now) -> list[Action]:
         request = judge.next_run(experiment, history)
         if not request:
             return [RecordVerdict(experiment, judge.verdict(experiment, history))]
-        if request not in history.running:  # otherwise it waits for the device that has that run
+        # Otherwise it waits for the device that has that run, or lets a tool go first.
+        if request not in history.running and not _owes_a_loan(state, now):
             return [StartRun(device, request)]
     return []
+
+
+def lend_device(state: State, now: Now) -> list[Action]:
+    """Between two jobs, and ahead of the next: a whole turn is waiting for the answer."""
+    if not _owes_a_loan(state, now):
+        return []
+    for device in [*state.free, *state.assigned.values()]:
+        if device not in state.jobs:
+            return [Lend(device, state.loans[0])]
+    return []
+
+
+def _owes_a_loan(state: State, now: Now) -> bool:
+    """The baseline's first run goes before all, since it sets the limits of a trial."""
+    return bool(state.loans) and state.history.has_baseline and not _ending(state, now)
 
 
 def assign_devices(state: State, now: Now) -> list[Action]:
@@ -172,6 +192,8 @@ def make_spare_run(state: State, now: Now) -> list[Action]:
     if not state.free or _seconds_until_a_proposal(state, now) <= max(budget.run_seconds, 1.0):
         return []
     if budget.limits.runs is not None or not budget.has_room_for(1) or _ending(state, now):
+        return []
+    if state.turns and any(history.lent_seconds.values()):  # the agent's tools would have to wait for it
         return []
     for node, device in {device.node: device for device in idle_devices(state)}.items():
         request = _judge(state, node).spare_run(history)
@@ -297,7 +319,7 @@ def _rank(proposal: Proposal) -> int:
     if proposal.wish:
         return 0
     assignment = proposal.assignment
-    return 1 if assignment.is_a_revision or assignment.operator == "combine" else 2
+    return 1 if assignment.is_a_revision or assignment.operator in ("combine", "sweep") else 2
 
 
 def _parent(history: History, proposal: Proposal) -> Experiment:
@@ -328,6 +350,14 @@ def combine_winners(state: State, now: Now) -> list[Action]:
     return [Combine(number, rival) for number, rival in state.history.uncombined.items()]
 
 
+def advance_sweeps(state: State, now: Now) -> list[Action]:
+    """Each point waits for the last one's verdict, since a sweep has too few to place any blindly."""
+    history = state.history
+    if history.stop_asked or not Budget(history, now).has_room_for(1):
+        return []
+    return [ProposeForSweep(first) for first in history.due_sweeps]
+
+
 def start_turn(state: State, now: Now) -> list[Action]:
     history = state.history
     budget = Budget(history, now)
@@ -341,7 +371,8 @@ def start_turn(state: State, now: Now) -> list[Action]:
     queued = len(history.waiting) + len(state.turns)
     if not history.has_baseline and (queued or not _may_precede_the_baseline(state, first)):
         return []
-    if queued >= _look_ahead(state, first, budget) or not budget.has_room_for(queued + 1):
+    promised = sum(history.sweeps.values()) + sum(p.sweep.experiments for p in history.waiting.values() if p.sweep)
+    if queued >= _look_ahead(state, first, budget) or not budget.has_room_for(queued + promised + 1):
         return []
     in_the_journal = Counter(turn.began.member for turn in history.open_turns.values() if turn.began.assignment)
     starting = Counter[int | None](turn.agent.place for turn in state.turns) - in_the_journal
@@ -355,11 +386,14 @@ def _may_precede_the_baseline(state: State, member: AgentState) -> bool:
 
 def _look_ahead(state: State, member: AgentState, budget: Budget) -> int:
     """Just enough proposals to fill the devices: a stale idea is a worse idea, and costs money."""
-    may_need_a_verdict = member.wasted > 1 and state.history.has_baseline
+    history = state.history
+    # A sweep keeps one device busy, and the agent's next idea should know what it found.
+    unswept = len(state.devices) - len(history.sweeps) - sum(bool(p.sweep) for p in history.waiting.values())
+    may_need_a_verdict = member.wasted > 1 and history.has_baseline
     if not state.overlap or may_need_a_verdict:
-        return len(idle_devices(state))
+        return min(unswept, len(idle_devices(state)))
     needed = (_seconds_to_propose(state) - NEGLIGIBLE_WAIT) / max(budget.run_seconds, 1e-3)
-    return len(state.devices) * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
+    return unswept * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
 
 
 def _seconds_to_propose(state: State) -> float:
@@ -414,7 +448,7 @@ def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
         return None
     if reason := budget.limit_reached():
         return EndSearch(reason)
-    if state.turns or history.waiting or history.unjudged or history.uncombined:
+    if state.turns or history.waiting or history.unjudged or history.uncombined or history.sweeps:
         return None
     if state.is_out_of_money or not budget.can_pay_for_a_turn:
         return EndSearch(f"reached the cost limit of ${history.launch.limits.cost:g}, with ${history.cost:.2f} spent")

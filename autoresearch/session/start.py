@@ -23,6 +23,7 @@ from autoresearch.record.record import Record
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.lessons import gather_lessons
+from autoresearch.session.asking import Asking
 from autoresearch.session.jobs import Jobs
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.program_watcher import ProgramWatcher
@@ -31,6 +32,7 @@ from autoresearch.session.roles import Roles
 from autoresearch.session.runner import Runner
 from autoresearch.session.state import State
 from autoresearch.session.turn import SessionTurns
+from autoresearch.tools.toolbox import ToolStore
 
 SPARE_COPIES = 2
 
@@ -49,8 +51,10 @@ async def search(
     async with _take_up(record, launch, settings, observer, spares) as (scratch, here, devices):
         lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history)
         watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
-        turns = SessionTurns(record, scratch)
-        proposals = Proposals(record, turns, watcher, Roles(turns, watcher, pool, observer))
+        tools = ToolStore(record, preflight.tools[0], settings.shows_text(history.task), bool(preflight.memory))
+        tools.take_over_the_notebook()
+        turns = SessionTurns(record, scratch, tools)
+        asking = Asking(record, turns, watcher, Roles(turns, watcher, pool, observer), Proposals(record, watcher))
         jobs = Jobs(record, here, observer, lessons)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
@@ -63,8 +67,9 @@ async def search(
             overlap,
             has_roles=bool(watcher.system.roles),
             check_seconds=jobs.gate_seconds.get(JobKind.CHECK, 0.0),
+            loans=tools.loans,
         )
-        await Runner(state, record, jobs, proposals, observer).run()
+        await Runner(state, record, jobs, asking, observer).run()
     assert state.end_reason
     return state.end_reason
 

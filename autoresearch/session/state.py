@@ -12,6 +12,7 @@ from autoresearch.history.values import Failure, Proposal, RunRequest, UserReque
 from autoresearch.judge.estimator import Estimate, Estimator
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
+from autoresearch.tools.tool import Loan
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,14 @@ class StartRun:
 
 
 @dataclass(frozen=True, eq=False)
+class Lend:
+    """Leave a device to a tool of an agent's, until that gives it back."""
+
+    device: Device
+    loan: Loan
+
+
+@dataclass(frozen=True, eq=False)
 class Publish:
     """Bring the branch and the log up to the journal."""
 
@@ -73,7 +82,7 @@ class CallLastRoles:
     """Call the roles that work at a session's end."""
 
 
-DeviceWork = StartScreen | StartRun  # it holds a device
+DeviceWork = StartScreen | StartRun | Lend  # it holds a device
 Work = StartTurn | CheckProposal | DeviceWork | Publish | CallLastRoles
 
 
@@ -93,6 +102,13 @@ class Combine:
 
     number: int
     rival: int
+
+
+@dataclass(frozen=True)
+class ProposeForSweep:
+    """Propose the next point of the sweep that follows this experiment."""
+
+    first: Experiment
 
 
 @dataclass(frozen=True)
@@ -194,6 +210,7 @@ Action = (
     Work
     | ProposeForUser
     | Combine
+    | ProposeForSweep
     | Revise
     | NoteDrift
     | Review
@@ -213,7 +230,7 @@ WorkResult = Failure | Candidate | Verdict | None
 
 @dataclass
 class State:
-    """The history, and the work in flight. The runner and the simulation both change it only through its methods."""
+    """The history, and the work in flight. The runner and the simulation both change it through its methods."""
 
     history: History
     pool: AgentPool
@@ -231,6 +248,7 @@ class State:
     jobs: dict[Device, DeviceWork] = field(default_factory=dict)
     free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
     assigned: dict[Experiment, Device] = field(default_factory=dict)
+    loans: list[Loan] = field(default_factory=list)  # that tools wait for; they add and withdraw their own
 
     candidates: dict[tuple[int, int], Candidate] = field(default_factory=dict)  # by turn and parent
     starved: set[tuple[int, int]] = field(default_factory=set)  # checks that low priority could not settle
@@ -261,6 +279,8 @@ class State:
                 self.checks[action.key] = action
             case StartRun() if self.closing_runs:
                 self.closing_runs.remove(action.request)
+            case Lend():
+                self.loans.remove(action.loan)
             case Publish():
                 self.published = len(self.history.judged)
             case CallLastRoles():

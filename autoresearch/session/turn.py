@@ -3,16 +3,18 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from autoresearch.agents.agent import Agent, Reply, TurnInput
+from autoresearch.agents.conversation import Conversation
 from autoresearch.agents.pool import AgentState
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.turns import PROVIDER_FAILURES
-from autoresearch.history.values import Assignment, Failure, Task, Usage
+from autoresearch.history.values import Assignment, Failure, Task, ToolName, Usage
 from autoresearch.lab.confinement import is_confined
 from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process.log import Log
@@ -25,6 +27,7 @@ from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.search.planner import Planner
 from autoresearch.session.budget import Budget
+from autoresearch.tools.toolbox import Toolbox, ToolStore
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class TurnRequest:
     planner: Planner | None = None
     allowance: float | None = None  # in dollars
     low_priority: bool = False
+    tools: Sequence[ToolName] = ()
+    tool_store: ToolStore | None = None
+    conversation: Conversation | None = None
+    copy_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
     def read(commit: str, name: str) -> bytes:
         return os.fsencode(workspace.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
 
-    async with scratch.copy(request.tree) as copy:
+    async with scratch.copy(request.tree, request.copy_name) as copy:
         drafts.remove_hidden(copy, workspace, task)
         files = drafts.editable_names(copy.git, workspace, task)
         prompt = request.write_prompt(copy.root, files)
@@ -99,8 +106,10 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
                 assignment=request.assignment,
                 planner=request.planner,
                 low_priority=request.low_priority,
+                may_search="web" in request.tools,
+                conversation=request.conversation,
             )
-            reply = await _within_its_time(agent, turn_input)
+            reply = await _within_its_time(agent, turn_input, request, copy)
         if reply.failure or request.access != "edit":
             return TurnResult(reply, request.tree)
         try:
@@ -119,9 +128,20 @@ def _sandbox(agent: Agent, workspace: Workspace, task: Task, copy: Copy, hidden:
     return Sandbox(writable, hidden=[*workspace.private_paths, *hidden])
 
 
-async def _within_its_time(agent: Agent, turn_input: TurnInput) -> Reply:
+def _equipped(turn_input: TurnInput, toolbox: Toolbox) -> TurnInput:
+    sandbox = turn_input.sandbox
+    if sandbox:
+        sandbox = replace(sandbox, readable=toolbox.folders)
+    return replace(turn_input, tools=toolbox, env={**turn_input.env, **toolbox.environment()}, sandbox=sandbox)
+
+
+async def _within_its_time(agent: Agent, turn_input: TurnInput, request: TurnRequest, copy: Copy) -> Reply:
+    served = [name for name in request.tools if name != "web"]
     try:
-        async with asyncio.timeout(agent.options.timeout):
+        async with asyncio.timeout(agent.options.timeout) as clock, AsyncExitStack() as stack:
+            if served and request.tool_store:
+                opening = request.tool_store.open(served, request.number, copy, clock, turn_input.log)
+                turn_input = _equipped(turn_input, await stack.enter_async_context(opening))
             reply = await agent.take_turn(turn_input)
     except TimeoutError:
         message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
@@ -135,6 +155,7 @@ class SessionTurns:
 
     record: Record
     scratch: Scratch
+    tool_store: ToolStore
 
     async def take(self, member: AgentState, request: TurnRequest) -> TurnResult:
         """The caller has announced it in the journal."""
@@ -151,6 +172,7 @@ class SessionTurns:
             write_prompt=write_and_save_prompt,
             allowance=Budget(history, self.record.now).allowance,
             low_priority=history.has_work_for_a_device,
+            tool_store=self.tool_store,
         )
         result = await take_turn(member.agent, whole, history, self.scratch, folder / "output.log")
         _save(folder / "reply.md", result.reply.text)

@@ -1,13 +1,14 @@
 """The real agent CLIs, as `make test-agents` installs them, answered by the loopback mock."""
 
 import json
+import re
 import shutil
 import time
 
 import pytest
 from designs import DESIGN, HONEST
 from forks import hold
-from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault
+from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault, use_every_tool
 from spaces import PROJECT, wait_until
 from subscriptions import Provider, log_in
 
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.agent_cli
 INSTALLED = PROJECT / ".agents" / "node_modules" / ".bin"
 AGENTS = ["claude", "codex", "opencode", "gemini"]
 KEY = "dummy-key-0123456789"
+OWN_SHELL = re.compile(r'"name": "(bash|exec_command|run_shell_command)"')
+OWN_SEARCH = re.compile(r'"(name|type)": "(google_)?web(_?fetch|_?search)?"|web__run')
 TOY_EDIT = Edit("params.py", "A = 5.0", "A = 4.0")
 
 
@@ -39,6 +42,7 @@ def connect(space, agent, mock, subscription=False):
         return ["--agent", agent, "--model", "claude-sonnet-4-5"]
     if agent == "codex":
         provider = f'name = "mock"\nbase_url = "{mock.url}/v1"\nenv_key = "CODEX_API_KEY"\nwire_api = "responses"\n'
+        provider += "supports_standalone_web_search = true\n"
         (space.home / ".codex").mkdir()
         (space.home / ".codex/config.toml").write_text(f'model_provider = "mock"\n[model_providers.mock]\n{provider}')
         space.env["CODEX_API_KEY"] = KEY
@@ -99,17 +103,39 @@ def test_its_edit_is_trained_and_kept(gpt, mock, agent):
     assert (usage["input_tokens"], usage["cached_tokens"], usage["output_tokens"]) == tuple(
         len(mock.requests) * count for count in (INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS)
     )
-    offered = json.dumps([mock.requests[0].body.get("tools"), mock.requests[0].body.get("input", [])[:1]]).lower()
-    for tool in (
-        "bash",
-        "exec_command",
-        "run_shell_command",
-        "web_fetch",
-        "webfetch",
-        "web_search",
-        "google_web_search",
-    ):
-        assert f'"name": "{tool}"' not in offered
+    assert not OWN_SHELL.search(offered(mock))
+    assert not OWN_SEARCH.search(offered(mock))
+
+
+def offered(mock):
+    body = mock.requests[0].body
+    return json.dumps([body.get("tools"), body.get("input", [])[:1]]).lower()
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_it_calls_every_tool_and_goes_on_with_its_conversation(toy, mock, agent):
+    use_every_tool(toy, mock, *connect(toy, agent, mock))
+    if agent == "claude":  # each call costs the same, and none is counted again in a later turn
+        costs = [event["usage"]["cost"] / event["usage"]["output_tokens"] for event in toy.events("turn_ended")]
+        assert costs[0] == pytest.approx(costs[1])
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_web_turns_on_its_own_search_and_a_lost_conversation_begins_again(toy, mock, agent):
+    toy.configure(tools=["web"])
+    mock.play(TOY_EDIT, Edit("params.py", "B = 5.0", "B = 4.0"))
+    with hold(toy, 4.0) as held:
+        runner = toy.start("run", *connect(toy, agent, mock), "--max-experiments", 2)
+        held()
+        for stored in (".claude/projects", ".codex/sessions", ".gemini/tmp", ".local/share/opencode"):
+            shutil.rmtree(toy.home / stored, ignore_errors=True)
+
+    assert runner.wait(150) == 0, toy.runner_output
+    assert OWN_SEARCH.search(offered(mock))
+    assert not OWN_SHELL.search(offered(mock))
+    assert toy.column("status") == ["keep"] * 3
+    assert [failure["kind"] for failure in toy.failures()] == ["transient"]
+    assert "Make the loss small." in toy.prompt(3)
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -11,7 +11,7 @@ from autoresearch.history.values import Limits
 from autoresearch.judge.closing import checked_gain
 from autoresearch.session import scheduler
 from autoresearch.session.budget import Budget
-from autoresearch.session.state import OpenExperiment, StartRun, StartScreen, StartTurn, WakeAt
+from autoresearch.session.state import DeviceWork, OpenExperiment, StartRun, StartTurn, WakeAt
 
 LIMITS = [
     Limits(experiments=5),
@@ -43,6 +43,8 @@ def any_world(chance):
         win_rate=chance.uniform(0, 0.6),
         crash_rate=rate(0.5),
         refusal_rate=rate(0.8),
+        trial_rate=rate(1),
+        sweep_rate=rate(1),
         repeat_rate=rate(0.3),
         starvation_rate=rate(1),
         loss_rate=rate(0.1),
@@ -55,8 +57,8 @@ def check_invariants(night, action):
     """Against the simulation's own list of what is under way, not the scheduler's."""
     history = night.history
     under_way = [work for _, _, work, _ in night.pending]
-    busy = [work.device for work in under_way if isinstance(work, StartRun | StartScreen)]
-    if isinstance(action, StartRun | StartScreen):
+    busy = [work.device for work in under_way if isinstance(work, DeviceWork)]
+    if isinstance(action, DeviceWork):
         assert action.device not in busy, "a device is double-booked"
         assert action.device in night.state.devices, "a lost device got work"
     if isinstance(action, StartRun):
@@ -83,6 +85,7 @@ def check_none_is_idle(night, under_way, busy):
     is_wanted = Budget(history, night.now).has_room_for(2) and not history.stop_asked
     if not has_a_rival or not is_wanted:
         return
+    assert not state.loans, "a device is idle while a tool waits"
     for proposal in history.waiting.values():
         assert (proposal.turn, history.best.number) not in state.candidates, "a device is idle while work is ready"
     if state.pool.free(night.now) and Budget(history, night.now).can_pay_for_a_turn and state.refusals < 20:

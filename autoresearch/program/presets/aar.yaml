@@ -7,3 +7,4 @@ directions:
   - Make it simpler or faster, and spend what that saves.
 roles: {forum: true}
 wants: [workers]
+conversation: 1

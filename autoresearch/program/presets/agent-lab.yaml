@@ -5,3 +5,4 @@ phases:
   - {name: refine, brief: Build on what has worked.}
 roles: {reader: true, planner: true, writer: true}
 reads: [planner, user]
+conversation: 1

@@ -5,3 +5,4 @@ phases:
   - {name: refine, brief: Build on what has worked.}
 roles: {reader: true, planner: {reads: [reader]}, writer: true}
 reads: [planner]
+conversation: 1

@@ -7,3 +7,4 @@ phases:
   - {name: explore, brief: Try new ideas on it., share: 2}
   - {name: ablate, brief: Find out which parts matter., operator: ablate}
 roles: {writer: true}
+conversation: 1

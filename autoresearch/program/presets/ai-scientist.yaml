@@ -5,3 +5,4 @@ roles:
   researcher: {reads: [memory]}
   writer: true
   referee: true
+conversation: 1

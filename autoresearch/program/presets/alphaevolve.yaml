@@ -4,3 +4,4 @@ choice: weight
 policy: {name: population, islands: 3, grid: true, temperature: 0.5, migrate_every: 10, shown: 3}
 strategy: {scope: {regions: true}}
 wants: [second agent, screen]
+conversation: 1

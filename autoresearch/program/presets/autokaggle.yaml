@@ -7,3 +7,4 @@ phases:
   - {name: model, brief: "Improve the method itself, and tune it."}
 roles: {planner: {reads: []}, reviewer: true}
 wants: [check]
+conversation: 1

@@ -2,3 +2,4 @@ about: Each fresh agent starts from an archivist's digest, and opens the archive
 omits: An agent lasts one edit here, not many experiments.
 roles: {archivist: {every: 3}}
 recent: 3
+conversation: 1

@@ -9,3 +9,4 @@ roles:
     reads: [manager]
     prompt: Turn the requirement into a design under the headings Files, Interfaces and Steps.
 wants: [check]
+conversation: 1

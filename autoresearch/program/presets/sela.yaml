@@ -8,3 +8,4 @@ roles:
     tools: read
     gives: directions
     prompt: "List three insights for each of the stages {{ stages | join(', ') }}, one on a line, as `- STAGE: insight`."
+conversation: 1

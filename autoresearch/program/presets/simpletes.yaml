@@ -3,3 +3,4 @@ omits: Several samples for each step, and training the model on the lineages.
 policy: {name: population, islands: 4, temperature: 0, shown: 2, show: puct}
 memory: false
 wants: [workers]
+conversation: 1

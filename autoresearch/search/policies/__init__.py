@@ -41,6 +41,8 @@ class Situation:
         is_the_users_edit = experiment.wish and experiment.wish.tree
         if is_the_users_edit or experiment.number in self.history.repair_attempts:
             return False
+        if experiment.assignment.sweeps is not None:  # only its values are at fault
+            return False
         broke_in_the_rebase = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
         while depth and experiment.assignment.repairs is not None:
             depth -= 1

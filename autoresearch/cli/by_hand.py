@@ -67,7 +67,7 @@ def _put_to_the_test(workspace: "Workspace", request: "UserRequest", flags: dict
             note = "The runner takes this next"
             if flags and not request.tree:
                 note += ", with its own agent and not the one that you named"
-            view.note(f"{note}. Ctrl-C stops the watching, not the trial.")
+            view.note(f"{note}. Ctrl-C stops the watching, not the test.")
             view.attach(follower.record)
             history = follower.record.history
             follower.wait(lambda: not user_requests.is_pending(follower.record.history, request))

@@ -1,0 +1,166 @@
+"""An agent's turn for an edit: its assignment, the roles around it, its conversation and its prompt."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autoresearch.agents.agent import total
+from autoresearch.agents.conversation import Conversation
+from autoresearch.agents.pool import AgentState
+from autoresearch.agents.prompt import Access, read_files
+from autoresearch.agents.reply import read_idea
+from autoresearch.history import events
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.values import Assignment, Failure, ToolName, UserRequest
+from autoresearch.record import changes
+from autoresearch.record.git import GitError
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import STATE
+from autoresearch.session.program_watcher import ProgramWatcher, Version
+from autoresearch.session.proposals import Proposals
+from autoresearch.session.roles import Roles
+from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest, TurnResult
+from autoresearch.tools.archive import INDEX
+
+LISTING = f"{STATE}/archive.md"
+LONGEST_SHOWN_DIFF = 4000
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What one turn is asked for."""
+
+    number: int
+    assignment: Assignment
+    version: Version
+    fresh_notes: dict[str, str]
+    request: UserRequest | None
+    tools: list[ToolName]
+
+
+@dataclass(frozen=True)
+class Asking:
+    """Gets proposals from agents."""
+
+    record: Record
+    turns: SessionTurns
+    watcher: ProgramWatcher
+    roles: Roles
+    proposals: Proposals
+
+    async def ask(self, member: AgentState, request: UserRequest | None) -> Failure | None:
+        brief = await self._begin(member, request)
+        result = await self._converse(member, brief)
+        usage = result.reply.usage
+        if result.failure:
+            return self.turns.fail(member, brief.number, usage, result.failure)
+        tree = result.tree
+        veto = None
+        try:
+            if not request:
+                tree, veto = await self.roles.review(brief.assignment, brief.fresh_notes, tree)
+            outcome = self.proposals.of_an_agent(
+                brief.number, brief.assignment, tree, read_idea(result.reply.text), request
+            )
+        except GitError as error:
+            outcome = Failure(kind="empty", message=f"the edit was dropped, because {error}")
+        if isinstance(outcome, Failure):
+            return self.turns.fail(member, brief.number, usage, outcome)
+        proposal = outcome.model_copy(update={"veto": veto})
+        self.record.add(events.TurnEnded(turn=brief.number, usage=usage, proposal=proposal))
+        return None
+
+    async def _begin(self, member: AgentState, request: UserRequest | None) -> Brief:
+        record = self.record
+        can_read = member.agent.reads_prompt
+        assignment = Assignment(parent=record.history.best.number)
+        if not request:
+            await self.roles.call_due()
+            assignment = self.watcher.assign(can_read)
+        version = self.watcher.reload()
+        number = record.next_turn
+        record.add(
+            events.TurnBegan(
+                turn=number,
+                agent=member.agent.options.label,
+                member=member.place,
+                assignment=assignment,
+                program=version.name,
+                wish=request.id if request else None,
+            )
+        )
+        fresh_notes = {}
+        if can_read and not request:
+            fresh_notes = await self.roles.prepare(assignment)
+        return Brief(number, assignment, version, fresh_notes, request, self.turns.tool_store.names_for(member.agent))
+
+    async def _converse(self, member: AgentState, brief: Brief) -> TurnResult:
+        most_turns = self.watcher.system.conversation if member.agent.can_resume else 1
+        if self._lists_apart(member):
+            await self.turns.tool_store.archive.update()
+        if member.wasted > 1:  # its own earlier replies may be what leads it astray
+            member.conversations.end_all()
+        with member.conversations.take((brief.version.name, *brief.tools), most_turns) as conversation:
+            request = TurnRequest(
+                brief.number,
+                self.record.history.experiments[brief.assignment.start].commit,
+                lambda folder, files: self._prompt(member, brief, conversation, folder, files),
+                assignment=brief.assignment,
+                planner=self.watcher.planner(),
+                tools=brief.tools,
+                conversation=conversation,
+                copy_name=f"agent-{member.place}-{conversation.slot}",
+            )
+            result = await self.turns.take(member, request)
+            failure = result.reply.failure
+            if not failure:
+                conversation.count(total([conversation.usage, result.reply.usage]))
+            elif conversation.turns and failure.kind in ("fatal", "broken") and not result.reply.usage.output_tokens:
+                member.conversations.note_a_loss()
+                lost = Failure(kind="transient", message=f"its conversation cannot go on: {failure.message}")
+                return replace(result, reply=replace(result.reply, failure=lost))
+            return result
+
+    def _prompt(
+        self, member: AgentState, brief: Brief, conversation: Conversation, folder: Path, files: list[str]
+    ) -> Prompt:
+        history = self.record.history
+        store = self.turns.tool_store
+        known_verdicts = conversation.verdicts if conversation.turns else None
+        conversation.verdicts = len(history.judged)
+        net_changes = ""
+        if history.kept:
+            net_changes = changes.describe_changes(self.record.git, history.baseline.commit, history.best.commit, 400)
+        text = member.prompter.render(
+            self.watcher.planner(),
+            brief.version.prose,
+            brief.assignment,
+            files={} if member.agent.reads_files else read_files(folder, files),
+            net_changes=net_changes,
+            others=self._diffs_of_others(brief.assignment),
+            notes=self.roles.notes_for(None, brief.fresh_notes),
+            archive=self._copy_the_index(folder) if self._lists_apart(member) else None,
+            idea=brief.request.text if brief.request else None,
+            access=Access(brief.tools, member.agent.tool_style, store.shows_text, known_verdicts),
+        )
+        return Prompt(text, files)
+
+    def _lists_apart(self, member: AgentState) -> bool:
+        """What `recent` leaves out of the prompt is listed in the copy, whatever tools the agent has."""
+        return bool(self.watcher.system.recent) and member.agent.reads_files
+
+    def _copy_the_index(self, folder: Path) -> str:
+        (folder / STATE).mkdir(exist_ok=True)
+        shutil.copy(self.turns.tool_store.archive.folder / INDEX, folder / LISTING)
+        return LISTING
+
+    def _diffs_of_others(self, assignment: Assignment) -> dict[Experiment, str]:
+        experiments = self.record.history.experiments
+        diffs = {}
+        for number in assignment.others:
+            other = experiments[number]
+            base = experiments[assignment.start]
+            if assignment.operator in ("combine", "ablate"):
+                base = experiments[other.parent or 0]
+            diffs[other] = changes.diff(self.record.git, base.commit, other.commit, context=1)[:LONGEST_SHOWN_DIFF]
+        return diffs

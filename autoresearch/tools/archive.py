@@ -1,0 +1,190 @@
+"""The tool `archive`: every experiment as plain files.
+
+Each runner derives them afresh from the journals, so they never hold more than the present `feedback` and `hidden`
+allow. They come from the search's own runs alone, and so hold nothing of a holdout or a closing check.
+"""
+
+import asyncio
+import os
+import shutil
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import BaseModel, Field
+
+from autoresearch.agents import digest
+from autoresearch.agents.feedback import Feedback
+from autoresearch.errors import SetupError
+from autoresearch.history import wording
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.process.secrets import redact
+from autoresearch.record.changes import diffs_of
+from autoresearch.record.record import Record
+from autoresearch.text import decode
+from autoresearch.tools.tool import ToolError
+
+VARIABLE = "AUTORESEARCH_ARCHIVE"
+INDEX = "index.txt"
+FILES = ("verdict.txt", "hypothesis.txt", "diff.patch", "metrics.txt", "curve.tsv", "feedback.txt", "output.txt")
+OUTPUT_BYTES = 8000
+LONGEST_DIFF = 200_000
+LONGEST_ANSWER = 16_000
+
+
+class Archive:
+    """The folder, which grows with the verdicts."""
+
+    def __init__(self, record: Record, shows_text: bool, has_earlier_sessions: bool) -> None:
+        self.folder = record.workspace.scratch / "archive"
+        self._record = record
+        self._shows_text = shows_text
+        self._has_earlier_sessions = has_earlier_sessions
+        self._written = 0  # of this session's verdicts
+        self._writing = threading.Lock()
+
+    async def update(self) -> None:
+        await asyncio.to_thread(self._write_up_to, len(self._record.history.judged))
+
+    def _write_up_to(self, verdicts: int) -> None:
+        history = self._record.history
+        with self._writing:
+            if not (self.folder / INDEX).exists():  # at first, and after the cache was cleared
+                self._begin()
+            self._write(history, history.judged[self._written : verdicts])
+            self._written = max(self._written, verdicts)
+
+    def _begin(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        (self.folder / INDEX).touch()
+        self._written = 0
+        for journal in self._record.workspace.journals():
+            if self._has_earlier_sessions and journal.tag != self._record.history.tag:
+                with suppress(SetupError):  # the report tells of a damaged one
+                    earlier = journal.history()
+                    self._write(earlier, earlier.judged)
+
+    def _write(self, history: History, experiments: list[Experiment]) -> None:
+        if not experiments:
+            return
+        workspace = self._record.workspace
+        visible = [".", *workspace.pathspec(self._record.history.task.hidden, "exclude,")]
+        diffs = diffs_of(workspace.git, [tried.commit for tried in experiments if tried.proposal], visible)
+        feedback = Feedback(history, self._shows_text)
+        lines = []
+        for experiment in experiments:
+            name = f"{history.tag}-{experiment.number}"
+            (self.folder / name).mkdir(exist_ok=True)
+            texts = [
+                _verdict(history, experiment),
+                experiment.proposal.hypothesis if experiment.proposal else "",
+                diffs.get(experiment.commit, "")[:LONGEST_DIFF],
+                "\n".join(_metrics(history, experiment, feedback)),
+                "\n".join(f"{progress}\t{loss}" for run in experiment.runs[-1:] for progress, loss in run.curve),
+                "\n".join(line for run in experiment.runs[-1:] for line in feedback.lines(run.feedback)),
+                self._output(history, experiment, feedback),
+            ]
+            for file, text in zip(FILES, texts, strict=True):
+                if text:
+                    (self.folder / name / file).write_text(redact(text).removesuffix("\n") + "\n", "utf-8", "replace")
+            lines.append(f"{name} {digest.line(experiment)}\n")
+        with (self.folder / INDEX).open("a", encoding="utf-8", errors="replace") as index:
+            index.writelines(lines)
+
+    def _output(self, history: History, experiment: Experiment, feedback: Feedback) -> str:
+        assert experiment.verdict
+        text = experiment.verdict.tail
+        has_failed = bool(text)
+        for run in experiment.runs[-1:]:
+            with suppress(OSError), self._record.workspace.journal(history.tag).run_log(run).open("rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+                text = decode(log.read())
+        return feedback.output(text, has_failed)
+
+
+def _verdict(history: History, experiment: Experiment) -> str:
+    verdict = experiment.verdict
+    assert verdict
+    lines = [experiment.description, f"{verdict.status}: {verdict.reason}"]
+    if experiment.score is not None:
+        lines.append(f"{history.task.metric}: {wording.score(experiment.score)}")
+    if experiment.parent is not None:
+        lines.append(f"parent: {history.tag}-{experiment.parent}")
+    return "\n".join(lines)
+
+
+def _metrics(history: History, experiment: Experiment, feedback: Feedback) -> Iterator[str]:
+    for run in experiment.runs:
+        yield f"# seed {run.seed}, {wording.duration(run.seconds)}"
+        if run.score is not None:
+            yield f"{history.task.metric}: {wording.score(run.score)}"
+        yield from (f"{name}: {value:g}" for name, value in feedback.metrics(run.metrics).items())
+
+
+class ArchiveArguments(BaseModel):
+    """What the agent gives."""
+
+    experiment: str | int = Field("", description="Such as 7 for this session's #7, or a name from the list.")
+    search: str = Field("", description="Text to look for in all files, whatever its case.")
+
+
+@dataclass(frozen=True)
+class ArchiveReader:
+    """For agents whose own tools cannot leave their copy."""
+
+    archive: Archive
+    tag: str
+
+    name: ClassVar[str] = "archive"
+    arguments: ClassVar[type[BaseModel]] = ArchiveArguments
+    description: ClassVar[str] = (
+        "Read earlier experiments, of this session and of earlier ones. With `experiment`, you get its verdict, "
+        "hypothesis, diff, metrics, curve and the end of its output. With nothing, you get the list, newest first."
+    )
+
+    async def call(self, arguments: ArchiveArguments) -> str:
+        await self.archive.update()
+        if name := str(arguments.experiment).strip().removeprefix("#"):
+            return self._show(f"{self.tag}-{name}" if name.isdigit() else name)
+        if arguments.search:
+            return await asyncio.to_thread(_fitting, self._matches(arguments.search)) or "No file has that text."
+        return _fitting(self._index()) or "No experiment has a verdict yet."
+
+    def _index(self) -> list[str]:
+        return decode((self.archive.folder / INDEX).read_bytes()).split("\n")[-2::-1]
+
+    def _names(self) -> list[str]:
+        return [line.partition(" ")[0] for line in self._index()]
+
+    def _files(self, name: str) -> Iterator[tuple[str, str]]:
+        for file in FILES:
+            path = self.archive.folder / name / file
+            if path.is_file():
+                yield file, decode(path.read_bytes())
+
+    def _show(self, name: str) -> str:
+        if name not in self._names():
+            raise ToolError(f"There is no experiment {wording.one_line(name)} with a verdict. Ask for the list.")
+        return "\n".join(f"==> {name}/{file}\n{_fitting(text.splitlines())}" for file, text in self._files(name))
+
+    def _matches(self, wanted: str) -> Iterator[str]:
+        for name in self._names():
+            for file, text in self._files(name):
+                lines = [line for line in text.splitlines() if wanted.casefold() in line.casefold()]
+                yield from (f"{name}/{file}: {wording.one_line(line)}" for line in lines[:3])
+
+
+def _fitting(lines: Iterable[str]) -> str:
+    shown = []
+    room = LONGEST_ANSWER
+    for line in lines:
+        room -= len(line) + 1
+        if room < 0:
+            shown.append("[The rest is left out.]")
+            break
+        shown.append(line)
+    return "\n".join(shown)

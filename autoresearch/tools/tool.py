@@ -1,0 +1,76 @@
+"""What a tool is, and what it knows of the turn that it serves."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel
+
+from autoresearch.agents.feedback import Feedback
+from autoresearch.lab.devices import Device
+from autoresearch.record.record import Record
+from autoresearch.record.scratch import Copy
+
+
+class ToolError(Exception):
+    """Ends one call. Its text is the agent's answer."""
+
+
+class Tool(Protocol):
+    """One thing that an agent can ask the runner for."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: ClassVar[type[BaseModel]]
+
+    async def call(self, arguments: Any) -> str: ...
+
+
+@dataclass(eq=False)
+class Loan:
+    """A tool's request for a device. The scheduler grants it between two jobs."""
+
+    granted: "asyncio.Future[Device]" = field(default_factory=asyncio.Future)
+    returned: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def serve(self, device: Device) -> None:
+        if not self.granted.done():
+            self.granted.set_result(device)
+        await self.returned.wait()
+
+
+@dataclass
+class Workplace:
+    """One turn's copy, with its way to the session's devices."""
+
+    turn: int
+    copy: Copy
+    record: Record
+    feedback: Feedback
+    loans: list[Loan]  # that the scheduler has yet to grant, of all turns
+    clock: asyncio.Timeout  # the turn's
+    device_seconds: float = 0.0  # that the present call has had
+
+    @asynccontextmanager
+    async def device(self) -> AsyncIterator[Device]:
+        """The agent's `timeout` stands still meanwhile, since a wait for a whole run is not its doing."""
+        loop = asyncio.get_running_loop()
+        time_left = (self.clock.when() or 0.0) - loop.time()
+        self.clock.reschedule(None)
+        loan = Loan()
+        self.loans.append(loan)
+        try:
+            device = await loan.granted
+            began = time.monotonic()
+            try:
+                yield device
+            finally:
+                self.device_seconds += time.monotonic() - began
+        finally:
+            loan.returned.set()
+            if loan in self.loans:
+                self.loans.remove(loan)
+            self.clock.reschedule(loop.time() + time_left)

@@ -1,0 +1,186 @@
+"""The tools of one turn, and the session's store from which each turn gets its own."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from autoresearch.agents.agent import Agent, ToolAnswer
+from autoresearch.agents.feedback import Feedback
+from autoresearch.errors import SetupError
+from autoresearch.history import events
+from autoresearch.history.values import Task, ToolName
+from autoresearch.history.wording import printable
+from autoresearch.lab.confinement import is_confined
+from autoresearch.process.child import python_module
+from autoresearch.process.log import Log
+from autoresearch.process.secrets import redact
+from autoresearch.record.git import GitError
+from autoresearch.record.record import Record
+from autoresearch.record.scratch import Copy
+from autoresearch.record.workspace import Workspace
+from autoresearch.tools import archive, channel, notebook
+from autoresearch.tools.archive import Archive, ArchiveReader
+from autoresearch.tools.notebook import Notebook
+from autoresearch.tools.shell import Shell
+from autoresearch.tools.tool import Loan, Tool, ToolError, Workplace
+from autoresearch.tools.trial import Trial, may_have_trials
+
+USUAL: tuple[ToolName, ...] = ("shell", "trial", "archive", "notebook")
+MOST_CALLS = 30  # in a turn
+
+
+def choose_tools(wanted: Sequence[ToolName] | None, workspace: Workspace, task: Task) -> tuple[list[ToolName], str]:
+    """Also returns what the user should be told."""
+    names = list(USUAL if wanted is None else wanted)
+    if "shell" not in names or is_confined(workspace, task):
+        return names, ""
+    if wanted is None:
+        names.remove("shell")
+        return names, "The agent gets no shell, since it could not be confined. Name `shell` under `tools` to allow it."
+    return names, "The agent's shell is not confined: its commands can do all that you can."
+
+
+class Toolbox:
+    """Answers one turn's calls, one at a time. Whatever goes wrong in a call is that call's answer."""
+
+    def __init__(self, place: Workplace, tools: Sequence[Tool], paths: Mapping[str, Path], log: Log) -> None:
+        self.paths = paths  # by their variables
+        self.folders = [path for path in paths.values() if path.is_dir()]
+        self.functions = [_as_a_function(tool) for tool in tools]
+        self.address = place.copy.alias / "tools.sock"
+        self.mcp_server = [*python_module("autoresearch.tools.mcp_server"), str(self.address)]
+        self._place = place
+        self._tools = {tool.name: tool for tool in tools}
+        self._log = log
+        self._calls = 0
+        self._one_at_a_time = asyncio.Lock()
+
+    async def call(self, name: str, arguments: object) -> ToolAnswer:
+        async with self._one_at_a_time:
+            self._log.add(f"--- the call of {name}\n{arguments}")
+            try:
+                answer = ToolAnswer(await self._call(name, arguments))
+            except (ToolError, GitError, SetupError, OSError) as error:
+                answer = ToolAnswer(str(error), has_failed=True)
+            self._log.add(f"--- its answer\n{answer.text}")
+            return ToolAnswer(redact(printable(answer.text)), answer.has_failed)
+
+    async def _call(self, name: str, arguments: object) -> str:
+        place = self._place
+        tool = self._tools.get(name)
+        if not tool:
+            raise ToolError(f"There is no tool `{name}` in this session. There is: {', '.join(self._tools)}.")
+        self._calls += 1
+        if self._calls > MOST_CALLS and name != "notebook":
+            raise ToolError(f"You have made this turn's {MOST_CALLS} calls. Finish your edit, and reply.")
+        try:
+            checked = tool.arguments.model_validate(arguments)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ToolError(f"{'.'.join(map(str, problem['loc'])) or 'The arguments'}: {problem['msg']}.") from error
+        self.save_notes()  # the call may wait for long, and the runner may not live to see its end
+        place.device_seconds = 0.0
+        try:
+            return await tool.call(checked)
+        finally:
+            place.record.add(events.ToolUsed(turn=place.turn, tool=name, device_seconds=round(place.device_seconds, 4)))
+
+    def save_notes(self) -> None:
+        own = self._tools.get("notebook")
+        if isinstance(own, Notebook):
+            own.save()
+
+    async def answer(self, request: channel.Message) -> channel.Message:
+        if "tool" not in request:
+            return {"functions": self.functions}
+        answer = await self.call(str(request["tool"]), request.get("arguments"))
+        return {"text": answer.text, "has_failed": answer.has_failed}
+
+    def environment(self) -> dict[str, str]:
+        """For the agent's own process. `autoresearch` has to be found, however the runner was started."""
+        folder = self._place.copy.temporary / "bin"
+        folder.mkdir()
+        (folder / "autoresearch").write_text(f'#!/bin/sh\nexec {shlex.join(python_module("autoresearch"))} "$@"\n')
+        (folder / "autoresearch").chmod(0o755)
+        own = {channel.VARIABLE: str(self.address), "PATH": f"{folder}:{os.environ.get('PATH', os.defpath)}"}
+        return own | {name: str(path) for name, path in self.paths.items()}
+
+
+def _as_a_function(tool: Tool) -> dict[str, Any]:
+    """In the plain schema that every provider takes: one type for each parameter."""
+    schema = tool.arguments.model_json_schema()
+    properties = {
+        name: {"type": details.get("type", "string"), "description": details["description"]}
+        for name, details in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+@dataclass
+class ToolStore:
+    """What the turns of a session share."""
+
+    record: Record
+    names: Sequence[ToolName]
+    shows_text: bool
+    remembers: bool  # earlier sessions
+    loans: list[Loan] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.feedback = Feedback(self.record.history, self.shows_text)
+        self.archive = Archive(self.record, self.shows_text, self.remembers)
+
+    def names_for(self, agent: Agent) -> list[ToolName]:
+        if not agent.tool_style:
+            return []
+        return [name for name in self.names if name != "trial" or may_have_trials(self.record.history)]
+
+    def take_over_the_notebook(self) -> None:
+        """From the last session that had one."""
+        history = self.record.history
+        if "notebook" not in self.names or not self.remembers or history.notebook is not None:
+            return
+        for journal in reversed(self.record.workspace.journals()):
+            with suppress(SetupError):  # the report tells of a damaged one
+                notes = [event for event in journal.events() if isinstance(event, events.Noted)]
+                if notes:
+                    self.record.add(notes[-1])
+                    return
+
+    @asynccontextmanager
+    async def open(
+        self, names: Sequence[ToolName], turn: int, copy: Copy, clock: asyncio.Timeout, log: Log
+    ) -> AsyncIterator[Toolbox]:
+        place = Workplace(turn, copy, self.record, self.feedback, self.loans, clock)
+        paths: dict[str, Path] = {}
+        tools: list[Tool] = []
+        if "shell" in names:
+            tools.append(Shell(place, paths))
+        if "trial" in names:
+            tools.append(Trial(place))
+        if "archive" in names:
+            await self.archive.update()
+            paths[archive.VARIABLE] = self.archive.folder
+            tools.append(ArchiveReader(self.archive, self.record.history.tag))
+        if "notebook" in names:
+            notes = Notebook(copy.temporary / "notebook.md", self.record)
+            notes.open()
+            paths[notebook.VARIABLE] = notes.path
+            tools.append(notes)
+        toolbox = Toolbox(place, tools, paths, log)
+        async with AsyncExitStack() as stack:
+            stack.callback(toolbox.save_notes)
+            try:
+                await stack.enter_async_context(channel.serving(toolbox.address, toolbox.answer))
+            except OSError as error:  # /tmp is read-only, and the cache's path is too long for a socket
+                log.add(f"The tools cannot be served: {error}")
+                toolbox.mcp_server = []
+            yield toolbox

@@ -1,0 +1,113 @@
+"""A trial is a job on a device, with no row and no verdict."""
+
+from forks import hold, replace_call, start
+from llm_mock import Call, Research, use_api
+
+from autoresearch.lab.lab import Lab
+from autoresearch.tools import trial
+
+TRIAL = "sys.stdout.flush(); print('returned', os.waitstatus_to_exitcode(os.system('autoresearch trial')))"
+
+
+def reply(toy, turn=1):
+    return (toy.session_folder() / f"turns/{turn:04d}/reply.md").read_text()
+
+
+def test_it_runs_the_edit_as_it_stands_and_makes_no_row(toy):
+    toy.run(f"put('A', 1.0); {TRIAL}; put('A', '1 / 0'); {TRIAL}; put('A', '('); {TRIAL}; put('A', 4.0)")
+    good, crashed, broken, _ = reply(toy).split("returned ")
+    assert "loss: 6.0" in good
+    assert crashed.startswith("0")
+    assert "ZeroDivisionError" in crashed
+    assert broken.startswith("1")
+    assert "refused by the syntax gate" in broken
+    assert toy.column("score") == ["10.000000", "9.000000"]
+    assert toy.runs() == [(0, 1), (1, 1)]
+    assert "calls of trial 3; the trials took" in toy.cli("report").stdout
+
+
+def test_it_has_a_command_and_a_seed_of_its_own_and_cannot_change_the_scorer(toy):
+    toy.configure(trial="echo short, with seed $AUTORESEARCH_SEED; cat score.py")
+    toy.run(f"Path('score.py').write_text('TAMPERED'); {TRIAL}; put('A', 4.0)")
+    assert "short, with seed 500" in reply(toy)
+    assert "TAMPERED" not in reply(toy)
+    assert toy.column("status") == ["keep", "keep"]
+
+
+def test_a_hang_costs_that_call_and_the_wait_is_not_the_agents(toy):
+    command = toy.agent(f"put('SLEEP', 600); {TRIAL}; put('SLEEP', 0); put('A', 4.0)")[1]
+    toy.configure(timeout=8, agent={"command": command, "timeout": 7})
+    toy.cli("run", "--max-experiments", 1)
+    assert "timed out after 8s" in reply(toy)
+    assert toy.column("status") == ["keep", "keep"]
+
+
+def test_the_budget(toy):
+    toy.run(f"{'; '.join([TRIAL] * 5)}; put('A', 4.0)")
+    assert reply(toy).count("loss: 10") == 4
+    assert "had this turn's 4 trials" in reply(toy)
+
+    def no_grace():
+        trial.FREE_SECONDS = 0
+
+    toy.configure(trial="sleep 3")
+    start(toy, f"{TRIAL}; {TRIAL}; put('A', 3.0)", prepare=no_grace).finish()
+    assert "have had their 20% of the device" in reply(toy)
+
+
+def test_a_long_run_is_no_trial(toy):
+    def any_run_is_long():
+        trial.SHORT_RUN = 1e-6
+
+    start(toy, f"{TRIAL}; put('A', 5 - turn)", experiments=2, prepare=any_run_is_long).finish()
+    assert "autoresearch trial" not in toy.prompt(2)
+    assert "returned 1" in reply(toy, 2)
+    assert not list(toy.session_folder().glob("logs/*trial*"))
+
+
+def test_outside_a_turn_the_command_says_what_it_is_for(toy):
+    assert "use `autoresearch try`" in toy.cli("trial", status=2).stderr
+
+
+def test_a_kill_during_it_loses_no_result_and_no_note(toy):
+    note = "Path(os.environ['AUTORESEARCH_NOTEBOOK']).write_text('before the trial')"
+    plan = ["A=4.0", f"{note}; put('A', 1.0); {TRIAL}", "A=3.0"]
+    with hold(toy, 1.0) as held:
+        runner = start(toy, *plan, experiments=2)
+        held()
+        runner.kill()
+        runner.wait()
+        toy.run(*plan, experiments=2)
+    assert toy.column("score") == ["10.000000", "9.000000", "8.000000"]
+    assert "before the trial" in toy.prompt(3)
+    assert not toy.workers()
+
+
+def test_it_never_shares_the_device(toy):
+    def watch():
+        busy = []
+
+        async def alone(call, lab, job, *rest):
+            assert not busy
+            busy.append(job)
+            try:
+                return await call()
+            finally:
+                busy.pop()
+
+        replace_call(Lab, "execute", alone)
+
+    toy.edit("params.py", "SLEEP = 0", "SLEEP = 0.5")
+    toy.configure(overlap=True)
+    start(toy, f"put('A', 5 + turn); {TRIAL}", experiments=3, prepare=watch).finish()
+    assert toy.report()["session"]["tool_calls"] == {"trial": 3}
+
+
+def test_the_api_edits_before_its_trial(toy, mock):
+    use_api(toy, mock)
+    blocks = "params.py\n<<<<<<< SEARCH\nA = 5.0\n=======\nA = 2.0\n>>>>>>> REPLACE"
+    mock.play(Research([Call("edit", {"blocks": blocks}), Call("trial", {})], '{"description": "tried first"}'))
+    toy.cli("run", "--max-experiments", 1)
+    assert "loss: 7.0" in mock.requests[-1].conversation
+    assert toy.rows()[1]["description"] == "tried first"
+    assert toy.rows()[1]["score"] == "7.000000"
