@@ -65,7 +65,7 @@ parser.add_argument("task", choices=["gpt", "package"])
 parser.add_argument("folder", type=Path, help="a new one, in which the night's transcripts stay")
 parser.add_argument("command")
 parser.add_argument("--without-tools", action="store_true")
-parser.add_argument("--experiments", type=int, default=6)
+parser.add_argument("--experiments", type=int, default=10)
 parser.add_argument("--writable", nargs="*", default=[], help="for the command")
 options = parser.parse_args()
 
@@ -80,4 +80,6 @@ report = space.report()
 figures = {name: report[name] for name in ("baseline", "best", "checked", "kept", "crashed")}
 figures |= {name: report["session"][name] for name in ("turns", "tokens", "tool_calls")}
 figures["refused"] = sum("refused by" in reason for reason in space.reasons())
+checks = [event["run"] for event in space.events("run_ended") if event["run"]["purpose"] == "check"]
+figures["check"] = [(run["experiment"], run["score"]) for run in checks]
 print(json.dumps(figures))

@@ -86,6 +86,7 @@ class Prompter:
         archive: str | None = None,
         idea: str | None = None,
         access: Access | None = None,
+        experiments_left: int | None = None,
     ) -> str:
         context = _context(planner, program, assignment, access or Access(), sees_code=True) | {
             "files": files or {},
@@ -94,6 +95,7 @@ class Prompter:
             "notes": notes or {},
             "archive": archive,
             "idea": idea,
+            "experiments_left": experiments_left,
         }
         return _render(self._template, self._name, context)
 

@@ -43,7 +43,12 @@ def describe_changes(git: Git, old: str, new: str, longest: int = 160) -> str:
 
 def _settings(lines: list[str]) -> dict[str, str]:
     matches = [SETTING.fullmatch(line) for line in lines if len(line) < 300]
-    return {match[1]: match[2] for match in matches if match}
+    return {match[1]: match[2] for match in matches if match and _is_whole(match[2])}
+
+
+def _is_whole(value: str) -> bool:
+    """Otherwise the line is part of a signature or of a longer expression."""
+    return sum(map(value.count, "([{")) == sum(map(value.count, ")]}")) and not value.endswith(":")
 
 
 def line_counts(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> tuple[int, int]:

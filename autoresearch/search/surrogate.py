@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 LENGTHS = (0.15, 0.25, 0.4, 0.7, 1.2)
+SPACING = 0.12
 NOISES = (1e-6, 1e-3, 0.03, 0.3)  # variances, against the signal's
 
 
@@ -65,7 +66,9 @@ def promise(candidates: Array, points: Array, heights: list[float | None], is_la
     z = (means - process.predict(points)[0].max()) / deviations
     below = (1 + np.vectorize(math.erf)(z / math.sqrt(2))) / 2
     expected: Array = deviations * (z * below + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
-    return expected
+    # With several constants it would crowd round the best so far, long before the ranges have been seen.
+    is_too_near = _squared_distances(candidates, points).min(axis=1) < (SPACING * (points.shape[1] - 1)) ** 2
+    return np.where(is_too_near, -1.0, expected)
 
 
 def _room_around(candidates: Array, points: Array) -> Array:

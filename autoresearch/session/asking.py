@@ -16,6 +16,7 @@ from autoresearch.record import changes
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import STATE
+from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher, Version
 from autoresearch.session.proposals import Proposals
 from autoresearch.session.roles import Roles
@@ -142,6 +143,7 @@ class Asking:
             archive=self._copy_the_index(folder) if self._lists_apart(member) else None,
             idea=brief.request.text if brief.request else None,
             access=Access(brief.tools, member.agent.tool_style, store.shows_text, known_verdicts),
+            experiments_left=Budget(history, self.record.now).experiments_ahead,
         )
         return Prompt(text, files)
 

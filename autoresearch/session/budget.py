@@ -88,6 +88,16 @@ class Budget:
         most = min(self.limits.experiments or math.inf, self.limits.runs or math.inf, by_time)
         return UNLIMITED_PLAN if most == math.inf else max(1, int(most))
 
+    @property
+    def experiments_ahead(self) -> int | None:
+        """How many can still be proposed, if a limit says."""
+        history = self.history
+        by_time = self.search_seconds_left * history.launch.workers / self.run_seconds if self.run_seconds else math.inf
+        most = min(self.experiments_left, self._runs_left, by_time)
+        if most == math.inf:
+            return None
+        return max(1, int(most) - len(history.waiting) - sum(history.sweeps.values()))
+
     def limit_reached(self) -> str | None:
         limits = self.limits
         if self.has_room_for(1):

@@ -1,6 +1,7 @@
 """Old dead ends leave the search's view, and nothing is lost by that."""
 
 import random
+import re
 
 import pytest
 
@@ -20,7 +21,7 @@ EXPERIMENTS = 2 * HORIZON
 KINDS = ["size", "batch", "schedule", "optimiser", "speed", "attention"]
 
 
-def night(system, strategy):
+def night(system, strategy, experiments=EXPERIMENTS, keep_every=50):
     """One edit in 50 is a gain, and one in 70 crashes. Returns the history, and every tenth prompt."""
     task = Task(edit=["a"], run="", metric="loss", direction="minimize")
     history, judge = History(events.Began(tag="t", task=task, commit="a000000")), Judge(RULES["fast"])
@@ -32,17 +33,19 @@ def night(system, strategy):
         history.apply(events.Judged(number=experiment.number, verdict=judge.verdict(experiment, history)))
 
     conduct(history.baseline, score=1000)
-    for n in range(1, EXPERIMENTS + 1):
-        planner = Planner(history, system, strategy, progress=n / EXPERIMENTS)
+    for n in range(1, experiments + 1):
+        planner = Planner(history, system, strategy, progress=n / experiments)
         assignment = planner.assign(True, KINDS, chance)
         prompts += [Prompter(None).render(planner, "", assignment)] if n % 10 == 0 else []
         edit = Edit(names=[f"name{n}"], categories=[chance.choice(assignment.terms.categories or KINDS)])
-        words = {"draft": "", "shape": str(n), "changes": "", "description": f"idea {n}"}
+        words = {"draft": "", "shape": str(n), "changes": "", "description": f"idea {n}", "hypothesis": "why " * 30}
         proposal = Proposal(turn=n, assignment=assignment, edit=edit, **words)
         history.apply(events.TurnBegan(turn=n, agent="x", member=0, assignment=assignment))
         history.apply(events.TurnEnded(turn=n, usage=Usage(cost=0.5), proposal=proposal))
         history.apply(events.Opened(number=n, turn=n, parent=assignment.parent, commit=f"b{n:06}", shape=str(n)))
-        outcome = {"score": 1000 + n if n % 50 else 1000 - n / 50} if n % 70 else {"fault": "crash", "error": "no"}
+        outcome = (
+            {"score": 1000 + n if n % keep_every else 1000 - n / 50} if n % 70 else {"fault": "crash", "error": "no"}
+        )
         conduct(history.experiments[n], **outcome)
     return history, prompts
 
@@ -61,6 +64,12 @@ def test_the_prompt_counts_what_is_out_of_view():
     counted = sum(int(line.split()[2]) for line in earlier if "more tried" in line)
     assert counted + sum(": keep" in line for line in earlier) == EXPERIMENTS - 1 - 20
     assert len(history.kept) == 11
+
+
+def test_the_prompt_does_not_grow():
+    _, prompts = night(System(), Strategy(), experiments=1000, keep_every=5)
+    at_100, at_1000 = (re.sub(r"\d+", "0", prompts[index]) for index in (9, 99))  # numbers gain a digit
+    assert len(at_1000) <= len(at_100) + len("- other: 0 more tried, 0 kept, together 0.0 better\n")
 
 
 def test_a_discard_that_was_built_on_stays_in_view():

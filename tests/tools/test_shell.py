@@ -125,7 +125,8 @@ def test_where_the_score_is_a_time_it_never_runs_beside_a_run(toy):
     spans.mkdir()
     toy.write(
         "span.py",
-        f"import time\nbegan = time.time()\ntime.sleep(0.4)\nopen('{spans}/log', 'a').write(f'{{began}} {{time.time()}}\\n')",
+        f"import time\nbegan = time.time()\ntime.sleep(0.4)\n"
+        f"open('{spans}/log', 'a').write(f'{{began}} {{time.time()}}\\n')",
     )
     run = "$AUTORESEARCH_PYTHON -S span.py; . ./params.sh; echo total_ms: $A"
     toy.write("params.sh", "A=50\n")

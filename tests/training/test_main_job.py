@@ -11,6 +11,8 @@ import pytest
 from corpora import stored
 from spaces import metrics, wait_until
 
+from autoresearch.process.sandbox import landlock_version
+
 BIGRAM = """\
 import torch
 from prepare import connect
@@ -96,3 +98,15 @@ def test_the_gpt_learns_honours_the_seed_and_runs_by_hand(gpt):
     )
     assert metrics(gpt.call(sys.executable, "train.py"))["val_bpb"] == run["val_bpb"]
     assert metrics(gpt.prepare("run", "--seed", 2))["val_bpb"] != run["val_bpb"]
+
+
+def test_a_trial_gives_speed_memory_and_the_start_of_the_curve_and_no_score(gpt):
+    gpt.configure(rigor="fast", check=None, overlap=False)
+    check = "autoresearch shell '$AUTORESEARCH_PYTHON prepare.py check'"
+    gpt.run(f"put('HEAD_LR', 0.0, 'train.py'); os.system('autoresearch trial'); os.system({check!r})")
+    reply = (gpt.session_folder() / "turns/0001/reply.md").read_text()
+    for part in ("tokens_per_second", "peak_vram_mb", "do not rank sizes or schedules", "above the best's: 0% "):
+        assert part in reply
+    assert "num_steps:         4\n" in reply
+    assert "val_bpb" not in reply
+    assert ("The check passed" in reply) == bool(landlock_version())

@@ -1,2 +1,2 @@
 about: Always improve the best, with one repair after a crash.
-omits: The agent runs nothing itself, and each turn starts with a fresh context.
+omits: The runner makes the runs and the commits, and the agent starts afresh from its notebook every eight turns.
