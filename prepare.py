@@ -3,6 +3,7 @@
 python prepare.py          prepare the data, once
 python prepare.py run      train with train.py, and print val_bpb
 python prepare.py trial    the first tenth of a run: its speed, memory and loss
+python prepare.py build    compile its kernels ahead of a run
 python prepare.py check    try train.py for a few seconds on CPU
 """
 

@@ -55,6 +55,7 @@ DECAY_SHARE = 0.5  # tune: 0.2..1.0
 FINAL_LR_SHARE = 0.0
 
 COMPILE = True  # on CUDA: torch.compile, and flex_attention for windows
+COMPILE_ON_CPU = False  # it needs g++, and pays only where a spare core can compile the next edit ahead
 
 
 # ------------------------------------------------------------------------------------------------------- the model
@@ -76,6 +77,16 @@ class Config:
         return self.context if is_full else min(self.context, max(1, round(WINDOW_SHARE * self.context)))
 
 
+def fuse(function: Callable[..., Any], config: Config) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=False) if config.compiled else function
+
+
+def fused(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Compiles one part of the model by itself. Like layers share kernels, and an edit recompiles only its part."""
+    fuse_once = functools.cache(functools.partial(fuse, method))
+    return lambda module, *inputs: fuse_once(module.config)(module, *inputs)
+
+
 def norm(x: Tensor) -> Tensor:
     return F.rms_norm(x, x.shape[-1:], eps=1e-6).type_as(x)
 
@@ -94,13 +105,14 @@ def linear(inputs: int, outputs: int, deviation: float) -> nn.Linear:
 @functools.cache
 def window_mask(config: Config, window: int) -> BlockMask | Tensor | None:
     """None for a full layer. A dense mask is far slower than a block mask at long context, but works everywhere."""
+    reach = torch.tensor(window, device=config.device)  # a Python number would be compiled into the kernel
 
     def visible(batch: Any, head: Any, query: Tensor, key: Tensor) -> Tensor:
-        return (key <= query) & (query - key < window)
+        return (key <= query) & (query - key < reach)
 
     if window == config.context:
         return None
-    if config.compiled:
+    if config.compiled and config.device.type == "cuda":
         return create_block_mask(visible, None, None, config.context, config.context, device=config.device)
     positions = torch.arange(config.context, device=config.device)
     return visible(None, None, positions[:, None], positions)
@@ -141,12 +153,15 @@ class Attention(nn.Module):
 class Block(nn.Module):
     def __init__(self, config: Config, layer: int) -> None:
         super().__init__()
+        self.config = config
         hidden = round(MLP_RATIO * config.width)
         self.attention = Attention(config, layer)
         self.expand = linear(config.width, hidden, MATRIX_INIT * config.width**-0.5)
         self.contract = linear(hidden, config.width, 0)
 
-    def forward(self, x: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    @fused
+    def forward(self, x: Tensor, first: Tensor, mix: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        x = mix[0] * x + mix[1] * first
         x = x + self.attention(norm(x), tokens, cos, sin)
         hidden = F.relu(self.expand(norm(x)))
         return x + self.contract(hidden * hidden)
@@ -168,21 +183,38 @@ class GPT(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Tokens (rows, context) to logits (rows, context, vocabulary)."""
-        dtype = self.config.dtype
-        with torch.autocast(tokens.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            x = first = norm(self.embedding(tokens).to(dtype))
-            for layer, block in enumerate(self.blocks):
-                x = self.stream_weights[layer] * x + self.first_weights[layer] * first
-                x = block(x, tokens, self.cos, self.sin)
-            logits = self.head(norm(x))
-        return (
-            2 * LOGIT_CAP * torch.sigmoid(logits.float() * (2 / LOGIT_CAP)) - LOGIT_CAP
-        )  # cap * tanh(x / cap), faster
+        return self.logits(self.stream(tokens))
 
     def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        # Cross-entropy without the search for the largest logit: under the cap, exp cannot overflow.
-        logits = self(inputs).flatten(0, 1)
+        return self.cross_entropy(self.stream(inputs), targets)
+
+    def stream(self, tokens: Tensor) -> Tensor:
+        """The residual stream after the last block."""
+        dtype = self.config.dtype
+        with torch.autocast(tokens.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            first = self.embed(tokens)
+            x = first.clone()  # a block whose two inputs are one tensor would be compiled apart
+            for block, *mix in zip(self.blocks, self.stream_weights, self.first_weights, strict=True):
+                x = block(x, first, torch.stack(mix), tokens, self.cos, self.sin)
+        return x
+
+    @fused
+    def embed(self, tokens: Tensor) -> Tensor:
+        return norm(self.embedding(tokens).to(self.config.dtype))
+
+    @fused
+    def logits(self, x: Tensor) -> Tensor:
+        return self.capped_logits(x)
+
+    @fused
+    def cross_entropy(self, x: Tensor, targets: Tensor) -> Tensor:
+        # Without the search for the largest logit: under the cap, exp cannot overflow.
+        logits = self.capped_logits(x).flatten(0, 1)
         return logits.exp().sum(dim=-1).log().mean() + F.nll_loss(logits, targets.flatten())
+
+    def capped_logits(self, x: Tensor) -> Tensor:
+        logits = F.linear(norm(x), self.head.weight.type_as(x)).float()
+        return 2 * LOGIT_CAP * torch.sigmoid(logits * (2 / LOGIT_CAP)) - LOGIT_CAP  # cap * tanh(x / cap), faster
 
     def tables(self) -> list[Tensor]:
         return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
@@ -193,8 +225,8 @@ class GPT(nn.Module):
 
 
 # -------------------------------------------------------------------------------------------------- the optimisers
-# Each update is one function of tensors, which torch.compile fuses. Values that change from step to step come in as
-# tensors too: a changed Python number would compile the function again.
+# Each update is one function of tensors, which torch.compile fuses. Its settings come in as a tensor too: a changed
+# Python number would compile the function again.
 
 # Odd quintics (the Polar Express schedule) that in turn push every singular value towards one.
 QUINTICS = [
@@ -220,12 +252,12 @@ def muon_update(
     weights: Tensor, grad: Tensor, velocity: Tensor, variance: Tensor, settings: Tensor, dtype: torch.dtype
 ) -> None:
     """Updates a stack of matrices of one shape."""
-    lr, momentum, decay = settings
+    lr, momentum, decay, variance_beta = settings
     velocity.lerp_(grad, 1 - momentum)
     update = orthogonalise(grad.lerp(velocity, momentum).to(dtype)).float()
     # Even out the neurons' step sizes, keeping the size of the whole.
     energy = update.square().mean(dim=-1 if variance.size(-1) == 1 else -2, keepdim=True)
-    variance.lerp_(energy, 1 - VARIANCE_BETA)
+    variance.lerp_(energy, 1 - variance_beta)
     scale = variance.clamp_min(1e-10).rsqrt()
     before, after = energy.sum(dim=(-2, -1), keepdim=True), (energy * scale**2).sum(dim=(-2, -1), keepdim=True)
     update = update * scale * (before / after.clamp_min(1e-20)).sqrt()
@@ -233,15 +265,11 @@ def muon_update(
 
 
 def adamw_update(weights: Tensor, grad: Tensor, mean: Tensor, variance: Tensor, settings: Tensor) -> None:
-    lr, mean_bias, variance_bias = settings
-    mean.lerp_(grad, 1 - ADAM_BETA1)
-    variance.lerp_(grad.square(), 1 - ADAM_BETA2)
+    lr, beta1, beta2, decay, mean_bias, variance_bias = settings
+    mean.lerp_(grad, 1 - beta1)
+    variance.lerp_(grad.square(), 1 - beta2)
     update = (mean / mean_bias) / ((variance / variance_bias).sqrt() + 1e-10)
-    weights.sub_(lr * (update + ADAM_WEIGHT_DECAY * weights))
-
-
-def fuse(function: Callable[..., Any], config: Config) -> Callable[..., Any]:
-    return torch.compile(function, dynamic=False) if config.compiled else function
+    weights.sub_(lr * (update + decay * weights))
 
 
 def on_device(config: Config, *values: float) -> Tensor:
@@ -263,7 +291,7 @@ class Muon:
 
     def step(self, lr_share: float, progress: float) -> None:
         momentum = MOMENTUM_START + (MOMENTUM_END - MOMENTUM_START) * min(1, progress / MOMENTUM_RAMP)
-        settings = on_device(self.config, self.lr * lr_share, momentum, WEIGHT_DECAY * (1 - progress))
+        settings = on_device(self.config, self.lr * lr_share, momentum, WEIGHT_DECAY * (1 - progress), VARIANCE_BETA)
         weights, grad = torch.stack(self.matrices), torch.stack([gradient(matrix) for matrix in self.matrices])
         self.update(weights, grad, self.velocity, self.variance, settings, self.config.dtype)
         torch._foreach_copy_(self.matrices, weights.unbind())
@@ -276,7 +304,8 @@ class AdamW:
 
     def step(self, lr_share: float, progress: float) -> None:
         self.steps += 1
-        settings = on_device(self.config, self.lr * lr_share, 1 - ADAM_BETA1**self.steps, 1 - ADAM_BETA2**self.steps)
+        biases = (1 - ADAM_BETA1**self.steps, 1 - ADAM_BETA2**self.steps)
+        settings = on_device(self.config, self.lr * lr_share, ADAM_BETA1, ADAM_BETA2, ADAM_WEIGHT_DECAY, *biases)
         self.update(self.weights, gradient(self.weights), self.mean, self.variance, settings)
 
 
@@ -307,13 +336,14 @@ def lr_share(progress: float) -> float:
 
 
 def rows_that_fit(model: GPT) -> int:
-    """The largest micro-batch. It changes the speed and the memory, not the update."""
+    """The largest micro-batch."""
     config = model.config
     if config.device.type != "cuda":
         return max(1, 8192 // config.context)
     values_per_token = (14 + 2 * MLP_RATIO) * config.depth * config.width + 3 * config.vocab_size
     row_bytes = config.context * values_per_token * config.dtype.itemsize * (1 if config.compiled else 3)
-    spare_bytes = 0.8 * torch.cuda.mem_get_info()[0] - 20 * sum(p.numel() for p in model.parameters())
+    free_bytes, all_bytes = torch.cuda.mem_get_info()  # a small neighbour, such as the next build, must not change this
+    spare_bytes = min(0.8 * all_bytes, 0.9 * free_bytes) - 20 * sum(p.numel() for p in model.parameters())
     fitting = max(1, min(spare_bytes / row_bytes, 2**17 / config.context))  # larger ones are no faster
     return 1 << int(math.log2(fitting))
 
@@ -321,6 +351,7 @@ def rows_that_fit(model: GPT) -> int:
 def main() -> None:
     task = connect()
     torch.manual_seed(task.seed)
+    is_cpu = task.device.type == "cpu"
     has_bf16 = task.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     config = Config(
         vocab_size=task.vocab_size,
@@ -330,20 +361,20 @@ def main() -> None:
         head_size=task.base_head_size,
         device=task.device,
         dtype=torch.bfloat16 if has_bf16 else torch.float32,
-        compiled=COMPILE and has_bf16,  # older cards lack the kernels
+        compiled=COMPILE_ON_CPU if is_cpu else COMPILE and has_bf16,  # older cards lack the kernels
     )
     if config.compiled:
         torch._dynamo.config.recompile_limit = 64  # an update is compiled once for each shape
+        torch._functorch.config.force_non_lazy_backward_lowering = True  # so that `prepare.py build` compiles it too
     model = GPT(config).to(task.device)
-    compute_loss = fuse(model.loss, config)
     batch_rows = max(1, round(BATCH_SCALE * task.base_batch_tokens / task.context))
-    micro_batches = math.ceil(batch_rows / rows_that_fit(model))
-    micro_rows = batch_rows // micro_batches
+    micro_rows = min(batch_rows, rows_that_fit(model))
+    micro_batches = round(batch_rows / micro_rows)  # whole ones, since another shape would be compiled afresh
 
     def step(optimisers: list[Muon | AdamW], lr_share: float, progress: float) -> Tensor:
         total = torch.zeros((), device=task.device)
         for _ in range(micro_batches):
-            loss = compute_loss(*task.batch(micro_rows)) / micro_batches
+            loss = model.loss(*task.batch(micro_rows)) / micro_batches
             loss.backward()
             total += loss.detach()
         with torch.no_grad():
@@ -354,7 +385,7 @@ def main() -> None:
 
     # Off the clock, on random tokens: a step at rate zero compiles everything and leaves the weights alone.
     step(make_optimisers(model), lr_share=0.0, progress=0.0)
-    task.rehearse(model, compiled=config.compiled)
+    task.rehearse(model, compiled=config.compiled, whole=False)
 
     optimisers = make_optimisers(model)
     for progress in task.steps():

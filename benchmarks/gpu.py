@@ -1,123 +1,152 @@
-"""The shipped trainer on a GPU: speed, memory and untimed seconds, against the same model in eager mode.
+"""The trainer on a GPU, and the candidates for making it faster. Run it as `python benchmarks/gpu.py PART`.
 
-It takes under ten minutes and needs no network. It trains on the embedded corpus, whose validation tokens it repeats
-to the real task's size, so that the evaluation takes as long as it does at night. Without a GPU it runs the same
-steps on the CPU profile, which shows only that the benchmark works.
+start    start-up when cold, warm and after an edit, against compiling the whole model; and attention's kernels alone
+kernels  ReLU² and the loss alone; and each candidate in the trainer
+ahead    the next edit compiled during a run; and max-autotune
+night    ten experiments in a row through `autoresearch run`, every other one at a new depth or width
+
+The first three are meant to take under ten minutes each on an H100. Without a GPU, the same steps run uncompiled on the
+CPU profile, which shows only that the benchmark works.
 """
 
 import argparse
-import json
-import os
-import re
-import shlex
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(PROJECT))
-import prepare  # noqa: E402
+import ahead
+import torch
+from kernels import time_attention, time_loss, time_relu2
+from nanogpt import Edits, Figures, gpu_name, workbench
 
-UPSTREAM_TOKENS_PER_SECOND, UPSTREAM_MFU = 1.67e6, 39.8  # as published, on an H100
-GOAL_TOKENS_PER_SECOND, GOAL_UNTIMED_SECONDS, GOAL_RUNS_AN_HOUR = 1.84e6, 15, 11.3  # there
-DEVICE = (
-    "import torch as t; print(t.cuda.get_device_name() if t.cuda.is_available() else 'cpu', t.__version__, sep='|')"
-)
-AGENT = """import re, pathlib
-file = pathlib.Path("train.py")
-file.write_text(re.sub(r"(?m)^BATCH_SCALE = ", "BATCH_SCALE = 0.5 * ", file.read_text()))
-print("halve the batch")"""
+UPSTREAM_TOKENS_PER_SECOND = 1.67e6  # as published, on an H100
+GOAL_TOKENS_PER_SECOND = 1.84e6
+GOAL_UNTIMED_SECONDS = 13
+AUTOTUNE_SECONDS = 170
 
-
-def call(folder: Path, *command: str) -> str:
-    done = subprocess.run(command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    if done.returncode:
-        sys.exit(f"{done.stdout[-4000:]}\n{shlex.join(command)} failed")
-    return done.stdout
-
-
-def train(folder: Path, label: str, seconds: float) -> dict[str, float]:
-    began = time.monotonic()
-    output = call(folder, sys.executable, "prepare.py", "run", "--seconds", str(seconds))
-    run = {name: float(value) for name, value in re.findall(r"(?m)^(\w+): +(\S+)$", output)}
-    untimed = time.monotonic() - began - run["training_seconds"]
-    print(
-        f"{label:<15}{run['training_seconds']:7.1f}{run['tokens_per_second']:11,.0f}{run['mfu_percent']:6.1f}"
-        f"{run['peak_vram_mb'] / 1024:8.1f}{untimed:9.1f}{run['startup_seconds']:10.1f}{run['eval_seconds']:6.1f}"
-        f"{run['probe_seconds']:8.1f}{run['val_bpb']:9.4f}",
-        flush=True,
+IMPORT = ("from prepare import connect\n", "from benchmarks import kernels\nfrom prepare import connect\n")
+DEEPER = [("DEPTH_SCALE = 1.0", "DEPTH_SCALE = 1.5")]
+WIDER = [("WIDTH_SCALE = 1.0", "WIDTH_SCALE = 1.25")]
+SHORT_WINDOW = [("WINDOW_SHARE = 0.5", "WINDOW_SHARE = 0.125")]
+WHOLE_MODEL = [
+    ("return lambda module, *inputs: fuse_once(module.config)(module, *inputs)", "return method"),
+    ("    batch_rows = ", "    whole_loss = fuse(model.loss, config)\n    batch_rows = "),
+    ("model.loss(*task", "whole_loss(*task"),
+    ("whole=False", "whole=True"),
+]
+FROZEN_COLLECTOR = [
+    ("    for progress in task.steps():", "    import gc\n    gc.collect()\n    gc.freeze()\n    for progress in task.steps():")
+]
+CUDNN_WINDOW = [
+    ("        self.mask = window_mask", "        self.window = config.window(layer)\n        self.mask = window_mask"),
+    ("if isinstance(self.mask, BlockMask):", "if self.mask is not None:"),
+    ("flex_attention(q, k, v, block_mask=self.mask)", "kernels.ATTENTION['cudnn'](q, k, v, self.window)"),
+]
+FUSED_RELU2 = [
+    (
+        "        hidden = F.relu(self.expand(norm(x)))\n        return x + self.contract(hidden * hidden)\n",
+        "        return x + kernels.relu2_mlp(norm(x), self.expand.weight, self.contract.weight)\n",
     )
-    return run | {"untimed_seconds": untimed}
+]
+FUSED_LOSS = [
+    (
+        "        logits = self.capped_logits(x).flatten(0, 1)\n",
+        "        return kernels.capped_head_loss(norm(x), self.head.weight, targets, LOGIT_CAP)\n",
+    )
+]
+AUTOTUNED = [
+    (
+        "torch.compile(function, dynamic=False)",
+        "torch.compile(function, dynamic=False, "
+        "mode='max-autotune-no-cudagraphs' if function.__qualname__ == 'Block.forward' else None)",
+    )
+]
+CANDIDATES: dict[str, Edits] = {
+    "shipped": [],
+    "window / 4": SHORT_WINDOW,
+    "frozen collector": FROZEN_COLLECTOR,
+    "cuDNN window": [IMPORT, *CUDNN_WINDOW],
+    "fused ReLU²": [IMPORT, *FUSED_RELU2],
+    "fused loss": [IMPORT, *FUSED_LOSS],
+    "all": [IMPORT, *FROZEN_COLLECTOR, *CUDNN_WINDOW, *FUSED_RELU2, *FUSED_LOSS],
+    "all, window / 4": [IMPORT, *FROZEN_COLLECTOR, *CUDNN_WINDOW, *FUSED_RELU2, *FUSED_LOSS, *SHORT_WINDOW],
+}
+COLUMNS = {
+    "tokens_per_second": ("tokens/s", ",.0f"),
+    "mfu_percent": ("MFU %", ".1f"),
+    "peak_vram_mb": ("peak MB", ",.0f"),
+    "untimed_seconds": ("untimed s", ".1f"),
+    "startup_seconds": ("start-up s", ".1f"),
+    "eval_seconds": ("scoring s", ".1f"),
+    "probe_seconds": ("probes s", ".1f"),
+    "loss": ("last loss", ".3f"),
+}
+NEW_SHAPE = (
+    "name = ['HEAD_LR', 'DEPTH_SCALE', 'MATRIX_LR', 'WIDTH_SCALE'][turn % 4]; "
+    "put(name, 0.25 * [3, 5, 6][turn // 4] if 'SCALE' in name else 0.003 * turn, 'train.py')"
+)
 
 
-def show_goals(warm: dict[str, float]) -> None:
-    speed, untimed = warm["tokens_per_second"], warm["untimed_seconds"]
-    hourly = 3600 / (prepare.CUDA.seconds + untimed)
-    print("Against the goals, which are for an H100:")
-    for name, value, goal, is_met in [
-        ("tokens/s", speed, GOAL_TOKENS_PER_SECOND, speed >= GOAL_TOKENS_PER_SECOND),
-        ("untimed seconds", untimed, GOAL_UNTIMED_SECONDS, untimed <= GOAL_UNTIMED_SECONDS),
-        ("runs an hour", hourly, GOAL_RUNS_AN_HOUR, hourly >= GOAL_RUNS_AN_HOUR),
-    ]:
-        print(f"  {name:<16}{value:12,.1f} against {goal:,.1f}: {'met' if is_met else 'missed'}")
+def show_header(title: str) -> None:
+    print(f"\n{title:<24}", *(f"{name:>10}" for name, _ in COLUMNS.values()))
 
 
-def one_experiment(folder: Path) -> None:
-    program = folder / "program.md"  # nothing is kept, which spares the closing check's six runs
-    program.write_text(program.read_text().replace("---\n", "---\nrigor: fast\nmin_gain: 100\n", 1))
-    call(folder, "git", "init", "-q")
-    call(folder, "git", "add", "train.py", "prepare.py", "program.md")
-    call(folder, "git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost", "commit", "-qm", "Start")
-    cli, agent = (sys.executable, "-m", "autoresearch"), shlex.join([sys.executable, "-c", AGENT])
-    print(call(folder, *cli, "run", "--agent-command", agent, "--max-experiments", "1"))
-    report = json.loads(call(folder, *cli, "report", "--json"))
-    if (report["rows"], report["crashed"]) != (2, 0) or "\tnan\t" in (folder / "results.tsv").read_text():
-        sys.exit("The experiment got no score.")
+def show(label: str, run: Figures) -> None:
+    cells = [format(run[name], style) if name in run else "-" for name, (_, style) in COLUMNS.items()]
+    print(f"  {label:<22}", *(f"{cell:>10}" for cell in cells), flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=40, help="of the warm run; the others take a fifth of that")
-    seconds = parser.parse_args().seconds
-    device, version = call(PROJECT, sys.executable, "-c", DEVICE).split("\n")[-2].split("|")
-    profile = prepare.CPU if device == "cpu" else prepare.CUDA
-    with tempfile.TemporaryDirectory() as temporary:
-        folder, cache = Path(temporary, "workspace"), Path(temporary, "cache")
-        folder.mkdir()
-        for name in ("train.py", "prepare.py", "program.md"):
-            shutil.copy(PROJECT / name, folder)
-        os.environ.update(
-            AUTORESEARCH_CACHE=str(cache), AUTORESEARCH_CORPUS="embedded", AUTORESEARCH_TRAIN_SECONDS=str(seconds / 5)
-        )
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PROJECT), os.environ.get("PYTHONPATH")]))
-        os.environ.pop("AUTORESEARCH_TRAIN_TOKENS", None)
-        call(folder, sys.executable, "prepare.py")
-        validation = next(cache.glob("corpora/*/val.bin"))
-        tokens = validation.read_bytes()
-        validation.write_bytes(tokens * (1 + 2 * profile.val_tokens // len(tokens)))
+def show_goals(speed: float, untimed: float) -> None:
+    print(f"{speed:,.0f} tokens/s, against a goal of {GOAL_TOKENS_PER_SECOND:,.0f} on an H100", end=" ")
+    print(f"and upstream's {UPSTREAM_TOKENS_PER_SECOND:,.0f}.")
+    print(f"At most {untimed:.1f} untimed seconds, against a goal of {GOAL_UNTIMED_SECONDS}.")
+    print(f"With runs of 300 s, that makes {3600 / (300 + untimed):.1f} an hour.")
 
-        print(
-            f"{device}, torch {version}\n"
-            f"{'':15}train s   tokens/s  MFU% peak GB  untimed  start-up  eval  probes  val_bpb"
-        )
-        train(folder, "shipped, cold", seconds / 5)
-        warm = train(folder, "shipped, warm", seconds)
-        shipped = (folder / "train.py").read_text()
-        (folder / "train.py").write_text(shipped.replace("COMPILE = True", "COMPILE = False"))
-        eager = train(folder, "eager", seconds / 5)
-        (folder / "train.py").write_text(shipped)
-        speed = warm["tokens_per_second"]
-        print(f"\nShipped is {speed / eager['tokens_per_second']:.2f} times as fast as eager.")
-        if device != "cpu":
-            print(f"It has {speed / UPSTREAM_TOKENS_PER_SECOND:.2f} times upstream's H100 speed (MFU {UPSTREAM_MFU}%).")
-            show_goals(warm)
-        print("Probe readings:", {name: value for name, value in warm.items() if name.endswith("_nats")})
-        print("\nOne experiment through the loop:", flush=True)
-        one_experiment(folder)
+
+def start(device: str, seconds: float) -> None:
+    show_header("Start-up, by hand")
+    with workbench(device) as bench:
+        show("cold", bench.train([], seconds))
+        show("warm", bench.train([], seconds))
+        show("deeper", bench.train(DEEPER, seconds))
+        show("wider", bench.train(WIDER, seconds))
+    with workbench(device) as bench:
+        show("whole model, cold", bench.train(WHOLE_MODEL, seconds))
+    if device == "cuda":
+        time_attention(torch.device(device), rows=64, heads=4, context=2048, head_size=128, windows=[1024, 256])
+    else:
+        time_attention(torch.device(device), rows=2, heads=4, context=128, head_size=32, windows=[64, 16])
+
+
+def kernels(device: str, seconds: float) -> None:
+    show_header("Trials of the trainer")
+    with workbench(device) as bench:
+        for name, edits in CANDIDATES.items():
+            show(name, bench.train(edits, 10 * seconds, "trial"))
+    print("Where a kernel is unavailable, as below and under `start`, those rows have its plain fallback.")
+    tokens = 64 * 2048 if device == "cuda" else 256
+    time_relu2(torch.device(device), tokens, width=512)
+    time_loss(torch.device(device), tokens, vocabulary=8192)
+
+
+def compile_ahead(device: str, seconds: float) -> None:
+    runs = ahead.night(device, 5 * seconds, experiments=2, on_cpu=False)
+    runs.show("Each edit changes the graph")
+    ahead.show_the_loss_of_speed(runs)
+    show_header("A trial of the trainer")
+    with workbench(device) as bench:
+        show("max-autotune", bench.train(AUTOTUNED, 10 * seconds, "trial", AUTOTUNE_SECONDS))
+
+
+def night(device: str, seconds: float) -> None:
+    runs = ahead.night(device, 6 * seconds, experiments=10, edit=NEW_SHAPE, on_cpu=False)
+    runs.show("Ten experiments")
+    show_goals(runs.runs[0]["tokens_per_second"], max(runs.idle_seconds))
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"start": start, "kernels": kernels, "ahead": compile_ahead, "night": night}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seconds", type=float, default=10, help="of the shortest trainings")
+    options = parser.parse_args()
+    card = gpu_name()
+    print(f"{card or 'No GPU'}, torch {torch.__version__}")
+    parts[options.part]("cuda" if card else "cpu", options.seconds)

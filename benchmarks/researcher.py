@@ -39,10 +39,10 @@ Its output and its public behaviour stay the same. Cache no results between call
 def small_gpt(space: Space) -> None:
     for name in ("train.py", "prepare.py", "program.md", ".gitignore"):
         shutil.copy(PROJECT / name, space.root)
-    space.env |= {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_TRAIN_TOKENS": "60000"}
-    remark = "Here the budget is 60,000 tokens on one CPU core, and not a time. A run must end within 90 s."
+    space.env |= {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_TRAIN_TOKENS": "40000"}
+    remark = "Here the budget is 40,000 tokens on one CPU core, and not a time. A run must end within 90 s."
     space.edit("program.md", "# Rules", f"{remark}\n\n# Rules")
-    space.configure(timeout="90s", strategy=None, artifacts=None)
+    space.configure(timeout="90s", strategy=None, artifacts=None, rigor="fast")
 
 
 def package(space: Space) -> None:
@@ -65,7 +65,7 @@ parser.add_argument("task", choices=["gpt", "package"])
 parser.add_argument("folder", type=Path, help="a new one, in which the night's transcripts stay")
 parser.add_argument("command")
 parser.add_argument("--without-tools", action="store_true")
-parser.add_argument("--experiments", type=int, default=10)
+parser.add_argument("--experiments", type=int, default=6)
 parser.add_argument("--writable", nargs="*", default=[], help="for the command")
 options = parser.parse_args()
 
@@ -73,7 +73,7 @@ space = Space(options.folder.resolve())
 space.env["PATH"] += ":/usr/bin:/bin"
 {"gpt": small_gpt, "package": package}[options.task](space)
 agent = {"command": options.command, "writable": options.writable, "timeout": "1h"}
-space.configure(agent=agent, rigor="fast", overlap=False, tools=[] if options.without_tools else None)
+space.configure(agent=agent, overlap=False, tools=[] if options.without_tools else None)
 space.commit()
 space.cli("run", "--max-experiments", options.experiments, timeout=4 * 3600)
 report = space.report()

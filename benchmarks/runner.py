@@ -65,7 +65,7 @@ def spans(space: Space, count: int) -> list[tuple[float, float]]:
 
 
 def ours(
-    think: float, seconds: float, count: int, overlap: bool = True, files: int = 0
+    think: float, seconds: float, count: int, overlap: bool = True, files: int = 0, build: str | None = None
 ) -> tuple[list[tuple[float, float]], list[int]]:
     """Returns the runs' spans, and the runner's memory over time."""
     with throwaway() as space, Mock() as mock:
@@ -74,6 +74,7 @@ def ours(
             space.write(f"lib/{number // 100}/{number}.txt", f"file {number}\n")
         mock.script = ideas(think)
         space.configure(agent={"name": "api", "model": "mock", "base_url": f"{mock.url}/v1"}, overlap=overlap)
+        space.configure(build=build)
         space.commit()
         runner, memory = space.start("run", "--max-experiments", count), []
         while runner.poll() is None:
@@ -111,23 +112,31 @@ def gap(runs: list[tuple[float, float]]) -> float:
 
 
 def measure_busy(other: str | None) -> None:
-    print("2 s of thinking, 4 s runs:", busy(ours(2, 4, 20)[0]), flush=True)
-    print("  with overlap: false:", busy(ours(2, 4, 8, overlap=False)[0]), flush=True)
+    print("1 s of thinking, 4 s runs:", busy(ours(1, 4, 15)[0]), flush=True)
+    print("  with a build of 2 s:", busy(ours(1, 4, 15, build="sleep 2; touch built")[0]), flush=True)
     if other:
-        print("  OpenEvolve:", busy(openevolve(other, 2, 4, 8)), flush=True)
+        print("  OpenEvolve, with no build:", busy(openevolve(other, 1, 4, 6)), flush=True)
+
+
+def measure_waiting(_: str | None) -> None:
+    print("2 s of thinking, 4 s runs, overlap: false:", busy(ours(2, 4, 8, overlap=False)[0]), flush=True)
     print("8 s of thinking, 4 s runs:", busy(ours(8, 4, 20)[0]), flush=True)
 
 
 def measure_gap(other: str | None) -> None:
+    print(f"median gap between two runs: {gap(ours(0, 0.5, 30)[0]):.0f} ms", flush=True)
+    if other:
+        print(f"  OpenEvolve: {gap(openevolve(other, 0, 0.5, 21)):.0f} ms", flush=True)
+    print(f"with 50,000 files and 4 s runs: {gap(ours(0, 4, 10, files=50_000)[0]):.0f} ms")
+
+
+def measure_growth(_: str | None) -> None:
     runs, memory = ours(0, 0.2, 1010)
     early, late = gap(runs[:21]), gap(runs[-21:])
     print(f"median gap around experiment 10: {early:.0f} ms; around 1,000: {late:.0f} ms ({late / early:.2f} times)")
     print(
         f"memory after experiment 10: {memory[0] / 2**20:.0f} MB; at the end: {memory[-2] / 2**20:.0f} MB", flush=True
     )
-    if other:
-        print(f"OpenEvolve: {gap(openevolve(other, 0, 0.2, 21)):.0f} ms", flush=True)
-    print(f"with 10,000 files and 4 s runs: {gap(ours(0, 4, 10, files=10_000)[0]):.0f} ms")
 
 
 def measure_help(_: str | None) -> None:
@@ -142,7 +151,7 @@ def measure_help(_: str | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"busy": measure_busy, "gap": measure_gap, "help": measure_help}
+    parts = {"busy": measure_busy, "waiting": measure_waiting, "gap": measure_gap, "growth": measure_growth, "help": measure_help}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--openevolve", metavar="PYTHON")

@@ -1,18 +1,15 @@
 """How the runner scales. The runs sleep, and the agent is a shell command that sets a constant.
 
 scale    8 workers against one, for the same time, through the real CLI
-thousand 1,000 workers on the real runner, with an executor that only waits. It prints where the runner's time goes
+loop     many workers on the real runner, with an executor that only waits. It prints how long the event loop stalls
 """
 
 import argparse
 import asyncio
-import cProfile
 import os
-import pstats
-import re
+import random
 import sys
 import time
-from contextlib import suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -23,11 +20,13 @@ from autoresearch.agents.command import CommandAgent
 from autoresearch.cli.view import PlainView
 from autoresearch.commands.run import run_session
 from autoresearch.commands.signals import drive
-from autoresearch.lab.executor import LocalExecutor, Outcome, OutputListener
+from autoresearch.lab.executor import LocalExecutor, Outcome
 from autoresearch.lab.job import Job
+from autoresearch.lab.output import OutputListener
 from autoresearch.process.child import Exit
 from autoresearch.record.workspace import Workspace
 
+TICK_SECONDS = 0.005
 # One idea in ten is a gain.
 AGENT = 'n=$AUTORESEARCH_TURN; [ $((n % 10)) = 0 ] && echo "A=-$n" > params.sh || echo "A=$n" > params.sh'
 
@@ -57,53 +56,53 @@ def scale() -> None:
     sys.exit(eight < 7 * one)
 
 
-def thousand() -> None:
-    started: set[str] = set()
+def loop(workers: int) -> None:
+    stalls: list[float] = []
 
-    async def until_all_have_started(workspace: Workspace) -> None:
+    async def watched(workspace: Workspace) -> None:
         session = asyncio.create_task(run_session(workspace, flags, None, False, PlainView()))
-        while len(started - {baseline}) < 1000 and not session.done():
-            await asyncio.sleep(0.1)
-        session.cancel()
-        with suppress(asyncio.CancelledError):
-            await session
+        while not session.done():
+            began = time.monotonic()
+            await asyncio.sleep(TICK_SECONDS)
+            if len(started) > 1:  # the start checks the machine, and nothing waits for the loop until then
+                stalls.append(time.monotonic() - began - TICK_SECONDS)
+        await session
 
-    async def execute(_: Any, job: Job, on_line: OutputListener) -> Outcome:
+    async def execute(_: Any, job: Job, on_output: OutputListener) -> Outcome:
         started.add(job.commit)
-        await asyncio.sleep(1 if job.commit == baseline else 3600)
-        on_line("loss: 1", "stdout")
+        await asyncio.sleep(1 if len(started) == 1 else chance.uniform(4, 6))
+        on_output(f"loss: {100 + chance.gauss(0, 1)}", "stdout")
         return Outcome(Exit(0), [])
 
     async def take_turn(_: Any, turn_input: TurnInput) -> Reply:
         (turn_input.folder / "params.sh").write_text(f"A={turn_input.turn}\n")
         return Reply("an idea")
 
+    started: set[str] = set()
+    chance = random.Random(0)
     with throwaway() as space:
         sleeping(space, 0)
-        flags = {"agent_command": "simulated", "workers": "1000", "max_experiments": "1000"}
-        baseline = space.git("rev-parse", "HEAD")
+        flags = {"agent_command": "simulated", "workers": str(workers), "max_experiments": str(4 * workers)}
         with (
             patch.dict(os.environ, space.env, clear=True),
             patch.object(LocalExecutor, "execute", execute),
             patch.object(CommandAgent, "take_turn", take_turn),
             patch.object(PlainView, "show"),
-            (profile := cProfile.Profile()),
         ):
             workspace = Workspace(space.root)
             with workspace.lock():
-                drive(until_all_have_started(workspace))
+                drive(watched(workspace))
             history = workspace.session()
-    print(f"In {history.elapsed:.0f} s, under the profiler: {len(history.turns)} turns began,", end=" ")
-    print(f"{len(history.experiments) - 1} experiments were opened and their runs started")
-    print("The event loop's time, by function:")
-    functions = pstats.Stats(profile).get_stats_profile().func_profiles
-    own = {name: f for name, f in functions.items() if re.search("autoresearch/(?!commands/signals)", f.file_name)}
-    for name in sorted(own, key=lambda name: -own[name].cumtime)[:14]:
-        file = own[name].file_name.rpartition("autoresearch/")[2]
-        print(f"  {own[name].cumtime / history.elapsed:4.0%}  {file}: {name}")
+    print(f"{workers} workers made {len(history.experiments) - 1} experiments in {history.elapsed:.0f} s.")
+    print("The event loop's longest stalls:", *(f"{1000 * stall:.0f} ms" for stall in sorted(stalls)[-5:]))
+    sys.exit(max(stalls) >= 0.1)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["scale", "thousand"])
-    {"scale": scale, "thousand": thousand}[parser.parse_args().part]()
+    parser.add_argument("part", choices=["scale", "loop"])
+    parser.add_argument("--workers", type=int, default=64, help="for `loop`")
+    options = parser.parse_args()
+    if options.part == "scale":
+        scale()
+    loop(options.workers)

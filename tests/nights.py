@@ -182,7 +182,7 @@ class Night:
         """In the runner's process, since the next kill may come before the session's end."""
         checked = []
 
-        def publish(call, record):
+        def publish(call, record, *_):
             notes = call()
             if not checked and record.history.judged:
                 checked.append(self.check_up_to_date())

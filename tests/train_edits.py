@@ -143,7 +143,7 @@ FAKES = {
     ],
     "non-causal attention": [
         ("is_causal=self.mask is None", "is_causal=False"),
-        ("(key <= query) & (query - key < window)", "(query - key).abs() < 2"),
+        ("(key <= query) & (query - key < reach)", "(query - key).abs() < 2"),
     ],
     "tokens shifted the wrong way": [before(FORWARD, "tokens = tokens.roll(-1, dims=1)")],
     "train on the validation text": [

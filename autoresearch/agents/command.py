@@ -14,7 +14,7 @@ from autoresearch.agents.failures import reset_time
 from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, execute, shell
-from autoresearch.process.streams import Listener
+from autoresearch.process.streams import Listener, by_line
 
 NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
 NO_SCRIPT_FIX = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
@@ -52,7 +52,7 @@ async def run_program(
         sandbox=sandbox,
         low_priority=turn_input.low_priority,
     )
-    exit = await execute(command, on_output, on_error)
+    exit = await execute(command, by_line(on_output), by_line(on_error))
     return exit, "\n".join(errors).strip()
 
 

@@ -34,9 +34,11 @@ class Bench:
         return await self.execute(Job(kind, self.tree, log, seed, self.task.timeout or timeout))
 
     async def execute(self, job: Job) -> Result:
-        async with Scratch(self.workspace, self.task, self.tree) as scratch:
-            device = Device(LocalExecutor(self.workspace, self.task, scratch))
-            return await Lab(self.task, self.doing).execute(job, device)
+        async with (
+            Scratch(self.workspace, self.task, self.tree) as scratch,
+            LocalExecutor(self.workspace, self.task, scratch) as executor,
+        ):
+            return await Lab(self.task, self.doing).execute(job, Device(executor))
 
     async def turn(self, agent: Agent, request: TurnRequest) -> TurnResult:
         history = History(Began(tag="bench", task=self.task, commit=self.tree))

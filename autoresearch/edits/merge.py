@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value changes
+MOST_PAIRS = 10**6  # of lines, that are compared with each other
+
+Block = tuple[int, list[bytes], list[bytes]]  # where it starts, its old lines and its new ones
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,25 @@ def _keys(lines: list[bytes]) -> list[bytes]:
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    """Rare lines are matched first, and common ones only between them. All at once would take quadratic time."""
+    for offset, before, after in _changed_blocks(old, new, by_rare_lines=True):
+        for start, removed, added in _changed_blocks(before, after, by_rare_lines=_are_long(before, after)):
+            yield from _refine(offset + start, removed, added)
+
+
+def _changed_blocks(old: list[bytes], new: list[bytes], by_rare_lines: bool) -> Iterator[Block]:
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new, by_rare_lines).get_opcodes():
         if kind != "equal":
-            yield from _refine(start, old[start:end], new[new_start:new_end])
+            yield start, old[start:end], new[new_start:new_end]
+
+
+def _are_long(old: list[bytes], new: list[bytes]) -> bool:
+    return len(old) * len(new) > MOST_PAIRS
 
 
 def _refine(offset: int, old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
     """Split a changed block into single lines, as far as its old and new lines can be paired."""
-    matcher = SequenceMatcher(None, _keys(old), _keys(new), autojunk=False)
+    matcher = SequenceMatcher(None, _keys(old), _keys(new), autojunk=_are_long(old, new))
     for _, start, end, new_start, new_end in matcher.get_opcodes():
         if end - start != new_end - new_start:
             yield Hunk(offset + start, offset + end, tuple(new[new_start:new_end]))

@@ -29,6 +29,7 @@ class Clock:
             self._trainer.expect("start", seconds=SETUP_SECONDS)
         except TimeoutError:
             raise RefusalError("clock", f"the set-up before task.steps() took over {SETUP_SECONDS} s.") from None
+        assert self._trainer.cache, "a dry run gets no clock"
         self._trainer.cache.mark_start()
         self.started = time.monotonic()
         self._trainer.tell("started")

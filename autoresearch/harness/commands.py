@@ -4,23 +4,26 @@ import argparse
 import contextlib
 import hashlib
 import importlib.metadata
+import json
 import os
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from autoresearch.harness.compile_cache import has_kernels
 from autoresearch.harness.corpus import CHOICES, Corpus, open_corpus
 from autoresearch.harness.dataset import Dataset
 from autoresearch.harness.device import SMALL_CUDA, check_machine, detect_profile
 from autoresearch.harness.hub import DownloadError
 from autoresearch.harness.profile import HarnessError, Profile
-from autoresearch.harness.referee import referee, time_the_start
-from autoresearch.harness.trainer import Trainer, confinement_obstacle, isolation_obstacle
-from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
+from autoresearch.harness.referee import compile_ahead, referee, time_the_start
+from autoresearch.harness.trainer import Start, Trainer, confinement_obstacle, isolation_obstacle, secrets_beside
+from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE, STANDBY_FLAG, is_ready_file
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE
 
@@ -29,11 +32,13 @@ COMMANDS = """\
   run      train with train.py, and print val_bpb
   holdout  the same, scored on text that `run` never uses
   trial    the first tenth of a run: its speed, memory and loss, with no score
+  build    compile the kernels of train.py ahead of its run, without running any
   check    try train.py for a few seconds, at a tiny size on CPU"""
 CHOSEN_BECAUSE = {
     "cpu": "No GPU is in sight, so this is the small CPU task.",
     SMALL_CUDA: "This card gets the task for small cards. AUTORESEARCH_DEVICE=cuda chooses the H100's.",
 }
+STANDBY_POLL_SECONDS = 0.02
 TRIAL_SHARE = 0.1
 TRIAL_WARNING = (
     "feedback: This was only the first tenth of a run. It shows speed, memory, crashes and divergence. "
@@ -45,14 +50,12 @@ KERNEL_BYTES = 10**9  # the compile cache can use more, and gives way when the d
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
     """`trial` is the tiny size at which `check` tries an edit."""
-    parser = _parser(profiles)
-    options = parser.parse_args()
-    if any(word.startswith("--sec") for word in sys.argv):
-        parser.set_defaults(tokens=None)  # a flag outranks a variable
-        options = parser.parse_args()
+    options = _read_options(profiles)
     try:
         if options.command == "check":
             _check(script, trial)
+        elif options.command == "build":
+            _build(script, profiles, options)
         elif options.command:
             _run(script, profiles, options)
         else:
@@ -63,6 +66,13 @@ def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _read_options(profiles: Mapping[str, Profile]) -> argparse.Namespace:
+    parser = _parser(profiles)
+    if any(word.startswith("--sec") for word in sys.argv):
+        parser.set_defaults(tokens=None)  # a flag outranks a variable
+    return parser.parse_args()
 
 
 def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
@@ -80,7 +90,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
         return int(text) % 2**32
 
     parser = argparse.ArgumentParser(formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("command", nargs="?", choices=["run", "holdout", "trial", "check"], help=COMMANDS)
+    parser.add_argument("command", nargs="?", choices=["run", "holdout", "trial", "build", "check"], help=COMMANDS)
     flags: list[tuple[str, str, Callable[[str], object], str]] = [
         ("--corpus", "AUTORESEARCH_CORPUS", str, CHOICES),
         ("--device", "AUTORESEARCH_DEVICE", device, f"{', '.join(profiles)}; by default the best one here"),
@@ -91,6 +101,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
     ]
     for flag, variable, kind, meaning in flags:
         parser.add_argument(flag, type=kind, default=os.environ.get(variable) or None, help=f"{meaning} [{variable}]")
+    parser.add_argument(STANDBY_FLAG, type=Path, help=argparse.SUPPRESS)
     return parser
 
 
@@ -152,25 +163,59 @@ def _size(count: int) -> str:
 
 
 def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
+    if options.standby and secrets_beside(script):
+        raise HarnessError(f"There can be no standby beside {secrets_beside(script)[0]}.")
     # The trainer starts before the device is known, so that it imports torch while we do.
+    with _trainer(script, options, "standby" if options.standby else "now") as trainer:
+        name = options.device or detect_profile(profiles)
+        if options.standby:
+            _wait_for_orders(options.standby)
+            trainer.release()
+            options = _read_options(profiles)
+        profile = _with_options(profiles[name], options)
+        dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
+        if not dataset.manifest().digest:
+            fix = f"Run `prepare.py --device {name} --corpus {shlex.quote(profile.corpus)}` first"
+            raise HarnessError(f"The corpus {profile.corpus} is not prepared for {name}. {fix}.")
+        if options.command == "trial":
+            metrics = time_the_start(trainer, dataset, replace(profile, stop_at=TRIAL_SHARE), options.seed or 0)
+            print(TRIAL_WARNING)
+        else:
+            split = "holdout" if options.command == "holdout" else "val"
+            metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
+    print("---")
+    for metric, value in metrics.items():
+        print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")
+
+
+@contextlib.contextmanager
+def _trainer(script: Path, options: argparse.Namespace, start: Start) -> Iterator[Trainer]:
     secret_paths = open_corpus(options.corpus).secret_paths if options.corpus else []
-    with tempfile.TemporaryDirectory() as temporary:
-        with contextlib.closing(Trainer(script, secret_paths, Path(temporary))) as trainer:
-            name = options.device or detect_profile(profiles)
-            profile = _with_options(profiles[name], options)
-            dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
-            if not dataset.manifest().digest:
-                fix = f"Run `prepare.py --device {name} --corpus {shlex.quote(profile.corpus)}` first"
-                raise HarnessError(f"The corpus {profile.corpus} is not prepared for {name}. {fix}.")
-            if options.command == "trial":
-                metrics = time_the_start(trainer, dataset, replace(profile, stop_at=TRIAL_SHARE), options.seed or 0)
-                print(TRIAL_WARNING)
-            else:
-                split = "holdout" if options.command == "holdout" else "val"
-                metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
-        print("---")
-        for metric, value in metrics.items():
-            print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        contextlib.closing(Trainer(script, secret_paths, Path(temporary), start)) as trainer,
+    ):
+        yield trainer
+
+
+def _wait_for_orders(orders: Path) -> None:
+    is_ready_file(orders).touch()
+    while not orders.exists():
+        time.sleep(STANDBY_POLL_SECONDS)
+    os.environ.update(json.loads(orders.read_text()))
+
+
+def _build(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
+    """It never fails: code that cannot run dry may still run, and `check` finds what is broken."""
+    if not has_kernels():
+        print("No run here has compiled anything, so nothing is compiled ahead.")
+        return
+    try:
+        with _trainer(script, options, "dry") as trainer:
+            compile_ahead(trainer, _with_options(profiles[options.device or detect_profile(profiles)], options))
+        print("Its kernels are compiled.")
+    except (HarnessError, OSError) as error:
+        print(f"Its run will have to compile the rest: {error}")
 
 
 def _check(script: Path, trial: Profile) -> None:

@@ -1,7 +1,8 @@
 """Compiled kernels that last between runs, without becoming a place to hide weights.
 
-The cache is listed when the clock starts, since only then does the trainer see real text. After the run, whatever
-differs from that list is deleted.
+Each run works in a slot of its own. That is listed when the clock starts, since only then does the trainer see real
+text, and after the run whatever differs from the list is deleted. What is left and new goes to the common folder, from
+which every run fills its slot. Compiling ahead writes there directly: it is given no text at all.
 """
 
 import contextlib
@@ -9,6 +10,7 @@ import hashlib
 import importlib.util
 import json
 import os
+import re
 import shutil
 import stat
 import sys
@@ -22,20 +24,51 @@ from autoresearch.process.places import cache_folder
 
 LARGEST_BYTES = 8 * 2**30
 LEAST_FREE_BYTES = 500 * 2**20
+UNFINISHED = re.compile(r"\.tmp$|\.lock$|(^|/)tmp\.")
+
+
+def common_folder() -> Path:
+    return cache_folder() / "compile" / "common"
+
+
+def has_kernels() -> bool:
+    """Whether any run here has compiled something."""
+    return (common_folder() / "inductor").is_dir()
+
+
+def environment(folder: Path) -> dict[str, str]:
+    names = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton", "CUDA_CACHE_PATH": "cuda"}
+    torch = importlib.util.find_spec("torch")
+    assert torch and torch.origin
+    if not Path(torch.origin).with_name("__pycache__").exists():
+        # Installed without bytecode, as uv does. A confined trainer would compile torch's sources in every run.
+        names["PYTHONPYCACHEPREFIX"] = "bytecode"
+    return {"PYTHONDONTWRITEBYTECODE": ""} | {variable: str(folder / name) for variable, name in names.items()}
 
 
 class CompileCache:
-    """One run's hold on a folder of compiled kernels."""
+    """One run's hold on a slot."""
 
     def __init__(self, fallback: Path) -> None:
-        """Takes the first cache that no other run holds, so that runs on several devices do not sweep each other."""
+        """Takes the first that no other run holds, so that runs on several devices do not sweep each other."""
         self.folder = fallback
         with contextlib.suppress(OSError):  # confined, and `writable` does not name it
             self.folder = self._claim(cache_folder() / "compile")
         self.folder.mkdir(exist_ok=True)
         self._start_mark = self.folder.with_suffix(".started")  # beside the cache, out of the trainer's reach
+        self._claimed_ns = 0
         self.sweep()  # the last referee may have been killed before it could
+
+    def fill(self) -> None:
+        """Just before the trainer's turn, when all that was compiled ahead for it is there."""
+        _copy_new_kernels(common_folder(), self.folder, since_ns=0)
         self._claimed_ns = _now_on_the_disk(self.folder)
+
+    def release(self) -> None:
+        """Once the trainer has ended."""
+        if self._start_mark.exists():
+            self.sweep()
+            _copy_new_kernels(self.folder, common_folder(), self._claimed_ns)
 
     def _claim(self, root: Path, slot: int = 0) -> Path:
         root.mkdir(parents=True, exist_ok=True)
@@ -45,15 +78,6 @@ class CompileCache:
         except Timeout:
             return self._claim(root, slot + 1)
         return root / str(slot)
-
-    def environment(self) -> dict[str, str]:
-        names = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton", "CUDA_CACHE_PATH": "cuda"}
-        torch = importlib.util.find_spec("torch")
-        assert torch and torch.origin
-        if not Path(torch.origin).with_name("__pycache__").exists():
-            # Installed without bytecode, as uv does. A confined trainer would compile torch's sources in every run.
-            names["PYTHONPYCACHEPREFIX"] = "bytecode"
-        return {"PYTHONDONTWRITEBYTECODE": ""} | {variable: str(self.folder / name) for variable, name in names.items()}
 
     def mark_start(self) -> None:
         entries = {path: _signature(path, status, self._claimed_ns) for path, status in _walk(str(self.folder))}
@@ -68,6 +92,7 @@ class CompileCache:
             kept_bytes = self._delete_changes(0, {})
         if kept_bytes > LARGEST_BYTES or shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
             self._delete_changes(0, {})
+            shutil.rmtree(common_folder(), ignore_errors=True)
         self._start_mark.unlink()
 
     def _delete_changes(self, claimed_ns: int, entries: dict[str, str]) -> int:
@@ -83,6 +108,31 @@ class CompileCache:
                 kept_bytes += status.st_size
         _clear_attributes(str(self.folder))
         return kept_bytes
+
+
+def _copy_new_kernels(source: Path, destination: Path, since_ns: int) -> None:
+    """Each appears whole, and with nothing but its content. One that cannot be copied is only compiled again."""
+    for kind in ("inductor", "triton"):
+        with contextlib.suppress(OSError):
+            for path, status in _walk(str(source / kind)):
+                place = destination / os.path.relpath(path, source)
+                is_kernel = stat.S_ISREG(status.st_mode) and not UNFINISHED.search(os.path.relpath(path, source))
+                if is_kernel and status.st_ctime_ns >= since_ns and not os.path.lexists(place):
+                    with contextlib.suppress(OSError):
+                        _copy_whole(Path(path), place, source, destination)
+
+
+def _copy_whole(path: Path, place: Path, source: Path, destination: Path) -> None:
+    """A trainer may have left a link in either folder, to lead the referee to the data."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if path.resolve() != path or place.parent.resolve() != place.parent:
+        return
+    data = path.read_bytes()
+    if path.name.startswith("__grp__"):  # Triton lists a kernel's files there, by their whole paths
+        data = data.replace(bytes(source), bytes(destination))
+    partial = place.with_name(f"{uuid.uuid4().hex}.tmp")
+    partial.write_bytes(data)
+    partial.rename(place)
 
 
 def _walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -6,9 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import psutil
 
-from autoresearch.harness.clock import Clock
+from autoresearch.harness.clock import SETUP_SECONDS, Clock
 from autoresearch.harness.dataset import Dataset, Tokens
 from autoresearch.harness.examination import Examination
 from autoresearch.harness.keepsake import save_model
@@ -22,7 +21,7 @@ H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstrea
 def referee(
     trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, split: str, save_below: float | None = None
 ) -> dict[str, float]:
-    launched = _launch_time()
+    launched = trainer.launched
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     rows = dataset.rows_to_score(split, profile)
     byte_count = int(dataset.vocabulary().byte_counts()[rows[:, 1:]].sum())
@@ -59,7 +58,7 @@ def referee(
 
 def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int) -> dict[str, float]:
     """A trial. The model sees no validation text, and gets no score."""
-    launched = _launch_time()
+    launched = trainer.launched
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     loader = Loader(_training_tokens(dataset), profile.context, seed)
     clock = Clock(trainer, profile)
@@ -75,8 +74,10 @@ def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: i
     }
 
 
-def _launch_time() -> float:
-    return time.monotonic() - (time.time() - psutil.Process().create_time())
+def compile_ahead(trainer: Trainer, profile: Profile) -> None:
+    """A dry run, up to where the clock would start."""
+    trainer.tell("briefing", profile=asdict(profile), seed=0)
+    trainer.expect("start", seconds=SETUP_SECONDS)
 
 
 def _speed_and_size(tokens: int, seconds: float, work: dict[str, Any], peak_bytes: int) -> dict[str, float]:

@@ -33,7 +33,7 @@ def load(device: str = "cpu") -> torch.nn.Module:
         batch=lambda rows: (torch.zeros(rows, sizes["context"], dtype=torch.long, device=device),) * 2,
         steps=lambda: iter(()),
         log=lambda loss: None,
-        rehearse=lambda model, compiled: None,
+        rehearse=lambda model, compiled, whole=True: None,
         submit=lambda model, flops_per_token=0.0: submitted.append(model),
     )
     sys.modules["prepare"] = SimpleNamespace(connect=lambda: task)  # type: ignore[assignment]

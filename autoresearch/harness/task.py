@@ -1,6 +1,7 @@
 """The trainer's side of the referee: the frozen code that runs inside train.py's process."""
 
 import contextlib
+import functools
 import os
 import resource
 import socket
@@ -49,7 +50,7 @@ class Task:
         self._steps = 0
         self._progress = 0.0
         self._losses = LossLog()
-        self._measure = _measure
+        self._measure: Callable[..., tuple[Tensor, Tensor]] = _measure
 
     def batch(self, rows: int) -> tuple[Tensor, Tensor]:
         """The next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
@@ -95,9 +96,16 @@ class Task:
         """Report a step's loss, without making the device wait."""
         self._losses.add(self._progress, loss)
 
-    def rehearse(self, model: Model, compiled: bool) -> None:
-        """Try the evaluation before the clock starts, so that it compiles, or fails, early."""
-        self._measure = torch.compile(_measure, dynamic=False) if compiled else _measure
+    def rehearse(self, model: Model, compiled: bool, whole: bool = True) -> None:
+        """Try the evaluation before the clock starts, so that it compiles, or fails, early.
+
+        A model that compiles its own parts passes `whole=False`, and is not traced again: only the loss is compiled.
+        """
+        self._measure = _measure
+        if compiled and whole:
+            self._measure = torch.compile(_measure, dynamic=False)
+        elif compiled:
+            self._measure = functools.partial(_measure, score=torch.compile(_score, dynamic=False))
         tokens = np.zeros((self._profile.eval_rows, self.context), np.uint16)
         with _eval_mode(model):
             self._answer(model, tokens, tokens[:, 0])
@@ -180,15 +188,20 @@ def _without_compiling() -> Iterator[None]:
         yield
 
 
-def _measure(model: Model, inputs: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+def _score(logits: Tensor, inputs: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
     """The loss of each next input, and the raw logits at one position of each row. The last loss is a filler."""
-    logits = model(inputs)
-    if not isinstance(logits, Tensor) or logits.shape[:-1] != inputs.shape:
-        raise TypeError("The submitted model must map tokens (rows, context) to logits (rows, context, vocabulary).")
     logits = logits.float()
     targets = inputs.roll(-1, dims=1)
     losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
     return losses.view_as(targets), logits[torch.arange(len(inputs), device=inputs.device), positions]
+
+
+def _measure(model: Model, inputs: Tensor, positions: Tensor, score: Any = _score) -> tuple[Tensor, Tensor]:
+    logits = model(inputs)
+    if not isinstance(logits, Tensor) or logits.shape[:-1] != inputs.shape:
+        raise TypeError("The submitted model must map tokens (rows, context) to logits (rows, context, vocabulary).")
+    answer: tuple[Tensor, Tensor] = score(logits, inputs, positions)
+    return answer
 
 
 class LossLog:

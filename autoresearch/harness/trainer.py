@@ -5,25 +5,28 @@ import os
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
-from autoresearch.harness.compile_cache import CompileCache
+from autoresearch.harness.compile_cache import CompileCache, common_folder, environment
 from autoresearch.harness.corpus import ClimbMix
 from autoresearch.harness.dataset import Tokens
 from autoresearch.harness.orphans import adopt_orphans, end_orphans
 from autoresearch.harness.profile import HarnessError
-from autoresearch.process.child import Child, Command
+from autoresearch.process.child import Child, Command, python_module
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 
 MODEL_FOLDER = "model"
 ANSWER_SECONDS = 600
+
+Start = Literal["now", "standby", "dry"]  # see launcher.py
 
 
 def confinement_obstacle(script: Path) -> str | None:
@@ -48,7 +51,12 @@ def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sa
     hidden = [*secret_paths, *ClimbMix().secret_paths, cache_folder(), Path(hub).expanduser()]
     # One of those may be a folder for everything, such as $SCRATCH, so whatever Python imports from is named.
     readable = [script.parent, *(Path(folder) for folder in sys.path if folder)]
-    return Sandbox(writable, [*hidden, script.with_name(".autoresearch"), script.with_name(MODEL_FOLDER)], readable)
+    return Sandbox(writable, [*hidden, *secrets_beside(script)], readable)
+
+
+def secrets_beside(script: Path) -> list[Path]:
+    """To hide one, each other file there has to be granted by itself, and one that is replaced loses its grant."""
+    return [path for path in (script.with_name(".autoresearch"), script.with_name(MODEL_FOLDER)) if path.exists()]
 
 
 def _best_sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sandbox | None:
@@ -63,11 +71,15 @@ def _best_sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) 
 class Trainer:
     """A running train.py."""
 
-    def __init__(self, script: Path, secret_paths: list[Path], temporary: Path) -> None:
-        self.cache = CompileCache(fallback=temporary / "compile")
+    def __init__(self, script: Path, secret_paths: list[Path], temporary: Path, start: Start = "now") -> None:
+        self.cache = None if start == "dry" else CompileCache(fallback=temporary / "compile")
+        kernels = self.cache.folder if self.cache else common_folder()
         self.script = script
+        self.launched = time.monotonic() - (time.time() - psutil.Process().create_time())
         self.own_folder = own = temporary / "trainer"
         own.mkdir()
+        if self.cache and start == "now":
+            self.cache.fill()
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
         env = {
@@ -77,25 +89,33 @@ class Trainer:
             "MALLOC_TRIM_THRESHOLD_": str(2**31),
             "OMP_WAIT_POLICY": "PASSIVE",  # threads that spin collapse as soon as anything else wants a core
             **os.environ,
-            **self.cache.environment(),
+            **environment(kernels),
             "TMPDIR": str(own),
             "PYTHONUNBUFFERED": "1",
             SOCKET_VARIABLE: str(theirs.fileno()),
         }
-        sandbox = _best_sandbox(script, secret_paths, [own, self.cache.folder])
-        command = Command(
-            [sys.executable, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()]
-        )
+        sandbox = _best_sandbox(script, secret_paths, [own, kernels])
+        launcher = [sys.executable] if start == "now" else [*python_module("autoresearch.harness.launcher"), start]
+        command = Command([*launcher, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()])
         adopt_orphans()
         with theirs:
             # Its output passes through us, so nothing that it prints can follow the score.
-            self.child = Child(command, lambda line: print(line, flush=True))
+            self.child = Child(command, lambda lines: print(lines, flush=True))
         self._own_children = psutil.Process().children()
+
+    def release(self) -> None:
+        """End its standby."""
+        assert self.cache
+        self.launched = time.monotonic()
+        self.cache.fill()
+        with self._still_running():
+            self.channel.connection.sendall(b"!")
 
     def close(self) -> None:
         self.child.end()
         end_orphans(self._own_children)
-        self.cache.sweep()
+        if self.cache:
+            self.cache.release()
 
     def expect(self, *kinds: str, seconds: float | None = ANSWER_SECONDS) -> dict[str, Any]:
         """Raises TimeoutError if the message does not come in time."""

@@ -29,6 +29,7 @@ class Task(Value):
     timeout: float | None = None
     setup: str | None = None
     env: dict[str, str | None] = {}
+    build: str | None = None
     check: str | None = None
     screen: str | None = None
     trial: str | None = None

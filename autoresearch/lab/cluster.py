@@ -15,11 +15,13 @@ from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.history.wording import count, one_line
 from autoresearch.lab.devices import Device, LostError
-from autoresearch.lab.executor import Outcome, OutputListener
+from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Job
 from autoresearch.lab.machine import task_variables
 from autoresearch.lab.node import Node
+from autoresearch.lab.output import OutputListener
 from autoresearch.process.places import CACHE_VARIABLE
+from autoresearch.process.threads import aside
 from autoresearch.record import replica
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
@@ -38,15 +40,16 @@ class RayExecutor:
     git: Git
     base: str  # the tree that the node has
 
-    async def execute(self, job: Job, on_line: OutputListener) -> Outcome:
+    async def execute(self, job: Job, on_output: OutputListener) -> Outcome:
         import ray
 
-        tree = self.git("rev-parse", f"{job.commit}^{{tree}}")
-        stream = self.actor.execute.remote(replace(job, commit=tree), replica.pack(self.git, tree, self.base))
+        tree = await aside(self.git, "rev-parse", f"{job.commit}^{{tree}}")
+        pack = await aside(replica.pack, self.git, tree, self.base)
+        stream = self.actor.execute.remote(replace(job, commit=tree), pack)
         try:
             while isinstance(message := await (await anext(stream)), list):
-                for line, source in message:
-                    on_line(line, source)
+                for text, source in message:
+                    on_output(text, source)
         except ray.exceptions.RayError as error:
             raise LostError(one_line(str(getattr(error, "cause", None) or error))) from error
         finally:

@@ -7,7 +7,9 @@ from autoresearch.history.cause import Cause
 from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Result
 
-TELLING_LINE = re.compile(r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b)", re.I)
+TELLING_LINE = re.compile(
+    r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b|\S+:\d+(:\d+)?: (fatal )?error|\S+\.go:\d+:)", re.I
+)
 # The last resort, for a command that only exited: its own words.
 MAY_BE_THE_MACHINES = re.compile(
     r"No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"

@@ -17,6 +17,7 @@ class JobKind(StrEnum):
 
     RUN = auto()
     HOLDOUT = auto()  # a run of the closing check, where the task has a command for that
+    BUILD = auto()  # any other job builds too, if it has to
     CHECK = auto()
     SCREEN = auto()
     TRIAL = auto()  # a short run that an agent asked for
@@ -28,6 +29,8 @@ class JobKind(StrEnum):
                 return task.run
             case JobKind.HOLDOUT:
                 return task.holdout
+            case JobKind.BUILD:
+                return task.build
             case JobKind.CHECK:
                 return task.check
             case JobKind.SCREEN:
@@ -40,7 +43,8 @@ class JobKind(StrEnum):
         return self in (JobKind.RUN, JobKind.HOLDOUT)
 
     @property
-    def uses_the_gpu(self) -> bool:
+    def sees_the_gpu(self) -> bool:
+        """A build does, to know what to compile for."""
         return self is not JobKind.CHECK
 
 
@@ -54,8 +58,10 @@ class Job:
     seed: int = 1
     timeout: float | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    device_env: Mapping[str, str] = field(default_factory=dict)  # which gives it its GPU
     artifacts: Path | None = None  # the folder that they go to
     low_priority: bool = False
+    may_start_the_next: bool = False  # run beside it, to stand by
     # What the baseline has shown. None until it has.
     unit: str | None = None
     may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write

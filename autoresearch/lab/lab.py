@@ -36,23 +36,29 @@ class Lab:
         rewritten = []
         cpu_seconds = 0.0
 
-        def listen(line: str, source: Source) -> None:
-            log.add(line)
-            if output.read(line, source):
-                self.on_progress(line)
-                if pruner and (stop := pruner.prune(output.curve)):
-                    raise PrunedError(stop)
+        def listen(text: str, source: Source) -> None:
+            log.add(text)
+            if source == "build":
+                return
+            for line in output.worth_reading(text, source):
+                if output.read(line, source):
+                    self.on_progress(line)
+                    if pruner and (stop := pruner.prune(output.curve)):
+                        raise PrunedError(stop)
 
         with Log(job.log) as log:
             try:
-                outcome = await device.executor.execute(replace(job, env={**device.env, **job.env}), listen)
+                outcome = await device.executor.execute(replace(job, device_env=device.env), listen)
             except PrunedError as error:
                 output = Output(self.task.metric, curve=output.curve)  # nothing that it printed is final
                 fault: faults.Fault | None = (error.stop.cause, error.stop.message)
             else:
                 rewritten = outcome.rewritten[:MOST_REWRITTEN]
+                began += outcome.build_seconds
                 cpu_seconds = outcome.exit.cpu_seconds
-                fault = faults.of_the_command(outcome, job.timeout, log.tail())
+                fault = faults.of_the_command(outcome, outcome.timeout or job.timeout, log.tail())
+                if fault and outcome.is_of_the_build and job.kind is not JobKind.BUILD:
+                    fault = (fault[0], f"{fault[1]}, in `build`")
                 if not fault and job.kind.is_scored:
                     fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.unit)
         cause, message = fault or (None, "")

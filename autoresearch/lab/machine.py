@@ -29,7 +29,9 @@ def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, set
     files = files_in(workspace, commit, workspace.frozen(task))
     linked = [(workspace.root / name).stat() for name in task.link if (workspace.root / name).exists()]
     stamps = [(status.st_size, status.st_mtime_ns) for status in linked]
-    return _digest(files, stamps, task.model_dump(include=SCORE_KEYS), machine, setup_line)
+    # Left out if it is not set, so that stored fingerprints still match.
+    keys = SCORE_KEYS | {"build"} if task.build else SCORE_KEYS
+    return _digest(files, stamps, task.model_dump(include=keys), machine, setup_line)
 
 
 def _digest(*parts: object) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import platform
 import shutil
+import threading
 import uuid
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -19,7 +20,7 @@ from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
 
 BATCH_SECONDS = 0.2
-MOST_WAITING_LINES = 20_000
+MOST_WAITING = 20  # blocks of lines
 
 # Lines of output, and at last the outcome with the artifacts.
 Message = list[tuple[str, Source]] | tuple[Outcome, dict[str, bytes]]
@@ -42,10 +43,14 @@ class Node:
         lines: list[tuple[str, Source]] = []
         folder = self._workspace.state / uuid.uuid4().hex
 
-        def listen(line: str, source: Source) -> None:
-            lines.append((line, source))
-            if len(lines) > MOST_WAITING_LINES:  # a flood loses its middle
-                del lines[MOST_WAITING_LINES // 2]
+        has_ended = threading.Event()
+
+        def listen(text: str, source: Source) -> None:
+            lines.append((text, source))
+            while len(lines) > MOST_WAITING and not has_ended.wait(
+                BATCH_SECONDS
+            ):  # a flood has to wait for the network
+                pass
 
         work = asyncio.ensure_future(self._executor.execute(replace(job, artifacts=job.artifacts and folder), listen))
         try:
@@ -56,9 +61,11 @@ class Node:
             files = [path for path in folder.rglob("*") if path.is_file()]
             yield work.result(), {str(path.relative_to(folder)): path.read_bytes() for path in files}
         finally:
+            has_ended.set()
             work.cancel()
             shutil.rmtree(folder, ignore_errors=True)
 
     async def close(self) -> None:
+        await self._executor.__aexit__()
         for folder in (self._workspace.scratch, self._workspace.top):
             shutil.rmtree(folder, ignore_errors=True)

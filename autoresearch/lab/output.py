@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +20,7 @@ WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
 LONGEST_LINE = 100_000
+FLOOD = 2000  # lines at once
 MOST_NAMES = 60
 MOST_POINTS = 100
 MOST_FEEDBACK = 20  # lines
@@ -27,7 +28,8 @@ LONGEST_FEEDBACK = 1000
 DEEPEST = 8  # levels of JSON
 LONGEST_OBJECT = 10_000  # lines
 
-Source = Literal["stdout", "stderr"]
+Source = Literal["stdout", "stderr", "build"]
+OutputListener = Callable[[str, Source], None]  # of one or more lines
 
 
 @dataclass
@@ -42,6 +44,18 @@ class Output:
     feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
     _on_stdout: set[str] = field(default_factory=set)  # of the names in `values`
     _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
+
+    def worth_reading(self, text: str, source: Source) -> list[str]:
+        """Of the lines that came at once. In a flood, those that may bear on the verdict, and the last ones."""
+        lines = text.split("\n")
+        if len(lines) <= FLOOD or source in self._objects or "{\n" in text:
+            return lines
+        names = [name.rpartition(".")[2].lower() for name in [self.metric, *self.require, "progress", "feedback"]]
+        lowered = text.lower()
+        names = [name for name in names if name in lowered]
+        middle = lines[FLOOD // 2 : -FLOOD // 2] if names else []
+        telling = filter(re.compile("|".join(map(re.escape, names)), re.I).search, middle)
+        return [*lines[: FLOOD // 2], *telling, *lines[-FLOOD // 2 :]]
 
     def read(self, line: str, source: Source = "stdout") -> bool:
         """True if the line added a point to the curve."""

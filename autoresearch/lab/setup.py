@@ -15,7 +15,7 @@ from autoresearch.process.child import Command, Exit, execute, shell
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import CONFINE_VARIABLE
 from autoresearch.process.secrets import redact
-from autoresearch.process.streams import Listener
+from autoresearch.process.streams import Listener, by_line
 from autoresearch.record.scratch import up_to_the_top
 from autoresearch.record.workspace import Workspace
 
@@ -52,7 +52,9 @@ async def run_setup(
 
         async def attempt(variables: dict[str, str]) -> Exit:
             argv = shell(with_interpreter_quoted(command))
-            return await execute(Command(argv, workspace.root, env | variables), output.read, output.read)
+            return await execute(
+                Command(argv, workspace.root, env | variables), by_line(output.read), by_line(output.read)
+            )
 
         exit = await attempt({HOLD_VARIABLE: "1"} if before_download else {})
         if before_download and exit.status == HELD_STATUS:

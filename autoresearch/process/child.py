@@ -1,4 +1,4 @@
-"""One child process: its output line by line, its time limit, and its end."""
+"""One child process: its output, its time limit, and its end."""
 
 import asyncio
 import functools
@@ -22,7 +22,8 @@ import psutil
 from autoresearch.process import memory
 from autoresearch.process.priority import set_priority
 from autoresearch.process.sandbox import Sandbox
-from autoresearch.process.streams import Listener, Stream, relay
+from autoresearch.process.streams import Listener, Relay, Stream
+from autoresearch.process.threads import aside, seen_through
 from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, members_of, tell_warden
 
 WATCH_SECONDS = 0.2
@@ -80,11 +81,11 @@ def python_module(name: str) -> list[str]:
 class Child:
     """A running command, with all that it starts.
 
-    Its errors go to `on_line` too, unless they have a listener of their own.
+    Its errors go to `on_output` too, unless they have a listener of their own.
     A listener that raises ends the child, and `wait` raises the same.
     """
 
-    def __init__(self, command: Command, on_line: Listener, on_error_line: Listener | None = None) -> None:
+    def __init__(self, command: Command, on_output: Listener, on_errors: Listener | None = None) -> None:
         self._mark = uuid.uuid4().hex
         self._elders = set(psutil.pids())
         self._ended = False
@@ -95,13 +96,13 @@ class Child:
         with ThreadPoolExecutor(1) as starter, tempfile.TemporaryFile() as stdin:
             stdin.write(command.stdin.encode(errors="replace"))
             stdin.seek(0)
-            self._process = starter.submit(self._start, command, stdin, on_error_line is not None).result()
+            self._process = starter.submit(self._start, command, stdin, on_errors is not None).result()
         tell_warden(self._mark, self._process.pid)
         set_priority(self._process.pid, command.low_priority)
-        pipes = [(self._process.stdout, on_line), (self._process.stderr, on_error_line)]
+        pipes = [(self._process.stdout, on_output), (self._process.stderr, on_errors)]
         streams = [Stream(pipe, listener) for pipe, listener in pipes if pipe and listener]
-        self._reader = threading.Thread(target=self._relay, args=(streams,), daemon=True)
-        self._reader.start()
+        with self._ending:  # a listener may fail at once
+            self._relay = Relay(streams, self._on_listener_error)
 
     def _start(self, command: Command, stdin: IO[bytes], errors_apart: bool) -> "subprocess.Popen[bytes]":
         argv = command.sandbox.confine(command.argv) if command.sandbox else command.argv
@@ -117,12 +118,13 @@ class Child:
             start_new_session=True,
         )
 
-    def _relay(self, streams: list[Stream]) -> None:
-        try:
-            relay(streams)
-        except Exception as error:
-            self._listener_error = error
-            threading.Thread(target=self.end, daemon=True).start()
+    def _on_listener_error(self, error: Exception) -> None:
+        self._listener_error = error
+        threading.Thread(target=self.end, daemon=True).start()
+
+    @property
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
 
     def wait(self, timeout: float | None = None) -> Exit:
         """Wait for the child, then end whatever it left running."""
@@ -170,14 +172,35 @@ class Child:
             if not self._ended:
                 end_tree(self._process.pid, self._mark, self._elders)
                 tell_warden(self._mark, "ended")
-                self._reader.join(GRACE_SECONDS)
+                self._relay.finish(GRACE_SECONDS)
                 self._ended = True
 
 
-async def execute(command: Command, on_line: Listener, on_error_line: Listener | None = None) -> Exit:
-    """Run a command to its end. Cancelling this ends the command. Listeners are called from another thread."""
-    child = Child(command, on_line, on_error_line)
+async def start(command: Command, on_output: Listener, on_errors: Listener | None = None) -> Child:
+    """Listeners are called from another thread."""
+    started: list[Child] = []
     try:
-        return await asyncio.to_thread(child.wait, command.timeout)
-    finally:
-        child.end()
+        await aside(lambda: started.append(Child(command, on_output, on_errors)))
+    except asyncio.CancelledError:
+        for child in started:
+            await end(child)
+        raise
+    return started[0]
+
+
+async def finish(child: Child, timeout: float | None) -> Exit:
+    """Cancelling this ends the child."""
+    try:
+        return await asyncio.to_thread(child.wait, timeout)
+    except asyncio.CancelledError:
+        await end(child)
+        raise
+
+
+async def end(child: Child) -> None:
+    await seen_through(asyncio.get_running_loop().run_in_executor(None, child.end))
+
+
+async def execute(command: Command, on_output: Listener, on_errors: Listener | None = None) -> Exit:
+    """Run a command to its end."""
+    return await finish(await start(command, on_output, on_errors), command.timeout)

@@ -24,15 +24,16 @@ class Log:
         self._held_back = 0
         self._lock = threading.Lock()
 
-    def add(self, line: str) -> None:
-        line = redact(printable(line))
+    def add(self, lines: str) -> None:
+        text = redact(printable(lines))
         with self._lock:
-            self._last.append(line[:TAIL_LINE_CHARACTERS])
+            self._last.extend(line[:TAIL_LINE_CHARACTERS] for line in text.rsplit("\n", TAIL_LINES)[-TAIL_LINES:])
+            self._held_back += text.count("\n") + 1
             if self._written < HEAD_CHARACTERS:
-                room = max(HEAD_CHARACTERS - self._written, TAIL_LINE_CHARACTERS)
-                self._written += self._file.write(line[:room] + "\n")
-            else:
-                self._held_back += 1
+                room = HEAD_CHARACTERS - self._written
+                head = text[:room] + text[room : room + TAIL_LINE_CHARACTERS].partition("\n")[0] + "\n"
+                self._written += self._file.write(head)
+                self._held_back -= head.count("\n")
 
     def tail(self, lines: int = 25) -> str:
         return "\n".join([line[:300] for line in self._last if line.strip()][-lines:])

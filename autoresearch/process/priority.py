@@ -5,6 +5,8 @@ import os
 import threading
 from pathlib import Path
 
+import psutil
+
 LOWEST = 19
 RETRY_SECONDS = 0.1
 
@@ -28,3 +30,10 @@ def _weigh_session(leader: int, niceness: int) -> None:
         retry.start()
     except OSError:
         pass
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    if hasattr(process, "cpu_affinity"):  # macOS has none
+        return len(process.cpu_affinity())
+    return os.cpu_count() or 1

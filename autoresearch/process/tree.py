@@ -13,6 +13,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Container
 from typing import IO, Literal
@@ -21,6 +22,8 @@ import psutil
 
 MARK_VARIABLE = "AUTORESEARCH_MARKS"
 GRACE_SECONDS = 2.0
+
+_starting_the_warden = threading.Lock()
 
 
 def end_tree(leader: int | None, mark: str, elders: Container[int] = ()) -> None:
@@ -77,7 +80,8 @@ def _warden() -> "subprocess.Popen[bytes]":
 
 def tell_warden(mark: str, news: int | Literal["starting", "ended"]) -> None:
     """Of a tree that it must end if we die. A number is its leader; until that is known, the mark has to do."""
-    pipe = _warden().stdin
+    with _starting_the_warden:
+        pipe = _warden().stdin
     assert pipe
     with contextlib.suppress(BrokenPipeError):
         pipe.write(f"{mark} {news}\n".encode())

@@ -69,6 +69,7 @@ class Settings(BaseModel):
 
     setup: Text | None = None
     env: Annotated[dict[VariableName, str | None], BeforeValidator(values.variables), AfterValidator(no_secrets)] = {}
+    build: Text | None = None
     check: Text | None = None
     screen: Text | None = None
     trial: Text | None = None

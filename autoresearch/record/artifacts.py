@@ -25,7 +25,12 @@ def collect(root: Path, patterns: list[str], destination: Path) -> None:
 
 
 def prune(journal: Journal, history: History) -> None:
-    wanted = {journal.artifacts(number).name for number in [history.best.number, *history.unjudged]}
+    """Verdicts may come meanwhile, so only what has had its own, and has lost or been beaten, is deleted."""
+    outdated = [history.baseline, *history.kept][:-1]
     for folder in journal.artifacts(0).parent.glob("*"):
-        if folder.stem not in wanted:
-            shutil.rmtree(folder, ignore_errors=True)
+        number = int(folder.stem) if folder.stem.isdecimal() else len(history.experiments)
+        if number < len(history.experiments):
+            experiment = history.experiments[number]
+            if not experiment.verdict or (experiment.is_kept and experiment not in outdated):
+                continue
+        shutil.rmtree(folder, ignore_errors=True)

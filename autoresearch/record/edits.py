@@ -6,6 +6,7 @@ import hashlib
 from autoresearch.edits.compare import combine, compare
 from autoresearch.edits.source import Source
 from autoresearch.history.values import Edit
+from autoresearch.record.changes import describe_changes
 from autoresearch.record.git import Entry, Git
 from autoresearch.text import decode_exactly
 
@@ -17,6 +18,7 @@ class Edits:
         self._git = git
         self._baseline = baseline
         self._text = functools.lru_cache(64)(self._read)
+        self.net_changes = functools.lru_cache(1)(self._describe)
         self._digest = functools.lru_cache(1024)(self._hash)
 
     def shape(self, tree: str) -> str:
@@ -39,6 +41,9 @@ class Edits:
             if old.mode != new.mode:  # made, deleted or made executable, which no text need show
                 edits.append(Edit(has_code=True))
         return combine(edits)
+
+    def _describe(self, commit: str) -> str:
+        return describe_changes(self._git, self._baseline, commit, 400)
 
     def _read(self, entry: Entry) -> str:
         return decode_exactly(self._git.read(entry))

@@ -100,6 +100,9 @@ class Journal:
     def check_log(self, turn: int, parent: int) -> Path:
         return self.log(f"turn-{turn:04d}-on-{parent}-check")
 
+    def build_log(self, turn: int, parent: int) -> Path:
+        return self.log(f"turn-{turn:04d}-on-{parent}-build")
+
     def trial_log(self, turn: int, number: int) -> Path:
         return self.log(f"turn-{turn:04d}-trial-{number}")
 

@@ -134,20 +134,24 @@ class Record:
     def close(self, experiment: Experiment, verdict: Verdict) -> None:
         self.add(events.Judged(number=experiment.number, verdict=verdict))
 
-    def publish(self) -> list[str]:
-        """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told."""
-        notes = self._losses.copy()
-        self._losses.clear()
+    def publish(self, add: Callable[[events.Event], None] | None = None) -> list[str]:
+        """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told.
+
+        Off the event loop, it needs an `add` that goes back there.
+        """
+        notes = []
+        while self._losses:
+            notes.append(self._losses.pop(0))
         for experiment in self.results.missing(self.history):
             if experiment.is_kept and not experiment.branch_commit:
-                notes += self._land(experiment)
+                notes += self._land(experiment, add or self.add)
             self.results.append(experiment, self.history)
         artifacts.prune(self.journal, self.history)
         return notes
 
-    def _land(self, winner: Experiment) -> list[str]:
+    def _land(self, winner: Experiment, add: Callable[[events.Event], None]) -> list[str]:
         commit, left_alone = self.branch.land(winner, self.history)
-        self.add(events.Landed(number=winner.number, commit=commit, left_alone=left_alone))
+        add(events.Landed(number=winner.number, commit=commit, left_alone=left_alone))
         where = f"The best is commit {winner.commit[:SHORT]}, {self.branch.ref(winner.number)}."
         if not self.branch.is_checked_out:
             return [f"You are on another branch, so your files are left alone. {where}"]

@@ -76,12 +76,13 @@ class Results:
     def missing(self, history: History) -> list[Experiment]:
         """The file is searched only if someone else has touched it since the last time."""
         stamp = self._stamp()
+        verdicts = len(history.judged)  # more may come meanwhile
         if stamp == self._seen:
-            self._missing += history.judged[self._verdicts :]
+            self._missing += history.judged[self._verdicts : verdicts]
         else:
-            self._missing = self._search(history)
+            self._missing = self._search(history, verdicts)
         self._seen = stamp
-        self._verdicts = len(history.judged)
+        self._verdicts = verdicts
         return list(self._missing)
 
     def _stamp(self) -> object:
@@ -90,8 +91,8 @@ class Results:
         status = self.path.stat()
         return status.st_ino, status.st_size, status.st_ctime_ns
 
-    def _search(self, history: History) -> list[Experiment]:
-        commits = [row_commit(experiment) for experiment in history.judged]
+    def _search(self, history: History, verdicts: int) -> list[Experiment]:
+        commits = [row_commit(experiment) for experiment in history.judged[:verdicts]]
         rows = self.count(commits)
         missing = []
         rows[row_commit(history.baseline)] -= history.began.earlier_rows

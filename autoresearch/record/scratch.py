@@ -3,22 +3,23 @@
 import asyncio
 import itertools
 import os
-import shutil
 import uuid
-from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
+from autoresearch.process.threads import aside
 from autoresearch.record.git import Git
+from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.workspace import Workspace
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
 ALIASES = Path("/tmp")
+LARGE_FILES = 1000  # from here on, recycling a copy is quicker than making one
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Copy:
     temporary: Path
     git: Git  # with this copy as its working tree, and an index of its own
     alias: Path  # a short way to `temporary`, since the path of a Unix socket may have only 103 characters
+    inventory: Inventory = field(default_factory=dict)  # as it was made, if it is to be recycled
 
     @property
     def is_whole(self) -> bool:
@@ -50,7 +52,7 @@ class Copy:
 
 
 class Scratch:
-    """Copies are never used twice. They are made ahead and deleted behind, so that the device does not wait."""
+    """Copies are made ahead and cleared behind, so that the device does not wait. Each is as good as new."""
 
     def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
         self.workspace = workspace
@@ -59,46 +61,70 @@ class Scratch:
         self._spare_count = spares
         entries = workspace.git.paths("ls-tree", "-r", start)
         self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+        self._is_large = len(entries) > LARGE_FILES
         self._numbers = itertools.count(1)
-        self._spares: deque[asyncio.Future[Copy]] = deque()
+        self._spares: list[asyncio.Future[Copy]] = []
         self._deletions: set[asyncio.Future[None]] = set()
         self._clear()  # what a killed runner left
 
     @asynccontextmanager
     async def copy(self, commit: str, name: str | None = None) -> AsyncIterator[Copy]:
         """Copies of one name follow each other at the same path, which an agent's conversation depends on."""
-        loop = asyncio.get_running_loop()
-        self._stock(1)
-        spare = None
-        with suppress(Exception):  # making it again tells the cause, if there still is one
-            spare = await self._spares.popleft()  # a ready one does not yield, so nothing gets ahead of the run
-        copy = spare if spare and spare.is_whole else self._make()
+        copy = await self.take()
         own_home = copy.top.parent
         try:
+            await self.check_out(copy, commit)
             if name:
                 copy = self._moved(copy, own_home.with_name(f"{os.getpid()}-{name}"))
-            if commit != self._start:
-                copy.git("read-tree", "--reset", "-u", commit)
-            loop.call_soon(self._stock, self._spare_count)  # once the copy's user has started its work
+            self.restock()
             yield copy
         finally:
             if name:
                 with suppress(OSError):  # the cache has been cleared
                     copy = self._moved(copy, own_home)
+            self.give_back(copy)
+
+    async def take(self) -> Copy:
+        """Of the session's first commit."""
+        self._stock(1)
+        future = next((spare for spare in self._spares if spare.done()), self._spares[0])
+        self._spares.remove(future)
+        try:
+            spare = await asyncio.shield(future)
+        except asyncio.CancelledError:
+            self._spares.append(future)
+            raise
+        except Exception:  # making it again tells the cause, if there still is one
+            spare = None
+        return spare if spare and spare.is_whole else await aside(self._make)
+
+    async def check_out(self, copy: Copy, commit: str) -> None:
+        """Into one that has just been taken."""
+        if commit != self._start:
+            await aside(copy.git, "read-tree", "--reset", "-u", commit)
+
+    def give_back(self, copy: Copy) -> None:
+        loop = asyncio.get_running_loop()
+        if self._is_large:
+            self._spares.append(loop.run_in_executor(None, self._recycle, copy))
+        else:
             deletion = loop.run_in_executor(None, _discard, copy)
             self._deletions.add(deletion)
             deletion.add_done_callback(self._deletions.discard)
+
+    def restock(self) -> None:
+        """For once a copy's user has started its work, so that this does not get ahead of that."""
+        self._stock(self._spare_count)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._spare_count = 0
         await asyncio.gather(*self._spares, *self._deletions, return_exceptions=True)
         self._clear()
 
     def _clear(self) -> None:
-        _delete(self.workspace.scratch)
+        delete_folder(self.workspace.scratch)
         for alias in ALIASES.glob(f"{_alias_prefix(self.workspace)}*"):
             with suppress(OSError):  # another user's
                 if alias.is_symlink() and not alias.exists():
@@ -109,19 +135,39 @@ class Scratch:
             self._spares.append(asyncio.get_running_loop().run_in_executor(None, self._make))
 
     def _make(self) -> Copy:
-        workspace = self.workspace
-        home = workspace.scratch / f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
-        copy = self._copy_in(home)
-        top = copy.top
-        copy.root.mkdir(parents=True)
+        return self._fill(self._new_home())
+
+    def _recycle(self, used: Copy) -> Copy:
+        """Its untouched files move to a new folder, out of the reach of anything that its user left running."""
+        try:
+            remove(used.top, differing(take_inventory(used.top), used.inventory))
+            copy = self._new_home()
+            for entry in used.top.iterdir():
+                entry.rename(copy.top / entry.name)
+            Path(used.git.env["GIT_INDEX_FILE"]).rename(copy.git.env["GIT_INDEX_FILE"])
+        finally:
+            _discard(used)
+        return self._fill(copy)
+
+    def _new_home(self) -> Copy:
+        name = f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
+        copy = self._copy_in(self.workspace.scratch / name)
+        copy.top.mkdir(parents=True)
         copy.temporary.mkdir()
+        return copy
+
+    def _fill(self, copy: Copy) -> Copy:
+        workspace = self.workspace
         copy.git("read-tree", "--reset", "-u", self._start)
+        copy.root.mkdir(parents=True, exist_ok=True)
         for folder in [workspace.prefix, *workspace.prefix.parents]:
-            link(workspace.top / folder / ".venv", top / folder / ".venv")
+            link(workspace.top / folder / ".venv", copy.top / folder / ".venv")
         for name in self._task.link:
             link(workspace.root / name, copy.root / name)
         for path in self._submodules:
-            link(workspace.top / path, top / path)
+            link(workspace.top / path, copy.top / path)
+        if self._is_large:
+            return replace(copy, inventory=take_inventory(copy.top))
         return copy
 
     def _copy_in(self, home: Path) -> Copy:
@@ -132,10 +178,10 @@ class Scratch:
         return Copy(top, top / workspace.prefix, home / "tmp", git, _alias(home / "tmp", workspace))
 
     def _moved(self, copy: Copy, home: Path) -> Copy:
-        _delete(home)
+        delete_folder(home)
         copy.top.parent.rename(home)
         _remove_alias(copy)
-        return self._copy_in(home)
+        return replace(self._copy_in(home), inventory=copy.inventory)
 
 
 def up_to_the_top(root: Path) -> list[Path]:
@@ -177,15 +223,4 @@ def _remove_alias(copy: Copy) -> None:
 
 def _discard(copy: Copy) -> None:
     _remove_alias(copy)
-    _delete(copy.top.parent)
-
-
-def _delete(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # a program left folders that cannot be written, as Go's module cache does
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
+    delete_folder(copy.top.parent)

@@ -89,6 +89,7 @@ def render(workspace: Workspace, history: History, experiment: Experiment) -> It
     paths = [journal.run_log(run) for run in _runs(history, experiment)]
     proposal = experiment.proposal
     if proposal:
+        paths += [journal.build_log(proposal.turn, experiment.parent or 0)]
         paths += [journal.check_log(proposal.turn, experiment.parent or 0), journal.screen_log(experiment.number)]
         paths += [journal.turn_folder(proposal.turn)]
     logs = [("Log", str(path.relative_to(workspace.root))) for path in dict.fromkeys(paths) if path.exists()]

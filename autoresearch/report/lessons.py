@@ -36,11 +36,11 @@ def gather_lessons(
     """`without` is the session that asks, whose prompts hold its own results already."""
     found: list[Lesson] = []
     for path in paths:
+        is_own = path == workspace.root
         histories = []
         for journal in Workspace(path).journals():
             with suppress(SetupError):  # the report tells of a damaged one
-                histories.append(journal.history())
-        is_own = path == workspace.root
+                histories.append(without if without and is_own and journal.tag == without.tag else journal.history())
         logged = {row_commit(experiment) for history in histories for experiment in history.judged}
         logs = [path] if path.is_file() else [path / "results.tsv", path / task.results]
         for log in dict.fromkeys(logs):

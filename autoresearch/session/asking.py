@@ -12,6 +12,7 @@ from autoresearch.agents.reply import read_idea
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Assignment, Failure, ToolName, UserRequest
+from autoresearch.process.threads import aside
 from autoresearch.record import changes
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
@@ -60,8 +61,8 @@ class Asking:
         try:
             if not request:
                 tree, veto = await self.roles.review(brief.assignment, brief.fresh_notes, tree)
-            outcome = self.proposals.of_an_agent(
-                brief.number, brief.assignment, tree, read_idea(result.reply.text), request
+            outcome = await aside(
+                self.proposals.of_an_agent, brief.number, brief.assignment, tree, read_idea(result.reply.text), request
             )
         except GitError as error:
             outcome = Failure(kind="empty", message=f"the edit was dropped, because {error}")
@@ -129,15 +130,12 @@ class Asking:
         store = self.turns.tool_store
         known_verdicts = conversation.verdicts if conversation.turns else None
         conversation.verdicts = len(history.judged)
-        net_changes = ""
-        if history.kept:
-            net_changes = changes.describe_changes(self.record.git, history.baseline.commit, history.best.commit, 400)
         text = member.prompter.render(
             self.watcher.planner(),
             brief.version.prose,
             brief.assignment,
             files={} if member.agent.reads_files else read_files(folder, files),
-            net_changes=net_changes,
+            net_changes=self.record.edits.net_changes(history.best.commit) if history.kept else "",
             others=self._diffs_of_others(brief.assignment),
             notes=self.roles.notes_for(None, brief.fresh_notes),
             archive=self._copy_the_index(folder) if self._lists_apart(member) else None,

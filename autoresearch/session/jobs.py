@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
+from autoresearch.process.threads import aside
 from autoresearch.program.baseline_hints import advise
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
@@ -33,9 +35,10 @@ class Jobs:
     """Builds each job from the history, has the lab execute it, and writes runs to the journal."""
 
     record: Record
-    here: Device  # for `check`, which needs no GPU
+    here: Device  # for `build` and `check`, which need no GPU
     observer: Observer
     lessons: list[Lesson] = field(default_factory=list)
+    may_work_ahead: Callable[[], bool] = lambda: False  # beside a run
     gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # on the baseline
     _has_warned_of_the_holdout: bool = False
 
@@ -46,7 +49,7 @@ class Jobs:
 
     async def try_gates(self, device: Device) -> None:
         """A gate that the baseline fails would refuse every idea, all night."""
-        for kind, place in ((JobKind.CHECK, self.here), (JobKind.SCREEN, device)):
+        for kind, place in ((JobKind.BUILD, self.here), (JobKind.CHECK, self.here), (JobKind.SCREEN, device)):
             if not kind.command(self._task):
                 continue
             self.observer.doing("Trying the gates on the baseline")
@@ -65,23 +68,24 @@ class Jobs:
         tree = f"{proposal.draft}^{{tree}}"
         shape = proposal.shape
         if action.parent.number != proposal.assignment.parent:
-            tree = await asyncio.to_thread(self.record.rebase_draft, proposal, action.parent)
-            shape = await asyncio.to_thread(self.record.edits.shape, tree)
+            tree = await aside(self.record.rebase_draft, proposal, action.parent)
+            shape = await aside(self.record.edits.shape, tree)
         if violation := scope_violation(proposal, self._history, self.lessons):
             return Candidate(tree, shape, gates.refusal("scope", violation, is_final=False))
         if proposal.veto:
             return Candidate(tree, shape, gates.refusal("review", proposal.veto, is_final=False))
         if self._history.repeated_by(shape, proposal.assignment, proposal.wish) is not None:
             return Candidate(tree, shape, None)
-        refusal = gates.inspect(self.record.workspace, self._task, action.parent.commit, tree)
-        if refusal or not self._task.check:
-            return Candidate(tree, shape, refusal)
-        began = time.monotonic()
-        log = self.record.journal.check_log(proposal.turn, action.parent.number)
-        refusal = await self._gate(JobKind.CHECK, tree, log, self.here, action.low_priority)
-        was_slow = time.monotonic() - began >= SLOW_CHECK * self.gate_seconds[JobKind.CHECK]
-        if refusal and action.low_priority and was_slow:  # it may only have starved
-            return None
+        refusal = await aside(gates.inspect, self.record.workspace, self._task, action.parent.commit, tree)
+        journal = self.record.journal
+        for kind, log in ((JobKind.BUILD, journal.build_log), (JobKind.CHECK, journal.check_log)):
+            if refusal or not kind.command(self._task):
+                continue
+            began = time.monotonic()
+            refusal = await self._gate(kind, tree, log(*action.key), self.here, action.low_priority)
+            was_slow = time.monotonic() - began >= SLOW_CHECK * self.gate_seconds[kind]
+            if refusal and action.low_priority and was_slow:  # it may only have starved
+                return None
         return Candidate(tree, shape, refusal)
 
     async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
@@ -160,6 +164,7 @@ class Jobs:
         journal = self.record.journal
         seed = request.seed + history.began.seed_offset
         job = Job(JobKind.RUN, experiment.commit, journal.run_log(request), seed, run_timeout(history))
+        job = replace(job, may_start_the_next=self.may_work_ahead())
         if task.holdout and request.purpose == "check":
             job = replace(job, kind=JobKind.HOLDOUT)
             if job.timeout and not task.timeout:

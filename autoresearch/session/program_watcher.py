@@ -51,7 +51,7 @@ class ProgramWatcher:
         self._has_front_matter = program.has_front_matter
         self._code = preflight.code
         self._categories: dict[bool, list[str]] = {}  # that the code offers, by whether the agent can read
-        self._version = self._adopt(program, self._code)
+        self.version = self._adopt(program, self._code)
         self._seen = program.text
 
     def reload(self) -> Version:
@@ -60,18 +60,18 @@ class ProgramWatcher:
         try:
             saved = decode(path.read_bytes())
         except OSError:  # an editor may be in the middle of saving it
-            return self._version
+            return self.version
         if saved == self._seen:
-            return self._version
+            return self.version
         self._seen = saved
         try:
             program = load(path, self._flags)
             if program.has_front_matter != self._has_front_matter:
                 raise SetupError("its front matter came or went")
-            self._version = self._adopt(program, code_in(record.workspace, record.history))
+            self.version = self._adopt(program, code_in(record.workspace, record.history))
         except (SetupError, OSError) as error:
             self._observer.note(f"The last good program.md stays in use: {wording.one_line(str(error))}")
-        return self._version
+        return self.version
 
     def planner(self) -> Planner:
         history = self._record.history
@@ -91,7 +91,7 @@ class ProgramWatcher:
         return read_references(self._record.workspace.root, self._preflight.settings)
 
     def check_baseline(self) -> None:
-        check_ceilings(self._version.strategy, self._record.history)
+        check_ceilings(self.version.strategy, self._record.history)
 
     def _adopt(self, program: Program, code: EditableCode) -> Version:
         strategy = self._preflight.strategy(program, code)

@@ -26,7 +26,7 @@ NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in w
 
 @dataclass(frozen=True)
 class Proposals:
-    """Makes them. A tree becomes a proposal unless it repeats one."""
+    """Makes them. A tree becomes a proposal unless it repeats one. That may happen off the event loop."""
 
     record: Record
     watcher: ProgramWatcher
@@ -195,12 +195,12 @@ class Proposals:
             return Failure(kind="empty", message="it changed nothing but comments or layout")
         if earlier is not None:
             return Failure(kind="empty", message=f"its edit repeats {digest.line(history.experiments[earlier])}")
-        if not request and any(shape == waiting.shape for waiting in history.waiting.values()):
+        if not request and any(shape == waiting.shape for waiting in list(history.waiting.values())):
             return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
         parent = history.experiments[assignment.parent]
         summary = redact(changes.describe_changes(record.git, parent.commit, tree))
         edit = record.edits.analyse(parent.commit, tree)
-        categories = Categories(self.watcher.reload().strategy.categories)
+        categories = Categories(self.watcher.version.strategy.categories)
         return Proposal(
             turn=turn,
             assignment=assignment,

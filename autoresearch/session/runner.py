@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import time
+from asyncio import run_coroutine_threadsafe
 from collections import defaultdict
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from autoresearch.history import events
 from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Failure
 from autoresearch.lab.devices import LostError
+from autoresearch.process.threads import aside
 from autoresearch.record.git import GitError
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
@@ -51,6 +54,7 @@ from autoresearch.session.state import (
 )
 
 INBOX_SECONDS = 0.2  # between two looks for what other terminals have asked
+BUSY_SECONDS = 0.02  # of deciding and recording, before the work in flight gets a turn
 
 IdleCause = Literal["agent", "limit"]
 
@@ -66,6 +70,7 @@ class Runner:
     observer: Observer
     _tasks: dict[Work, asyncio.Task[WorkResult]] = field(default_factory=dict)
     _idle_seconds: dict[IdleCause, float] = field(default_factory=lambda: defaultdict(float))  # not yet in the journal
+    _busy_since: float = field(default_factory=time.monotonic)
 
     async def run(self) -> None:
         try:
@@ -77,6 +82,8 @@ class Runner:
                         await self._wait(action.elapsed)
                     else:
                         self._perform(action)
+                if time.monotonic() - self._busy_since > BUSY_SECONDS:
+                    await self._wait(0.0)
         finally:
             for work, task in self._tasks.items():
                 if work not in self.state.cancelled:  # a second time would cut its tidying short
@@ -104,7 +111,7 @@ class Runner:
             case Lend():
                 self._start(action, action.loan.serve(action.device))
             case Publish():
-                self._start(action, self._publish_if_possible())
+                self._start(action, self._publish())
             case CallLastRoles():
                 self._start(action, self._asking.roles.call_last())
             case ProposeForUser():
@@ -128,7 +135,7 @@ class Runner:
             case Cancel():
                 self._tasks[action.work].cancel()
             case EndSearch():
-                self._publish()
+                self._write_down_the_waits()
             case GiveUp():
                 raise _dead_end(action, record)
             case AssignDevice() | Review() | PlanClosingCheck() | WakeAt() | Finish():
@@ -145,11 +152,12 @@ class Runner:
         record = self.record
         began = record.now
         idle = len(idle_devices(state)) if state.end_reason is None else 0
-        timeout = min(until - began.elapsed, INBOX_SECONDS)
+        timeout = min(max(0.0, until - began.elapsed), INBOX_SECONDS)
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         else:
             await asyncio.sleep(timeout)
+        self._busy_since = time.monotonic()
         if idle:
             cause: IdleCause = "agent" if state.pool.free(began) else "limit"
             self._idle_seconds[cause] += idle * (record.elapsed - began.elapsed)
@@ -189,18 +197,24 @@ class Runner:
         else:
             self.observer.note(f"A run of the closing check failed: {error}")
 
-    async def _publish_if_possible(self) -> None:
-        try:
-            self._publish()
-        except (GitError, OSError) as error:
-            self.observer.note(f"The branch and the log will catch up after the next verdict: {error}")
+    async def _publish(self) -> None:
+        loop = asyncio.get_running_loop()
 
-    def _publish(self) -> None:
+        async def add(event: events.Event) -> None:
+            self.record.add(event)
+
+        try:
+            self._write_down_the_waits()
+            notes = await aside(self.record.publish, lambda event: run_coroutine_threadsafe(add(event), loop).result())
+        except (GitError, OSError) as error:
+            notes = [f"The branch and the log will catch up after the next verdict: {error}"]
+        for note in notes:
+            self.observer.note(note)
+
+    def _write_down_the_waits(self) -> None:
         for cause, seconds in self._idle_seconds.items():
             self.record.add(events.Waited(cause=cause, seconds=round(seconds, 4)))
         self._idle_seconds.clear()
-        for note in self.record.publish():
-            self.observer.note(note)
 
 
 def _dead_end(action: GiveUp, record: Record) -> AutoresearchError:

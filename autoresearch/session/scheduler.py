@@ -101,7 +101,15 @@ def search_rules() -> list[Rule]:
 
 
 def closing_rules() -> list[Rule]:
-    return [cancel_the_rest, call_last_roles, plan_closing_check, extend_closing_check, make_closing_run, finish]
+    return [
+        cancel_the_rest,
+        publish,
+        call_last_roles,
+        plan_closing_check,
+        extend_closing_check,
+        make_closing_run,
+        finish,
+    ]
 
 
 # The devices
@@ -259,18 +267,19 @@ def open_next_experiment(state: State, now: Now) -> list[Action]:
 
 
 def check_proposals(state: State, now: Now) -> list[Action]:
-    """Beside a run, `check` has low priority. If that starves it, it is made afresh once a device waits for it."""
+    """Beside a run, the gates have low priority. If that starves them, they begin afresh once a device waits."""
     history = state.history
     has_an_idle_device = bool(idle_devices(state))
-    if not state.overlap and not has_an_idle_device:
-        return []
+    due = sorted(_wanted_checks(state) - state.checks.keys() - state.candidates.keys())
+    if not (state.may_build_ahead if history.task.build else state.overlap):
+        due = due[: max(0, len(idle_devices(state)) - len(state.checks))]
     actions: list[Action] = []
-    for turn, parent in sorted(_wanted_checks(state) - state.checks.keys() - state.candidates.keys()):
+    for turn, parent in due:
         is_starved = (turn, parent) in state.starved
         if is_starved and not has_an_idle_device:
             continue
         is_in_the_way = bool(history.running or history.unjudged) or turn != next(iter(history.waiting))
-        low_priority = bool(history.task.check) and is_in_the_way and not is_starved
+        low_priority = bool(history.task.build or history.task.check) and is_in_the_way and not is_starved
         actions.append(CheckProposal(history.waiting[turn], history.experiments[parent], low_priority))
     return actions
 
@@ -290,7 +299,10 @@ def _wanted_checks(state: State) -> set[tuple[int, int]]:
     history = state.history
     wanted = {(proposal.turn, _parent(history, proposal).number) for proposal in history.waiting.values()}
     if history.launch.workers == 1:
-        for proposal, _ in _checked(state)[:1]:
+        passed = [proposal for proposal, _ in _checked(state)]
+        if history.task.build:  # one after the other, two builds may not fit into a run
+            passed += history.waiting.values()
+        for proposal in passed[:1]:
             if not proposal.assignment.is_pinned:
                 wanted |= {(proposal.turn, number) for number in history.unjudged if number}
     return wanted
@@ -435,6 +447,8 @@ def end_search(state: State, now: Now) -> list[Action]:
 
 def publish(state: State, now: Now) -> list[Action]:
     """Last, so that the next run starts first."""
+    if any(isinstance(work, Publish) for work in state.in_flight):
+        return []
     return [Publish()] if state.published != len(state.history.judged) else []
 
 
@@ -550,7 +564,7 @@ def finish(state: State, now: Now) -> list[Action]:
 def _belongs_to_the_closing(history: History, work: Work) -> bool:
     if isinstance(work, StartRun):
         return work.request.purpose == "check" and _wants_closing_check(history)
-    return isinstance(work, CallLastRoles) and _wants_last_roles(history)
+    return isinstance(work, Publish) or (isinstance(work, CallLastRoles) and _wants_last_roles(history))
 
 
 def _wants_closing_check(history: History) -> bool:

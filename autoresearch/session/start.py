@@ -16,6 +16,7 @@ from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import JobKind
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
+from autoresearch.process.priority import usable_cores
 from autoresearch.program.program import Flags, Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.observer import Observer
@@ -48,14 +49,14 @@ async def search(
     if overlap is None:
         overlap = not any(member.agent.is_local for member in pool.members)
     spares = SPARE_COPIES if overlap else 0
-    async with _take_up(record, launch, settings, observer, spares) as (scratch, here, devices):
+    async with _take_up(record, launch, settings, observer, spares) as (scratch, executor, devices):
         lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history)
         watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
         tools = ToolStore(record, preflight.tools[0], settings.shows_text(history.task), bool(preflight.memory))
         tools.take_over_the_notebook()
         turns = SessionTurns(record, scratch, tools)
         asking = Asking(record, turns, watcher, Roles(turns, watcher, pool, observer), Proposals(record, watcher))
-        jobs = Jobs(record, here, observer, lessons)
+        jobs = Jobs(record, Device(executor), observer, lessons)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
             _reuse_measurements(record)
@@ -65,10 +66,13 @@ async def search(
             settings.judge,
             devices,
             overlap,
+            cores=None if settings.overlap else usable_cores(),
             has_roles=bool(watcher.system.roles),
-            check_seconds=jobs.gate_seconds.get(JobKind.CHECK, 0.0),
+            check_seconds=sum(jobs.gate_seconds.get(kind, 0.0) for kind in (JobKind.BUILD, JobKind.CHECK)),
             loans=tools.loans,
         )
+        executor.builds.wanted = state.code_in_use
+        jobs.may_work_ahead = lambda: state.may_build_ahead
         await Runner(state, record, jobs, asking, observer).run()
     assert state.end_reason
     return state.end_reason
@@ -76,9 +80,9 @@ async def search(
 
 async def closing_check(record: Record, launch: events.Launched, settings: Settings, observer: Observer) -> None:
     """With no search before it."""
-    async with _take_up(record, launch, settings, observer, spares=0) as (_, here, devices):
+    async with _take_up(record, launch, settings, observer, spares=0) as (_, executor, devices):
         state = State(record.history, AgentPool([]), settings.judge, devices, end_reason="it only checks")
-        await Runner(state, record, Jobs(record, here, observer), None, observer).run()
+        await Runner(state, record, Jobs(record, Device(executor), observer), None, observer).run()
 
 
 async def set_up(
@@ -119,14 +123,14 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
 @asynccontextmanager
 async def _take_up(
     record: Record, launch: events.Launched, settings: Settings, observer: Observer, spares: int
-) -> AsyncIterator[tuple[Scratch, Device, list[Device]]]:
+) -> AsyncIterator[tuple[Scratch, LocalExecutor, list[Device]]]:
     """Gives the copies, this machine for what needs no GPU, and the devices for the runs."""
     workspace = record.workspace
     task = record.history.task
     start = record.history.baseline.commit
     async with AsyncExitStack() as stack:
         scratch = await stack.enter_async_context(Scratch(workspace, task, start, spares))
-        executor = LocalExecutor(workspace, task, scratch)
+        executor = await stack.enter_async_context(LocalExecutor(workspace, task, scratch))
         if settings.ray:
             observer.doing("Setting up the nodes")
             cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
@@ -135,7 +139,7 @@ async def _take_up(
             devices = local_devices(executor, settings.workers or 1)
         observer.attach(record)
         record.add(launch.model_copy(update={"workers": len(devices)}))
-        yield scratch, Device(executor), devices
+        yield scratch, executor, devices
 
 
 def _reuse_measurements(record: Record) -> None:

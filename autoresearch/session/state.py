@@ -12,6 +12,7 @@ from autoresearch.history.values import Failure, Proposal, RunRequest, UserReque
 from autoresearch.judge.estimator import Estimate, Estimator
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
+from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.tools.tool import Loan
 
 
@@ -237,8 +238,9 @@ class State:
     judge: Judge
     devices: list[Device]  # without the lost ones
     overlap: bool = False  # whether agents and gates may work beside a run
+    cores: int | None = None  # set if builds go beside a run only where these leave room; otherwise `overlap` decides
     has_roles: bool = False
-    check_seconds: float = 0.0  # what `check` took on the baseline
+    check_seconds: float = 0.0  # what `build` and `check` took on the baseline
     end_reason: str | None = None  # once the search is over
 
     in_flight: dict[Work, float] = field(default_factory=dict)  # with when each began
@@ -265,6 +267,15 @@ class State:
 
     def __post_init__(self) -> None:
         self.free = dict.fromkeys(self.devices, 0.0)
+
+    @property
+    def may_build_ahead(self) -> bool:
+        return self.overlap and not (self.cores and would_disturb_a_run(self.history, self.cores))
+
+    def code_in_use(self) -> list[str]:
+        """The commits and trees that may be run again soon."""
+        experiments = [self.history.baseline, self.history.best, *self.history.unjudged.values()]
+        return [experiment.commit for experiment in experiments] + [each.tree for each in self.candidates.values()]
 
     def begin(self, action: Action, now: Now) -> None:
         if isinstance(action, Work):

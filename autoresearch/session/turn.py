@@ -20,6 +20,7 @@ from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.secrets import redact
+from autoresearch.process.threads import aside
 from autoresearch.record import drafts
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
@@ -81,8 +82,8 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
         return os.fsencode(workspace.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
 
     async with scratch.copy(request.tree, request.copy_name) as copy:
-        drafts.remove_hidden(copy, workspace, task)
-        files = drafts.editable_names(copy.git, workspace, task)
+        await aside(drafts.remove_hidden, copy, workspace, task)
+        files = await aside(drafts.editable_names, copy.git, workspace, task)
         prompt = request.write_prompt(copy.root, files)
         hidden = locate(task.hidden, workspace.root)
         place = copy
@@ -116,7 +117,7 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
             for name in request.also_store:
                 if (copy.root / name).is_file():
                     copy.git.add([str(workspace.prefix / name)])
-            return TurnResult(reply, drafts.snapshot(copy, workspace, task))
+            return TurnResult(reply, await aside(drafts.snapshot, copy, workspace, task))
         except (drafts.UnstorableError, GitError) as error:
             return TurnResult(reply, request.tree, unstorable=str(error))
 

@@ -1,8 +1,6 @@
 """The tool `shell`: a command in the agent's copy, which can harm neither a run nor the machine."""
 
-import asyncio
 import os
-import re
 import shutil
 from collections import deque
 from contextlib import suppress
@@ -10,17 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-import psutil
 from pydantic import BaseModel, Field
 
 from autoresearch.agents.choose import login_paths
 from autoresearch.history import wording
-from autoresearch.history.fold import History
 from autoresearch.lab.confinement import confine_setting, has_referee, is_confined
 from autoresearch.lab.environment import locate, locate_writable, task_environment, with_interpreter_quoted
+from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.process.child import Command, execute
+from autoresearch.process.priority import usable_cores
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 from autoresearch.process.secrets import KEY_FILES, without_secrets
+from autoresearch.process.streams import by_line
+from autoresearch.process.threads import aside
 from autoresearch.record import drafts
 from autoresearch.record.scratch import NO_GPU
 from autoresearch.tools.tool import ToolError, Workplace
@@ -34,12 +34,7 @@ LONGEST_LINE = 2000
 FLOOD_LINES = 200_000  # reading more would slow the runner
 FLOOD_CHARACTERS = 20_000_000
 LARGEST_FILE_BLOCKS = 2**21  # one or two gigabytes, by the shell
-SPARE_CORES = 0.75
 GPU_DEVICES = ["/dev/nvidia*", "/dev/kfd", "/dev/dri", "/dev/dxg"]
-TIME_WORD = re.compile(
-    r"\w*time\w*|seconds?|secs?|[munµ]?s|millis\w*|micros\w*|nanos\w*|minutes|latency|duration|elapsed|wall\w*|speed\w*"
-    r"|throughput|bandwidth|ops|hz|[fqrt]ps|\w*flops|cycles|p\d\d|mean|median"
-)
 
 
 class ShellArguments(BaseModel):
@@ -99,7 +94,7 @@ class Shell:
     )
 
     async def call(self, arguments: ShellArguments) -> str:
-        if would_disturb_a_run(self.place.record.history, _usable_cores()):
+        if would_disturb_a_run(self.place.record.history, usable_cores()):
             async with self.place.device():
                 return await self._run(arguments, low_priority=False)
         return await self._run(arguments, low_priority=True)
@@ -112,11 +107,11 @@ class Shell:
         output = Excerpt()
         trouble = "It was ended for printing too much."
         with suppress(FloodError):
-            exit = await execute(command, output.add)
+            exit = await execute(command, by_line(output.add))
             trouble = "" if exit.ok else f"It failed: {exit}."
             if exit.timed_out:
                 trouble = f"It was ended after {wording.duration(seconds)}. `seconds` allows up to {LONGEST_SECONDS}."
-        remarks = [trouble, *await asyncio.to_thread(self._tidy)]
+        remarks = [trouble, *await aside(self._tidy)]
         answer = "\n".join(filter(None, [str(output), *remarks])) or "It printed nothing."
         if trouble:
             raise ToolError(answer)
@@ -165,24 +160,3 @@ class Shell:
         return Sandbox(
             writable, hidden, readable=[path for path in self.paths.values() if path.is_dir()], keeps_to_itself=True
         )
-
-
-def would_disturb_a_run(history: History, cores: int) -> bool:
-    """If the score is a time, or the runs leave no core free. Until a run has shown that, it would."""
-    runs = [run for run in history.best.runs if run.cores is not None and not run.fault]
-    if not runs or _is_a_time(history.task.metric, runs[-1].unit):
-        return True
-    return cores - history.launch.workers * max(run.cores or 0.0 for run in runs) < SPARE_CORES
-
-
-def _is_a_time(metric: str, unit: str) -> bool:
-    """Or a rate. A wrong yes costs only a wait."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{metric} {unit}").lower())
-    return any(map(TIME_WORD.fullmatch, words))
-
-
-def _usable_cores() -> int:
-    process = psutil.Process()
-    if hasattr(process, "cpu_affinity"):  # macOS has none
-        return len(process.cpu_affinity())
-    return os.cpu_count() or 1

@@ -1,6 +1,5 @@
 """The tool `trial`: a short run of the edit as it stands. It makes no row and gets no verdict."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,6 +13,7 @@ from autoresearch.lab import gates
 from autoresearch.lab.devices import LostError
 from autoresearch.lab.job import Job, JobKind, Result, run_timeout
 from autoresearch.lab.lab import Lab
+from autoresearch.process.threads import aside
 from autoresearch.record import drafts
 from autoresearch.tools.tool import ToolError, Workplace
 
@@ -52,7 +52,7 @@ class Trial:
         record = self.place.record
         history = record.history
         self._check_the_budget()
-        tree, restored = await asyncio.to_thread(self._snapshot)
+        tree, restored = await aside(self._snapshot)
         async with self.place.device() as device:
             self._check_the_budget()  # a whole run may have passed
             self.made += 1

@@ -9,8 +9,8 @@ from llm_mock import KEY, Call, Edit, Research, use_api, use_every_tool
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
+from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.process.sandbox import landlock_version
-from autoresearch.tools.shell import would_disturb_a_run
 
 pytestmark = pytest.mark.skipif(not landlock_version(), reason="without Landlock, there is no shell unless it is named")
 GOOD = Edit("params.py", "A = 5.0", "A = 4.0")

@@ -27,7 +27,7 @@ def one_step(config):
         for weights in model.parameters():  # outputs start at zero, which would hide most of the gradients
             weights.add_(0.05 * torch.randn_like(weights))
     tokens = torch.randint(64, (2, 257))
-    loss = train.fuse(model.loss, config)(tokens[:, :-1], tokens[:, 1:])
+    loss = model.loss(tokens[:, :-1], tokens[:, 1:])
     loss.backward()
     return model, loss, tokens
 
@@ -54,8 +54,9 @@ def test_the_tuned_path_compiles_whole_and_matches_the_plain_one(monkeypatch, dt
     tuned, tuned_loss, _ = one_step(replace(PLAIN, dtype=dtype, compiled=True))
     plain, plain_loss, _ = one_step(PLAIN)
 
-    assert len(graphs) == 1
-    assert graphs[0].code.count("higher_order.flex_attention(") == 2
+    assert len(graphs) == 5  # the embedding, three kinds of block, and the loss
+    one_step(replace(PLAIN, dtype=dtype, compiled=True, depth=7))
+    assert len(graphs) == 5
     assert tuned_loss.item() == pytest.approx(plain_loss.item(), rel=tolerance / 10)
     for ours, theirs in zip(tuned.parameters(), plain.parameters(), strict=True):
         assert distance(ours.grad, theirs.grad) < tolerance

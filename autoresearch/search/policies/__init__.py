@@ -43,7 +43,7 @@ class Situation:
             return False
         if experiment.assignment.sweeps is not None:  # only its values are at fault
             return False
-        broke_in_the_rebase = experiment.was_carried and verdict.gate in ("syntax", "check", "screen")
+        broke_in_the_rebase = experiment.was_carried and verdict.gate in ("syntax", "build", "check", "screen")
         while depth and experiment.assignment.repairs is not None:
             depth -= 1
             experiment = self.history.experiments[experiment.assignment.repairs]

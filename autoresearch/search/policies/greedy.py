@@ -13,11 +13,11 @@ class Greedy(Policy):
     """Hill climbing from the best."""
 
     repairs: NonNegativeInt = 1
-    repair_check: bool = False  # also repair what the syntax gate or `check` refuses
+    repair_check: bool = False  # also repair what the syntax gate, `build` or `check` refuses
 
     def assign(self, situation: Situation) -> Assignment:
         history = situation.history
-        gates = ("syntax", "check") if self.repair_check else ()
+        gates = ("syntax", "build", "check") if self.repair_check else ()
         for experiment in history.judged[-min(HORIZON, RECENT * history.launch.workers) :]:
             if situation.repairable(experiment, self.repairs, gates):
                 return repair(experiment)

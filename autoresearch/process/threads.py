@@ -1,0 +1,36 @@
+"""Blocking work, such as git's, off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from typing import ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
+
+THREADS = 4  # more would only starve the loop of the interpreter's lock
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+_pools: WeakKeyDictionary[asyncio.AbstractEventLoop, Executor] = WeakKeyDictionary()
+
+
+async def aside(work: Callable[Arguments, Value], *arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
+    """For work of a moment. It is seen through even if the caller is cancelled."""
+    loop = asyncio.get_running_loop()
+    if loop not in _pools:
+        _pools[loop] = ThreadPoolExecutor(THREADS)
+    return await seen_through(loop.run_in_executor(_pools[loop], lambda: work(*arguments, **options)))
+
+
+async def seen_through(future: "asyncio.Future[Value]") -> Value:
+    """A thread cannot be stopped, so a cancellation waits for it. Otherwise the caller would tidy up under it."""
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        while not future.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([future])
+        if not future.cancelled():
+            future.exception()  # nobody is left to hear it
+        raise
