@@ -26,8 +26,7 @@ RELEASE_COMPILED_ON_CPU = [
 ]
 # Each gives every block a new graph, at the same cost in arithmetic.
 NEW_GRAPH = (
-    "file = Path('train.py'); "
-    "file.write_text(file.read_text().replace('1.001 * hidden', f'1.{turn + 1:03d} * hidden'))"
+    "file = Path('train.py'); file.write_text(file.read_text().replace('1.001 * hidden', f'1.{turn + 1:03d} * hidden'))"
 )
 SCALED = [("hidden * hidden", "1.001 * hidden * hidden")]
 

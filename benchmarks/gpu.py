@@ -32,7 +32,10 @@ WHOLE_MODEL = [
     ("whole=False", "whole=True"),
 ]
 FROZEN_COLLECTOR = [
-    ("    for progress in task.steps():", "    import gc\n    gc.collect()\n    gc.freeze()\n    for progress in task.steps():")
+    (
+        "    for progress in task.steps():",
+        "    import gc\n    gc.collect()\n    gc.freeze()\n    for progress in task.steps():",
+    )
 ]
 CUDNN_WINDOW = [
     ("        self.mask = window_mask", "        self.window = config.window(layer)\n        self.mask = window_mask"),

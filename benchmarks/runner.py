@@ -151,7 +151,13 @@ def measure_help(_: str | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"busy": measure_busy, "waiting": measure_waiting, "gap": measure_gap, "growth": measure_growth, "help": measure_help}
+    parts = {
+        "busy": measure_busy,
+        "waiting": measure_waiting,
+        "gap": measure_gap,
+        "growth": measure_growth,
+        "help": measure_help,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--openevolve", metavar="PYTHON")
