@@ -73,6 +73,12 @@ SAVED = {
         .replace("crash", "OOM"),
         "utf-8",
     ),
+    "echoed": (LOG.replace("\t", r"\t"), "utf-8"),
+    "partly echoed": (HEADER + ROWS[0] + "".join(ROWS[1:]).replace("\t", r"\t"), "utf-8"),
+    "json lines": (
+        "".join(json.dumps(dict(zip(HEADER.split(), row[:-1].split("\t"), strict=True))) + "\r\n" for row in ROWS),
+        "utf-16",
+    ),
     "crash first": (HEADER + ROWS[2] + "".join(ROWS[:2] + ROWS[3:]), "utf-8"),
 }
 
@@ -126,7 +132,7 @@ def test_other_columns(read, lines, expected):
     assert (figures(summary), summary.warnings) == (expected, [])
 
 
-FOLLOWS_THE_SECOND = ["id | loss | wins | status"] + [f"{n} | {5 + n % 2} | {n} | keep" for n in range(6)]
+FOLLOWS_THE_SECOND = ["id | loss | wins | status"] + [f"{n} | {5 + n % 2} | {n * n} | keep" for n in range(6)]
 
 
 @pytest.mark.parametrize(
@@ -134,6 +140,7 @@ FOLLOWS_THE_SECOND = ["id | loss | wins | status"] + [f"{n} | {5 + n % 2} | {n} 
     [
         (LOG.replace("discard", "pending"), 5, 0.989, "line 5: the status 'pending'"),
         (LOG + "f000000\t0.9\n", 6, 0.989, "line 7: the status is empty"),
+        (LOG.replace("discard", "await_keep_or_revert"), 5, 0.989, "line 5: the status"),
         (LOG + "That is all\n", 5, 0.989, "line 7 is not a row"),
         (LOG + "Total\t4.088\t176\t\t\n", 5, 0.989, "line 7 holds units or totals"),
         (LOG.replace("0.989000", "0.9/0.8"), 5, 0.999, "'0.9/0.8', not a number"),
@@ -146,13 +153,119 @@ FOLLOWS_THE_SECOND = ["id | loss | wins | status"] + [f"{n} | {5 + n % 2} | {n} 
         (tabbed("id | time | status", "0 | 1,200 | keep"), 1, 1200, "marking thousands"),
         (tabbed("id | time | status", "0 | 2s | keep", "1 | 900ms | discard"), 2, 2, "mixes the units ms, s"),
         (tabbed("id | note | status", "0 | fine | keep"), 1, None, "no column holds a score"),
-        (tabbed(*FOLLOWS_THE_SECOND), 6, 5, "the verdicts follow wins, not loss"),
+        (tabbed(*FOLLOWS_THE_SECOND), 6, 25, "the verdicts follow wins, not loss"),
     ],
 )
 def test_a_guess_comes_with_its_cause(read, text, rows, best, warning):
     summary = read(text)
     assert (summary.rows, summary.best) == (rows, best)
     assert any(warning in line for line in summary.warnings), summary.warnings
+
+
+def by_column(**cells):
+    return tabbed(" | ".join(cells), *map(" | ".join, zip(*map(str.split, cells.values()), strict=True)))
+
+
+VERDICTS = "keep discard keep discard keep"
+NEW = "9.5 9.9 8.5 8.7 7.5"
+OLD = "9.5 9.5 9.5 8.5 8.5"
+RUNNING_BEST = "9.5 9.5 8.5 8.5 7.5"
+
+
+@pytest.mark.parametrize(
+    ("decoy", "values", "score"),
+    [
+        ("loss_before", OLD, "loss_after"),
+        ("before", OLD, "after"),
+        ("baseline_ms", "9.5 9.5 9.5 9.5 9.5", "new_ms"),
+        ("prev_score", OLD, "current_score"),
+        ("current_score", OLD, "candidate_score"),
+        ("val_loss", OLD, "trial_loss"),
+        ("best_val_loss", RUNNING_BEST, "wait"),
+        ("top_score", RUNNING_BEST, "wait"),
+        ("lap", "1 2 3 4 5", "wait"),
+        ("lap", "1 2 3 1 2", "wait"),
+        ("lap", "3 10 11 25 40", "wait"),
+        ("when", "1800000000 1800000090 1800000400 1800000500 1800000777", "wait"),
+    ],
+)
+def test_a_counter_or_an_old_score_is_not_the_score(read, decoy, values, score):
+    summary = read(by_column(**{decoy: values, score: NEW}, status=VERDICTS))
+    assert figures(summary) == (score, "minimize", 5, 3, 2, 0, 9.5, 7.5)
+
+
+@pytest.mark.parametrize(("name", "values"), [("lap", "7 8 9 10 11"), ("best", RUNNING_BEST), ("old_loss", OLD)])
+def test_nor_when_there_is_no_other(read, name, values):
+    summary = read(by_column(status=VERDICTS, **{name: values}))
+    assert (summary.kept, summary.best) == (3, None)
+    assert "no column holds a score" in summary.warnings[0]
+
+
+def test_a_score_may_look_like_one(read):
+    assert read(by_column(seconds="5 3 8 4 6", best_loss=NEW, status=VERDICTS)).metric == "best_loss"
+    assert read(by_column(tests_passed="1 2 3", status="keep keep keep")).best == 3
+
+
+def test_a_baseline_without_a_row_is_named(read):
+    summary = read(by_column(old_loss="9 8", new_loss="8 7", kept="yes yes"))
+    assert summary.warnings == ["the first keep stands in as the baseline, though old_loss starts at 9"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "counts", "warning"),
+    [
+        ({"check": "PASS FAIL REVERT PASS"}, (2, 1, 1), "not marked as discarded"),
+        ({"status": "ok build_error ok ok"}, (2, 1, 1), "only if it beats"),
+        ({"valid": "true false true true"}, (2, 1, 1), "only if it beats"),
+        ({"lint": "pass pass fail pass", "tests": "pass fail pass pass"}, (2, 0, 2), "only if it beats"),
+        ({"status": "ok failed ok ok", "kept": "yes no no yes"}, (2, 2, 0), ""),
+        ({"guard": "pass fail pass pass", "status": "keep_a keep_failed not_kept keep_b"}, (2, 1, 1), ""),
+        ({"guard": "fail fail pass pass", "status": "keep discard discard keep"}, (2, 2, 0), "guard shows a failure"),
+        ({"remark": "fine FAIL slow fine"}, (2, 1, 1), "no status column"),
+        ({"loss": "5 0 6 4"}, (2, 1, 1), "line 3: a score of 0"),
+    ],
+)
+def test_a_failed_row_is_no_keep(read, cells, counts, warning):
+    summary = read(by_column(**{"id": "a b c d", "loss": "5 1 6 4"} | cells))
+    assert figures(summary)[3:] == (*counts, 5, 4)
+    assert warning in " ".join(summary.warnings)
+    assert bool(warning) == bool(summary.warnings)
+
+
+def config(name, direction):
+    return json.dumps({"type": "config", "name": "a goal", "metricName": name, "bestDirection": direction}) + "\n"
+
+
+def runs(*results):
+    return "".join(
+        json.dumps({"run": n, "metric": score, "metrics": {"heap": 50 + score}, "status": status, "description": "x"})
+        + "\n"
+        for n, (score, status) in enumerate(results, 1)
+    )
+
+
+PI = config("loss", "higher") + runs((3, "keep"), (9, "checks_failed"), (0, "crash"), (2, "discard"), (4, "keep"))
+
+
+def test_a_config_line_says_what_the_score_is(read):
+    summary = read(PI + '{"type": "hook", "stage": "after"}\n' + config("unused", "lower"))
+    assert (figures(summary), summary.warnings) == (("loss", "maximize", 5, 2, 1, 2, 3, 4), [])
+    assert read(PI, metric="heap").best == 54
+    assert figures(read(config("size", "lower"))) == ("size", "minimize", 0, 0, 0, 0, None, None)
+
+
+def test_segments_are_not_mixed(read):
+    text = PI + config("size", "lower") + runs((80, "keep"), (70, "keep"))
+    summary = read(text)
+    assert figures(summary) == ("size", "minimize", 2, 2, 0, 0, 80, 70)
+    assert "5 runs left out; --metric chooses another: loss" in summary.warnings[0]
+    assert figures(read(text, metric="loss")) == figures(read(PI))
+
+
+@pytest.mark.parametrize("line", ['{"run": 6, "metr', "[" * 100_000 + "1", "7"], ids=["cut", "deep", "number"])
+def test_a_broken_json_line_spoils_nothing_else(read, line):
+    summary = read(PI + line)
+    assert (summary.rows, summary.warnings) == (5, ["line 7: not a JSON object, so not counted"])
 
 
 def test_flags_settle_a_guess(read):
@@ -184,6 +297,10 @@ def test_numbers(cell, value):
 def test_what_is_no_log_is_refused(read, tmp_path):
     with pytest.raises(SetupError, match="no header"):
         read("just some words\n")
+    with pytest.raises(SetupError, match="whole JSON object"):
+        read(json.dumps([{"loss": 1}], indent=2))
+    with pytest.raises(SetupError, match="no column of scores"):
+        read('{"name": "a package"}')
     with pytest.raises(SetupError, match="workbook"):
         read("PK\3\4")
     os.truncate(tmp_path / "log.tsv", table.LARGEST_BYTES + 1)

@@ -1,73 +1,78 @@
 """What a log's columns mean. Where that is a guess, a warning gives the cause."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.history.values import Direction, Status, Task, gain
+from autoresearch.history.values import Direction, Task, gain
 from autoresearch.history.wording import one_line
-from autoresearch.report.foreign import words
-from autoresearch.report.foreign.table import Table, read_table
+from autoresearch.report.foreign import decoys, words
+from autoresearch.report.foreign.json_lines import is_json, read_json_lines
+from autoresearch.report.foreign.statuses import Scores, Statuses, read_statuses, settle, status_column
+from autoresearch.report.foreign.table import SAMPLED_ROWS, Table, lines_of, read_table, read_text
 from autoresearch.report.log import BETTER, Log, Row
 
-SAMPLED_ROWS = 2000  # enough to tell what a column is
+MOST_CANDIDATES = 30  # for the score; each is compared with all the others
 DIRECTIONS: tuple[Direction, ...] = ("minimize", "maximize")
 OTHER_METRIC = "--metric NAME chooses another column"
 OTHER_DIRECTION = "--direction settles it"
 FORMULA_GUARD = re.compile(r"^'(?=[-=+@\"])")  # keeps a spreadsheet from running a description
 BASELINE = re.compile(r"(?im)^(\[.*?\] |\S+: )?(re-?)?baseline\b")
-TOTALS = re.compile(r"(grand )?totals?|sum|mean|average")
-
-Statuses = list[Status | None]  # None is a word that we do not know
-Scores = list[float | None]
 
 
 def read_log(
     path: Path, metric: str | None = None, direction: Direction | None = None, task: Task | None = None
 ) -> Log:
     """Where the log has a column for the task's metric, nothing has to be guessed."""
-    table = read_table(path)
+    text = read_text(path)
+    if is_json(text):
+        table = read_json_lines(path, text, metric or (task.metric if task else None))
+    else:
+        table = read_table(path, text)
     candidates = [metric] if metric else table.names
     if task and task.metric.lower() in map(str.lower, candidates):
         metric = task.metric
         direction = direction or task.direction
+    metric = metric or table.metric
     log = Log(None, direction, warnings=table.warnings)
     names = [words.plain(name) for name in table.names]
 
-    status_column = _status_column(table, names)
-    statuses: Statuses = []
-    if status_column is not None:
-        statuses = _statuses(table, status_column, log)
+    verdict_column = status_column(table)
+    statuses = read_statuses(table, verdict_column)
 
-    score_column = _named_column(table, metric) if metric else _score_column(table, status_column, statuses, log)
+    score_column = _named_column(table, metric) if metric else _score_column(table, verdict_column, statuses, log)
     scores: Scores = [None] * len(table.rows)
     if score_column is not None:
         log.metric = table.names[score_column]
         scores = _scores(table, score_column, statuses, log)
         log.direction = direction or _direction(table, statuses, scores, log)
+    elif verdict_column is None:
+        header = one_line(", ".join(table.names))
+        raise SetupError(f"{path} has no column of scores and none of statuses. Its header: {header}")
 
-    if status_column is None:
-        if not log.direction:
-            raise SetupError(
-                f"{path} has no column of scores and none of statuses. Its header: {', '.join(table.names)}"
-            )
-        statuses = _statuses_by_score(scores, log.direction)
+    if verdict_column is None:
         log.warnings.append("there is no status column, so each row that beats the best so far is counted as a keep")
+    elif "pass" in statuses:
+        log.warnings.append("a row that passed is counted as a keep only if it beats the best so far")
+    verdicts = settle(table, statuses, scores, log.direction)
 
     commit_column = _find_column(names, words.COMMIT_NAMES)
     description_column = _find_column(names, words.DESCRIPTION_NAMES)
     last_column = len(names) - 1
-    if description_column is None and last_column not in (commit_column, status_column, score_column):
+    if description_column is None and last_column not in (commit_column, verdict_column, score_column):
         description_column = last_column
 
-    for (_, cells), status, score in zip(table.rows, statuses, scores, strict=True):
+    for (_, cells), status, score in zip(table.rows, verdicts, scores, strict=True):
         description = FORMULA_GUARD.sub("", _cell(cells, description_column))
-        is_baseline = status == "keep" and bool(BASELINE.search(f"{_cell(cells, status_column)}\n{description}"))
+        is_baseline = status == "keep" and bool(BASELINE.search(f"{_cell(cells, verdict_column)}\n{description}"))
+        if status == "crash":
+            score = None
         log.rows.append(Row(_cell(cells, commit_column), score, status, description, is_baseline))
     keeps = [row.score for row in log.rows if row.status == "keep"]
     if keeps and keeps[0] is None and any(score is not None for score in keeps):
         log.warnings.append("the first keep has no score, so a later one stands in as the baseline")
+    elif log.rows and log.metric and not log.rows[0].is_baseline:
+        _warn_of_an_earlier_score(table, log.metric, scores[0], log)
     return log
 
 
@@ -82,43 +87,13 @@ def _find_column(names: list[str], wanted: list[str]) -> int | None:
     return next((index for index, name in enumerate(names) if wanted[0] in name.split()), None)
 
 
-def _status_column(table: Table, names: list[str]) -> int | None:
-    """The one with the most status words, or else the one that is named like it."""
-    sample = table.rows[:SAMPLED_ROWS]
-    known = [sum(words.plain(cells[i]) in words.STATUSES for _, cells in sample) for i in range(len(names))]
-    named = [names.index(name) for name in words.STATUS_NAMES if name in names]
-    best = max([*named, *range(len(names))], key=lambda index: known[index])
-    if 2 * known[best] > len(sample) and (best in named or not any(known[index] for index in named)):
-        return best
-    for index in named:
-        has_text = any(words.number(cells[index]) is None for _, cells in sample)
-        if not sample or has_text or names[index] in words.QUESTIONS:
-            return index
-    return None
-
-
-def _statuses(table: Table, column: int, log: Log) -> Statuses:
-    is_a_question = words.plain(table.names[column]) in words.QUESTIONS
-    statuses: Statuses = []
-    rows = []
-    unknown = defaultdict(list)
-    for number, cells in table.rows:
-        status = words.status(cells[column])
-        if not status and is_a_question:
-            status = words.ANSWERS.get(cells[column].lower())
-        holds_units = not statuses and not any(re.search(r"\d", cell) for cell in cells)
-        if not status and (holds_units or TOTALS.fullmatch(words.plain(cells[0]))):
-            log.warnings.append(f"line {number} holds units or totals, so it is not counted")
-            continue
-        if not status:
-            unknown[one_line(cells[column], 30)].append(number)
-        rows.append((number, cells))
-        statuses.append(status)
-    table.rows = rows
-    for word, lines in unknown.items():
-        what = f"the status {word!r} is not keep, discard or crash" if word else "the status is empty"
-        log.warnings.append(f"{_lines(lines)}: {what}, so it counts as a row and no more")
-    return statuses
+def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: Log) -> None:
+    """A log of scores before and after often has no row for the baseline."""
+    bare = words.NEW_SCORE.sub("", words.plain(metric)).split()
+    for name, cell in zip(table.names, table.rows[0][1], strict=True):
+        is_its_pair = name != metric and words.OLD_SCORE.sub("", words.plain(name)).split() == bare
+        if is_its_pair and words.number(cell) not in (None, score):
+            log.warnings.append(f"the first keep stands in as the baseline, though {name} starts at {cell}")
 
 
 def _named_column(table: Table, metric: str) -> int:
@@ -132,24 +107,43 @@ def _named_column(table: Table, metric: str) -> int:
     )
 
 
-def _score_column(table: Table, status_column: int | None, statuses: Statuses, log: Log) -> int | None:
-    """The first whose name sounds most like an objective, unless the verdicts plainly follow another."""
+def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) -> dict[int, Scores]:
+    """The columns that could be the score, with the likeliest name first."""
+    names = [words.plain(name) for name in table.names]
     ranks = [words.rank_as_score(name) for name in table.names]
-    candidates: dict[int, Scores] = {}
-    for index, name in enumerate(table.names):
-        if index == status_column or ranks[index] == 4 or words.plain(name) in words.DESCRIPTION_NAMES:
+    not_scores = list(words.DESCRIPTION_NAMES)
+    if any(re.match(r"(param|parameter|setting)\b", name) for name in names):
+        not_scores.append("new value")  # it is that parameter's
+    found: dict[int, Scores] = {}
+    for index in sorted(range(len(names)), key=lambda index: ranks[index]):
+        if index == verdict_column or ranks[index] == 4 or names[index] in not_scores:
             continue
-        cells = _blank_crashes([row[index] for _, row in table.rows[:SAMPLED_ROWS]], statuses)
+        sample = table.column(index, SAMPLED_ROWS)
+        if ranks[index] >= 2 and decoys.is_a_counter([words.number(cell) for cell in sample], index == 0):
+            continue
+        cells = _blank_crashes(sample, statuses)
         scores = [words.number(cell) for cell in cells]
         filled = sum(cell.lower() not in words.MISSING for cell in cells)
         numbers = sum(score is not None for score in scores)
-        if 2 * numbers >= filled and (numbers or ranks[index] < 2 or not cells):
-            candidates[index] = scores
+        is_numeric = 2 * numbers >= filled and (numbers or ranks[index] < 2 or not cells)
+        if is_numeric and not decoys.is_a_running_best(names[index], scores) and len(found) < MOST_CANDIDATES:
+            found[index] = scores
+    return {
+        index: scores
+        for index, scores in found.items()
+        if not any(decoys.trails(scores, other, statuses) for other in found.values())
+    }
+
+
+def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: Log) -> int | None:
+    """The first whose name sounds most like an objective, unless the verdicts plainly follow another."""
+    candidates = _candidates(table, verdict_column, statuses)
     if not candidates:
         log.warnings.append(f"no column holds a score as a number, so only the rows are counted; {OTHER_METRIC}")
         return None
 
-    first, *rivals = sorted(candidates, key=lambda index: ranks[index])
+    ranks = [words.rank_as_score(name) for name in table.names]
+    first, *rivals = candidates
     name = table.names[first]
     fit = {index: max(_agreement(statuses, scores, d) for d in DIRECTIONS) for index, scores in candidates.items()}
     rival = max(rivals, key=lambda index: fit[index], default=first)
@@ -159,13 +153,13 @@ def _score_column(table: Table, status_column: int | None, statuses: Statuses, l
     alike = [table.names[index] for index in rivals if ranks[index] == ranks[first]]
     if alike and ranks[first] >= 2 and table.rows:
         log.warnings.append(f"{name} is taken as the score, though {', '.join(alike[:4])} could be; {OTHER_METRIC}")
+    elif ranks[first] > 2 and table.rows:
+        log.warnings.append(f"{name} is taken as the score, for want of a likelier column; {OTHER_METRIC}")
     return first
 
 
 def _blank_crashes(cells: list[str], statuses: Statuses) -> list[str]:
     """A crash's score is a placeholder, such as 0."""
-    if not statuses:
-        return cells
     return ["" if status == "crash" else cell for cell, status in zip(cells, statuses, strict=False)]
 
 
@@ -199,7 +193,7 @@ def _scores(table: Table, column: int, statuses: Statuses, log: Log) -> Scores:
     scores = [words.number(cell, comma_is_decimal) for cell in cells]
     unread = [i for i, cell in enumerate(cells) if scores[i] is None and cell.lower() not in words.MISSING]
     if unread:
-        where = _lines([table.rows[i][0] for i in unread])
+        where = lines_of([table.rows[i][0] for i in unread])
         example = one_line(cells[unread[0]], 30)
         log.warnings.append(f"{where}: {name} is {example!r}, not a number, so the row has no score; {OTHER_METRIC}")
     return scores
@@ -217,9 +211,8 @@ def _is_comma_decimal(numbers: list[str], separator: str, log: Log) -> bool:
 
 
 def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Direction:
-    for comment in table.comments:
-        if stated := words.stated_direction(comment):
-            return stated
+    if table.direction and table.metric in (None, log.metric):
+        return table.direction
     fit = {direction: _agreement(statuses, scores, direction) for direction in DIRECTIONS}
     shown = max(DIRECTIONS, key=lambda direction: fit[direction])
     named = words.direction_of(log.metric or "")
@@ -235,26 +228,3 @@ def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Di
     elif fit[shown] < 0.75 and not has_progressed and table.rows:
         log.warnings.append(f"{reading}, though neither its name nor the verdicts show that; {OTHER_DIRECTION}")
     return shown
-
-
-def _statuses_by_score(scores: Scores, direction: Direction) -> Statuses:
-    statuses: Statuses = []
-    best = None
-    for score in scores:
-        if score is None:
-            statuses.append(None)
-        elif best is None or gain(direction, best, score) > 0:
-            statuses.append("keep")
-            best = score
-        else:
-            statuses.append("discard")
-    return statuses
-
-
-def _lines(numbers: list[int]) -> str:
-    if len(numbers) == 1:
-        return f"line {numbers[0]}"
-    listed = ", ".join(map(str, numbers[:5]))
-    if len(numbers) > 5:
-        listed += f" and {len(numbers) - 5:,} more"
-    return f"lines {listed}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autoresearch.errors import SetupError
+from autoresearch.history.values import Direction
 from autoresearch.history.wording import one_line
 from autoresearch.report.foreign import words
 from autoresearch.text import decode
@@ -14,7 +15,9 @@ LARGEST_BYTES = 50 * 2**20
 SEARCHED_LINES = 100
 MOST_COLUMNS = 500
 LONGEST_CELL = 1000
-SEPARATORS = ["\t", ";", ",", "|", "  ", " "]
+SAMPLED_ROWS = 2000  # enough to tell what a column is
+ESCAPED_TAB = r"\t"  # as `echo` writes it without -e
+SEPARATORS = ["\t", ESCAPED_TAB, ";", ",", "|", "  ", " "]
 BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*){1,20}"')  # a spreadsheet's line break inside a cell
 RULER = re.compile(r"\s*+(```|---|===|[-|:+=\s]+$)")
 COMMENT = re.compile(r'\s*"?(#(?!\d)|//)')
@@ -27,12 +30,13 @@ class Table:
 
     names: list[str]
     rows: list[tuple[int, list[str]]] = field(default_factory=list)  # with their lines' numbers
-    comments: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     separator: str = "\t"
+    metric: str | None = None  # the score's column, where the log names it
+    direction: Direction | None = None  # of its own score, where the log states it
 
-    def column(self, index: int) -> list[str]:
-        return [cells[index] for _, cells in self.rows]
+    def column(self, index: int, most: int | None = None) -> list[str]:
+        return [cells[index] for _, cells in self.rows[:most]]
 
 
 @dataclass(frozen=True)
@@ -44,29 +48,40 @@ class Header:
     known_names: int
 
 
-def read_table(path: Path) -> Table:
-    lines = _text(path).split("\n")
+def read_table(path: Path, text: str) -> Table:
+    lines = BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
     table, start = _find_header(path, lines[:SEARCHED_LINES])
-    table.comments = lines[:start]
+    comments = lines[:start]
     header = [name.lower() for name in table.names]
     width = len(header)
     for number, line in enumerate(lines[start:], start + 1):
-        # The runner appends with tabs, whatever the file was last saved with.
-        separator = "\t" if line.count("\t") == width - 1 else table.separator
-        cells = _cells(line, separator, width)
+        cells = _cells(line, _separator(line, table.separator, width), width)
         filled = sum(map(bool, cells))
         if COMMENT.match(line) and not any(words.status(cell) for cell in cells[1:]):
-            table.comments.append(line)
+            comments.append(line)
         elif not filled or (RULER.match(line) and filled < 2) or set(line) <= set("-|:+= \t"):
             continue
         elif filled < 2:
             table.warnings.append(f"line {number} is not a row, so it is not counted: {one_line(line, 40)}")
         elif [cell.lower() for cell in cells] != header:
-            table.rows.append((number, cells + [""] * (width - len(cells))))
+            cells += [""] * (width - len(cells))
+            table.rows.append(
+                (number, [cell.removeprefix(f"{name}=") for name, cell in zip(header, cells, strict=True)])
+            )
+    table.direction = next(filter(None, map(words.stated_direction, comments)), None)
     return table
 
 
-def _text(path: Path) -> str:
+def lines_of(numbers: list[int]) -> str:
+    if len(numbers) == 1:
+        return f"line {numbers[0]}"
+    listed = ", ".join(map(str, numbers[:5]))
+    if len(numbers) > 5:
+        listed += f" and {len(numbers) - 5:,} more"
+    return f"lines {listed}"
+
+
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise SetupError(f"There is no log at {path}. `autoresearch run` writes one, or name a file: `report FILE`.")
     if path.stat().st_size > LARGEST_BYTES:
@@ -74,8 +89,16 @@ def _text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise SetupError(f"{path} is a workbook or an archive. Save it as tab-separated text or CSV.")
-    text = re.sub(r"\r\n?", "\n", decode(data))
-    return BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
+    return re.sub(r"\r\n?", "\n", decode(data))
+
+
+def _separator(line: str, usual: str, width: int) -> str:
+    """The runner and agents append with tabs, whatever the file was last saved with."""
+    if line.count("\t") == width - 1:
+        return "\t"
+    if line.count(usual) < min(width - 1, line.count(ESCAPED_TAB)):
+        return ESCAPED_TAB
+    return usual
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[Table, int]:
@@ -83,7 +106,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[Table, int]:
     headers: list[Header] = []
     for number, line in enumerate(lines):
         splits = [_cells(line.lstrip("# "), separator, MOST_COLUMNS) for separator in SEPARATORS]
-        row = next((cells for cells in splits[:4] if _is_a_row(cells)), None)
+        row = next((cells for cells in splits[:-2] if _is_a_row(cells)), None)
         if row and headers:
             break
         if row:
@@ -123,6 +146,8 @@ def _invent_names(row: list[str]) -> list[str]:
 
 def _cells(line: str, separator: str, width: int) -> list[str]:
     """Line by line, so that a lone quote cannot swallow the rows after it. The last cell takes what is left over."""
+    if separator == ESCAPED_TAB:
+        return _cells(line.replace(ESCAPED_TAB, "\t"), "\t", width)
     if separator == "|":
         line = line.strip().removeprefix("|").removesuffix("|")
     if separator in ("  ", " "):

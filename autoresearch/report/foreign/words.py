@@ -2,20 +2,27 @@
 
 import functools
 import re
+from typing import Literal
 from unicodedata import normalize
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import Direction, Status
 
-STATUS_WORDS: dict[Status, str] = {
-    "keep": "keep kept baseline accept accepted adopt adopted improved merged promoted retained",
+Outcome = Status | Literal["pass"]  # a row that passed did not fail, which does not say that it was kept
+
+STATUS_WORDS: dict[Outcome, str] = {
+    "keep": "keep kept baseline accept accepted adopt adopted improved merged promoted retained shipped committed",
     "discard": "discard discarded reject rejected revert reverted rollback rolled drop dropped worse regressed",
-    "crash": "crash crashed error errored failed failure timeout timed oom killed diverged",
+    "crash": "crash crashed error errored fail failed failure timeout timed oom killed diverged invalid incorrect",
+    "pass": "pass passed ok success succeeded completed",
 }
 STATUSES = {word: name for name, listed in STATUS_WORDS.items() for word in listed.split()}
-ANSWERS: dict[str, Status] = dict.fromkeys(["true", "yes", "y", "1"], "keep")
-ANSWERS |= dict.fromkeys(["false", "no", "n", "0"], "discard")
+# Unlike `drop` or `error`, these mean the same in any column.
+FAILURES = ["fail", "failed", "crash", "crashed", "revert", "reverted", "rejected", "discard", "discarded"]
+LAST_WORD = re.compile(rf"(?<!\bno)(?<!\bor)(?<!fix)(?<!fixes)(?<!fixed) ({'|'.join(FAILURES)})$")
+ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 QUESTIONS = {"kept", "keep", "accepted", "improved"}  # names of a status column that may hold yes and no
+CHECK = re.compile(r"(\w+ )?(pass|passed|ok|success|valid|correct|correctness)")  # whose `no` is a failure
 STATUS_NAMES = ["status", "verdict", "decision", "outcome", "result", "action", *sorted(QUESTIONS)]
 COMMIT_NAMES = ["commit", "sha", "hash", "revision", "rev"]
 DESCRIPTION_NAMES = ["description", "desc", "change", "changes", "summary", "hypothesis", "idea", "notes", "note"]
@@ -30,22 +37,25 @@ CRASH_WORDS = {
 }
 
 NEVER_THE_SCORE = re.compile(
-    r"(?:exp|experiment|run|trial|iter|iteration|round|step|epoch|gen|generation|attempt|n|no|index|row|)"
-    r"( (id|no|num|number))?"
-    r"|(?:.* )?(?:id|date|timestamp|seed|commit|sha|hash|delta|diff|change|old|new|before|prev|previous"
-    r"|std|stdev)(?: .*)?"
+    r"(?:exp|experiment|run|trial|iter|iteration|round|step|epoch|gen|generation|attempt|cycle|loop|turn|phase|segment"
+    r"|version|seq|ts|n|no|index|idx|row|)( (id|no|num|number|idx|index))?"
+    r"|(?:.* )?(?:id|date|timestamp|seed|commit|sha|hash|delta|diff|change|improvement|std|stdev)(?: .*)?"
 )
-SIDE_FIGURE = re.compile(
-    r"\b(mem|memory|vram|gb|mb|mfu|steps|params|parameters|batch|lr"
-    r"|best|baseline|elapsed|duration)\b"
-)
+OLD_SCORE = re.compile(r"(?<!vs )(?<!over )\b(old|before|prev|previous|prior|baseline|parent|incumbent|so far)\b")
+NEW_SCORE = re.compile(r"\b(new|after|current|candidate)\b")
+BEST = re.compile(r"\b(best|champion|record)\b")
+MAYBE_OLD = re.compile(rf"{BEST.pattern}|\b(base|control|ref|reference|orig|original|initial|start|pre)\b")
+SIDE_FIGURE = re.compile(r"\b(mem|memory|vram|gb|mb|mfu|steps|params|parameters|batch|lr|elapsed|duration)\b")
 LOWER_IS_BETTER = re.compile(
     r"\b(\w*loss|bpb|bpc|err|errors?|rmse|rmsle|mae|mape|mse|nll|ppl|perplexity|wer|cer|fid|latency|regret|brier)\b"
 )
 HIGHER_IS_BETTER = re.compile(
     r"\b(acc|accuracy|f1|auc|auroc|psnr|ssim|iou|miou|dice|r2|ndcg|mrr|bleu|rouge|precision|recall|reward|sharpe|elo"
-    r"|coverage|throughput|speedup|fitness|performance|(win|pass|success) rate|per (s|sec|second)"
-    r"|(tok|tokens|ops) sec)\b"
+    r"|coverage|passing|solved|tests passed|throughput|speedup|fitness|performance"
+    r"|(win|pass|success) rate|per (s|sec|second)|(tok|tokens|ops) sec)\b"
+)
+OBJECTIVE = re.compile(
+    r"(metric|score|objective)( value)?|(val|valid|validation|eval) .*|(combined|composite|overall)( score)?"
 )
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 A_COST = re.compile(r"\b(time|runtime|seconds|secs?|ms|us|ns|cost|usd|bytes|size)\b")
@@ -62,11 +72,36 @@ def plain(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def status(cell: str) -> Status | None:
-    """Also with a mark or a remark, as in `✅ Kept (rerun)`."""
+def status(cell: str) -> Outcome | None:
+    """Also with a mark or a remark, as in `✅ Kept (rerun)`, or after its cause, as in `checks_failed`."""
     if len(cell) >= 40:
         return None
-    return STATUSES.get(plain(cell).partition(" ")[0])
+    text = plain(cell)
+    first, _, rest = text.partition(" ")
+    found = STATUSES.get(first)
+    if found in ("discard", "crash"):
+        return found
+    if first == "not":
+        return "discard" if STATUSES.get(rest) == "keep" else None
+    if last := LAST_WORD.search(text):
+        return STATUSES[last[1]]
+    if not found and first != "no" and STATUSES.get(rest) == "crash":
+        return "crash"
+    return found
+
+
+def outcome(name: str, cell: str) -> Outcome | None:
+    """The name of the column says what a yes or a no means."""
+    answer = ANSWERS.get(cell.lower())
+    if answer is not None and plain(name) in QUESTIONS:
+        return "keep" if answer else "discard"
+    if answer is not None and not cell.isdigit() and CHECK.fullmatch(plain(name)):  # a digit may be a count
+        return "pass" if answer else "crash"
+    return status(cell)
+
+
+def tells_of_failure(cells: list[str]) -> bool:
+    return any(STATUSES.get(word) == "crash" for cell in cells for word in plain(cell).split())
 
 
 def crash_cause(text: str) -> Cause | None:
@@ -78,22 +113,30 @@ def crash_cause(text: str) -> Cause | None:
 
 def is_column_name(cell: str) -> bool:
     name = plain(cell)
-    is_known = name in (*STATUS_NAMES, *COMMIT_NAMES, *DESCRIPTION_NAMES) or NEVER_THE_SCORE.fullmatch(name)
+    is_known = name in (*STATUS_NAMES, *COMMIT_NAMES, *DESCRIPTION_NAMES) or rank_as_score(cell) == 4
     return 0 < len(name) < 30 and name.count(" ") < 4 and bool(is_known or rank_as_score(cell) < 2)
 
 
-def rank_as_score(name: str) -> int:
-    """How much a column's name sounds like the objective: 0 is most, and 4 never."""
+def rank_as_score(name: str) -> float:
+    """How much a column's name sounds like the objective: the lower the more, and 4 is never."""
     name = plain(name)
-    if NEVER_THE_SCORE.fullmatch(name):
+    if NEVER_THE_SCORE.fullmatch(name) or OLD_SCORE.search(name):
         return 4
     if SIDE_FIGURE.search(name):
         return 3
-    if re.fullmatch(r"(metric|score|objective)( value)?|(val|valid|validation|eval) .*", name):
-        return 0
-    if LOWER_IS_BETTER.search(name) or HIGHER_IS_BETTER.search(name) or re.search("score|metric", name):
-        return 1
-    return 2
+    bare = " ".join(MAYBE_OLD.sub("", NEW_SCORE.sub("", name)).split())
+    rank: float = 2
+    if OBJECTIVE.fullmatch(bare):
+        rank = 0
+    elif LOWER_IS_BETTER.search(name) or HIGHER_IS_BETTER.search(name) or re.search("score|metric", name):
+        rank = 1
+    if MAYBE_OLD.search(name):
+        return 1.5 if rank < 2 else 3  # behind `loss`, even if it is `best_val_loss`
+    if not bare:
+        return 1  # such as `after`
+    if rank < 2 and NEW_SCORE.search(name) and "current" not in name:  # beside a candidate, that is the old one
+        return rank - 0.25
+    return rank
 
 
 def direction_of(name: str) -> Direction | None:
