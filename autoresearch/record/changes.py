@@ -8,6 +8,7 @@ from autoresearch.record.git import Git
 from autoresearch.text import decode
 
 SETTING = re.compile(r"""\s*["']?([A-Za-z_][\w.]*)["']?\s*(?::\s*\w+\s*=|[=:])\s*([^#]{1,40}?)\s*[,;]?\s*(?:#.*)?""")
+CODE = re.compile(r"""[^"']*\b[a-z_]\w*[.(\[ ]""")  # a local that is given the result of some work is no setting
 
 
 def diff(git: Git, old: str, new: str, context: int = 3) -> str:
@@ -43,7 +44,11 @@ def describe_changes(git: Git, old: str, new: str, longest: int = 160) -> str:
 
 def _settings(lines: list[str]) -> dict[str, str]:
     matches = [SETTING.fullmatch(line) for line in lines if len(line) < 300]
-    return {match[1]: match[2] for match in matches if match and _is_whole(match[2])}
+    return {match[1]: match[2] for match in matches if match and _is_a_setting(match[1], match[2])}
+
+
+def _is_a_setting(name: str, value: str) -> bool:
+    return _is_whole(value) and (name.isupper() or not CODE.match(value))
 
 
 def _is_whole(value: str) -> bool:

@@ -186,8 +186,8 @@ def test_the_cap_holds_when_the_server_counts_no_tokens(toy, mock, monkeypatch):
     monkeypatch.setattr("llm_mock.CHAT_USAGE", None)
     use_api(toy, mock, prices={"input": 100, "output": 100})
     mock.script = endless_ideas()
-    assert "cost limit" in toy.cli("run", "--max-cost", "0.5", "--max-experiments", 20).stdout
-    assert 0.2 < sum(event["usage"]["cost"] for event in toy.events("turn_ended")) <= 0.5
+    assert "cost limit" in toy.cli("run", "--max-cost", "1", "--max-experiments", 20).stdout
+    assert 0.4 < sum(event["usage"]["cost"] for event in toy.events("turn_ended")) <= 1
 
 
 def test_a_command_that_reports_an_outage_is_waited_for(toy):

@@ -95,3 +95,10 @@ def test_scratch_copies_do_not_pile_up(toy):
     assert len(copies) == 6
     assert max(copies) <= 4  # its own, and those that are being deleted; eleven are made
     assert not list(toy.base.glob("cache/scratch/*"))
+
+
+def test_a_score_and_feedback_in_the_middle_of_a_flood_are_read(toy):
+    flood = "'step: 1\\n' * 200_000"
+    start(toy, running(f"print({flood} + 'feedback: half way\\nloss: 11\\n' + {flood}); raise SystemExit")).finish()
+    run = toy.events("run_ended")[-1]["run"]
+    assert (run["score"], run["feedback"]) == (11, ["half way"])

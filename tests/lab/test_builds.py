@@ -54,7 +54,7 @@ def test_each_commit_is_built_once_and_every_job_finds_it_as_the_build_left_it(b
 def test_a_failed_build_is_a_gate_and_the_agent_reads_its_message(built):
     built.run("A=0", "A=4.0")
     assert built.column("status") == ["keep", "discard", "keep"]
-    assert built.reasons()[1].startswith("refused by build")
+    assert built.reasons()[1].startswith("refused by the build gate")
     assert "A may not be zero" in built.prompt(2)
     assert [experiment for experiment, _ in built.runs()] == [0, 2]
 

@@ -221,3 +221,9 @@ def test_a_run_sees_submodules(toy):
 def test_a_repair_that_meets_an_outage_is_asked_for_again(toy):
     toy.run("B=1/0", "sys.exit('API Error: 529 overloaded')", "B=4.0", experiments=2)
     assert "Repair #1" in toy.prompt(3)
+
+
+def test_a_rewritten_local_is_not_described_as_a_setting(toy):
+    toy.write("params.py", toy.read("params.py") + "def f(x):\n    y = x.real\n    rate = 1e-3\n")
+    toy.run("p = Path('params.py'); p.write_text(p.read_text().replace('x.real', 'abs(x)').replace('1e-3', '0.1'))")
+    assert toy.column("description")[1] == "rate 1e-3 -> 0.1; +1 -1 lines in params.py"

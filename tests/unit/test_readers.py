@@ -236,3 +236,9 @@ def test_the_merge_goes_line_by_line_and_the_proposal_wins(best, proposal, merge
         (text + " ").replace(" ", "\n").encode() for text in ("A=1 B=1 C=1", best, proposal, merged)
     )
     assert merge_lines(base, best, proposal) == merged
+
+
+def test_two_small_edits_of_a_long_file_of_like_lines_both_hold():
+    base = "".join(f"def f{n}(x):\n    y = x\n    return y\n\n\n" for n in range(3000)).encode()
+    first, last = (b"f7(x):\n    y = x", b"f7(x):\n    y = 1"), (b"f2990(x):\n    y = x", b"f2990(x):\n    y = 2")
+    assert merge_lines(base, base.replace(*first), base.replace(*last)) == base.replace(*first).replace(*last)
