@@ -19,6 +19,9 @@ def init(
     metric: Annotated[str | None, Option(metavar="NAME", help="The score's name in that output.")] = None,
     direction: Annotated[str | None, Option(metavar="WAY", help="minimize or maximize.")] = None,
     check: Annotated[str | None, Option(metavar="CMD", help="What each edit must pass, such as your tests.")] = None,
+    build: Annotated[str | None, Option(metavar="CMD", help="What compiles each edit, untimed.")] = None,
+    pattern: Annotated[str | None, Option(metavar="REGEX", help="Its group is the score.")] = None,
+    score_file: Annotated[str | None, Option(metavar="PATH", help="Read the score from this file.")] = None,
     example: Annotated[
         str | None, Option(metavar="NAME", help="Copy one of: speed, circles, tabular, prompt, nanogpt.")
     ] = None,
@@ -43,6 +46,7 @@ def init(
     if edit:
         own["edit"] = edit + (more or [])
     own |= options.given(run=run, metric=metric, direction=direction, check=check)
+    own |= options.given(build=build, pattern=pattern, score_file=score_file)
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
     ways = sum([bool(own), example is not None, ask is not None, skill])
     if ways > 1:

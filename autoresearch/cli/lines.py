@@ -89,6 +89,10 @@ def _opening(history: History) -> str:
         ends.append(f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}")
     if limits.cost:
         ends.append(f"at ${limits.cost:g}")
+    if limits.target is not None:
+        ends.append(f"at a score of {limits.target:g}")
+    if limits.patience:
+        ends.append(f"after {wording.count(limits.patience, 'experiment')} with no keep")
     if not ends:
         return f"{opening} No limit; Ctrl-C pauses."
     return f"{opening} It ends {' or '.join(ends)}."

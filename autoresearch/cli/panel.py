@@ -1,19 +1,17 @@
 """Where a session stands, in a few lines. They come from the journal and the run's log, so any terminal has them."""
 
 import math
-from contextlib import suppress
 
 from rich.console import Group, RenderableType
 from rich.rule import Rule
 from rich.text import Text
 
 from autoresearch.cli import lines
+from autoresearch.commands.status import Progress, standing
 from autoresearch.history import wording
 from autoresearch.history.values import RunRequest
-from autoresearch.lab.output import Output
 from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
-from autoresearch.text import decode
 
 BETWEEN_RUNS = "Waiting for the next idea"
 MOST_RUNS = 7
@@ -32,9 +30,7 @@ class Panel:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._history = record.history
-        self._run: RunRequest | None = None
-        self._output = Output("")
-        self._offset = 0
+        self._logs = Progress(record)
 
     @property
     def _budget(self) -> Budget:
@@ -50,23 +46,8 @@ class Panel:
             *(clipped(lines.activity(other, self._history)) for other in others[:MOST_RUNS] if other),
             clipped(self._next()),
             *([clipped(lines.STAY, "yellow")] if self._is_unproven else []),
-            clipped(self.standing(with_time_left=True)),
+            clipped(standing(self._history, self._budget.seconds_left)),
         )
-
-    def standing(self, with_time_left: bool) -> str:
-        history = self._history
-        left = self._budget.seconds_left
-        score = history.best.score
-        most = history.launch.limits.experiments
-        done = max(0, len(history.judged) - 1)
-        parts = [
-            f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
-            f"{done}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
-            f"machine drift: {wording.drift(history.largest_drift)}" if history.drifts else "",
-            f"${cost:.2f}" if (cost := history.cost) else "",
-            f"{wording.duration(max(0, round(left)))} left" if with_time_left and math.isfinite(left) else "",
-        ]
-        return "  ·  ".join(filter(None, parts))
 
     @property
     def _is_unproven(self) -> bool:
@@ -90,7 +71,7 @@ class Panel:
         return ""
 
     def _progress(self, run: RunRequest, began: float) -> str:
-        output = self._read_on(run)
+        output = self._logs.of(run, began)
         expected = self._budget.run_seconds
         share = output.progress or 0.0
         filled = round(BAR_WIDTH * min(1, max(0, share)))
@@ -103,16 +84,3 @@ class Panel:
             span = max(shown) - low or 1
             text += f"  loss {losses[-1]:.4g} {''.join(SPARKS[round(7 * (loss - low) / span)] for loss in shown)}"
         return text
-
-    def _read_on(self, run: RunRequest) -> Output:
-        if run is not self._run:
-            self._run = run
-            self._output = Output(self._history.task.metric)
-            self._offset = 0
-        with suppress(OSError), self._record.journal.run_log(run).open("rb") as log:
-            log.seek(self._offset)
-            for line in log:
-                self._offset += len(line)
-                if line.lstrip()[:8].lower() == b"progress":
-                    self._output.read(decode(line))
-        return self._output

@@ -28,6 +28,7 @@ def run(
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.commands.notify import notifying
     from autoresearch.commands.run import run_session
     from autoresearch.commands.signals import drive
     from autoresearch.process.awake import kept_awake
@@ -55,6 +56,6 @@ def run(
             arguments.append("--new")
         run_detached(workspace, arguments)
         return
-    with workspace.lock(), watching() as view, kept_awake(view.note):
-        history = drive(run_session(workspace, flags, tag, new, view))
+    with workspace.lock(), watching() as view, kept_awake(view.note), notifying(view, workspace, flags) as observer:
+        history = drive(run_session(workspace, flags, tag, new, observer))
     print_report(workspace, history)

@@ -1,7 +1,8 @@
 """Jobs and turns outside any session, copied and confined as the night's will be."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
 from autoresearch.agents.agent import Agent
 from autoresearch.history.events import Began
@@ -28,17 +29,24 @@ class Bench:
     task: Task
     tree: str
     doing: Callable[[str], None] = lambda line: None
+    units: Mapping[str, str] = field(default_factory=dict)  # in which to give the figures
 
     async def attempt(self, kind: JobKind = JobKind.RUN, seed: int = 1, timeout: float | None = None) -> Result:
         log = self.workspace.state / "evaluator.log"
-        return await self.execute(Job(kind, self.tree, log, seed, self.task.timeout or timeout))
+        return await self.execute(Job(kind, self.tree, log, seed, self.task.timeout or timeout, units=self.units))
 
     async def execute(self, job: Job) -> Result:
+        async with self.executor() as executor:
+            return await Lab(self.task, self.doing).execute(job, Device(executor))
+
+    @asynccontextmanager
+    async def executor(self) -> AsyncIterator[LocalExecutor]:
+        """For several jobs that share their builds."""
         async with (
             Scratch(self.workspace, self.task, self.tree) as scratch,
             LocalExecutor(self.workspace, self.task, scratch) as executor,
         ):
-            return await Lab(self.task, self.doing).execute(job, Device(executor))
+            yield executor
 
     async def turn(self, agent: Agent, request: TurnRequest) -> TurnResult:
         history = History(Began(tag="bench", task=self.task, commit=self.tree))

@@ -15,10 +15,11 @@ from autoresearch.history.values import gain
 from autoresearch.judge.closing import PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.judge.rules import CHEAP_RUN
+from autoresearch.lab import requirements
 from autoresearch.lab.job import JobKind, Result, allowance
+from autoresearch.lab.quiet import is_a_time
 from autoresearch.program.baseline_hints import advise
 from autoresearch.program.settings import Settings
-from autoresearch.program.writer import is_timing
 from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
 
@@ -53,13 +54,23 @@ async def try_evaluator(
     if first.cause:
         yield failure(bench, "score", "It could not be scored", first)
         return
-    yield Finding("score", "ok", f"{task.metric} is {wording.score(first.score)}")
+    yield Finding("score", "ok", _as_read(first))
+    bench = replace(bench, units={name: quantity.unit for name, quantity in first.output.quantities.items()})
     test = EvaluatorTest(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
     for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
         async for finding in step():
             yield finding
             if finding.state == "failed":  # so no step goes on after its own failure
                 return
+
+
+def _as_read(run: Result) -> str:
+    output = run.output
+    text = f"{output.task.metric} is {wording.score(run.score)} {output.unit}".strip()
+    if found := output.found:
+        which = f"the last of {found.matches} such lines" if found.matches > 1 else "the line"
+        text += f", from {which}: {wording.one_line(found.line, 160)}"
+    return text
 
 
 def failure(bench: Bench, subject: str, what: str, attempt: Result) -> Finding:
@@ -134,7 +145,7 @@ class EvaluatorTest:
         if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", *signs, bench.tree, "--", ":!*.md"):
             return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
-        return Finding("seed", "ok" if is_timing(bench.task.metric, self.runs[0].output.unit) else "warning", text)
+        return Finding("seed", "ok" if is_a_time(bench.task.metric, self.runs[0].output.unit) else "warning", text)
 
     async def pace(self) -> AsyncIterator[Finding]:
         limits = self.settings.limits(datetime.now())
@@ -201,7 +212,7 @@ class EvaluatorTest:
             if attempt.cause:
                 yield failure(self.bench, "holdout", "The closing check would fail", attempt)
             text = f"{self.bench.task.metric} is {wording.score(attempt.score)}"
-            if names := attempt.output.unprinted_requirements:
+            if names := requirements.unprinted(attempt.output):
                 text += f", but it never prints {', '.join(names)}, so `require` cannot check that there"
             yield Finding("holdout", "warning" if names else "ok", text)
 

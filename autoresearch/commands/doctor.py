@@ -13,6 +13,7 @@ from autoresearch.history.values import Task
 from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.setup import run_setup, setup_command
 from autoresearch.process import gpus
+from autoresearch.process.courier import deliver
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
@@ -44,6 +45,8 @@ async def examine(
     yield _device()
     confinement = _confinement(workspace, task)
     yield confinement
+    if settings.notify:
+        yield _notify(workspace, settings.notify)
     with workspace.lock():
         findings = [await _check("agent", lambda: " ".join([f"{checks.pool.names}.", *checks.payers]))]
         yield findings[0]
@@ -97,6 +100,12 @@ def _confinement(workspace: Workspace, task: Task) -> Finding:
     except SetupError as error:
         return Finding("confinement", "failed", str(error))
     return Finding("confinement", "warning" if gap else "ok", gap or f"Landlock, version {landlock_version()}")
+
+
+def _notify(workspace: Workspace, targets: list[str]) -> Finding:
+    message = f"{workspace.root.name}: this is a test, from `autoresearch doctor`."
+    troubles = [trouble for target in targets if (trouble := deliver(target, message, workspace.root))]
+    return Finding("notify", "warning" if troubles else "ok", redact("; ".join(troubles)) or "a test was sent")
 
 
 async def _data(

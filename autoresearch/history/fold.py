@@ -55,6 +55,7 @@ class History:
         self.revised: set[int] = set()  # those that the runner has proposed to retry or to roll back
         self.rolled_back: dict[int, Experiment] = {}  # by the keep that each took back
         self.stalled = 0  # verdicts since the last keep, without those of sweeps
+        self.since_keep = 0  # with them
         self.categories: Counter[str] = Counter()  # of all experiments
         self.shapes = {"": 0}  # what each experiment tried
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
@@ -301,6 +302,7 @@ class History:
         experiment.rival = self.best if experiment.proposal else None
         experiment.judged_at = self.position
         self.judged.append(experiment)
+        self.since_keep = 0 if experiment.is_kept else self.since_keep + 1
         if experiment.is_kept:
             self.stalled = 0
         elif experiment.assignment.sweeps is None:

@@ -8,6 +8,7 @@ Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
+WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 # The tokens come first: under a token budget they stay the same, and so does the score.
 THROUGHPUT_METRICS = ("total_tokens_M", "tokens_per_second", "throughput")
@@ -26,6 +27,9 @@ class Task(Value):
     run: str
     metric: str
     direction: Direction
+    pattern: str | None = None
+    score_file: str | None = None
+    also: dict[str, Direction] = {}
     timeout: float | None = None
     setup: str | None = None
     env: dict[str, str | None] = {}
@@ -42,6 +46,16 @@ class Task(Value):
     writable: list[str] = []
     confine: bool | None = None  # None: where the system can
 
+    @property
+    def objectives(self) -> dict[str, Direction]:
+        """The metric first."""
+        return {self.metric: self.direction} | self.also
+
+    @property
+    def names(self) -> list[str]:
+        """Of all that a run must print."""
+        return list(dict.fromkeys([self.metric, *self.also, *self.require]))
+
 
 def gain(direction: Direction, before: float, after: float) -> float:
     """Positive is better."""
@@ -56,6 +70,8 @@ class Limits(Value):
     seconds: float | None = None
     until: float | None = None  # Unix time
     cost: float | None = None
+    target: float | None = None  # a score
+    patience: int | None = None  # experiments with no keep
 
 
 class Usage(Value):
@@ -231,6 +247,7 @@ class Run(RunRequest):
     fingerprint: str = ""
     score: float | None = None
     unit: str = ""  # printed after the score
+    units: dict[str, str] = {}  # of the metrics that `also` and `require` name
     seconds: float = 0.0
     fault: Literal["crash", "discard"] | None = None
     error: str = ""  # the fault's cause, in a line

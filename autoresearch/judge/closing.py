@@ -68,8 +68,12 @@ def checked_gain(history: History) -> CheckedGain | None:
     gains = _gains(history) if history.kept else []
     if len(gains) < PAIRS:
         return None
-    noise = measure_noise(history)
-    if history.task.holdout or not noise.freedom:  # a holdout may be far smaller data, with a noise of its own
+    # A holdout may be far smaller data, with a noise of its own.
+    return gain_of_pairs(gains, Noise() if history.task.holdout else measure_noise(history))
+
+
+def gain_of_pairs(gains: list[float], noise: Noise) -> CheckedGain:
+    if not noise.freedom:
         estimate = Estimate.of_pairs(gains, _spread(gains))
     elif _spread(gains).deviation <= DISAGREEMENT * noise.deviation:
         estimate = Estimate.of_pairs(gains, noise + _spread(gains))

@@ -21,18 +21,19 @@ def fault(experiment: Experiment) -> Verdict | None:
     return None
 
 
-def simpler(experiment: Experiment, gain: float, noise: float, history: History) -> str | None:
+def is_no_worse(experiment: Experiment, gain: float, noise: float, history: History) -> bool:
     """Within the noise of the highest keep, not only of the last, so that small losses cannot pile up."""
-    lines = _added_lines(experiment)
-    if (
-        not experiment.assignment.terms.large_gain
-        or lines > -NEGLIGIBLE_LINES
-        or experiment.parent != history.best.number
-    ):
-        return None
+    if experiment.parent != history.best.number:
+        return False
     peak = max(kept.height for kept in [history.baseline, *history.kept] if kept.height is not None)
-    is_no_worse = (history.best.height or 0.0) + gain >= peak - noise
-    return f"kept for being {-lines:.1f} lines shorter" if is_no_worse else None
+    return (history.best.height or 0.0) + gain >= peak - noise
+
+
+def simpler(experiment: Experiment) -> str | None:
+    lines = _added_lines(experiment)
+    if not experiment.assignment.terms.large_gain or lines > -NEGLIGIBLE_LINES:
+        return None
+    return f"kept for being {-lines:.1f} lines shorter"
 
 
 def too_small(experiment: Experiment, gain: float, noise: float) -> str | None:

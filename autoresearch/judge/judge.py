@@ -10,10 +10,11 @@ from statistics import fmean
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest, Verdict
-from autoresearch.judge import constraints, controls, hindsight, reasons
+from autoresearch.judge import constraints, controls, hindsight, reasons, tradeoffs
 from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
 from autoresearch.judge.rules import PROMISING, KeepRule, Policy
+from autoresearch.judge.tradeoffs import Objectives
 
 SPARE_RUNS_OF_BASELINE = 5
 SPARE_RUNS_OF_BEST = 3
@@ -137,6 +138,9 @@ class Judge:
         kept, remark = self._decide(evidence, experiment, estimate)
         noise = estimate.noise.deviation if estimate.noise.is_known else evidence.estimator.noise_between_seeds
         reason = reasons.of_a_gain(estimate, noise) + remark
+        if others := Objectives(history).against(experiment, history.best):
+            is_a_tradeoff = min(others.values()) < 0 if kept else max(others.values()) > 0
+            reason += f"; {'a trade-off, with ' if is_a_tradeoff else ''}{tradeoffs.in_words(others)}"
         suspicious = kept and not experiment.assignment.is_a_revision and self._is_suspicious(evidence, estimate)
         if suspicious:
             reason += "; far beyond any gain so far, so read its diff"
@@ -163,8 +167,9 @@ class Judge:
             return False, ", but it builds on a change that you took back"
         if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.policy.enough):
             return True, f", so #{experiment.assignment.others[0]} is rolled back"
-        if remark := constraints.simpler(experiment, gain, evidence.estimator.noise_between_seeds, history):
-            return True, f": {remark}"
+        merit = _other_merit(experiment, history)
+        if merit and constraints.is_no_worse(experiment, gain, evidence.estimator.noise_between_seeds, history):
+            return True, f": {merit}"
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
         if gain > 0 and (remark := constraints.too_small(experiment, gain, unit_of_gain(history))):
@@ -237,6 +242,14 @@ class Judge:
         noise = estimator.noise.deviation or nominal_noise(history)
         told_so_far = abs(history.drift.get(self.node, 0.0))
         return drift if abs(drift) > max(DRIFT * noise, FURTHER_DRIFT * told_so_far) else None
+
+
+def _other_merit(experiment: Experiment, history: History) -> str | None:
+    """Why it is worth keeping at the same score."""
+    gains = Objectives(history).against(experiment, history.best)
+    if any(gain < 0 for gain in gains.values()):
+        return None
+    return f"kept for its {' and '.join(gains)}" if gains else constraints.simpler(experiment)
 
 
 def _why_not_enough(estimate: Estimate) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from autoresearch.history.values import Task
+from autoresearch.lab import score_file
 from autoresearch.lab.builds import Build, Builds
 from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
@@ -135,8 +136,15 @@ class LocalExecutor:
 
     async def _in(self, copy: Copy, job: Job, on_output: OutputListener) -> Outcome:
         variables = _variables(job) if job.kind.sees_the_gpu else _variables(job) | NO_GPU
+        name = self._task.score_file if job.kind.is_scored or job.kind is JobKind.TRIAL else None
+        if name:
+            score_file.clear(copy, name)
         running = await self._start(job.kind.command(self._task) or "", copy, variables, job.low_priority, on_output)
-        return await self._see_out(running, copy, job)
+        outcome = await self._see_out(running, copy, job)
+        if name and (text := await aside(score_file.read, copy, name)) is not None:
+            await aside(on_output, text, "file")
+        own = str(self._workspace.prefix / (self._task.score_file or ""))
+        return replace(outcome, rewritten=[path for path in outcome.rewritten if path != own])
 
     async def _start(
         self, line: str, copy: Copy, variables: Mapping[str, str], low_priority: bool, on_output: OutputListener

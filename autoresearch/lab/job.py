@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from pathlib import Path
+from statistics import fmean
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.fold import History
@@ -62,9 +63,25 @@ class Job:
     artifacts: Path | None = None  # the folder that they go to
     low_priority: bool = False
     may_start_the_next: bool = False  # run beside it, to stand by
-    # What the baseline has shown. None until it has.
-    unit: str | None = None
+    # What the baseline has shown. Empty or None until it has.
+    units: Mapping[str, str] = field(default_factory=dict)
+    baseline: Mapping[str, float] = field(default_factory=dict)  # its figures, for bounds in percent
     may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write
+
+    def in_units_of(self, history: History) -> "Job":
+        first = next((run for run in history.baseline.runs if not run.fault), None)
+        return replace(self, units={**first.units, history.task.metric: first.unit}) if first else self
+
+    def held_to(self, history: History, node: str | None = None) -> "Job":
+        """To the baseline's units, its figures and the files that it rewrites."""
+        runs = [run for run in history.current_runs(history.baseline, node) if not run.fault]
+        readings = [{**run.metrics, history.task.metric: run.score or 0.0} for run in runs]
+        names = [name for name in history.task.require if readings and all(name in each for each in readings)]
+        baseline = {name: fmean(reading[name] for reading in readings) for name in names}
+        may_rewrite = {path for run in history.baseline.runs for path in run.rewritten}
+        if self.kind is JobKind.HOLDOUT:  # its figures are of other data
+            baseline = {}
+        return replace(self.in_units_of(history), baseline=baseline, may_rewrite=may_rewrite)
 
     def with_artifacts(self, folder: Path, task: Task, to_beat: float | None = None) -> "Job":
         """The command is told the score to beat, so that it need not spend time on saving a loser."""
@@ -87,7 +104,7 @@ class Result:
 
     @property
     def score(self) -> float:
-        return self.output.numbers[self.output.metric]
+        return self.output.numbers[self.output.task.metric]
 
     @property
     def has_crashed(self) -> bool:

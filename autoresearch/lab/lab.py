@@ -1,13 +1,13 @@
 """Turns a job into a result. Whether a run counts is decided here, for the night and for every command."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
 from autoresearch.judge.pruner import Pruner, Stop
-from autoresearch.lab import faults
+from autoresearch.lab import faults, requirements
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.output import Output, Source
@@ -31,45 +31,46 @@ class Lab:
     on_progress: Callable[[str], None] = lambda line: None
 
     async def execute(self, job: Job, device: Device, pruner: Pruner | None = None) -> Result:
-        output = Output(self.task.metric, self.task.require)
+        output = Output(self.task, job.units)
         began = time.monotonic()
         rewritten = []
         cpu_seconds = 0.0
 
         def listen(text: str, source: Source) -> None:
-            log.add(text)
+            if source != "file":
+                log.add(text)
             if source == "build":
                 return
-            for line in output.worth_reading(text, source):
-                if output.read(line, source):
-                    self.on_progress(line)
-                    if pruner and (stop := pruner.prune(output.curve)):
-                        raise PrunedError(stop)
+            for line in output.take(text, source):
+                self.on_progress(line)
+                if pruner and source != "file" and (stop := pruner.prune(output.curve)):
+                    raise PrunedError(stop)
 
         with Log(job.log) as log:
             try:
                 outcome = await device.executor.execute(replace(job, device_env=device.env), listen)
             except PrunedError as error:
-                output = Output(self.task.metric, curve=output.curve)  # nothing that it printed is final
+                output = Output(self.task, curve=output.curve)  # nothing that it printed is final
                 fault: faults.Fault | None = (error.stop.cause, error.stop.message)
             else:
                 rewritten = outcome.rewritten[:MOST_REWRITTEN]
                 began += outcome.build_seconds
                 cpu_seconds = outcome.exit.cpu_seconds
+                output.finish(outcome.exit.seconds)
                 fault = faults.of_the_command(outcome, outcome.timeout or job.timeout, log.tail())
                 if fault and outcome.is_of_the_build and job.kind is not JobKind.BUILD:
                     fault = (fault[0], f"{fault[1]}, in `build`")
                 if not fault and job.kind.is_scored:
-                    fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.unit)
+                    fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.baseline)
         cause, message = fault or (None, "")
         return Result(output, time.monotonic() - began, cause, message, log.tail(), rewritten, cpu_seconds)
 
     def rescore(self, result: Result) -> Result:
         """Of a run that was made before the metric was chosen."""
-        result = replace(result, output=replace(result.output, metric=self.task.metric))
+        result = replace(result, output=result.output.as_of(self.task))
         if result.has_crashed:
             return result
-        cause, message = _fault_of_the_score(result.output, JobKind.RUN, None) or (None, "")
+        cause, message = _fault_of_the_score(result.output, JobKind.RUN, {}) or (None, "")
         return replace(result, cause=cause, message=message)
 
 
@@ -80,13 +81,16 @@ def _fault_of_the_files(job: Job, rewritten: list[str]) -> faults.Fault | None:
     return None
 
 
-def _fault_of_the_score(output: Output, kind: JobKind, unit: str | None) -> faults.Fault | None:
-    if output.metric not in output.values:
-        return Cause.NO_SCORE, output.why_no_score()
-    if output.metric not in output.numbers:
-        return Cause.NOT_FINITE, output.why_no_score()
-    if unit is not None and unit != output.unit:
-        return Cause.OTHER_UNIT, f"its score is in {output.unit!r} and the baseline's in {unit!r}; print one unit"
-    # A holdout is another command, which need not print all that `run` does.
-    unmet = output.unmet_requirement(only_printed=kind is JobKind.HOLDOUT)
+def _fault_of_the_score(output: Output, kind: JobKind, baseline: Mapping[str, float]) -> faults.Fault | None:
+    task = output.task
+    is_holdout = kind is JobKind.HOLDOUT  # another command, which need not print all that `run` does
+    quantities = output.quantities
+    for name in [task.metric] if is_holdout else task.objectives:
+        if name not in quantities:
+            return Cause.NOT_FINITE if name in output.values else Cause.NO_SCORE, output.why_no_number(name)
+        unit = quantities[name].unit
+        if (usual := output.units.get(name, unit)) != unit:
+            what = "score" if name == task.metric else f"`{name}`"
+            return Cause.OTHER_UNIT, f"its {what} is in {unit!r} and the baseline's in {usual!r}; print one unit"
+    unmet = requirements.unmet(output, baseline, only_printed=is_holdout)
     return (Cause.REQUIRE, unmet) if unmet else None

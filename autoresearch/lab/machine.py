@@ -12,6 +12,7 @@ from autoresearch.record.workspace import Workspace
 
 NOT_OF_THE_TASK = ("AUTORESEARCH_AGENT", "AUTORESEARCH_MARKS")
 SCORE_KEYS = {"edit", "run", "metric", "direction", "timeout", "setup", "env", "check", "screen", "require", "holdout"}
+LATER_SCORE_KEYS = {"build", "pattern", "score_file", "also"}  # only if set, so that stored fingerprints still match
 
 
 def task_variables() -> dict[str, str]:
@@ -29,8 +30,7 @@ def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, set
     files = files_in(workspace, commit, workspace.frozen(task))
     linked = [(workspace.root / name).stat() for name in task.link if (workspace.root / name).exists()]
     stamps = [(status.st_size, status.st_mtime_ns) for status in linked]
-    # Left out if it is not set, so that stored fingerprints still match.
-    keys = SCORE_KEYS | {"build"} if task.build else SCORE_KEYS
+    keys = SCORE_KEYS | {key for key in LATER_SCORE_KEYS if getattr(task, key)}
     return _digest(files, stamps, task.model_dump(include=keys), machine, setup_line)
 
 

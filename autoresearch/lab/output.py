@@ -2,23 +2,25 @@
 
 import json
 import math
-import operator
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.history.wording import one_line, printable
+from autoresearch.lab import pattern
+from autoresearch.lab.pattern import Found, Window
+from autoresearch.lab.quantity import Quantity, read_whole
+from autoresearch.lab.sightings import sightings
 from autoresearch.process.secrets import redact
 
-NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
-PROGRESS = re.compile(rf"progress\s*[:=]\s*({NUMBER})(?:[\s,]+loss\s*[:=]\s*({NUMBER}))?", re.I)
+PLAIN_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
+PROGRESS = re.compile(rf"progress\s*[:=]\s*({PLAIN_NUMBER})(?:[\s,]+loss\s*[:=]\s*({PLAIN_NUMBER}))?", re.I)
 FEEDBACK = re.compile(r"feedback\s*:(.+)", re.I)
-NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµ/]{1,10})?)(?: +\(.*\))?")
-WITH_UNIT = re.compile(rf"({NUMBER}) ?([%a-zµ/]{{0,10}})", re.I)
-CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)?\s*({NUMBER})", re.I)
-COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
+NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµμ/]{1,14})?)(?: +\(.*\))?")
 LONGEST_LINE = 100_000
 FLOOD = 2000  # lines at once
 MOST_NAMES = 60
@@ -28,29 +30,73 @@ LONGEST_FEEDBACK = 1000
 DEEPEST = 8  # levels of JSON
 LONGEST_OBJECT = 10_000  # lines
 
-Source = Literal["stdout", "stderr", "build"]
+Source = Literal["stdout", "stderr", "file", "build"]  # `file` is the whole of `score_file`
 OutputListener = Callable[[str, Source], None]  # of one or more lines
+RANKS: dict[Source, int] = {"stderr": 0, "stdout": 1, "file": 2}
 
 
 @dataclass
 class Output:
     """The named values that a run has printed. The last one counts, and stdout outranks stderr."""
 
-    metric: str
-    require: Mapping[str, str] = field(default_factory=dict)
+    task: Task
+    units: Mapping[str, str] = field(default_factory=dict)  # the baseline's, in which it gives those numbers
     values: dict[str, str] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
     feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
-    _on_stdout: set[str] = field(default_factory=set)  # of the names in `values`
+    found: Found | None = None  # by `pattern`
+    _seconds: float = 0.0
+    _ranks: dict[str, int] = field(default_factory=dict)  # of the sources of `values`
     _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
+    _windows: dict[Source, Window] = field(default_factory=lambda: defaultdict(Window))
 
-    def worth_reading(self, text: str, source: Source) -> list[str]:
-        """Of the lines that came at once. In a flood, those that may bear on the verdict, and the last ones."""
+    def take(self, text: str, source: Source) -> Iterator[str]:
+        """Reads the lines that came at once, and yields each that added a point to the curve."""
+        window = self._windows[source]
+        if window.is_full:
+            self._search(source)
+            window.move_on()
+        window.add(text)
+        if source == "file" and self._read_as_a_whole(text):
+            return
+        yield from (line for line in self._worth_reading(text, source) if self.read(line, source))
+
+    def finish(self, seconds: float) -> None:
+        """Once the command has ended, after so long."""
+        self._seconds = seconds
+        for source in self._windows:
+            self._search(source)
+        if WALL_SECONDS in self.task.names:
+            self.values.setdefault(WALL_SECONDS, f"{seconds:.6f}")
+        if not self.found:
+            return
+        # Output that needs a pattern for its score has no plain lines for the other figures either.
+        for name in set(self.task.names) - set(self.numbers) - {self.task.metric}:
+            ways = sightings(name, self.found.line) or sightings(name, self.text)
+            if len(ways) == 1:
+                self.values[name] = _spelt(ways[0].found)
+
+    def as_of(self, task: Task) -> "Output":
+        """Read again, for a metric or a pattern that has been chosen since."""
+        output = Output(task, values=dict(self.values))
+        for source, window in self._windows.items():
+            deque(output.take(window.text, source), maxlen=0)
+        output.finish(self._seconds)
+        return output
+
+    @property
+    def text(self) -> str:
+        """The latest of what the score is read from."""
+        sources: list[Source] = ["file"] if self.task.score_file else ["stderr", "stdout"]
+        return redact("\n".join(self._windows[source].text for source in sources if source in self._windows))
+
+    def _worth_reading(self, text: str, source: Source) -> list[str]:
+        """In a flood, the lines that may bear on the verdict, and the first and last ones."""
         lines = text.split("\n")
         if len(lines) <= FLOOD or source in self._objects or "{\n" in text:
             return lines
-        names = [name.rpartition(".")[2].lower() for name in [self.metric, *self.require, "progress", "feedback"]]
+        names = [name.rpartition(".")[2].lower() for name in [*self.task.names, "progress", "feedback"]]
         lowered = text.lower()
         names = [name for name in names if name in lowered]
         middle = lines[FLOOD // 2 : -FLOOD // 2] if names else []
@@ -59,31 +105,59 @@ class Output:
 
     def read(self, line: str, source: Source = "stdout") -> bool:
         """True if the line added a point to the curve."""
+        metric = self.task.metric
         line = self._whole(redact(printable(line[:LONGEST_LINE])).rstrip(), source).strip()
-        if (match := PROGRESS.match(line)) and self.metric != "progress" and math.isfinite(float(match[1])):
+        if (match := PROGRESS.match(line)) and metric != "progress" and math.isfinite(float(match[1])):
             self.progress = float(match[1])
             if match[2]:
                 if len(self.curve) >= MOST_POINTS:
                     self.curve = _thinned(self.curve)
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
-        if (match := FEEDBACK.match(line)) and self.metric != "feedback":
+        if (match := FEEDBACK.match(line)) and metric != "feedback":
             self.feedback.append(one_line(match[1], LONGEST_FEEDBACK))
-        for name, value in _named_values(line):
-            self._note(name, value, source)
+        self._note_all(_named_values(line), source)
         return False
 
-    def _note(self, name: str, value: str, source: Source) -> None:
-        if source == "stdout":
-            self._on_stdout.add(name)
-        elif name in self._on_stdout:
+    def _read_as_a_whole(self, text: str) -> bool:
+        """A file may be one number, or JSON of any length."""
+        if read_whole(text.strip()):
+            self._note_all(iter([(self.task.metric, text.strip())]), "file")
+            return True
+        try:
+            self._note_all(_flatten(json.loads(redact(text))), "file")
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    def _note_all(self, named_values: Iterator[tuple[str, str]], source: Source) -> None:
+        task = self.task
+        for name, value in named_values:
+            if name != task.metric or (not task.pattern and self._may_hold_the_score(source)):
+                self._note(name, value, source)
+
+    def _may_hold_the_score(self, source: Source) -> bool:
+        return source == "file" or not self.task.score_file
+
+    def _search(self, source: Source) -> None:
+        if not self.task.pattern or not self._may_hold_the_score(source):
             return
+        with suppress(TimeoutError):
+            found = pattern.find(self.task.pattern, redact(self._windows[source].text))
+            if found and self._note(self.task.metric, _spelt(found), source):
+                self.found = found
+
+    def _note(self, name: str, value: str, source: Source) -> bool:
+        if RANKS[source] < self._ranks.get(name, 0):
+            return False
+        self._ranks[name] = RANKS[source]
         self.values[name] = value
-        if len(self.values) > MOST_NAMES + len(self.require):
+        if len(self.values) >= MOST_NAMES + len(self.task.names):
             # A summary comes last, so the oldest goes.
-            oldest = next(old for old in self.values if old != self.metric and old not in self.require)
+            oldest = next(old for old in self.values if old not in self.task.names)
             del self.values[oldest]
-            self._on_stdout.discard(oldest)
+            self._ranks.pop(oldest, None)
+        return True
 
     def _whole(self, line: str, source: Source) -> str:
         """An indented object counts as one line, at its closing brace."""
@@ -99,38 +173,37 @@ class Output:
         return line
 
     @property
+    def quantities(self) -> dict[str, Quantity]:
+        """The finite ones."""
+        read = {name: quantity for name, text in self.values.items() if (quantity := read_whole(text))}
+        converted = {name: quantity.to(self.units.get(name, quantity.unit)) for name, quantity in read.items()}
+        return {name: quantity for name, quantity in converted.items() if math.isfinite(quantity.value)}
+
+    @property
     def numbers(self) -> dict[str, float]:
-        parsed = {name: float(match[1]) for name, text in self.values.items() if (match := WITH_UNIT.fullmatch(text))}
-        return {name: number for name, number in parsed.items() if math.isfinite(number)}
+        return {name: quantity.value for name, quantity in self.quantities.items()}
 
     @property
     def unit(self) -> str:
-        match = WITH_UNIT.fullmatch(self.values.get(self.metric, ""))
-        return match[2] if match else ""
+        score = self.quantities.get(self.task.metric)
+        return score.unit if score else ""
 
-    def why_no_score(self) -> str:
-        if self.metric in self.values:
-            return f"{self.metric} is {one_line(self.values[self.metric], 40)}, not a finite number"
+    def why_no_number(self, name: str) -> str:
+        task = self.task
+        if name in self.values:
+            return f"{name} is {one_line(self.values[name], 40)}, not a finite number"
+        if name == task.metric and task.score_file and "file" not in self._windows:
+            return f"it never wrote {task.score_file}"
+        if name == task.metric and task.pattern:
+            return "it never printed anything that `pattern` matches"
         printed = f"it printed {', '.join(list(self.numbers)[-8:])}" if self.numbers else "nor any other number"
-        return f"it never printed a line like `{self.metric}: 0.99`; {printed}"
+        return f"it never printed a line like `{name}: 0.99`; {printed}"
 
-    @property
-    def unprinted_requirements(self) -> list[str]:
-        return [name for name in self.require if name not in self.values]
 
-    def unmet_requirement(self, only_printed: bool = False) -> str | None:
-        for name, wanted in self.require.items():
-            if only_printed and name not in self.values:
-                continue
-            if not self._meets(name, wanted):
-                return f"require: {name} is {one_line(self.values.get(name, 'not printed'), 40)}, and must be {wanted}"
-        return None
-
-    def _meets(self, name: str, wanted: str) -> bool:
-        if not (condition := CONDITION.fullmatch(wanted)):
-            return self.values.get(name, "").casefold() == wanted.casefold()
-        compare = COMPARISONS.get(condition[1], operator.eq)
-        return name in self.numbers and bool(compare(self.numbers[name], float(condition[2])))
+def _spelt(found: Found) -> str:
+    if not found.quantity:
+        return f"`{found.text}`"
+    return f"{found.quantity.value!r} {found.quantity.unit}".strip()
 
 
 def _thinned(curve: list[tuple[float, float]]) -> list[tuple[float, float]]:

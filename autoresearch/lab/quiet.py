@@ -6,20 +6,23 @@ from autoresearch.history.fold import History
 
 SPARE_CORES = 0.75
 TIME_WORD = re.compile(
-    r"\w*time\w*|seconds?|secs?|[munµ]?s|millis\w*|micros\w*|nanos\w*|minutes|latency|duration|elapsed|wall\w*|speed\w*"
+    r"\w*time\w*|\w*seconds?|[munµμ]?secs?|[munµμ]?s|millis\w*|micros\w*|nanos\w*|minutes|latency|duration|elapsed|wall\w*|speed\w*"
     r"|throughput|bandwidth|ops|hz|[fqrt]ps|\w*flops|cycles|p\d\d|mean|median"
 )
 
 
 def would_disturb_a_run(history: History, cores: int) -> bool:
-    """If the score is a time, or the runs leave no core free. Until a run has shown that, it would."""
+    """If an objective is a time, or the runs leave no core free. Until a run has shown that, it would."""
     runs = [run for run in history.best.runs if run.cores is not None and not run.fault]
-    if not runs or _is_a_time(history.task.metric, runs[-1].unit):
+    if not runs:
+        return True
+    units = {**runs[-1].units, history.task.metric: runs[-1].unit}
+    if any(is_a_time(name, units.get(name, "")) for name in history.task.objectives):
         return True
     return cores - history.launch.workers * max(run.cores or 0.0 for run in runs) < SPARE_CORES
 
 
-def _is_a_time(metric: str, unit: str) -> bool:
+def is_a_time(metric: str, unit: str) -> bool:
     """Or a rate. A wrong yes costs only a wait."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{metric} {unit}").lower())
     return any(map(TIME_WORD.fullmatch, words))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autoresearch.history.values import Task
+from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.output import OutputListener, Source
 from autoresearch.process.announcement import STANDBY_FLAG, is_ready_file
@@ -22,6 +22,8 @@ LONGEST_START = 120.0
 
 def can_stand_by(task: Task, root: Path, editable: list[str]) -> bool:
     is_frozen = not any(Path(path).name == "prepare.py" for path in editable)
+    if task.score_file or WALL_SECONDS in task.names:  # both go by the command's own start
+        return False
     return bool(ONLY_THE_REFEREE.fullmatch(task.run)) and has_referee(root) and is_frozen
 
 

@@ -51,6 +51,7 @@ class Exit:
     timed_out: bool = False
     out_of_memory: bool = False
     cpu_seconds: float = 0.0  # its own, and of the children that it waited for
+    seconds: float = 0.0  # from its start to its own end
 
     @property
     def ok(self) -> bool:
@@ -107,6 +108,7 @@ class Child:
     def _start(self, command: Command, stdin: IO[bytes], errors_apart: bool) -> "subprocess.Popen[bytes]":
         argv = command.sandbox.confine(command.argv) if command.sandbox else command.argv
         marks = f"{os.environ.get(MARK_VARIABLE, '')} {self._mark}".strip()
+        self._began = time.perf_counter()
         return subprocess.Popen(
             argv,
             cwd=command.cwd,
@@ -133,12 +135,14 @@ class Child:
             cut_short = watcher.submit(self._watch, math.inf if timeout is None else timeout, has_exited)
             try:
                 cpu_seconds = self._reap()
+                seconds = time.perf_counter() - self._began
             finally:
                 has_exited.set()
         self.end()
         if self._listener_error:
             raise self._listener_error
-        return Exit(self._process.wait(), cut_short.result() == "time", cut_short.result() == "memory", cpu_seconds)
+        cause = cut_short.result()
+        return Exit(self._process.wait(), cause == "time", cause == "memory", cpu_seconds, seconds)
 
     def _reap(self) -> float:
         """Returns the processor's time, which `Popen.wait` would throw away."""

@@ -5,8 +5,10 @@ import re
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
 from autoresearch.lab.job import Result
+from autoresearch.lab.sightings import sightings
 from autoresearch.program import upstream
 from autoresearch.program.program import read
+from autoresearch.program.writer import as_key
 from autoresearch.record.checkout import submodules
 from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -22,6 +24,10 @@ def advise(workspace: Workspace, task: Task, result: Result) -> str:
         )
     if result.cause is Cause.REQUIRE:
         return "The code must meet `require` as it is. Fix the code, or loosen that condition in program.md."
+    is_unread = result.cause in (Cause.NO_SCORE, Cause.NOT_FINITE) and task.metric not in result.output.numbers
+    if is_unread and (ways := sightings(task.metric, result.output.text)):
+        lines = [f"{as_key('pattern', way.pattern)}  # reads {way.found.text}" for way in ways]
+        return "\n  ".join([f"{task.metric} does stand in its output. To read it, add to program.md:", *lines])
     if names := missed(workspace, task, tail):
         return f"A run sees only tracked files, and {names[0]} is not one. `git add` it, or name it under `link`."
     for path in submodules(workspace.git):

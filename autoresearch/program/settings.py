@@ -3,13 +3,23 @@
 from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 
 from autoresearch.agents.agent import Options
 from autoresearch.agents.choose import BACK_ENDS
 from autoresearch.history.values import Direction, Limits, Task, ToolName
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
+from autoresearch.lab.pattern import check as check_pattern
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 from autoresearch.program.systems import read_system
@@ -66,6 +76,9 @@ class Settings(BaseModel):
     metric: Annotated[Text, Field(pattern=r"^[^\t\n]*$")]
     direction: Annotated[Direction, BeforeValidator(read_direction)]
     timeout: Duration | None = None
+    pattern: Annotated[str, AfterValidator(check_pattern)] | None = None
+    score_file: Inside | None = None
+    also: dict[Text, Annotated[Direction, BeforeValidator(read_direction)]] = {}
 
     setup: Text | None = None
     env: Annotated[dict[VariableName, str | None], BeforeValidator(values.variables), AfterValidator(no_secrets)] = {}
@@ -103,6 +116,16 @@ class Settings(BaseModel):
     duration: Annotated[Annotated[float, BeforeValidator(values.length_of_a_session)] | None, Field(alias="for")] = None
     until: Annotated[time, BeforeValidator(values.clock_time)] | None = None
     max_cost: Annotated[float, BeforeValidator(values.dollars), Field(gt=0)] | None = None
+    target: float | None = None
+    patience: Annotated[int, Field(ge=1)] | None = None
+    notify: Annotated[list[Text], Listed] = []
+
+    @field_validator("also")
+    @classmethod
+    def _without_the_metric(cls, also: dict[str, Direction], info: ValidationInfo) -> dict[str, Direction]:
+        if info.data.get("metric") in also:
+            raise ValueError(f"{info.data['metric']} is the `metric` already. Name only further objectives here.")
+        return also
 
     @property
     def task(self) -> Task:
@@ -128,4 +151,11 @@ class Settings(BaseModel):
         most = self.max_experiments
         if most is None:
             most = self.system.max_experiments
-        return Limits(experiments=most, seconds=self.duration, until=until, cost=self.max_cost)
+        return Limits(
+            experiments=most,
+            seconds=self.duration,
+            until=until,
+            cost=self.max_cost,
+            target=self.target,
+            patience=self.patience,
+        )

@@ -1,6 +1,5 @@
 """Write a program.md for the user's own task."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,22 +8,16 @@ import yaml
 
 from autoresearch.history.values import Task
 
-TIMING = re.compile(
-    r"time|second|latency|elapsed|duration|speed|throughput|per.?s(ec)?\b|(^|[\W_])([mnuµ]?s|secs?|fps|qps)$", re.I
-)
-
-
-def is_timing(metric: str, unit: str = "") -> bool:
-    return bool(TIMING.search(metric) or TIMING.search(unit))
-
 
 def program_text(keys: Mapping[str, Any], prose: str) -> str:
     """The keys as front matter, quoted wherever YAML needs it, and under them the prose."""
-    lines = []
-    for key, value in keys.items():
-        flow_style = None if isinstance(value, list | dict) else False  # None puts a flat list on its key's line
-        lines.append(yaml.safe_dump({key: value}, default_flow_style=flow_style, allow_unicode=True, width=10**6))
-    return f"---\n{''.join(lines)}---\n{prose}"
+    return "\n".join(["---", *(as_key(key, value) for key, value in keys.items()), "---", prose])
+
+
+def as_key(key: str, value: Any) -> str:
+    flow_style = None if isinstance(value, list | dict) else False  # None puts a flat list on its key's line
+    text: str = yaml.safe_dump({key: value}, default_flow_style=flow_style, allow_unicode=True, width=10**6)
+    return text.removesuffix("\n")
 
 
 def own_prose(task: Task, timing: bool, files: Sequence[str], numbers: Mapping[str, float]) -> str:

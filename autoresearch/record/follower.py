@@ -20,9 +20,11 @@ class Follower:
         self._workspace = workspace
         self._reader = Reader(workspace.journal(tag))
         self._runner = workspace.runner
-        news = self._reader.news()
-        self.record = Record(workspace, History.of([next(news)]))
-        for event in news:
+        self.record = Record(workspace, History.of([next(self._reader.news())]))
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        for event in self._reader.news():
             self.record.follow(event)
 
     @classmethod
@@ -51,8 +53,7 @@ class Follower:
         """False if the runner went first."""
         while True:
             is_alive = self._runner and self._workspace.runner == self._runner
-            for event in self._reader.news():
-                self.record.follow(event)
+            self.catch_up()
             if is_done() or not is_alive:
                 return is_done()
             time.sleep(POLL_SECONDS)

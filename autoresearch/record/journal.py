@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,12 @@ from typing import BinaryIO
 
 from autoresearch.errors import SetupError
 from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest
+from autoresearch.text import decode
+
+OUTPUT_BYTES = 8000
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,14 @@ class Journal:
         node = request.node and "-on-" + re.sub(r"\W+", "-", request.node)
         repeat = f"-run-{request.repeat + 1}" if request.repeat else ""
         return self.log(f"{request.experiment:04d}-seed-{request.seed}{repeat}{node}")
+
+    def end_of_output(self, experiment: Experiment) -> str:
+        """Of its latest run in the search, or else of the gate that refused it."""
+        for run in experiment.runs[-1:]:
+            with suppress(OSError), self.run_log(run).open("rb") as log:
+                log.seek(max(0, log.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+                return decode(log.read())
+        return experiment.verdict.tail if experiment.verdict else ""
 
     def check_log(self, turn: int, parent: int) -> Path:
         return self.log(f"turn-{turn:04d}-on-{parent}-check")

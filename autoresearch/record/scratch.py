@@ -194,12 +194,26 @@ def up_to_the_top(root: Path) -> list[Path]:
 
 def link(source: Path, place: Path) -> None:
     """Where the copy already has the folder, for a tracked file in it, the rest of its entries are linked."""
-    if source.exists() and not os.path.lexists(place) and source.name != ".git":
+    if source.name == "node_modules" and source.is_dir() and not os.path.lexists(place):
+        _link_packages(source, place)
+    elif source.exists() and not os.path.lexists(place) and source.name != ".git":
         place.parent.mkdir(parents=True, exist_ok=True)
         place.symlink_to(source)
     elif source.is_dir() and place.is_dir() and not place.is_symlink():
         for entry in source.iterdir():
             link(entry, place / entry.name)
+
+
+def _link_packages(source: Path, place: Path) -> None:
+    """One by one, since tools keep caches beside them, and links to its own packages must point into the copy."""
+    place.mkdir(parents=True)
+    for entry in source.iterdir():
+        if entry.is_symlink():
+            (place / entry.name).symlink_to(entry.readlink())
+        elif entry.name.startswith("@") and entry.is_dir():
+            _link_packages(entry, place / entry.name)
+        elif not entry.name.startswith((".cache", ".vite", ".tmp")):
+            (place / entry.name).symlink_to(entry)
 
 
 def _alias_prefix(workspace: Workspace) -> str:

@@ -17,6 +17,9 @@ MOST_FILES = 2000
 NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|build|target|dist|[^/]*\.egg-info)/)")
 MAY_BE_SECRET = re.compile(r"(secret|credential|token|key)[^/]*\.(json|ya?ml|txt|ini|toml)$|\.(pem|key|env)$", re.I)
 BOILERPLATE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
+PRODUCT = re.compile(r"(^|/)(build|_build|cmake-build-\w+|target|dist|out|bin|obj)$|\.(o|a|so|pyd|dylib|class|wasm)$")
+EXECUTABLE = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # Linux and macOS
+INSTALLED = ("node_modules", "Cargo.lock")
 MESSAGE = "Start the workspace"
 
 
@@ -95,6 +98,15 @@ def missed(workspace: Workspace, task: Task, text: str) -> list[str]:
         if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text)
         or PurePosixPath(name).name.partition(".")[0] in modules
     ]
+
+
+def is_built(workspace: Workspace, name: str) -> bool:
+    """Through a link, a run would get the checkout's build of it, whatever the agent had changed."""
+    path = workspace.root / name
+    if PRODUCT.search(name) or not path.is_file():
+        return bool(PRODUCT.search(name))
+    with path.open("rb") as file:
+        return file.read(4) in EXECUTABLE
 
 
 def _size(workspace: Workspace, paths: Sequence[str]) -> int:

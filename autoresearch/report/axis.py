@@ -3,20 +3,23 @@
 import math
 import statistics
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from autoresearch.history.values import Status
-from autoresearch.report.summary import Summary
+
+if TYPE_CHECKING:
+    from autoresearch.report.summary import Summary
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A chart's vertical axis, from its lowest score to its highest."""
+    """A chart's axis, from its lowest value to its highest."""
 
     low: float
     high: float
 
     @classmethod
-    def of(cls, summary: Summary) -> "Axis | None":
+    def of(cls, summary: "Summary") -> "Axis | None":
         """The keeps and most of the discards. What lies beyond is drawn at the edge."""
         scores = [trial.score for trial in summary.trials if trial.score is not None]
         if not scores:
@@ -35,6 +38,12 @@ class Axis:
         margin = 0.06 * (max(shown) - min(shown)) or 0.01 * abs(middle) or 1
         margin = max(margin, 1e-13 * abs(middle), 1e-150)
         return cls(min(shown) - margin, max(shown) + margin)
+
+    @classmethod
+    def around(cls, values: list[float]) -> "Axis":
+        margin = 0.12 * (max(values) - min(values)) or 0.01 * abs(values[0]) or 1
+        margin = max(margin, 1e-13 * abs(values[0]), 1e-150)
+        return cls(min(values) - margin, max(values) + margin)
 
     def clamp(self, score: float) -> float:
         return min(self.high, max(self.low, score))

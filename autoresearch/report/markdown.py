@@ -32,7 +32,7 @@ def render(summary: Summary) -> str:
         if not section.columns:
             lines += [f"- {escape(line)}" for (line,) in section.rows]
             continue
-        header = [name.lstrip(">") for name in section.columns]
+        header = [name if name == "#" else escape(name) for name in (each.lstrip(">") for each in section.columns)]
         rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
         rows = [[escape(cell) for cell in row] for row in section.rows]
         lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]]

@@ -124,6 +124,7 @@ def sections(summary: Summary) -> list[Section]:
     tally = [">Tried", ">Kept"]
     found = [
         Section("Kept changes", changes, [">Gain", "How sure", ">#", "Change"]),
+        _tradeoffs(summary),
         Section("Near misses", near, [">Gain", ">#", "Change"]),
         Section("By category", _if_several(categories, 0), ["Category", *tally, ">Crashed", ">Gain"]),
         Section("Crashes", crashes, [">Count", "Cause", "Latest"]),
@@ -135,6 +136,19 @@ def sections(summary: Summary) -> list[Section]:
         Section("Notes", notes),
     ]
     return [section for section in found if section.rows]
+
+
+def _tradeoffs(summary: Summary) -> Section:
+    names = list(summary.tradeoffs[0].objectives) if summary.tradeoffs else []
+    rows = [
+        [
+            *(f"{each.objectives[name]:.6g}" if name in each.objectives else "" for name in names),
+            each.experiment,
+            each.description + (" (the best)" if each.is_best else ""),
+        ]
+        for each in summary.tradeoffs[:MOST_LINES]
+    ]
+    return Section("Trade-offs", rows, [*(f">{name}" for name in names), ">#", "Change"])
 
 
 def _noise(between_seeds: float, matched: float) -> str:

@@ -1,20 +1,25 @@
-"""The report as one page that needs no network. Jinja escapes every value, and the script reads only the page."""
+"""The report as one page that needs no network, and the parts that the live page shares. Jinja escapes every value."""
 
 import base64
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.judge.pruner import Curve
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import experiment, outline
 from autoresearch.report.axis import Axis, round_step
 from autoresearch.report.summary import Summary
+from autoresearch.report.tradeoffs import scatters
 from autoresearch.report.trials import Trial
 
 MOST_DIFF_LINES = 400
@@ -30,13 +35,50 @@ class Family:
     children: list[Trial]
 
 
-def render(summary: Summary, workspace: Workspace | None) -> str:
-    def diff(trial: Trial) -> list[tuple[str, str]]:
-        is_shown = trial.status == "keep" or trial.position >= summary.rows - MOST_DIFFS
-        if not (workspace and trial.source and is_shown):
-            return []
-        return experiment.diff_lines(workspace, *trial.source, MOST_DIFF_LINES)
+@dataclass(frozen=True)
+class Curves:
+    """A loss and its parent's, as points in a box of 100 by 100."""
 
+    lines: list[str]
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, own: Curve, history: History, member: Experiment) -> "Curves | None":
+        if len(own) < 2:
+            return None
+        parents = history.experiments[member.parent].runs[:1] if member.parent is not None else []
+        curves = [own, *(run.curve for run in parents)]
+        losses = [loss for curve in curves for _, loss in curve]
+        low = min(losses)
+        high = max(losses)
+        last = max(1.0, *(at for curve in curves for at, _ in curve))
+        points = [[f"{100 * at / last:.1f},{100 * (high - y) / (high - low or 1):.1f}" for at, y in c] for c in curves]
+        return cls(list(map(" ".join, points)), low, high)
+
+
+@dataclass(frozen=True)
+class Details:
+    """What an experiment's row shows once it is opened."""
+
+    facts: list[tuple[str, str]]
+    curves: Curves | None
+    diff: list[tuple[str, str]]
+    output: str
+
+    @classmethod
+    def of(cls, workspace: Workspace | None, history: History, member: Experiment) -> "Details":
+        """Without a workspace, it has no diff."""
+        return cls(
+            list(experiment.facts(history, member)),
+            Curves.of(member.runs[0].curve if member.runs else [], history, member),
+            experiment.diff_lines(workspace, history, member, MOST_DIFF_LINES) if workspace else [],
+            member.verdict.tail if member.verdict else "",
+        )
+
+
+@functools.cache
+def templates() -> jinja2.Environment:
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("autoresearch.report", "assets"),
         autoescape=True,
@@ -44,22 +86,36 @@ def render(summary: Summary, workspace: Workspace | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"score": wording.score, "amount": wording.amount}
-    script = files("autoresearch.report").joinpath("assets/page.js").read_text("utf-8")
-    return jinja.get_template("page.html.j2").render(
-        summary=summary,
-        headline=outline.headline(summary),
-        facts=list(outline.facts(summary)),
-        sections=outline.sections(summary),
-        axis=Axis.of(summary),
-        stride=max(1, round(round_step(max(1, summary.rows / 10)))),
-        families=list(_families(summary.trials)),
-        details=experiment.facts,
-        diff=diff,
-        curves=_curves,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    jinja.filters |= {"score": wording.score, "amount": wording.amount, "duration": wording.duration}
+    return jinja
+
+
+def render(summary: Summary, workspace: Workspace | None) -> str:
+    def details_of(trial: Trial) -> Details:
+        assert trial.source
+        has_a_diff = trial.status == "keep" or trial.position >= summary.rows - MOST_DIFFS
+        return Details.of(workspace if has_a_diff else None, *trial.source)
+
+    return frame(["page.js"], **overview(summary), headline=outline.headline(summary), details_of=details_of)
+
+
+def frame(scripts: list[str], **contents: Any) -> str:
+    script = "".join(files("autoresearch.report").joinpath("assets", name).read_text("utf-8") for name in scripts)
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return templates().get_template("page.html.j2").render(contents, script=script, script_hash=script_hash)
+
+
+def overview(summary: Summary) -> dict[str, Any]:
+    """What the template of that name shows."""
+    return {
+        "summary": summary,
+        "facts": list(outline.facts(summary)),
+        "sections": outline.sections(summary),
+        "axis": Axis.of(summary),
+        "stride": max(1, round(round_step(max(1, summary.rows / 10)))),
+        "scatters": scatters(summary.trials, summary.tradeoffs),
+        "families": list(_families(summary.trials)),
+    }
 
 
 def _families(trials: list[Trial]) -> Iterator[Family]:
@@ -89,25 +145,3 @@ def _families(trials: list[Trial]) -> Iterator[Family]:
         if heirs and heirs[-1].status == "keep":
             stack.append((depth, heirs.pop()))
         stack += [(depth + 1, heir) for heir in reversed(heirs)]
-
-
-def _curves(trial: Trial) -> tuple[list[str], float, float] | None:
-    """Its loss and its parent's, as points in a box of 100 by 100, and the lowest and highest loss."""
-    if not trial.source:
-        return None
-    history, own = trial.source
-    curves = [_first_curve(own)]
-    if len(curves[0]) < 2:
-        return None
-    if own.parent is not None:
-        curves.append(_first_curve(history.experiments[own.parent]))
-    losses = [loss for curve in curves for _, loss in curve]
-    low = min(losses)
-    high = max(losses)
-    last = max(1.0, *(at for curve in curves for at, _ in curve))
-    points = [[f"{100 * at / last:.1f},{100 * (high - y) / (high - low or 1):.1f}" for at, y in c] for c in curves]
-    return list(map(" ".join, points)), low, high
-
-
-def _first_curve(member: Experiment) -> list[tuple[float, float]]:
-    return member.runs[0].curve if member.runs else []

@@ -6,14 +6,16 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.report import outline
 from autoresearch.report.axis import Axis
+from autoresearch.report.log import BETTER
 from autoresearch.report.summary import Summary
+from autoresearch.report.tradeoffs import Scatter, scatters
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_LABELS = 24
@@ -47,7 +49,14 @@ def draw(summary: Summary) -> Figure:
     axis = Axis.of(summary)
     if not axis:
         raise SetupError("There is no score to plot yet.")
-    figure = Figure(figsize=(13, 6.5))
+    panels = scatters(summary.trials, summary.tradeoffs)
+    whole = Figure(figsize=(13, 11 if panels else 6.5))
+    figure: FigureBase = whole
+    if panels:
+        figure, below = whole.subfigures(2, 1, squeeze=False, height_ratios=[6.5, 4.5]).flat
+        row = below.subplots(1, len(panels), squeeze=False, gridspec_kw={"left": 0.075, "bottom": 0.14})
+        for place, panel in zip(row.flat, panels, strict=True):
+            _tradeoffs(place, panel, summary.metric or "")
     axes = figure.add_axes((0.075, 0.14, 0.55, 0.73))
     facts = dict(outline.facts(summary))
     axes.set(ylim=(axis.low, axis.high), xlabel="Experiment", ylabel=wording.one_line(facts["Metric"], 70))
@@ -65,7 +74,20 @@ def draw(summary: Summary) -> Figure:
     figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
     figure.text(0.075, 0.905, subtitle, color="#57606a")
     figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=8, frameon=False)
-    return figure
+    return whole
+
+
+def _tradeoffs(axes: Axes, scatter: Scatter, metric: str) -> None:
+    across, up = scatter.axes
+    axes.set(xlim=(across.low, across.high), ylim=(up.low, up.high), ylabel=metric, title="Trade-offs")
+    axes.set_xlabel(f"{scatter.name}, {BETTER[scatter.direction]} is better")
+    axes.spines[["top", "right"]].set_visible(False)
+    for is_a_tradeoff, mark in ((False, "other"), (True, "keep")):
+        places = [(across.clamp(x), up.clamp(y)) for _, x, y, is_listed in scatter.points if is_listed == is_a_tradeoff]
+        if places:
+            axes.scatter(*zip(*places, strict=True), clip_on=False, **MARKS[mark])
+    for trial, x, y, _ in [point for point in scatter.points if point[3]][:MOST_LABELS]:
+        axes.annotate(f"#{trial.name}", (x, y), (6, 4), textcoords="offset points", color=INK)
 
 
 def _points(axes: Axes, summary: Summary, axis: Axis) -> None:

@@ -12,6 +12,7 @@ from autoresearch.report import advice, findings
 from autoresearch.report.findings import Category, Change, Crashes
 from autoresearch.report.log import Log
 from autoresearch.report.sessions import Session, describe_session
+from autoresearch.report.tradeoffs import Tradeoff, tradeoffs
 from autoresearch.report.trials import Trial, trials_of
 
 
@@ -30,6 +31,7 @@ class Summary:
     checked: CheckedGain | None
     changes: list[Change]
     near_misses: list[Change]
+    tradeoffs: list[Tradeoff]
     categories: list[Category]
     crashes: list[Crashes]
     plateau: int | None
@@ -66,6 +68,7 @@ def summarise(log: Log) -> Summary:
         checked=latest.checked if latest else None,
         changes=changes,
         near_misses=near_misses,
+        tradeoffs=tradeoffs(trials),
         categories=categories,
         crashes=crashes,
         plateau=plateau,

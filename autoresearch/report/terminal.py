@@ -65,7 +65,7 @@ def _table(section: outline.Section) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for name in section.columns:
         if name.startswith(">"):
-            table.add_column(name.lstrip(">"), justify="right", no_wrap=True, overflow="fold")
+            table.add_column(Text(name.lstrip(">")), justify="right", no_wrap=True, overflow="fold")
         else:
             table.add_column(name, overflow="fold")
     for row in section.rows:

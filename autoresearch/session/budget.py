@@ -48,7 +48,21 @@ class Budget:
 
     @property
     def experiments_left(self) -> float:
-        return _left(self.limits.experiments, len(self.history.experiments) - 1)
+        if self._has_reached_the_target:
+            return 0
+        return min(_left(self.limits.experiments, len(self.history.experiments) - 1), self._patience_left)
+
+    @property
+    def _has_reached_the_target(self) -> bool:
+        target = self.limits.target
+        score = self.history.best.score
+        return target is not None and score is not None and self.history.gain(target, score) >= 0
+
+    @property
+    def _patience_left(self) -> float:
+        """A keep renews it."""
+        running = sum(number > 0 for number in self.history.unjudged)
+        return _left(self.limits.patience, self.history.since_keep + running)
 
     def has_room_for(self, experiments: int) -> bool:
         has_time = self._rounds(experiments) * self.run_seconds < self.search_seconds_left
@@ -70,7 +84,8 @@ class Budget:
         history = self.history
         limits = self.limits
         ahead = len(history.under_way)
-        most = UNLIMITED_PLAN if limits == Limits() else limits.experiments
+        is_unlimited = limits == Limits(target=limits.target, patience=limits.patience)
+        most = UNLIMITED_PLAN if is_unlimited else limits.experiments
         shares = [self.now.elapsed / (self.now.elapsed + max(1e-9, self.search_seconds_left))]
         if most:
             shares.append((len(history.experiments) - 1 + ahead) / most)
@@ -102,6 +117,10 @@ class Budget:
         limits = self.limits
         if self.has_room_for(1):
             return None
+        if self._has_reached_the_target:
+            return f"reached the target of {limits.target:g}"
+        if self._patience_left < 1:
+            return f"ran out of patience, after {wording.count(limits.patience or 0, 'experiment')} with no keep"
         if self.experiments_left < 1:
             return f"reached the limit of {wording.count(limits.experiments or 0, 'experiment')}"
         if self._runs_left < 1:

@@ -13,7 +13,7 @@ from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Run, RunRequest, Verdict
 from autoresearch.judge.pruner import LostRunPruner
-from autoresearch.lab import faults, gates
+from autoresearch.lab import faults, gates, requirements
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
@@ -116,7 +116,7 @@ class Jobs:
         """The runner has announced the first attempt."""
         result = await self._despite_the_machine(request, device)
         experiment = self._history.experiments[request.experiment]
-        run = _as_stored(result, request, self._history.launch.fingerprint)
+        run = as_stored(result, request, self._history.launch.fingerprint)
         self.record.add(events.RunEnded(run=run))
         is_needed = run.seed == 1 and run.experiment in (0, self._history.best.number)
         if result.cause and is_needed and 1 not in self._history.scores(experiment, run.node):
@@ -169,10 +169,7 @@ class Jobs:
             job = replace(job, kind=JobKind.HOLDOUT)
             if job.timeout and not task.timeout:
                 job = replace(job, timeout=HOLDOUT_ALLOWANCE * job.timeout)
-        if history.baseline.runs:
-            job = replace(job, unit=history.baseline.runs[0].unit)
-        if experiment is not history.baseline:
-            job = replace(job, may_rewrite={path for run in history.baseline.runs for path in run.rewritten})
+        job = job.in_units_of(history) if experiment is history.baseline else job.held_to(history, request.node)
         folder = journal.artifacts(experiment.number)
         if not task.artifacts or request.seed != 1 or folder.exists():
             return job
@@ -219,7 +216,7 @@ class Jobs:
         )
 
     def _warn_of_the_holdout(self, result: Result) -> None:
-        names = result.output.unprinted_requirements
+        names = requirements.unprinted(result.output)
         if names and not self._has_warned_of_the_holdout:
             self._has_warned_of_the_holdout = True
             self.observer.note(f"The holdout never prints {', '.join(names)}, so `require` cannot check that there.")
@@ -229,15 +226,17 @@ def _refusal(kind: JobKind, result: Result) -> Verdict:
     return gates.refusal(kind.value, result.message, result.tail)
 
 
-def _as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
+def as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
+    task = result.output.task
     metrics = result.output.numbers
-    score = metrics.pop(result.output.metric, None)
+    score = metrics.pop(task.metric, None)
     fault = result.cause.status if result.cause else None
     return Run(
         **request.model_dump(),
         fingerprint=fingerprint,
         score=None if fault == "crash" else score,
         unit=result.output.unit,
+        units={name: each.unit for name, each in result.output.quantities.items() if name in task.names[1:]},
         seconds=round(result.seconds, 4),
         fault=fault,
         error=result.message,

@@ -5,7 +5,6 @@ allow. They come from the search's own runs alone, and so hold nothing of a hold
 """
 
 import asyncio
-import os
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
@@ -30,7 +29,6 @@ from autoresearch.tools.tool import ToolError
 VARIABLE = "AUTORESEARCH_ARCHIVE"
 INDEX = "index.txt"
 FILES = ("verdict.txt", "hypothesis.txt", "diff.patch", "metrics.txt", "curve.tsv", "feedback.txt", "output.txt")
-OUTPUT_BYTES = 8000
 LONGEST_DIFF = 200_000
 LONGEST_ANSWER = 16_000
 
@@ -97,13 +95,8 @@ class Archive:
 
     def _output(self, history: History, experiment: Experiment, feedback: Feedback) -> str:
         assert experiment.verdict
-        text = experiment.verdict.tail
-        has_failed = bool(text)
-        for run in experiment.runs[-1:]:
-            with suppress(OSError), self._record.workspace.journal(history.tag).run_log(run).open("rb") as log:
-                log.seek(max(0, log.seek(0, os.SEEK_END) - OUTPUT_BYTES))
-                text = decode(log.read())
-        return feedback.output(text, has_failed)
+        text = self._record.workspace.journal(history.tag).end_of_output(experiment)
+        return feedback.output(text, has_failed=bool(experiment.verdict.tail))
 
 
 def _verdict(history: History, experiment: Experiment) -> str:

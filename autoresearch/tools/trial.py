@@ -9,7 +9,7 @@ from autoresearch.agents import digest
 from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.judge.pruner import LostRunPruner
-from autoresearch.lab import gates
+from autoresearch.lab import gates, requirements
 from autoresearch.lab.devices import LostError
 from autoresearch.lab.job import Job, JobKind, Result, run_timeout
 from autoresearch.lab.lab import Lab
@@ -58,11 +58,13 @@ class Trial:
             self.made += 1
             log = record.journal.trial_log(self.place.turn, self.made)
             job = Job(JobKind.TRIAL, tree, log, TRIAL_SEED + history.began.seed_offset, run_timeout(history))
+            if not history.task.trial:
+                job = job.held_to(history)
             try:
                 result = await Lab(history.task).execute(job, device, LostRunPruner())
             except LostError as error:
                 raise ToolError(f"The device failed, through no fault of your edit: {error}") from error
-        lines = self._describe(result)
+        lines = self._describe(job, result)
         if restored:
             lines.append(f"These may not be changed, and were put back first: {', '.join(restored[:10])}")
         if result.cause:
@@ -95,7 +97,7 @@ class Trial:
             raise ToolError(f"There is no trial, because the edit would be {refusal.reason}")
         return tree, restored
 
-    def _describe(self, result: Result) -> list[str]:
+    def _describe(self, job: Job, result: Result) -> list[str]:
         feedback = self.place.feedback
         history = self.place.record.history
         output = result.output
@@ -109,10 +111,11 @@ class Trial:
         reference = history.best.runs[-1].curve if history.best.runs else []
         if output.curve:
             lines.append(digest.curve(output.curve, reference))
-        if not history.task.trial and (unmet := output.unmet_requirement()):
+        if not history.task.trial and (unmet := requirements.unmet(output, job.baseline)):
             lines.append(f"A run like this would be discarded, by {unmet}.")
         lines.append(
             f"The trial took {wording.duration(result.seconds)}. All trials share one seed, which no run uses, so "
-            f"compare trials with each other. You have {TRIALS_IN_A_TURN - self.made} left."
+            "compare trials with each other: a small distance from the best's curve is only that seed's. "
+            f"You have {TRIALS_IN_A_TURN - self.made} left in this turn."
         )
         return list(filter(None, lines))

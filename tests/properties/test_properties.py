@@ -27,6 +27,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task, Verdict
 from autoresearch.history.wording import one_line
 from autoresearch.lab.output import MOST_NAMES, MOST_POINTS, Output
+from autoresearch.lab.requirements import unmet
 from autoresearch.program.program import load
 from autoresearch.program.settings import Settings
 from autoresearch.record.journal import Journal
@@ -222,14 +223,14 @@ OUTPUT += ['"\\ud800"', "NaN", "1" * 20_000, '{"a":' * 3000]
 @examples
 @given(made_of(*OUTPUT), numbers, st.sampled_from(["loss: {!r}", "loss={!r}", '{{"loss": {!r}}}']))
 def test_whatever_a_run_prints_its_last_score_counts_and_can_be_stored(noise, score, form):
-    output = Output("loss", {"a": "<5"})
+    output = Output(Task(edit=["a"], run="", metric="loss", direction="minimize", require={"a": "<5"}))
     for line in [*noise.split("\n"), form.format(score)]:
         output.read(line)
         assert all(map(math.isfinite, output.numbers.values()))
     assert output.numbers["loss"] == score
     assert len(output.numbers) <= MOST_NAMES + 1
     assert len(output.curve) <= MOST_POINTS
-    run = Run(experiment=0, seed=1, metrics=output.numbers, unit=output.unit, error=output.unmet_requirement() or "")
+    run = Run(experiment=0, seed=1, metrics=output.numbers, unit=output.unit, error=unmet(output, {}) or "")
     assert Run.model_validate_json(run.model_dump_json()) == run
 
 
@@ -393,7 +394,7 @@ def test_the_vocabulary_is_that_of_a_textbook_bpe(pieces):
 
 @pytest.mark.parametrize("lines", [150, 5000])
 def test_a_long_curve_is_thinned_evenly(lines):
-    output = Output("loss")
+    output = Output(Task(edit=["a"], run="", metric="loss", direction="minimize"))
     for step in range(lines + 1):
         output.read(f"progress: {step / lines} loss: 1")
     assert max(later[0] - earlier[0] for earlier, later in pairwise(output.curve)) < 0.03

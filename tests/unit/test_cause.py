@@ -53,7 +53,7 @@ class Replay:
     ],
 )
 def test_the_cause_of_each_end(tmp_path, kind, text, outcome, cause):
-    job = Job(kind, "commit", tmp_path / "log", unit="", may_rewrite=["own.txt"])
+    job = Job(kind, "commit", tmp_path / "log", units={"loss": ""}, may_rewrite=["own.txt"])
     result = asyncio.run(Lab(TASK).execute(job, Device(Replay(text, outcome)), LostRunPruner(FALLING)))
     assert result.cause is cause
     assert cause is None or stored_cause(result.message) is cause

@@ -10,6 +10,7 @@ from autoresearch.agents.reply import Idea, read_idea
 from autoresearch.agents.search_replace import apply_edits
 from autoresearch.edits.constants import find_constants
 from autoresearch.edits.merge import merge_lines
+from autoresearch.history.values import Task
 from autoresearch.lab.environment import with_interpreter_quoted
 from autoresearch.lab.output import Output
 
@@ -28,13 +29,14 @@ from autoresearch.lab.output import Output
         (["loss: 1", "loss: None"], None),
         (["loss: 7", "loss: 100 (final)"], 100),
         (["loss: 1e999"], None),
-        (["loss: 1,234.5"], None),
+        (["loss: 1,234.5"], 1234.5),
+        (["loss: 1,5"], None),
         (['{"loss": true}', "{" * 100_000], None),
         (["loss: 7"] + [f"step {number}: 1" for number in range(500)], 7),
     ],
 )
 def test_the_score(lines, score):
-    output = Output("loss")
+    output = Output(Task(edit=["a"], run="", metric="loss", direction="minimize"))
     for line in lines:
         output.read(line)
     assert output.numbers.get("loss") == score

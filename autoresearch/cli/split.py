@@ -1,0 +1,44 @@
+import json
+import os
+import shlex
+import sys
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from autoresearch.cli import options
+
+
+def split(
+    tag: Annotated[str | None, Option(metavar="NAME", help="By default, the latest session with a keep.")] = None,
+    pairs: Annotated[
+        int | None, Option(metavar="N", min=2, max=100, help="Runs of each branch: 3, or 8 if they are short.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put each kept change on a branch of its own, measure it alone, and describe it for a pull request."""
+    from dataclasses import asdict
+
+    from autoresearch.cli.view import watching
+    from autoresearch.commands.signals import drive
+    from autoresearch.commands.split import split_session
+    from autoresearch.history.wording import printable
+    from autoresearch.record.workspace import Workspace
+    from autoresearch.report.pull_request import finding
+
+    workspace = Workspace.find(Path.cwd())
+    with workspace.lock(), redirect_stdout(sys.stderr) if as_json else nullcontext(), watching() as view:
+        parts = drive(split_session(workspace, tag, pairs, view))
+    if as_json:
+        print(json.dumps({"parts": [asdict(part) for part in parts]}, indent=2))
+        return
+    for part in sorted(parts, key=lambda part: not part.earned):
+        lines = [f"{', '.join(f'#{number}' for number in part.experiments)} {part.title}", finding(part), part.branch]
+        if part.earned:
+            body = os.path.relpath(part.description_file)
+            request = ["gh", "pr", "create", "--head", part.branch, f"--title={part.title}", "--body-file", body]
+            lines[2:] = [shlex.join(["git", "push", "origin", part.branch]), shlex.join(request)]
+        print(printable("\n" + "\n    ".join(lines)))
+    print(f"\n{sum(part.earned for part in parts)} of {len(parts)} earned their place. Nothing was pushed.")

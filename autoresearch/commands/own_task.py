@@ -1,0 +1,179 @@
+"""Work out the keys of a task around the user's own command, by trying it as the night will."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from autoresearch.commands.bench import Bench
+from autoresearch.commands.check_evaluator import SLOW_SECONDS
+from autoresearch.lab.job import JobKind, Result
+from autoresearch.lab.lab import Lab
+from autoresearch.lab.quiet import is_a_time
+from autoresearch.lab.setup import run_setup
+from autoresearch.program import toolchains, upstream, writer
+from autoresearch.program.program import from_flags
+from autoresearch.program.settings import Settings
+from autoresearch.program.toolchains import Keys
+from autoresearch.record import untracked
+from autoresearch.record.checkout import check_checkout, working_tree
+from autoresearch.record.drafts import editable_names
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.text import decode_exactly, encode_like
+
+MOST_TRIES = 16
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What may make a command work. A guess is taken back unless it does."""
+
+    keys: Keys
+    needed: list[str] = field(default_factory=list)
+    is_a_guess: bool = False
+
+
+@dataclass
+class OwnTask:
+    """A task around the user's own command, while `init` works out its keys."""
+
+    workspace: Workspace
+    keys: Keys
+    needed: list[str] = field(default_factory=list)  # untracked files that the command turned out to need
+    first: Result | None = None
+    _tries: int = 0
+
+    @property
+    def settings(self) -> Settings:
+        return from_flags(self.keys)
+
+    @property
+    def tree(self) -> str:
+        return working_tree(self.workspace, self.settings.task, self.needed)
+
+    def check(self) -> None:
+        task = self.settings.task
+        check_checkout(self.workspace, task)
+        # Nothing is linked yet: an ignored folder that a command names may be the one that it builds in.
+        self.needed += self._taking_in(self._named_by(f"{task.build or ''} {task.run} {task.check or ''}")).needed
+        self.keys = toolchains.downloads(self.workspace.root, task) | self.keys
+
+    async def try_out(self, doing: Callable[[str], None]) -> Result:
+        """Run the commands in a copy, and again for as long as there is a remedy for their failure."""
+        await run_setup(self.workspace, self.settings.task, doing, doing)
+        self.link_the_installed()
+        self.first = await self._make_it_work(JobKind.RUN, doing)
+        if self.settings.check and not self.first.has_crashed:
+            await self._make_it_work(JobKind.CHECK, doing)
+        return self.first
+
+    def link_the_installed(self) -> None:
+        unseen = untracked.unseen(self.workspace, self.settings.task)
+        self.keys |= self._linking([name for name in unseen if name.rpartition("/")[2] in untracked.INSTALLED])
+
+    async def _make_it_work(self, kind: JobKind, doing: Callable[[str], None]) -> Result:
+        task = self.settings.task
+        doing(f"Trying the command in a scratch copy: {kind.command(task)}")
+        self._tries += 1
+        attempt = await Bench(self.workspace, task, self.tree, doing).attempt(kind)
+        if not attempt.has_crashed:
+            return attempt
+        keys, needed = self.keys, self.needed
+        for remedy in self._remedies(kind, attempt):
+            if self._tries >= MOST_TRIES:
+                break
+            self.keys = keys | remedy.keys
+            self.needed = [*needed, *remedy.needed]
+            result = await self._make_it_work(kind, doing)
+            if not result.has_crashed or not remedy.is_a_guess:
+                return result
+            self.keys, self.needed = keys, needed
+        return attempt
+
+    def _remedies(self, kind: JobKind, attempt: Result) -> Iterator[Remedy]:
+        task = self.settings.task
+        if caches := [path for path in toolchains.denied_caches(attempt.tail) if path not in task.writable]:
+            yield Remedy({"writable": [*task.writable, *caches]})
+        for text in (attempt.tail, kind.command(task) or ""):
+            remedy = self._taking_in(self._named_by(text))
+            if remedy.keys or remedy.needed:
+                yield remedy
+        if attempt.seconds > SLOW_SECONDS:
+            return
+        unseen = [name for name in untracked.unseen(self.workspace, task) if not untracked.MAY_BE_SECRET.search(name)]
+        built = [name for name in unseen if untracked.is_built(self.workspace, name)]
+        if built and not task.build and not toolchains.build_apart(task):
+            yield from (Remedy(keys, is_a_guess=True) for keys in toolchains.usual_builds(self.workspace.root))
+        data = [name for name in unseen if name not in built and not untracked.NOT_SOURCE.search(f"{name}/")]
+        named = [name for name in untracked.missed(self.workspace, task, attempt.tail) if name in built]
+        yield from (Remedy(self._linking(names), is_a_guess=True) for names in (data, named) if names)
+
+    def _named_by(self, text: str) -> list[str]:
+        task = self.settings.task
+        names = untracked.missed(self.workspace, task, text)
+        return [name for name in names if not untracked.is_built(self.workspace, name) and name != task.score_file]
+
+    def _taking_in(self, names: list[str]) -> Remedy:
+        """Code has to be tracked: through a link, it would import the checkout's files and not the copy's."""
+        code = [name for name in names if untracked.is_source(self.workspace, name)]
+        paths = [path for name in code for path in untracked.sources(self.workspace, name) if path not in self.needed]
+        return Remedy(self._linking([name for name in names if name not in code]), paths)
+
+    def _linking(self, names: list[str]) -> Keys:
+        return {"link": [*self.keys.get("link", []), *names]} if names else {}
+
+    async def build_apart(self, doing: Callable[[str], None]) -> None:
+        """Unless the score needs those steps in the same command."""
+        keys = toolchains.build_apart(self.settings.task)
+        if not keys or not self.first or self.first.cause:
+            return
+        doing(f"Trying it with the build apart: {keys['build']}")
+        attempt = await Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing).attempt()
+        if not attempt.cause:
+            self.keys |= keys
+            self.first = attempt
+
+    def decide(self, choices: Keys) -> None:
+        self.keys |= choices
+        task = self.settings.task
+        self.keys["direction"] = task.direction
+        if self.first:
+            self.first = Lab(task).rescore(self.first)
+        if self._is_timing:
+            self.keys["overlap"] = False
+        if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
+            self.keys["results"] = log
+
+    def write(self) -> list[str]:
+        """Returns what the user should be told. A program.md that has only prose keeps all of it."""
+        workspace = self.workspace
+        task = self.settings.task
+        path = workspace.root / PROGRAM
+        keys = {key: self.keys[key] for key in Settings.model_fields if key in self.keys}
+        saved = b""
+        if path.exists():
+            notes = [f"Put the front matter above your text in {PROGRAM}."]
+            saved = path.read_bytes()
+            prose = decode_exactly(saved)
+        else:
+            notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
+            files = editable_names(workspace.git, workspace, task)
+            numbers = self.first.output.numbers if self.first else {}
+            prose = writer.own_prose(task, self._is_timing, files, numbers)
+        partial = workspace.state / PROGRAM
+        partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
+        partial.replace(path)
+        notes += filter(None, [untracked.track(workspace, self.needed)])
+        if "results" in keys:
+            notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")
+        notes += [f"`{key}` is: {keys[key]}" for key in ("setup", "build", "pattern") if key in keys]
+        if task.writable:
+            notes.append(f"Runs may write to these caches, under `writable`: {', '.join(task.writable)}.")
+        if task.link:
+            notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
+        unseen = [name for name in untracked.unseen(workspace, task) if not untracked.is_built(workspace, name)]
+        if unseen := [name for name in unseen if not untracked.NOT_SOURCE.search(f"{name}/")]:
+            notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")
+        return notes
+
+    @property
+    def _is_timing(self) -> bool:
+        return is_a_time(self.settings.metric, self.first.output.unit if self.first else "")

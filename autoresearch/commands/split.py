@@ -1,0 +1,172 @@
+"""`split`: each kept change on a branch of its own from the baseline, measured alone."""
+
+import re
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from autoresearch.commands import resume
+from autoresearch.commands.bench import Bench
+from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.history import wording
+from autoresearch.history.fold import History
+from autoresearch.history.values import Run, RunRequest
+from autoresearch.judge.closing import PAIRS, gain_of_pairs
+from autoresearch.judge.estimator import measure_noise
+from autoresearch.judge.rules import CHEAP_RUN
+from autoresearch.judge.tradeoffs import Objectives
+from autoresearch.lab.devices import Device
+from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
+from autoresearch.lab.lab import Lab
+from autoresearch.record import groups
+from autoresearch.record.groups import Group
+from autoresearch.record.observer import Observer
+from autoresearch.record.record import CHECK_SEEDS
+from autoresearch.record.workspace import Workspace
+from autoresearch.report import pull_request
+from autoresearch.report.pull_request import Part
+from autoresearch.session.jobs import as_stored
+from autoresearch.session.start import set_up
+
+BRANCHES = "autoresearch-split"
+CHEAP_PAIRS = 8
+
+
+async def split_session(workspace: Workspace, tag: str | None, pairs: int | None, observer: Observer) -> list[Part]:
+    history = _session(workspace, tag)
+    resume.check_commits(workspace, history)
+    found = groups.by_their_lines(workspace.git, history)
+    if not found:
+        raise SetupError(f"Every keep of session {history.tag} was taken back, so there is nothing to split.")
+    pairs = pairs or (CHEAP_PAIRS if history.run_seconds <= CHEAP_RUN else PAIRS)
+    runs = pairs * (len(found) + 1) + len(found)
+    observer.note(
+        f"Session {history.tag}: {wording.count(len(history.kept), 'keep')} in {wording.count(len(found), 'group')}. "
+        f"Measuring takes {runs} runs, about {wording.duration(runs * history.run_seconds)}."
+    )
+    await set_up(workspace, history.task, history, observer)
+    async with Bench(workspace, history.task, history.baseline.commit).executor() as executor:
+        splitter = Splitter(workspace, history, Device(executor), observer, found)
+        executor.builds.wanted = lambda: [history.baseline.commit, *(group.tree for group in splitter.groups)]
+        await splitter.join_what_fails_alone()
+        await splitter.measure(pairs)
+    return [splitter.publish(group) for group in splitter.groups]
+
+
+def _session(workspace: Workspace, tag: str | None) -> History:
+    histories = [workspace.session(tag)] if tag else (journal.history() for journal in reversed(workspace.journals()))
+    history = next((history for history in histories if history.kept), None)
+    if not history:
+        who = f"Session {tag} has kept no" if tag else "No session here has kept a"
+        raise SetupError(f"{who} change, so there is nothing to split. `autoresearch run` starts one.")
+    return history
+
+
+@dataclass
+class Splitter:
+    """Outside the journal, since these runs are of code that was no experiment."""
+
+    workspace: Workspace
+    history: History
+    device: Device
+    observer: Observer
+    groups: list[Group]
+    _baseline: list[Run] = field(default_factory=list)
+    _runs: dict[Group, list[Run]] = field(default_factory=dict)  # seed by seed, as the baseline's
+    _faults: dict[Group, str] = field(default_factory=dict)
+    _check_timeout: float | None = None
+
+    async def join_what_fails_alone(self) -> None:
+        """A group that fails by itself takes in the fewest others with which it works."""
+        if self.history.task.check:
+            check = await self._of_the_baseline(JobKind.CHECK)
+            self._check_timeout = allowance(check.seconds)
+        for group in list(self.groups):
+            if group not in self.groups or not (fault := await self._fault([group])):
+                continue
+            needed = [other for other in self.groups if other is not group]
+            if not needed or await self._fault([group, *needed]):
+                self._faults[group] = fault
+                continue
+            for other in reversed(needed.copy()):
+                fewer = [each for each in needed if each is not other]
+                if fewer and not await self._fault([group, *fewer]):
+                    needed = fewer
+            whole = groups.joined(self.workspace.git, self.history, [group, *needed])
+            rest = [other for other in self.groups if other is not group and other not in needed]
+            self.groups = sorted([*rest, whole], key=lambda each: each.keeps[0].number)
+
+    async def _fault(self, together: list[Group]) -> str | None:
+        group = groups.joined(self.workspace.git, self.history, together)
+        self.observer.doing(f"Trying {pull_request.numbers(group.keeps)} alone")
+        for kind in (JobKind.CHECK, JobKind.RUN):
+            if kind.command(self.history.task) and (result := await self._execute(kind, group.tree)).cause:
+                return f"`{kind}` fails: {result.message}"
+        return None
+
+    async def measure(self, pairs: int) -> None:
+        """Each round runs them all on one new seed, with the baseline at another place among them."""
+        first_seed = self.history.began.first_check_seed + CHECK_SEEDS // 2
+        for number in range(pairs):
+            seed = first_seed + number
+            order: list[Group | None] = [group for group in self.groups if group not in self._faults]
+            order.insert((len(order) + number % 2) // 2, None)
+            self.observer.doing(f"Measuring, round {number + 1} of {pairs}")
+            for group in order[:: -1 if number % 4 > 1 else 1]:
+                if not group:
+                    self._baseline.append(_as_a_run(await self._of_the_baseline(JobKind.RUN, seed), seed))
+                elif (result := await self._execute(JobKind.RUN, group.tree, seed)).cause:
+                    self._faults[group] = f"a run fails: {result.message}"
+                else:
+                    self._runs.setdefault(group, []).append(_as_a_run(result, seed))
+
+    async def _of_the_baseline(self, kind: JobKind, seed: int = 1) -> Result:
+        result = await self._execute(kind, self.history.baseline.commit, seed)
+        if result.has_crashed or (kind.is_scored and self.history.task.metric not in result.output.numbers):
+            raise AutoresearchError(f"{result.tail}\n\nThe baseline now fails `{kind}`: {result.message}".strip())
+        return replace(result, cause=None)  # it is not held to the bounds that it sets
+
+    async def _execute(self, kind: JobKind, tree: str, seed: int = 1) -> Result:
+        history = self.history
+        timeout = self._check_timeout if kind is JobKind.CHECK else run_timeout(history)
+        job = Job(kind, tree, self.workspace.state / "split.log", seed + history.began.seed_offset, timeout)
+        return await Lab(history.task).execute(job.held_to(history), self.device)
+
+    def publish(self, group: Group) -> Part:
+        """Makes its branch, and writes its description."""
+        history = self.history
+        keeps = [keep for keep in group.keeps if not (keep.proposal and keep.proposal.takes_back)]
+        keeps = [keep for keep in keeps if (history.tag, keep.number) not in history.taken_back] or group.keeps
+        title = wording.one_line(max(keeps, key=lambda keep: keep.gain).description, 72)
+        slug = "-".join([str(keeps[0].number), *re.findall(r"[a-z0-9]+", title.lower())])[:40].rstrip("-")
+        file = self.workspace.state / "split" / history.tag / f"{slug}.md"
+        part = Part([keep.number for keep in keeps], title, "", str(file), self._faults.get(group))
+        if not part.fault:
+            part = self._with_figures(part, self._runs[group])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(pull_request.description(part, history), "utf-8")
+        message = pull_request.commit_message(part, history)
+        return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", group.tree, message))
+
+    def _with_figures(self, part: Part, runs: list[Run]) -> Part:
+        history = self.history
+        before, after = ([run.score or 0.0 for run in side] for side in (self._baseline, runs))
+        gain = gain_of_pairs(list(map(history.gain, before, after)), measure_noise(history))
+        others = Objectives(history).clear_gains(runs, self._baseline)
+        has_other_merit = gain.high >= 0 and bool(others) and min(others.values()) > 0
+        is_earned = gain.is_real or has_other_merit
+        return replace(part, earned=is_earned, gain=gain, baseline=fmean(before), score=fmean(after), also=others)
+
+    def _branch(self, name: str, tree: str, message: str) -> str:
+        """No branch is ever moved, since the user may have worked on it."""
+        git = self.workspace.git
+        for branch in (name, *(f"{name}-{number}" for number in range(2, 1000))):
+            present = git.resolve(f"refs/heads/{branch}^{{tree}}")
+            if not present:
+                git("update-ref", f"refs/heads/{branch}", git.commit(tree, self.history.baseline.commit, message), "")
+            if present in (None, tree):
+                break
+        return branch
+
+
+def _as_a_run(result: Result, seed: int) -> Run:
+    return as_stored(result, RunRequest(experiment=0, seed=seed, purpose="check"), "")

@@ -1,0 +1,94 @@
+"""Numbers as tools print them, with thousands separators, as clock times and in units that come and go."""
+
+import re
+from dataclasses import dataclass
+
+SEPARATORS = ",_'\u00a0\u202f"
+NUMBER = (
+    rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{SEPARATORS}]\d{{3}})+(?!\d)(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+    r"|(?i:nan|inf(?:inity)?)(?![^\W\d]))"
+)
+DURATION = r"\d+(?::\d\d){1,2}(?:\.\d+)?|(?:\d+h ?)?\d+m(?:in)? ?\d+(?:\.\d+)?s"  # 1:02.5 and 1m2.5s
+UNIT = r"(?:/?(?:[^\W\d_]|%)){1,14}"
+VALUE = rf"(?:(?P<duration>{DURATION})|(?P<number>{NUMBER}))"
+WHOLE = re.compile(rf"{VALUE} ?(?P<unit>{UNIT})?")
+START = re.compile(rf"{VALUE}(?P<unit>{UNIT})?")
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d")
+NEXT_WORD = re.compile(rf"[ \t]*({UNIT})(?![\w/]|[ \t]*=)")
+
+SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "ps": 1e-12,
+        "ns nsec nanoseconds": 1e-9,
+        "us µs μs usec microseconds": 1e-6,
+        "ms msec millis milliseconds": 1e-3,
+        "s sec secs second seconds": 1.0,
+        "min mins minute minutes": 60.0,
+        "h hour hours": 3600.0,
+    }.items()
+    for name in names.split()
+}
+PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+BYTES = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
+COUNTED = ("", "%", "B", "b", "Hz", "hz", "ops", "FLOPS", "fps")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number, which may not be finite, and what was printed after it."""
+
+    value: float
+    unit: str = ""
+
+    def to(self, unit: str) -> "Quantity":
+        """It stays as it is if the two do not measure the same thing."""
+        if unit == self.unit:
+            return self
+        factor = 1.0
+        for power, ours, theirs in zip((1, -1), self.unit.partition("/")[::2], unit.partition("/")[::2], strict=True):
+            old, new = _meanings(ours), _meanings(theirs)
+            base = next((base for base in old if base in new), None)
+            if base is None:
+                return self
+            factor *= (old[base] / new[base]) ** power
+        return Quantity(float(f"{self.value * factor:.14g}"), unit)
+
+
+def read_whole(text: str) -> Quantity | None:
+    """Of a text that holds nothing else, so that any word after the number is its unit."""
+    match = WHOLE.fullmatch(text)
+    return _quantity(match) if match else None
+
+
+def read_start(text: str, following: str = "") -> Quantity | None:
+    """The one that `text` begins with. Its unit may stand after a space, or in what follows, if it is a known one."""
+    match = START.match(text)
+    if not match or (DECIMAL_COMMA.match(text) and "," not in match[0]):
+        return None
+    quantity = _quantity(match)
+    word = NEXT_WORD.match(text[match.end() :] + following)
+    if not quantity.unit and word and is_a_unit(word[1]):
+        return Quantity(quantity.value, word[1])
+    return quantity
+
+
+def is_a_unit(word: str) -> bool:
+    return "/" in word.strip("/") or any(base in (*COUNTED, "s") for base in _meanings(word))
+
+
+def _quantity(match: re.Match[str]) -> Quantity:
+    if match["duration"]:
+        parts = map(float, reversed(re.findall(r"[\d.]+", match["duration"])))
+        return Quantity(round(sum(part * 60**place for place, part in enumerate(parts)), 9), "s")
+    return Quantity(float(re.sub(f"[{SEPARATORS}]", "", match["number"])), match["unit"] or "")
+
+
+def _meanings(unit: str) -> dict[str, float]:
+    """Each thing that it may count, and how many of those it is."""
+    if unit in SECONDS:
+        return {"s": SECONDS[unit]}
+    if unit in BYTES:
+        return {"B": BYTES[unit]}
+    prefixed = {unit.removeprefix(prefix): size for prefix, size in PREFIXES.items() if unit.startswith(prefix)}
+    return {unit: 1.0} | prefixed

@@ -1,0 +1,27 @@
+"""The key `score_file`: a file that the run writes, and the runner reads in place of its output."""
+
+from pathlib import Path
+
+from autoresearch.record.scratch import Copy
+from autoresearch.text import decode
+
+LARGEST_BYTES = 50 * 2**20
+
+
+def clear(copy: Copy, name: str) -> None:
+    """One that is tracked, or that `build` wrote, is not this run's."""
+    if path := _inside(copy, name):
+        path.unlink()
+
+
+def read(copy: Copy, name: str) -> str | None:
+    path = _inside(copy, name)
+    if not path or path.stat().st_size > LARGEST_BYTES:
+        return None
+    return "\n".join(decode(path.read_bytes()).splitlines())
+
+
+def _inside(copy: Copy, name: str) -> Path | None:
+    """The runner is not confined, so it follows no link out of the copy."""
+    path = copy.root / name
+    return path if path.is_file() and path.resolve().is_relative_to(copy.top.resolve()) else None

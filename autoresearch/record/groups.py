@@ -1,0 +1,53 @@
+"""A session's keeps, in groups that can each be applied to the baseline without the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.record.drafts import collisions, rebase
+from autoresearch.record.git import Git
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Keeps that belong together."""
+
+    keeps: list[Experiment]  # oldest first
+    tree: str  # the baseline, with these alone
+    paths: set[str]  # that it changes
+
+
+def by_their_lines(git: Git, history: History) -> list[Group]:
+    """A keep joins each earlier group whose lines it changes. What was taken back again comes to nothing."""
+    base = history.baseline.commit
+    groups: list[Group] = []
+    for before, keep in pairwise([history.baseline, *history.kept]):
+        paths = {new.path for _, new in git.differences(before.commit, keep.commit)}
+        needed = [group for group in groups if group.paths & paths and _overlap(git, base, group, before, keep)]
+        earlier = joined(git, history, needed)
+        group = _group(git, base, [*earlier.keeps, keep], rebase(git, before.commit, keep.commit, earlier.tree))
+        groups = [other for other in [*groups, group] if other not in needed and other.paths]
+    return sorted(groups, key=lambda group: group.keeps[0].number)
+
+
+def _overlap(git: Git, base: str, group: Group, before: Experiment, keep: Experiment) -> bool:
+    """Whether the keep changed lines of the group, if only back to what they were."""
+    without = rebase(git, group.tree, base, before.commit)
+    if collisions(git, before.commit, keep.commit, without):
+        return True
+    put_back = rebase(git, without, before.commit, rebase(git, before.commit, keep.commit, without))
+    return bool(git.differences(put_back, keep.commit))
+
+
+def joined(git: Git, history: History, groups: Sequence[Group]) -> Group:
+    base = history.baseline.commit
+    tree = git("rev-parse", f"{base}^{{tree}}")
+    for group in groups:
+        tree = rebase(git, base, group.tree, tree)
+    return _group(git, base, sorted((keep for group in groups for keep in group.keeps), key=history.kept.index), tree)
+
+
+def _group(git: Git, base: str, keeps: list[Experiment], tree: str) -> Group:
+    return Group(keeps, tree, {new.path for _, new in git.differences(base, tree)})

@@ -1,0 +1,92 @@
+"""Bounds against the baseline, further objectives, and the ends that depend on the score."""
+
+import random
+
+import pytest
+
+from autoresearch.history import events
+from autoresearch.history.fold import History
+from autoresearch.history.values import Run, Task
+from autoresearch.judge.tradeoffs import Objectives
+
+
+@pytest.fixture
+def sized(toy):
+    toy.write("params.py", toy.read("params.py") + "SIZE = '100 kB'\n")
+    toy.write("score.py", toy.read("score.py") + "print('size:', params.SIZE)\n")
+    toy.commit()
+    return toy
+
+
+def step(a, size):
+    return f"put('A', {a}); put('SIZE', repr({size!r})); print('A {a}, size {size}')"
+
+
+def test_a_bound_in_percent_stays_with_the_baseline_and_its_unit(sized):
+    sized.configure(require={"size": "<110%"})
+    sized.run(step(4, "109 kB"), step(3, "0.115 MB"), step(2, "90,000 B"))
+    assert sized.column("status") == ["keep", "keep", "discard", "keep"]
+    assert sized.reasons()[2] == "require: size is 0.115 MB, and must be <110% of the baseline's 100"
+    assert "`size` is <110% of the baseline's." in sized.prompt(1)
+
+
+def test_further_objectives_are_kept_listed_and_drawn(sized):
+    sized.configure(also={"size": "minimize"})
+    plan = [
+        step(5.0, "90 kB"),
+        step(7, "20 kB"),
+        step(8, "30 kB"),
+        step(4, "1 MB"),
+        step(4.0, "2 MB"),
+        step(6, "95 kB"),
+    ]
+    sized.run(*plan)
+    assert sized.column("status") == ["keep", "keep", "discard", "discard", "keep", "discard", "discard"]
+    assert sized.reasons()[1] == "no change: kept for its size; size better by 10.00"
+    assert sized.reasons()[2] == "worse by 2.00; a trade-off, with size better by 70.00"
+    front = [(each["experiment"], each["is_best"], each["objectives"]) for each in sized.report()["tradeoffs"]]
+    assert front == [
+        ("4", True, {"loss": 9, "size": 1000}),
+        ("1", False, {"loss": 10, "size": 90}),
+        ("2", False, {"loss": 12, "size": 20}),
+    ]
+    assert "Trade-offs" in sized.cli("report", "--plot", "p.svg", "--html", "p.html").stdout
+    assert "size, lower is better" in sized.read("p.svg")
+    assert sized.read("p.html").partition('class="chart tradeoffs"')[2].count('<circle class="keep"') == 3
+    assert "minimize `size`" in sized.prompt(1)
+
+
+def test_the_noise_of_a_further_objective_is_not_taken_for_a_gain():
+    task = Task(edit=["a"], run="", metric="loss", direction="minimize", also={"ms": "minimize"})
+    chance = random.Random(0)
+
+    def run(mean, seed=1):
+        return Run(experiment=0, seed=seed, score=1, metrics={"ms": chance.gauss(mean, 1)})
+
+    def share_found(mean):
+        found = 0
+        for _ in range(300):
+            history = History(events.Began(tag="t", task=task, commit=""))
+            for seed in range(1, 6):
+                history.apply(events.RunEnded(run=run(100, seed)))
+            found += Objectives(history).clear_gains([run(mean)], history.baseline.runs).get("ms", 0) > 0
+        return found / 300
+
+    assert share_found(100) < 0.03
+    assert share_found(92) > 0.9
+
+
+def test_the_target_ends_the_night_and_the_gain_is_checked(toy):
+    toy.configure(target=8)
+    assert "reached the target of 8" in toy.run("A=4.0", "A=3.0", "A=2.0").stdout
+    assert (toy.column("score")[-1], toy.report()["checked"]["gain"]) == ("8.000000", 2)
+    toy.run("A=1.0")
+    assert len(toy.events("judged")) == 1
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_keep_renews_the_patience(toy, overlap):
+    toy.configure(patience=2, overlap=overlap)
+    assert "after 2 experiments with no keep." in toy.run("A=6.0", "A=4.0", "A=7.0", "A=8.0", "A=1.0").stdout
+    assert toy.column("status") == ["keep", "discard", "keep", "discard", "discard"]
+    assert len(toy.events("turn_began")) == 4
