@@ -142,12 +142,16 @@ class Attention(nn.Module):
         if self.value_embedding is not None:
             gate = 2 * torch.sigmoid(self.gate(x[..., :GATE_CHANNELS]))
             v = v + gate[..., None] * self.value_embedding(tokens).type_as(v).view(by_head)
-        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-        if isinstance(self.mask, BlockMask):
-            y = flex_attention(q, k, v, block_mask=self.mask)
-        else:
-            y = F.scaled_dot_product_attention(q, k, v, attn_mask=self.mask, is_causal=self.mask is None)
+        y = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
         return self.output(y.transpose(1, 2).flatten(2))
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        if isinstance(self.mask, BlockMask):
+            return flex_attention(q, k, v, block_mask=self.mask)
+        if q.is_cpu and q.dtype == torch.bfloat16:  # there, its backward pass is three times faster in float32
+            with torch.autocast("cpu", enabled=False):
+                return self.attend(q.float(), k.float(), v.float())
+        return F.scaled_dot_product_attention(q, k, v, attn_mask=self.mask, is_causal=self.mask is None)
 
 
 class Block(nn.Module):
@@ -348,11 +352,18 @@ def rows_that_fit(model: GPT) -> int:
     return 1 << int(math.log2(fitting))
 
 
+def computes_in_bf16(device: torch.device) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def main() -> None:
     task = connect()
     torch.manual_seed(task.seed)
     is_cpu = task.device.type == "cpu"
-    has_bf16 = task.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    has_bf16 = computes_in_bf16(task.device)
     config = Config(
         vocab_size=task.vocab_size,
         context=task.context,

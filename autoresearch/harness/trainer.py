@@ -88,6 +88,7 @@ class Trainer:
             "MALLOC_MMAP_THRESHOLD_": str(2**30),
             "MALLOC_TRIM_THRESHOLD_": str(2**31),
             "OMP_WAIT_POLICY": "PASSIVE",  # threads that spin collapse as soon as anything else wants a core
+            "GOMP_SPINCOUNT": "1000",  # but a few microseconds of it spare a wake-up between two small operations
             **os.environ,
             **environment(kernels),
             "TMPDIR": str(own),

@@ -73,7 +73,7 @@ def test_the_trainer_of_a_check_yields_the_processor_to_the_run(gpt):
     """The referee starts it in a session of its own, which by itself would get a full share."""
     shown = "import os; print('priority', os.nice(0), open('/proc/self/autogroup').read().split()[-1])\n"
     gpt.edit("train.py", "\ndef main() -> None:\n", f"\n{shown}def main() -> None:\n")
-    gpt.configure(rigor="fast", run="sleep 2; $AUTORESEARCH_PYTHON prepare.py run")
+    gpt.configure(rigor="fast", overlap=True, run="sleep 2; $AUTORESEARCH_PYTHON prepare.py run")
     gpt.start("run", *gpt.agent("put('HEAD_LR', 0.005, 'train.py')"))
     logs = ".autoresearch/sessions/*/logs/turn-*-check.log"
     wait_until(lambda: any("priority" in log.read_text() for log in gpt.root.glob(logs)))

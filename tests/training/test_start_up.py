@@ -8,7 +8,7 @@ from train_edits import START, SUBMIT, before, edited
 
 AGE = "import psutil, time; print('age:', time.time() - psutil.Process().create_time())"
 TINY_GRAPH = """\
-import torch
+import torch, torch._dynamo
 from prepare import connect
 task = connect()
 torch._functorch.config.force_non_lazy_backward_lowering = True
@@ -28,12 +28,12 @@ def test_a_standby_runs_the_right_code_on_the_right_seed_and_its_wait_is_not_cou
     gpt.write("train.py", edited(gpt.read("train.py"), waits))
     gpt.configure(rigor="fast", check=None, overlap=True, min_gain=100)
     gpt.commit()
-    gpt.run("put('HEAD_LR', 0.0, 'train.py')")
+    gpt.run("put('HEAD_LR', 0.005, 'train.py')")
     first, second = (event["run"] for event in gpt.events("run_ended"))
     assert second["metrics"]["age"] > second["metrics"]["startup_seconds"] + 1
     assert first["metrics"]["age"] < first["metrics"]["startup_seconds"] + 1
 
-    gpt.edit("train.py", "HEAD_LR = 0.004", "HEAD_LR = 0.0")
+    gpt.edit("train.py", "HEAD_LR = 0.004", "HEAD_LR = 0.005")
     assert metrics(gpt.prepare("run", "--seed", int(second["metrics"]["seed"])))["val_bpb"] == second["score"]
     assert second["score"] != first["score"]
     assert second["metrics"]["seed"] == first["metrics"]["seed"]

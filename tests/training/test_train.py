@@ -1,5 +1,6 @@
 """train.py's CUDA branch, at a tiny size on CPU."""
 
+import inspect
 from dataclasses import replace
 
 import pytest
@@ -50,12 +51,16 @@ def test_the_tuned_path_compiles_whole_and_matches_the_plain_one(monkeypatch, dt
 
     torch._dynamo.reset()
     monkeypatch.setattr(flex, "_validate_device", lambda *_: None)  # it refuses a backward pass on CPU
+    as_on_cuda = inspect.getsource(train.window_mask).replace(' and config.device.type == "cuda"', "")
+    exec(as_on_cuda, vars(train), masks := {})
+    monkeypatch.setattr(train, "window_mask", masks["window_mask"])
     monkeypatch.setattr(torch, "compile", compile_whole)
     tuned, tuned_loss, _ = one_step(replace(PLAIN, dtype=dtype, compiled=True))
     plain, plain_loss, _ = one_step(PLAIN)
 
+    assert isinstance(tuned.blocks[0].attention.mask, flex.BlockMask)
     assert len(graphs) == 5  # the embedding, three kinds of block, and the loss
-    one_step(replace(PLAIN, dtype=dtype, compiled=True, depth=7))
+    one_step(replace(PLAIN, dtype=dtype, compiled=True, depth=8))
     assert len(graphs) == 5
     assert tuned_loss.item() == pytest.approx(plain_loss.item(), rel=tolerance / 10)
     for ours, theirs in zip(tuned.parameters(), plain.parameters(), strict=True):
