@@ -22,7 +22,7 @@ from autoresearch.history import wording
 from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.job import Result
 from autoresearch.lab.setup import run_setup
-from autoresearch.program import starters, upstream
+from autoresearch.program import layouts, starters, upstream
 from autoresearch.program.program import Flags, load
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import working_tree
@@ -51,7 +51,14 @@ def copy(here: Path, name: str, quick: bool) -> Path:
 def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
     init.refuse_a_second_program(here)
     defaults = upstream.defaults(here) if upstream.is_checkout(here) else {}
-    own = OwnTask(Workspace(here), defaults | keys)
+    layout = None if "edit" in keys or "run" in keys else layouts.find(here)
+    if layout:
+        say(layout.description)
+        if "metric" in keys:  # the layout's direction is that of its own score
+            del layout.keys["direction"]
+        keys = layout.keys | keys
+        defaults = {}
+    own = OwnTask(Workspace(here), defaults | keys, layout=layout)
     if "edit" not in keys:
         question = "Which files may the agent change (globs work)?"
         own.keys["edit"] = ask("edit", question, shlex.split, shlex.join(defaults.get("edit", [])))
@@ -62,6 +69,8 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
     own.settings  # noqa: B018 (a bad flag fails here, before anything is made)
     if "metric" in keys and "direction" not in keys:  # before a run that may be long
         own.keys["direction"] = ask_direction(keys["metric"])
+    if layout:
+        starters.write_new(here, layout.files)
     say(ensure_repository(own.workspace))
     with own.workspace.lock():
         own.check()

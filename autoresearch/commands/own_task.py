@@ -10,6 +10,7 @@ from autoresearch.lab.lab import Lab
 from autoresearch.lab.quiet import is_a_time
 from autoresearch.lab.setup import run_setup
 from autoresearch.program import toolchains, upstream, writer
+from autoresearch.program.layouts import Layout
 from autoresearch.program.program import from_flags
 from autoresearch.program.settings import Settings
 from autoresearch.program.toolchains import Keys
@@ -39,6 +40,7 @@ class OwnTask:
     keys: Keys
     needed: list[str] = field(default_factory=list)  # untracked files that the command turned out to need
     first: Result | None = None
+    layout: Layout | None = None  # another tool's, from which the keys came
     _tries: int = 0
 
     @property
@@ -96,6 +98,9 @@ class OwnTask:
             remedy = self._taking_in(self._named_by(text))
             if remedy.keys or remedy.needed:
                 yield remedy
+        if self.layout and task.run.startswith("python3 ") and "No module named" in attempt.tail:
+            # The user did not choose that interpreter, and ours has numpy at least.
+            yield Remedy({"run": task.run.replace("python3", "$AUTORESEARCH_PYTHON", 1)}, is_a_guess=True)
         if attempt.seconds > SLOW_SECONDS:
             return
         unseen = [name for name in untracked.unseen(self.workspace, task) if not untracked.MAY_BE_SECRET.search(name)]
@@ -157,7 +162,7 @@ class OwnTask:
             notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
             files = editable_names(workspace.git, workspace, task)
             numbers = self.first.output.numbers if self.first else {}
-            prose = writer.own_prose(task, self._is_timing, files, numbers)
+            prose = writer.own_prose(task, self._is_timing, files, numbers, self.layout.goal if self.layout else "")
         partial = workspace.state / PROGRAM
         partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
         partial.replace(path)

@@ -37,13 +37,13 @@ def defaults(root: Path) -> dict[str, Any]:
     """What forks keep, whatever they measure."""
     return {
         "edit": ["train.py"],
-        "run": f"{_interpreter(root)} train.py",
+        "run": f"{interpreter(root)} train.py",
         "writable": _caches(root),
         "env": {"TORCHINDUCTOR_CACHE_DIR": "$AUTORESEARCH_CACHE/upstream"},
     }
 
 
-def _interpreter(root: Path) -> str:
+def interpreter(root: Path) -> str:
     if (root / "pyproject.toml").is_file() and shutil.which("uv"):
         return "uv run"
     if (root / ".venv").is_dir() or shutil.which("python3"):

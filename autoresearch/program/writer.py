@@ -20,12 +20,15 @@ def as_key(key: str, value: Any) -> str:
     return text.removesuffix("\n")
 
 
-def own_prose(task: Task, timing: bool, files: Sequence[str], numbers: Mapping[str, float]) -> str:
-    """A goal, context, rules and ideas to start from. `numbers` are what the first run printed."""
+def own_prose(task: Task, timing: bool, files: Sequence[str], numbers: Mapping[str, float], goal: str) -> str:
+    """A goal, context, rules and ideas to start from. `numbers` are what the first run printed.
+
+    A `goal` of the task's own takes the place of the generic ideas.
+    """
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("autoresearch.program"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return jinja.get_template("prose.md.j2").render(task=task, timing=timing, files=files, numbers=numbers)
+    return jinja.get_template("prose.md.j2").render(task=task, timing=timing, files=files, numbers=numbers, goal=goal)
