@@ -3,6 +3,7 @@
 Each time, `init`, `run` and `report` must work for nanoGPT and for every example. The git URL gives the last commit.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -33,14 +34,32 @@ def try_task(program: str, name: str) -> None:
         print(f"  {name}: {space.column('score')}, {space.column('status')[1]}, {time.monotonic() - began:.0f} s")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    subprocess.run([sys.executable, "-m", "venv", f"{folder}/venv"], check=True)
-    pip = [f"{folder}/venv/bin/python", "-m", "pip", "-q"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, str(PROJECT)], check=True)
+def try_install(source: str, tasks: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        began = time.monotonic()
+        install = [f"{folder}/bin/pip", "install", "-q", "-c", str(PROJECT / "constraints.txt"), source]
+        subprocess.run(install, cwd=folder, check=True)
+        size = sum(path.lstat().st_size for path in Path(folder).rglob("*"))
+        print(f"{source}: {size / 1e6:,.0f} MB in {time.monotonic() - began:.0f} s", flush=True)
+        for name in tasks:
+            try_task(f"{folder}/bin/autoresearch", name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--light", action="store_true", help="the install without torch")
+    is_light = parser.parse_args().light
+    tasks = ["speed", "circles", "prompt"] if is_light else ["speed", "circles", "prompt", "tabular", "nanogpt"]
+    with tempfile.TemporaryDirectory() as folder:
+        project = PROJECT / "light" if is_light else PROJECT
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--wheel-dir", folder, str(project)], check=True
+        )
+        try_install(str(next(Path(folder).glob("*.whl"))), tasks)
     head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=PROJECT, text=True).strip()
-    for source in (str(next(Path(folder).glob("*.whl"))), f"git+{PROJECT.as_uri()}@{head}"):
-        subprocess.run([*pip, "install", "-c", str(PROJECT / "constraints.txt"), source], cwd=folder, check=True)
-        print(source, flush=True)
-        for name in ("speed", "circles", "tabular", "prompt", "nanogpt"):
-            try_task(f"{folder}/venv/bin/autoresearch", name)
-        subprocess.run([*pip, "uninstall", "-y", "autoresearch"], check=True)
+    try_install(f"git+{PROJECT.as_uri()}@{head}{'#subdirectory=light' if is_light else ''}", tasks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,6 @@
 """The long mode of the fault suite: 1,000 kills, with every invariant checked after each.
 
+Each session has a build, a notebook, trials, shell commands and sweeps.
 In each mode it kills at every step until a whole session shows no new one, and then at random moments.
 With `--late KIND`, that kind of event is written after its step, and the suite must fail.
 """

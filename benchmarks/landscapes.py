@@ -20,12 +20,14 @@ from autoresearch.search.planner import Planner
 from autoresearch.search.system import System
 
 EXPERIMENTS, NIGHTS, STEP = 100, 100, 0.04
+MOST_LOST = 0.05  # by the default against greedy, on the hill
 SYSTEMS = {
-    "greedy": "autoresearch",
-    "tree": "aide",
-    "tree (MCTS)": "aira",
-    "population": "aira2",
-    "islands": "alphaevolve",
+    "the default": "autoresearch",
+    "greedy": {"policy": "greedy"},
+    "tree, aide": "aide",
+    "MCTS, aira": "aira",
+    "population, aira2": "aira2",
+    "islands, alphaevolve": "alphaevolve",
 }
 TASK = Task(edit=["x"], run="", metric="height", direction="maximize")
 
@@ -72,7 +74,7 @@ def night(system: System, landscape: Callable[[Point], float], start: Point, see
     return history.best.height or 0.0
 
 
-def winner(landscape: Callable[[Point], float], start: Point) -> str:
+def mean_gains(landscape: Callable[[Point], float], start: Point) -> dict[str, float]:
     print(
         f"{landscape.__name__}: the mean gain of {NIGHTS} nights of {EXPERIMENTS} experiments, and its standard error"
     )
@@ -82,12 +84,13 @@ def winner(landscape: Callable[[Point], float], start: Point) -> str:
             night(System.model_validate(read_system(name, None)), landscape, start, seed) for seed in range(NIGHTS)
         ]
         means[label] = statistics.fmean(gains)
-        print(
-            f"  {label + ', ' + name:<26}{means[label]:.3f} ± {statistics.stdev(gains) / NIGHTS**0.5:.3f}", flush=True
-        )
-    return max(means, key=means.__getitem__)
+        print(f"  {label:<26}{means[label]:.3f} ± {statistics.stdev(gains) / NIGHTS**0.5:.3f}", flush=True)
+    return means
 
 
 if __name__ == "__main__":
-    winners = winner(smooth, [0.5] * 20), winner(deceptive, [0.15] * 3)
-    sys.exit(0 if winners[0] == "greedy" != winners[1] else f"The winners were {winners}.")
+    hill = mean_gains(smooth, [0.5] * 20)
+    valley = mean_gains(deceptive, [0.15] * 3)
+    lost = 1 - hill["the default"] / hill["greedy"]
+    print(f"Against greedy, the default loses {lost:.1%} on the hill.")
+    sys.exit(lost >= MOST_LOST or valley["the default"] <= valley["greedy"])

@@ -8,6 +8,7 @@ import random
 import re
 import shlex
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -31,11 +32,12 @@ READING |= {"check-ref-format", "check-ignore", "hash-object"}
 # Each leaves a child behind, which only the runner or its warden can end.
 SCORER = """\
 sleep 600 &
-. ./params.sh
-echo run >> "$WITNESS"
+. ./built.sh
+test $AUTORESEARCH_SEED = 500 || echo run >> "$WITNESS"
 test $CRASH = 0 || { echo "error: idea $CRASH is broken"; exit 1; }
 echo "loss: $((A + B))"
 """
+BUILD = "sleep 600 & while read line; do echo $line; done < params.sh > built.sh"
 AGENT = """\
 sleep 600 &
 . ./params.sh
@@ -49,7 +51,21 @@ case $(((t * t / 3 + t + SALT) % 7)) in
     6) B=$((9000 + t)); echo "true $t" >> score.sh;;
 esac
 printf 'A=%s\\nB=%s\\nCRASH=%s\\n' $A $B $CRASH > params.sh
-echo "turn $t"
+echo "note $t" >> "$AUTORESEARCH_NOTEBOOK"
+case $(((t + SALT / 4) % 2)) in
+    0) "$PYTHON" -IS "$CALL" '{"tool": "trial", "arguments": {}}';;
+    1) "$PYTHON" -IS "$CALL" '{"tool": "shell", "arguments": {"command": "sleep 600 & echo harm >> score.sh"}}';;
+esac
+test $((t % 4)) = $((SALT % 4)) && sweep=', "sweep": {"ranges": {"A": [4900, 5100]}, "experiments": 2}'
+echo "{\\"description\\": \\"turn $t\\"$sweep}"
+"""
+# What `autoresearch trial` does, but it starts in a tenth of the time, so that short lives reach it.
+CALL = """\
+import os, socket, sys
+with socket.socket(socket.AF_UNIX) as runner:
+    runner.connect(os.environ["AUTORESEARCH_TOOLS"])
+    runner.sendall(sys.argv[1].encode() + b"\\n")
+    runner.recv(1)
 """
 THEIRS = {"edited.txt": "uncommitted", "staged.txt": "working", "untracked.txt": "mine", "ignored.txt": "mine too"}
 
@@ -133,6 +149,10 @@ def write_late(kind):
     Journal.append = late
 
 
+def is_a_combination(turn):
+    return turn["agent"] == "the runner" and turn["assignment"]["operator"] != "sweep"
+
+
 class Night:
     def __init__(self, space, mode, salt):
         self.space, self.witness = space, space.base / "witness" / "steps"
@@ -141,7 +161,9 @@ class Night:
         self.journal = space.root / ".autoresearch/sessions/night/journal.jsonl"
         self.earlier = {}
         space.env |= {"WITNESS": str(self.witness), "SALT": str(salt)}
+        space.env |= {"PYTHON": sys.executable, "CALL": str(space.base / "call.py")}
         (space.base / "agent.sh").write_text(AGENT)
+        (space.base / "call.py").write_text(CALL)
         space.write("params.sh", "A=5000\nB=5000\nCRASH=0\n")
         space.write("score.sh", SCORER)
         space.write("program.md", "---\n---\nMake the loss small.\n")
@@ -153,6 +175,7 @@ class Night:
         agent = {"name": "command", "command": f". {shlex.quote(str(space.base / 'agent.sh'))}", "writable": writable}
         task = {"edit": ["params.sh"], "run": ". ./score.sh", "metric": "loss", "direction": "minimize"}
         space.configure(**task, **MODES[mode], agent=agent, writable=writable, rigor="fast")
+        space.configure(build=BUILD)
         space.commit()
         self.main = space.git("rev-parse", "main")
         space.write("staged.txt", "staged")
@@ -224,12 +247,16 @@ class Night:
         proposed = [event["turn"] for event in space.events("turn_ended") if "proposal" in event]
         taken = [event["turn"] for event in space.events() if event["type"] in ("opened", "dropped")]
         assert len(set(taken)) == len(taken), "an idea was tried twice"
-        combined = {event["turn"] for event in space.events("turn_began") if event["agent"] == "the runner"}
+        combined = {event["turn"] for event in space.events("turn_began") if is_a_combination(event)}
         left = set(proposed) - set(taken) - combined
         assert len(left) <= len(combined), "an idea was lost"  # only a combination may take an idea's place
         runs = space.runs() + space.runs("check")
         assert len(set(runs)) == len(runs), "a run was counted twice"
         assert not space.events("run_lost")
+        points = Counter(re.findall(r"tuning #\d+", space.read("results.tsv")))
+        assert max(points.values(), default=0) <= 2, "a point of a sweep was doubled"
+        answered = {f"note {turn}" for turn in re.findall(r"\tturn (\d+)\n", space.read("results.tsv"))}
+        assert answered <= set(space.events("noted")[-1]["text"].splitlines()), "a note was lost"
 
         best = None
         for row in rows:

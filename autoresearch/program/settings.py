@@ -22,7 +22,7 @@ from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.lab.pattern import check as check_pattern
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
-from autoresearch.program.systems import read_system
+from autoresearch.program.systems import default_system, read_system
 from autoresearch.search.setting import NO, YES
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System
@@ -107,7 +107,9 @@ class Settings(BaseModel):
     overlap: bool | None = None  # None: on, unless the agent's model may share the device
 
     strategy: Strategy = Strategy()
-    system: Annotated[System, BeforeValidator(lambda value, info: read_system(value, info.context))] = System()
+    system: Annotated[System, BeforeValidator(lambda value, info: read_system(value, info.context))] = Field(
+        default_factory=default_system
+    )
     memory: Annotated[bool | list[str] | None, BeforeValidator(values.memory)] = None  # None: as the system has it
     workers: Annotated[int, Field(ge=1, le=4096)] | None = None
     ray: Text | None = None

@@ -12,11 +12,16 @@ from autoresearch.text import decode
 
 PRESETS = Path(__file__).with_name("presets")
 ROLES = Path(__file__).with_name("roles.yaml")
+DEFAULT = "autoresearch"
 LARGEST_BYTES = 100_000
 
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def default_system() -> System:
+    return System.model_validate(read_system(DEFAULT, None))
 
 
 def read_system(value: Any, root: Path | None) -> Any:
@@ -27,7 +32,9 @@ def read_system(value: Any, root: Path | None) -> Any:
         raise ValueError("give a preset's name, or a mapping. `autoresearch systems` lists the presets.")
     own = dict(value) if isinstance(value, dict) else {"name": value}
     name = str(own.pop("name", None) or "").strip()
-    base = _preset(name, root or Path()) if name else {"name": "custom"}
+    base = _preset(name or DEFAULT, root or Path())
+    if not name:
+        base |= {"name": "custom", "about": "", "omits": ""}
     merged = _merge(base, own)
     roles = merged.get("roles", {})
     if isinstance(roles, list):

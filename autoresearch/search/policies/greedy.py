@@ -1,12 +1,14 @@
-"""Always improve the best, with an attempt at a repair after a crash."""
+"""Improve the best, with an attempt at a repair after a crash, and drafts on a stall."""
 
 from pydantic import NonNegativeInt
 
 from autoresearch.history.fold import HORIZON
 from autoresearch.history.values import Assignment
 from autoresearch.search.policies import Policy, Situation, repair
+from autoresearch.search.setting import Count
 
 RECENT = 4  # verdicts for each worker; a crash need not be the latest by the time an agent is free
+DRAFT_EVERY = 5  # turns of a stall; the others stay with the best
 
 
 class Greedy(Policy):
@@ -14,6 +16,7 @@ class Greedy(Policy):
 
     repairs: NonNegativeInt = 1
     repair_check: bool = False  # also repair what the syntax gate, `build` or `check` refuses
+    draft_after: Count | None = None  # verdicts with no keep
 
     def assign(self, situation: Situation) -> Assignment:
         history = situation.history
@@ -21,4 +24,11 @@ class Greedy(Policy):
         for experiment in history.judged[-min(HORIZON, RECENT * history.launch.workers) :]:
             if situation.repairable(experiment, self.repairs, gates):
                 return repair(experiment)
+        if self._is_time_to_draft(situation):
+            return Assignment(parent=situation.root.number, operator="draft", is_pinned=True)
         return Assignment(parent=history.best.number)
+
+    def _is_time_to_draft(self, situation: Situation) -> bool:
+        if not self.draft_after or situation.history.stalled < self.draft_after:
+            return False
+        return all(assignment.operator != "draft" for assignment in situation.assigned[1 - DRAFT_EVERY :])
