@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import SLOW_SECONDS
+from autoresearch.errors import SetupError
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.quiet import is_a_time
@@ -40,6 +41,7 @@ class OwnTask:
     needed: list[str] = field(default_factory=list)  # untracked files that the command turned out to need
     first: Result | None = None
     _tries: int = 0
+    _proposed: set[str] = field(default_factory=set)  # the keys that the toolchain seemed to need
 
     @property
     def settings(self) -> Settings:
@@ -54,13 +56,22 @@ class OwnTask:
         check_checkout(self.workspace, task)
         # Nothing is linked yet: an ignored folder that a command names may be the one that it builds in.
         self.needed += self._taking_in(self._named_by(f"{task.build or ''} {task.run} {task.check or ''}")).needed
-        self.keys = toolchains.downloads(self.workspace.root, task) | self.keys
+        proposal = toolchains.downloads(self.workspace.root, task)
+        self._proposed = proposal.keys() - self.keys.keys()
+        self.keys = proposal | self.keys
 
     async def try_out(self, doing: Callable[[str], None]) -> Result:
         """Run the commands in a copy, and again for as long as there is a remedy for their failure."""
-        await run_setup(self.workspace, self.settings.task, doing, doing)
+        try:
+            await run_setup(self.workspace, self.settings.task, doing, doing)
+        except SetupError:
+            if "setup" not in self._proposed:
+                raise
+            self.keys = {key: value for key, value in self.keys.items() if key not in self._proposed}
         self.link_the_installed()
         self.first = await self._make_it_work(JobKind.RUN, doing)
+        if self.settings.writable and not self.first.has_crashed:  # that run filled a cache, so its time says little
+            self.first = await self._make_it_work(JobKind.RUN, doing)
         if self.settings.check and not self.first.has_crashed:
             await self._make_it_work(JobKind.CHECK, doing)
         return self.first

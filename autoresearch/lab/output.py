@@ -13,14 +13,14 @@ from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.history.wording import one_line, printable
 from autoresearch.lab import pattern
 from autoresearch.lab.pattern import Found, Window
-from autoresearch.lab.quantity import Quantity, read_whole
+from autoresearch.lab.quantity import DURATION, Quantity, read_whole
 from autoresearch.lab.sightings import sightings
 from autoresearch.process.secrets import redact
 
 PLAIN_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
 PROGRESS = re.compile(rf"progress\s*[:=]\s*({PLAIN_NUMBER})(?:[\s,]+loss\s*[:=]\s*({PLAIN_NUMBER}))?", re.I)
 FEEDBACK = re.compile(r"feedback\s*:(.+)", re.I)
-NAMED_VALUE = re.compile(r"([^:=]{1,60}?)\s*[:=]\s*(\S+?(?: ?[%a-zA-Zµμ/]{1,14})?)(?: +\(.*\))?")
+NAMED_VALUE = re.compile(rf"([^:=]{{1,60}}?)\s*[:=]\s*({DURATION}|\S+?(?: ?[%a-zA-Zµμ/]{{1,14}})?)(?: +\(.*\))?")
 LONGEST_LINE = 100_000
 FLOOD = 2000  # lines at once
 MOST_NAMES = 60

@@ -4,17 +4,20 @@ import re
 from dataclasses import dataclass
 
 SEPARATORS = ",_'\u00a0\u202f"
+MINUS = "\u2212"
 NUMBER = (
-    rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{SEPARATORS}]\d{{3}})+(?!\d)(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+    rf"[-+{MINUS}]?(?:(?:[1-9]\d{{0,2}}(?:[{SEPARATORS}]\d{{3}})+(?!\d)(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
     r"|(?i:nan|inf(?:inity)?)(?![^\W\d]))"
 )
-DURATION = r"\d+(?::\d\d){1,2}(?:\.\d+)?|(?:\d+h ?)?\d+m(?:in)? ?\d+(?:\.\d+)?s"  # 1:02.5 and 1m2.5s
+# 1:02.5, 1m2.5s and 1h 2min
+DURATION = r"\d+(?::\d\d){1,2}(?:\.\d+)?|(?:\d+h ?)?\d+m(?:in)? ?\d+(?:\.\d+)?s\b|\d+h ?\d+m(?:in)?\b"
 UNIT = r"(?:/?(?:[^\W\d_]|%)){1,14}"
 VALUE = rf"(?:(?P<duration>{DURATION})|(?P<number>{NUMBER}))"
 WHOLE = re.compile(rf"{VALUE} ?(?P<unit>{UNIT})?")
 START = re.compile(rf"{VALUE}(?P<unit>{UNIT})?")
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d")
-NEXT_WORD = re.compile(rf"[ \t]*({UNIT})(?![\w/]|[ \t]*=)")
+SPREAD = rf"[ \t]*(?:±|\+/?-)[ \t]*{NUMBER}"
+NEXT_WORD = re.compile(rf"(?:{SPREAD}(?! ?%))?[ \t]*({UNIT})(?![\w/]|[ \t]*=)")
 
 SECONDS = {
     name: seconds
@@ -29,8 +32,7 @@ SECONDS = {
     }.items()
     for name in names.split()
 }
-PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-BYTES = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
+PREFIXES = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 COUNTED = ("", "%", "B", "b", "Hz", "hz", "ops", "FLOPS", "fps")
 
 
@@ -62,7 +64,9 @@ def read_whole(text: str) -> Quantity | None:
 
 
 def read_start(text: str, following: str = "") -> Quantity | None:
-    """The one that `text` begins with. Its unit may stand after a space, or in what follows, if it is a known one."""
+    """The one that `text` begins with. Its unit may stand apart, as in `3 ± 1 ms`, if it is a known one."""
+    if following.startswith(" ") and (spaced := re.match(DURATION, text + following)) and spaced.end() > len(text):
+        text = spaced[0]
     match = START.match(text)
     if not match or (DECIMAL_COMMA.match(text) and "," not in match[0]):
         return None
@@ -80,15 +84,16 @@ def is_a_unit(word: str) -> bool:
 def _quantity(match: re.Match[str]) -> Quantity:
     if match["duration"]:
         parts = map(float, reversed(re.findall(r"[\d.]+", match["duration"])))
-        return Quantity(round(sum(part * 60**place for place, part in enumerate(parts)), 9), "s")
-    return Quantity(float(re.sub(f"[{SEPARATORS}]", "", match["number"])), match["unit"] or "")
+        last_place = 1 if match["duration"].endswith(("m", "min")) else 0
+        return Quantity(round(sum(part * 60**place for place, part in enumerate(parts, last_place)), 9), "s")
+    digits = re.sub(f"[{SEPARATORS}]", "", match["number"]).replace(MINUS, "-")
+    return Quantity(float(digits), match["unit"] or "")
 
 
 def _meanings(unit: str) -> dict[str, float]:
     """Each thing that it may count, and how many of those it is."""
     if unit in SECONDS:
         return {"s": SECONDS[unit]}
-    if unit in BYTES:
-        return {"B": BYTES[unit]}
+    unit = re.sub("[Bb]ytes$", "B", unit)
     prefixed = {unit.removeprefix(prefix): size for prefix, size in PREFIXES.items() if unit.startswith(prefix)}
     return {unit: 1.0} | prefixed

@@ -5,22 +5,28 @@ or under it in a table.
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from autoresearch.lab import pattern
 from autoresearch.lab.pattern import Found
-from autoresearch.lab.quantity import DURATION, NUMBER, SECONDS, UNIT, is_a_unit, read_start
+from autoresearch.lab.quantity import DURATION, NUMBER, SPREAD, UNIT, is_a_unit, read_start
 
-FIGURE = re.compile(rf"(?<![\w./:-])(?:{DURATION}|{NUMBER})|(?<=[^\d]:)(?:{DURATION}|{NUMBER})")
-JOINED = re.compile(r"""["']?(?: ?[(\[][^()\[\]]*[)\]]){0,2}\)?\s*(?:[:=]|=>|->)\s*(?:["']|[\w.]+\()?""")
+FIGURE = re.compile(rf"(?:(?<![\w./:-])|(?<=[^\d]:))(?!\d+th\b)(?:{DURATION}|{NUMBER})")
+INTERVAL = re.compile(r"\[(?:[-+\d.]+ ?[^\s\d\]]*\s+){2}[-+\d.]+ ?[^\s\d\]]*\s*\]")
+ASIDE = re.compile(rf"\([^()]*\)|(?!{INTERVAL.pattern})\[[^\[\]]*\]|\{{[^{{}}]*\}}")
+PROGRESS_BAR = re.compile(r":? *\d+%(?:\|[^|]*\| +\d+/| [━─╸]+).*")
+JOINED = re.compile(rf"""["']?(?: ?(?:{ASIDE.pattern})){{0,2}}[\s.]*(?:[:=]|=>|->)\s*(?:["']|[\w.]+\(\[?)?""")
+ENDS_A_LEGEND = re.compile(r"[^()=]*\)\s*[:=]\s*\(?")
+ENDS_A_PHRASE = re.compile(r"(?::|\s(?:=|is|was))\s+$")
 BESIDE = re.compile(r"\s+(?:(?:is|was|of)\s+)?|\s*[|│┃,;]\s*")
 BEFORE = re.compile(rf"\s*(?:(?:{UNIT})\s+){{0,2}}")
-INTERVAL = re.compile(r"\[(?:[-+\d.]+ ?[^\s\d\]]*\s+){2}[-+\d.]+ ?[^\s\d\]]*\s*\]")
 CELL = re.compile(r"[^\s|│┃,](?:[^\s|│┃,]| (?=[^\s|│┃,])|(?<=\d),(?=\d{3}\b))*")
-UNIT_IN_A_HEADER = re.compile(rf"\((?:\w+ in )?({UNIT})\)")
-TYPICAL_COLUMNS = ("mean", "avg", "score", "median", "time")
+UNIT_IN_A_HEADER = re.compile(rf"[(\[](?:\w+ in )?({UNIT})[)\]]")
+TYPICAL_COLUMNS = ("mean", "avg", "average", "score", "value", "median", "time")
+ROW_OF_FIGURES = r"^(?=[\h|│┃]*-?\d[\d.,]*(?![\d:/-]))"
 GROUPS = (r"(\S+)", r"([-+.\d]\S*|nan|inf)")  # the second, where the name is also followed by words
 LONGEST_LINE = 1000
 MOST_LINES = 300  # the latest that have the name
@@ -55,7 +61,7 @@ def sightings(name: str, text: str) -> list[Sighting]:
     spelt = r"\s+".join(map(re.escape, name.split())) + r"(?![\w@]|\.\w)"
     whole = rf"(?:(?<![\w/-])|(?<=\d)){spelt}"
     for word in (whole, f"(?i){whole}", rf"(?<=[/-]){spelt}"):  # at last, as the end of a name such as eval/loss
-        rules = list(dict.fromkeys(_rules(re.compile(word), text)))
+        rules = list(_told_apart(_rules(re.compile(word), text)))
         for closeness in Closeness:
             alike = [rule for rule in rules if rule[0] == closeness][-MOST_CHOICES:]
             exact_last = sorted(filter(None, (_tried(rule, text) for rule in alike)), key=lambda way: len(way.pattern))
@@ -73,55 +79,91 @@ def _tried(rule: Rule, text: str) -> Sighting | None:
     return None
 
 
-def _rules(word: re.Pattern[str], text: str) -> Iterator[Rule]:
+def _told_apart(rules: Iterator[tuple[Rule, str]]) -> Iterator[Rule]:
+    """Where one rule fits lines that each have a word of their own, as `[train]` and `[val]` are, it makes several."""
+    kinds: dict[Rule, set[tuple[str, ...]]] = defaultdict(set)
+    for rule, opening in rules:
+        words = re.findall(r"(?<![\w/])[^\W\d]\w+", opening)
+        kinds[rule].add(tuple(word for word in words if not is_a_unit(word)))
+    for (closeness, before, after), openings in kinds.items():
+        seen = Counter(word for words in openings for word in set(words))
+        labels = [next((word for word in words if seen[word] == 1), "") for words in openings]
+        if 1 < len(labels) <= MOST_CHOICES and all(labels):
+            rest = before[1:] if before.startswith("^") else f".*{before}"
+            yield from ((closeness, rf"^(?=.*\b{label}\b){rest}", after) for label in sorted(labels))
+        else:
+            yield closeness, before, after
+
+
+def _rules(word: re.Pattern[str], text: str) -> Iterator[tuple[Rule, str]]:
+    """Each with what stands before the name in its line."""
     lines = [line[:LONGEST_LINE] for line in text.split("\n")]
     for number in [number for number, line in enumerate(lines) if word.search(line)][-MOST_LINES:]:
         line = lines[number]
         below = "".join(lines[number + 1 : number + 2])
-        if word.fullmatch(line.strip()) and below[:1].isspace():  # a long name has its figures on the next line
+        if word.fullmatch(line.strip(" \t:")) and re.match(r"\s|\S+$", below):  # its figures are on the next line
             line += f"\n{below}"
         for place in word.finditer(line):
-            yield from _in_its_line(line, *place.span())
-            yield from _in_its_row(lines, number, *place.span())
-            yield from _in_its_column(lines, number, place.start())
+            rules = [*_in_its_line(line, *place.span()), *_in_its_row(lines, number, *place.span())]
+            rules += _in_its_column(lines, number, place.start())
+            yield from ((rule, line[: place.start()]) for rule in rules)
 
 
 def _in_its_line(line: str, start: int, end: int) -> Iterator[Rule]:
-    figures = list(FIGURE.finditer(line))
-    earlier = [figure for figure in figures if figure.end() <= start]
-    later = [figure for figure in figures if figure.start() >= end]
-    gap = line[end : later[0].start()] if later else ""
+    bar = PROGRESS_BAR.search(line, end)
+    later = list(FIGURE.finditer(line, end, bar.start() if bar else len(line)))
+    plain = _blanked(SPREAD, line[:end] + _blanked(ASIDE.pattern, line[end:]))
+    earlier = list(FIGURE.finditer(plain, 0, start))
+    outside = [figure for figure in later if not plain[figure.start()].isspace()]
+    name = _literal(line[start:end])
 
     def up_to(figure: re.Match[str]) -> str:
         if INTERVAL.match(line, max(0, figure.start() - 1)):  # its middle is the estimate
             figure = later[later.index(figure) + 1]
-        return _lead(line, start) + _literal(line[start:end]) + _like(line[end : figure.start()])
+        return _lead(line, start) + name + _like(line[end : figure.start()])
 
-    if JOINED.fullmatch(gap.removesuffix("[")):
-        legend = re.search(r"\([^()]*$", line[:start])  # as in (min … max): 1 … 2
-        place = len(re.findall("[…±]", legend[0])) if legend else 0
-        yield from ((Closeness.JOINED, up_to(figure), "") for figure in later[place : place + 1])
-    elif earlier and BEFORE.fullmatch(line, earlier[-1].end(), start) and _follows_its_number(line, end, later):
-        between = line[earlier[-1].end() : start]
-        yield Closeness.BESIDE, _row_label(line, earlier[-1].start()), _like(between) + _literal(line[start:end])
-    elif later:
+    joined = [figure for figure in later if JOINED.fullmatch(line[end : figure.start()].removesuffix("["))]
+    legend = re.search(r"\([^()]*$", line[:start])  # as in (min … max): 1 … 2
+    if legend and later and ENDS_A_LEGEND.fullmatch(line, end, later[0].start()):
+        joined = later[len(re.findall("[…±,]", legend[0])) :]
+    if joined:
+        yield Closeness.JOINED, up_to(joined[0]), ""
+    elif earlier and _follows_its_number(plain, start, end, earlier[-1], outside):
+        between = re.sub(f"^{UNIT}(?= )", "", line[earlier[-1].end() : start])  # the group takes that in
+        yield Closeness.BESIDE, _row_label(line, earlier[-1].start()), _like(between, after_a_figure=True) + name
+    elif figures := outside or later:
         words_before = len(line[:start].split())
-        telling = _telling(line, later)
+        telling = _telling(line, figures)
+        stated = [figure for figure in figures if ENDS_A_PHRASE.search(line, end, figure.start())][:1]
+        is_beside = BESIDE.fullmatch(plain, end, figures[0].start()) and line[figures[0].end() :][:2] != ": "
         if not words_before and telling:
             yield Closeness.IN_THE_ROW, up_to(telling), ""
-        elif BESIDE.fullmatch(gap) and (words_before or not _is_a_bare_row(line, later)):
-            yield Closeness.BESIDE, up_to(later[0]), ""
+        elif is_beside and (words_before or not _is_a_bare_row(line, figures)):
+            yield Closeness.BESIDE, up_to(figures[0]), ""
         else:
-            choices = [telling] if telling else later[: 1 if words_before else 6]
+            choices = stated or ([telling] if telling else figures[: 1 if words_before else 6])
             yield from ((Closeness.FAR, up_to(figure), "") for figure in choices)
 
 
-def _follows_its_number(line: str, end: int, later: list[re.Match[str]]) -> bool:
-    """Names do in `1.9 real 1.8 user` and `5 passed, 1 failed`. In `step 5 loss 1.8`, they go first."""
-    if not later or line[end:].startswith(","):
+def _blanked(part: str, text: str) -> str:
+    return re.sub(part, lambda match: " " * len(match[0]), text)
+
+
+def _follows_its_number(line: str, start: int, end: int, number: re.Match[str], later: list[re.Match[str]]) -> bool:
+    """Names do in `1.9 real 1.8 user` and `5 passed, 1 failed`. In `step 5 loss 1.8 saved`, they go first."""
+    if not BEFORE.fullmatch(line, number.end(), start):
+        return False
+    if not later or number.end() == start or line[end:].startswith(",") or is_a_unit(line[start:end]):
         return True
-    last_words = line[later[-1].end() :].split()
-    return bool(last_words) and last_words[0][0].isalpha() and last_words[0] not in SECONDS
+    if ":" in number[0]:  # the time of day
+        return False
+    if not line[: number.start()].strip() and not BESIDE.fullmatch(line, end, later[0].start()):
+        return True
+    is_a_count = re.match(r"\d+\s", line[number.start() :])
+    if is_a_count and ("." in later[0][0] or _telling(line, later)):
+        return False
+    last_words = [word for word in line[later[-1].end() :].split() if not is_a_unit(word)]
+    return bool(last_words) and last_words[0][0].isalpha()
 
 
 def _telling(line: str, figures: list[re.Match[str]]) -> re.Match[str] | None:
@@ -140,51 +182,64 @@ def _is_a_bare_row(line: str, figures: list[re.Match[str]]) -> bool:
 
 def _in_its_row(lines: list[str], row: int, start: int, end: int) -> Iterator[Rule]:
     """The name labels a row of a table whose header tells which figure is the typical one."""
-    if len(lines[row][:start].split()) > 2 or not FIGURE.search(lines[row], end):
+    if len(CELL.findall(lines[row][:start])) > 2 or not FIGURE.search(lines[row], end):
         return
-    for header in reversed(lines[max(0, row - TALLEST_TABLE) : row]):
+    label = r"^\h*" + _literal(lines[row][:end].lstrip())
+    for number in reversed(range(max(0, row - TALLEST_TABLE), row)):
+        header = lines[number]
         titles = {cell[0].split()[0].lower(): cell.start() for cell in CELL.finditer(header)}
         column = next((titles[title] for title in TYPICAL_COLUMNS if title in titles), None)
-        if column is not None and _is_a_header(header):
-            yield from _in_a_cell(Closeness.TYPICAL, header, column, lines[row], end)
-            return
-
-
-def _in_its_column(lines: list[str], header: int, column: int) -> Iterator[Rule]:
-    if not _is_a_header(lines[header]):
+        if column is None or not _is_a_header(re.sub(r"[\d.]+%", "", header)):  # percentiles are titles too
+            continue
+        if header[:end].isspace() and number and _is_a_header(lines[number - 1]):  # so each row has a second line too
+            yield from _in_a_cell(
+                Closeness.TYPICAL, header, column, "".join(lines[row + 1 : row + 2]), rf"{label}\h.*\n"
+            )
+        else:
+            yield from _in_a_cell(Closeness.TYPICAL, header, column, lines[row], label, end)
         return
-    for line in lines[header + 1 : header + TALLEST_TABLE]:
+
+
+def _in_its_column(lines: list[str], number: int, column: int) -> Iterator[Rule]:
+    header = PROGRESS_BAR.sub("", lines[number])
+    if not _is_a_header(header):
+        return
+    for line in lines[number + 1 : number + TALLEST_TABLE]:
         if not line.strip():
             return
-        if first := next((cell for cell in CELL.finditer(line) if re.search(r"\w", cell[0])), None):
-            yield from _in_a_cell(Closeness.BESIDE, lines[header], column, line, first.end())
+        names = [cell for cell in CELL.finditer(line) if re.match(r"\W*[^\W\d]", cell[0]) and cell.start() < column]
+        if names:
+            label = r"^\h*" + _literal(line[: names[0].end()].lstrip())
+            yield from _in_a_cell(Closeness.BESIDE, header, column, line, label, names[0].end())
+        else:  # any line may look like this one, so it is the last under these titles
+            label = rf"{_literal(header.strip())}.*\n(?:.+\n)*{ROW_OF_FIGURES}"
+            yield from _in_a_cell(Closeness.BESIDE, header, column, line, label)
 
 
 def _is_a_header(line: str) -> bool:
     cells = CELL.findall(line)
-    return len(cells) > 1 and not any(read_start(cell) or ":" in cell for cell in cells)
+    return len(cells) > 1 and not any(FIGURE.match(cell) or ":" in cell for cell in cells)
 
 
-def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label_end: int) -> Iterator[Rule]:
-    """By its place among the cells, or else by what stands under the title."""
+def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label: str, end: int = 0) -> Iterator[Rule]:
+    """By its place among the cells, or else by what stands under the title. `label` matches the line up to `end`."""
     titles = list(CELL.finditer(header))
     cells = list(CELL.finditer(line))
+    if len(titles) != len(cells) == len(header.split()):  # a single space parts some titles
+        titles = list(re.finditer(r"\S+", header))
     index = max(place for place, title in enumerate(titles) if title.start() <= column or not place)
     title = titles[index]
     if len(cells) != len(titles):
         cells = [cell for cell in cells if cell.start() < title.end() and title.start() < cell.end()]
         index = 0
-    figure = FIGURE.match(line, cells[index].start()) if cells else None
-    if not figure:
+    figure = FIGURE.match(line, cells[index].start() + cells[index][0].startswith("'")) if cells else None
+    if not figure or figure.start() < end:
         return
-    label_end = min(label_end, figure.start())
-    is_labelled = re.search(r"[^\W\d]", line[:label_end])
-    label = _literal(line[:label_end].lstrip()) if is_labelled else _like(line[:label_end].lstrip())
-    rule = r"^[ \t]*" + label + _like(line[label_end : figure.start()])
+    rule = label + _like(line[end : figure.start()])
     for stated in (title, titles[0]):
         unit = UNIT_IN_A_HEADER.search(stated[0])
-        if unit and is_a_unit(unit[1]):
-            rule = rf"{_literal(stated[0][: unit.start(1)])}(?P<unit>[^)]+)\).*\n(?:.+\n)*?{rule}"
+        if unit and is_a_unit(unit[1]) and label.startswith("^"):
+            rule = rf"{_literal(stated[0][: unit.start(1)])}(?P<unit>[\w/%]+).*\n(?:.+\n)*?{rule}"
             break
     yield closeness, rule, ""
 
@@ -193,7 +248,7 @@ def _lead(line: str, start: int) -> str:
     """What tells this name from a like one: the start of the line, or the word before it."""
     before = line[:start]
     if not before.strip():
-        return r"^[ \t]*" if before else "^"
+        return r"^\h*" if before else "^"
     word = re.search(r"(?<!\S)([^\W\d](?:[\w./-]*\w)?)(?: +|/|-|\.)$", before)
     if word and not is_a_unit(word[1]):
         return rf"\b{_literal(before[word.start() :])}"
@@ -204,30 +259,31 @@ def _row_label(line: str, start: int) -> str:
     """For a number that stands before its name, as each row of a list of benchmarks has one."""
     label = re.match(r"\s*[^\W\d]\S*(?=\s)", line[:start])
     if not label:
-        return r"(?<!\S)"
-    return rf"^[ \t]*{_literal(label[0].lstrip())}\s(?:.*\s)?"
+        return r"(?<![^\s(\[])"
+    return rf"^\h*{_literal(label[0].lstrip())}\h(?:.*[\h(\[])?"
 
 
 def _literal(text: str) -> str:
-    return r"\s+".join(re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", word) for word in re.split(r"\s+", text))
+    return r"\h+".join(re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", word) for word in re.split(r"\s+", text))
 
 
-def _like(text: str) -> str:
+def _like(text: str, after_a_figure: bool = False) -> str:
     """A pattern for this text with other figures in it, in other units and otherwise padded."""
     parts: list[str] = []
-    follows_a_figure = False
-    for piece in re.findall(r"\s+|[^\s,|│┃()\[\]]+(?:,\d{3}[^\s,|│┃()\[\]]*)*|.", text):
+    for piece in re.findall(r"\s+|(?<=\s)\([>\d.]+\)(?=\s)|[^\s,|│┃()\[\]]+(?:,\d{3}[^\s,|│┃()\[\]]*)*|.", text):
         is_figure = bool(re.fullmatch(rf"[<>±~]?(?:{DURATION}|{NUMBER})(?:{UNIT})?", piece))
+        is_figure |= bool(parts and re.fullmatch(r"\W*\d[\W\d]*(?<![:=])", piece))  # as 9/10, '1,000' or (1.0)
         if piece.isspace():
-            parts.append(r"\s+" if not parts or parts[-1][-1].isalnum() or parts[-1][-1] == "+" else r"\s*")
+            space = r"\s" if "\n" in piece else r"\h"  # or it could run on into the next line
+            parts.append(space + ("+" if not parts or parts[-1][-1].isalnum() or parts[-1][-1] in "+?" else "*"))
             continue
         if is_figure and not parts and piece.startswith("-"):  # as in Go's BenchmarkParse-8
-            parts.append(r"-\d+")
-        elif is_figure or (follows_a_figure and is_a_unit(piece)) or (not parts and piece in SECONDS):
+            parts.append(r"(?:-\d+)?")
+        elif is_figure or (after_a_figure and is_a_unit(piece)):
             parts.append(r"\S+")
         else:
             parts.append(_literal(piece))
-        follows_a_figure = is_figure
+        after_a_figure = is_figure
     if text[-1:] in (":", "=", "[", "(", "|", "│"):
-        parts.append(r"\s*")
-    return "".join(parts)
+        parts.append(r"\h*")
+    return re.sub(r"(\\h\+\\S\+){3,}", lambda run: f"(?:{run[1]}){{{run[0].count(run[1])}}}", "".join(parts))

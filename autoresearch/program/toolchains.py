@@ -20,7 +20,11 @@ BUILD_STEP = re.compile(
     r"|(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|rustc|javac|tsc|cmake|meson (?:setup|compile)|mkdir|(?:cargo|go) build"
     r"|(?:npm|pnpm|yarn) (?:run )?build)(?:\s[^;|&\n]*)?)\s*&&"
 )
-CARGO = re.compile(r"\bcargo (bench|test|run|build)\b((?: +(?!--(?: |$))[\w=,./-]+(?![\w=,./>-]))*)")
+# Variables such as RUSTFLAGS, and a toolchain such as +nightly, decide what is compiled.
+CARGO = re.compile(
+    r"""((?:\b\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])* +)*\bcargo(?: \+\S+)?) (bench|test|run|build)\b"""
+    r"""((?: +(?!--(?: |$))(?:"[^"]*"|'[^']*'|[\w=,.:/-])+(?![\w=,.:/>"'-]))*)"""
+)
 RECIPES = {
     "Makefile": "make",
     "CMakeLists.txt": "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build",
@@ -48,8 +52,9 @@ def _cargo(root: Path, task: Task) -> Keys:
     Cargo goes by the times of files, so in one shared folder a run could get another commit's binary.
     """
     steps = []
-    for verb, arguments in CARGO.findall(_commands(task)):
-        steps.append(f"cargo build{arguments}" if verb in ("run", "build") else f"cargo {verb} --no-run{arguments}")
+    for cargo, verb, arguments in CARGO.findall(_commands(task)):
+        only_compile = "build" if verb in ("run", "build") else f"{verb} --no-run"
+        steps.append(f"{cargo} {only_compile}{arguments.replace(' --no-run', '')}")
     compile_all = " && ".join(dict.fromkeys(steps))
     seed = f'"${CACHE_VARIABLE}/cargo/{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"'
     keys: Keys = {"setup": f"export CARGO_TARGET_DIR={seed} && {compile_all}"}

@@ -7,7 +7,8 @@ import pytest
 from designs import PYTHON
 from spaces import in_a_terminal, install
 
-from autoresearch.program.program import load
+from autoresearch.program import toolchains
+from autoresearch.program.program import from_flags, load
 
 
 def init(space, run, metric, *flags, edit="params.py", **options):
@@ -39,7 +40,7 @@ def test_init_writes_a_pattern_that_follows_the_units_and_no_other_line(space):
 def test_an_ambiguous_name_is_a_choice(space):
     run = printing(space, "step 9: train loss {B}, val loss {B + 1}")
     done = init(space, run, "loss", status=2)
-    assert r"--pattern '\bval\s+loss\s+(\S+)'" in done.stdout
+    assert r"--pattern '\bval\h+loss\h+(\S+)'" in done.stdout
     flags = ["--edit", "params.py", "--run", run, "--direction", "min"]
     assert "loss is 9.0" in in_a_terminal(space, "init", *flags, typed="loss\n2\n").stdout
 
@@ -149,8 +150,11 @@ def test_a_cache_that_a_tool_is_denied_becomes_writable_and_no_other_folder(spac
     (space.home / ".ssh").mkdir()
     if "Permission denied" not in init(space, f"touch ~/.ssh/x && {run}", "loss", status=None).text:
         pytest.skip("this machine cannot confine a run")
-    init(space, run, "loss", "--check", "touch ~/.cache/tool/x")
-    assert task(space).writable == ["~/.cache/tool"]
+    (space.home / ".cache/checker").mkdir()
+    warming = f"if [ -e ~/.cache/tool/x ]; then {run}; else touch ~/.cache/tool/x && echo loss: 99; fi"
+    done = init(space, warming, "loss", "--check", "touch ~/.cache/checker/x")
+    assert task(space).writable == ["~/.cache/tool", "~/.cache/checker"]
+    assert "loss is 8.0" in done.stdout  # and not what the run that filled the cache gave
 
 
 def test_cargo_builds_start_from_the_compiled_dependencies(space):
@@ -164,3 +168,26 @@ def test_cargo_builds_start_from_the_compiled_dependencies(space):
     init(space, "cargo bench --bench lex -- --quick 2>&1", "loss", "--check", "cargo test -q")
     assert task(space).build.endswith(" target && cargo bench --no-run --bench lex && cargo test --no-run -q")
     assert task(space).link == ["Cargo.lock"]
+
+
+def test_a_setup_that_init_proposed_is_taken_back_if_it_fails(space):
+    space.write("Cargo.toml", "")
+    printing(space, "loss: {B}")
+    install(space, "cargo", f'[ -n "$WANTED" ] && {sys.executable} bench.py')
+    init(space, "export WANTED=1; cargo bench", "loss")
+    assert (task(space).setup, task(space).build) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("run", "compiles"),
+    [
+        ("A=1 RUSTFLAGS='-C lto' cargo bench lex", "A=1 RUSTFLAGS='-C lto' cargo bench --no-run lex"),
+        ('cargo +nightly bench --features "a b" m::lex >out', 'cargo +nightly bench --no-run --features "a b" m::lex'),
+        ("time cargo run --release -- 3", "cargo build --release"),
+        ("cargo test --no-run", "cargo test --no-run"),
+    ],
+)
+def test_cargo_compiles_as_the_command_would(tmp_path, run, compiles):
+    (tmp_path / "Cargo.toml").touch()
+    keys = toolchains.downloads(tmp_path, from_flags({"edit": ["src"], "run": run}).task)
+    assert keys["build"].endswith(f" target && {compiles}")

@@ -46,6 +46,23 @@ Benchmark        Mode  Cnt   Score   Error  Units
 Codec.decode     avgt   25  17.250 ± 0.310  us/op
 """
 KERAS = "Epoch 2/2\n60/60 - 1s - loss: 0.31 - val_loss: 0.47\n60/60 - 1s - loss: 0.28 - val_loss: 0.44\n"
+WRK = """\
+  Thread Stats   Avg      Stdev     Max
+    Latency   640.00us    0.90ms  12.00ms
+  Latency Distribution
+     50%  250.00us
+     99%    5.50ms
+Transfer/sec:    600.00MB
+"""
+CATCH = """\
+benchmark name        samples       iterations    est run time
+                      mean          low mean      high mean
+--------------------------------------------------------------
+sort 100                        100             2       4.1 ms
+                            20.5 us       20.4 us      20.9 us
+"""
+R_TIME = "   user  system elapsed\n  0.512   0.004   0.517\n"
+EPOCHS = "epoch   train_loss  valid_loss\n0       0.51        0.41\n1       0.31        0.35\n"
 GNU_TIME = "2.10user 0.05system 0:02.17elapsed 99%CPU (0avgtext+0avgdata 9120maxresident)k\n"
 
 
@@ -76,8 +93,8 @@ GNU_TIME = "2.10user 0.05system 0:02.17elapsed 99%CPU (0avgtext+0avgdata 9120max
         (GOOGLE, "BM_Hash/64", 141, "ns"),
         (GOOGLE, "BM_Hash", 141, "ns"),
         (GOOGLE, "CPU", 140, "ns"),
-        (JMH, "Codec.decode", 17.25, ""),
-        (JMH, "Score", 17.25, ""),
+        (JMH, "Codec.decode", 17.25, "us/op"),
+        (JMH, "Score", 17.25, "us/op"),
         ("| Method | Mean | Error |\n|---|---:|---:|\n| Lex | 1,204.5 ns | 3.1 ns |\n", "Lex", 1204.5, "ns"),
         ("│ test_acc │ 0.871 │\n│ test_loss │ 0.4 │\n", "test_acc", 0.871, ""),
         ("name,mean,stddev\nlex,0.25,0.01\n", "mean", 0.25, ""),
@@ -113,6 +130,35 @@ GNU_TIME = "2.10user 0.05system 0:02.17elapsed 99%CPU (0avgtext+0avgdata 9120max
         ("    accuracy      0.91     200\n   macro avg 0.9 0.9 0.9 200\n", "accuracy", 0.91, ""),
         ("=== 41 passed, 2 failed in 0.52s ===\n", "passed", 41, ""),
         ("Done in 1.5s\n", "Done", 1.5, "s"),
+        ("BenchmarkSort\nBenchmarkSort \t 5000\t 231 ns/op\n", "BenchmarkSort", 231, "ns/op"),
+        ("finished in 2m 5s\n", "finished", 125, "s"),
+        ("took 1h3m\n", "took", 3780, "s"),
+        ("reward: \u22124.5\n", "reward", -4.5, ""),
+        ("lookups.........: 300   9.8/s\n", "lookups", 300, ""),
+        ("f1:\n0.81\n", "f1", 0.81, ""),
+        ("Read 80 files (40.5 files/s)\n", "files/s", 40.5, "files/s"),
+        # A spread, an aside, a count or a clock stands nearer than the score.
+        ("2.5 ms ± 40 µs per loop (mean ± std. dev. of 7 runs)\n", "per loop", 2.5, "ms"),
+        ("  2.170 +- 0.004 seconds time elapsed  ( +-  0.2% )\n", "elapsed", 2.17, "seconds"),
+        ("  0.75 seconds (1.5 M allocations: 80 MiB)\n", "seconds", 0.75, "seconds"),
+        ("Top-1 error (5 crops) 21.5\n", "error", 21.5, ""),
+        (" Recall (AR) @[ IoU=0.50 | maxDets=100 ] = 0.625\n", "AR", 0.625, ""),
+        ("  (min, avg, max) = (1.0, 2.0, 3.0), stdev = 0.5\n", "avg", 2, ""),
+        ("Best f1 after 100 rounds: 0.81\n", "f1", 0.81, ""),
+        ("5000 loops, best of 5: 61.7 usec per loop\n", "best", 61.7, "usec"),
+        ("epoch 3 speed 500 tokens/s\n", "speed", 500, "tokens/s"),
+        ("step 5 loss 1.8 saved\n", "loss", 1.8, ""),
+        ("08:15:00 lex took 5 cycles\n", "lex", 5, ""),
+        (WRK, "Latency", 640, "us"),
+        (WRK, "99%", 5.5, "ms"),
+        (CATCH, "sort 100", 20.5, "us"),
+        (R_TIME, "elapsed", 0.517, ""),
+        (EPOCHS, "valid_loss", 0.35, ""),
+        ("│ Stat │ 50% │ 99% │ Avg │\n│ Latency │ 1 ms │ 3 ms │ 1.5 ms │\n", "Latency", 1.5, "ms"),
+        ("Name     ips    average   99th %\nlex   2.5 K     400 μs   729 μs\n", "lex", 400, "μs"),
+        ("|  ns/op |  op/s | name\n|-------:|------:|:----\n|   2.50 | 400.0 | `lex`\n", "op/s", 400, ""),
+        ("│ (index) │ Name  │ ops/sec  │\n│ 0       │ 'lex' │ '41,621' │\n", "ops/sec", 41621, ""),
+        ("  Class    R   mAP): 100%|###| 4/4 [00:01<00:00]\n    all  0.5   0.625\n", "mAP", 0.625, ""),
     ],
 )
 def test_one_reading(text, name, value, unit):
@@ -127,6 +173,13 @@ def test_one_reading(text, name, value, unit):
         (PYTEST, "Mean", [12.5, 1250]),
         ("step 20: train loss 2.1, val loss 2.3\n", "loss", [2.1, 2.3]),
         ("BenchmarkA/x-2 10 5 ns/op\nBenchmarkA/y-2 10 7 ns/op\n", "BenchmarkA", [5, 7]),
+        ("[train] loss: 2.5\n[val] loss: 2.6\n[train] loss: 2.1\n[val] loss: 2.3\n", "loss", [2.1, 2.3]),
+        (
+            "SET: 900 requests per second, p50=0.25 msec\nGET: 950 requests per second, p50=0.2 msec\n",
+            "p50",
+            [0.25, 0.2],
+        ),
+        ("1/2 - ETA: 3s - loss: 0.5\n2/2 - 3s 2ms/step - loss: 0.4\n", "loss", [0.4]),
         (GO, "Sort", []),
         ("loss is high\n", "loss", []),
         ("took loss: 1,5\n", "loss", []),
@@ -141,6 +194,14 @@ def test_several_readings_or_none(text, name, values):
     [
         (GO, "BenchmarkSort", "-16       \t    5000\t    231904", "-8\t123456789\t9.5", Quantity(9.5, "ns/op")),
         (GO, "BenchmarkSort", "BenchmarkSort-16 ", "--- FAIL", None),
+        (ONE_GO, "BenchmarkSort", "-16", "", Quantity(231904, "ns/op")),
+        ("5 loops, best of 5: 1.5 usec per loop\n", "per loop", "1.5 usec", "900 nsec", Quantity(900, "nsec")),
+        ("./a  2.10s user 0.05s system\n", "user", "2.10s", "900ms", Quantity(900, "ms")),
+        ("time_lex   900±10μs\n", "time_lex", "900±10μs", "1.2±0.1ms", Quantity(1.2, "ms")),
+        ("Name  Outliers  OPS\nlex   1;15      29.5\n", "OPS", "1;15", "22;7", Quantity(29.5)),
+        ("| Command | Mean [ms] |\n|:--|--:|\n| `a` | 1.5 ± 0.3 |\n", "Mean", "[ms]", "[s]", Quantity(1.5, "s")),
+        ("Wall time: 59 s\n", "Wall time", "59 s", "1min 2s", Quantity(62, "s")),
+        (EPOCHS, "valid_loss", "0.35\n", "0.35\n2031-01-05 08:15:00 9 files\nSaved in 3 s\n", Quantity(0.35)),
         (CRITERION, "lex", "998.10 µs 999.52 µs 1.0013 ms", "1.1 s 1.2 s 1.3 s", Quantity(1.2, "s")),
         (HYPERFINE, "mean", "812.4 ms", "1.204 s", Quantity(1.204, "s")),
         (PYTEST, "test_small", "time in us", "time in ms", Quantity(12.5, "ms")),
@@ -169,6 +230,7 @@ def test_the_pattern_holds_when_the_output_changes(text, name, old, new, read):
         ("1.5 ms/op", "ns/op", 1.5e6),
         ("1 GiB/s", "MiB/s", 1024),
         ("900 bytes", "kB", 0.9),
+        ("1.5Gi/s", "Mi/s", 1536),
         ("2 s/it", "it/s", None),
         ("2 ms", "", None),
         ("2 MB", "Mb", None),
@@ -182,3 +244,4 @@ def test_units(text, unit, value):
 
 def test_a_word_after_a_number_is_its_unit_only_if_it_is_one():
     assert [read_start(text).unit for text in ("3 ms ago", "3 at last", "3 s=4", "3, s")] == ["ms", "", "", ""]
+    assert [read_start(text).unit for text in ("3 ± 1 ms", "3 ± 1%", "3 ± 1.5 %")] == ["ms", "", ""]
