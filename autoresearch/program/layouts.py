@@ -1,6 +1,7 @@
 """The keys for a task that is laid out for OpenEvolve or ShinkaEvolve."""
 
 import ast
+import json
 import re
 import shlex
 from contextlib import suppress
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, JsonValue, ValidationError
 
 from autoresearch.edits.regions import split_regions
 from autoresearch.errors import SetupError
@@ -33,9 +34,13 @@ class Layout:
 class OpenEvolveConfig(BaseModel):
     """What bears on the task in OpenEvolve's config.yaml, with its defaults. The rest steers its own search."""
 
-    system_message: str = Field("", validation_alias=AliasPath("prompt", "system_message"))
+    system_message: str | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("prompt", "system_message"), AliasPath("llm", "system_message"))
+    )
     template_dir: str | None = Field(None, validation_alias=AliasPath("prompt", "template_dir"))
     timeout: float = Field(300, gt=0, lt=1e7, validation_alias=AliasPath("evaluator", "timeout"))
+    arguments: dict[str, JsonValue] | None = Field(None, validation_alias=AliasPath("evaluator", "evaluator_args"))
+    has_llm_feedback: bool = Field(False, validation_alias=AliasPath("evaluator", "use_llm_feedback"))
     has_cascade: bool = Field(True, validation_alias=AliasPath("evaluator", "cascade_evaluation"))
     thresholds: list[float] = Field([0.5, 0.75], validation_alias=AliasPath("evaluator", "cascade_thresholds"))
     features: list[str] = Field(
@@ -49,7 +54,7 @@ def find(root: Path) -> Layout | None:
         return _openevolve(evaluator, program)
     evaluator = root / "evaluate.py"
     if evaluator.is_file() and "results_dir" in _text(evaluator) and (program := _initial(root, "initial")):
-        return _layout("ShinkaEvolve", evaluator, program, ["--shinka"], {}, _task_message(root / "run_evo.py"))
+        return _shinka(evaluator, program)
     return None
 
 
@@ -73,12 +78,16 @@ def _openevolve(evaluator: Path, program: Path) -> Layout:
         options += ["--cascade", *map(str, config.thresholds[: stages - 1])]
     if features := [name for name in config.features if re.search(f"[\"']{re.escape(name)}[\"']", text)]:
         options += ["--features", *features]
+    if config.arguments:
+        options += ["--arguments", json.dumps(config.arguments)]
     keys = {"timeout": f"{config.timeout * stages:.10g}s"}  # OpenEvolve gives it to each stage
-    goal = config.system_message
+    goal = config.system_message or ""
     if re.fullmatch(r"\w+", goal):  # the name of a template
         template = root / (config.template_dir or ".") / f"{goal}.txt"
         goal = _text(template) if config.template_dir and template.is_file() else ""
     tool = f"OpenEvolve, with the settings of {configs[0].name}" if configs else "OpenEvolve"
+    if config.has_llm_feedback:
+        tool += ", but for `use_llm_feedback`: the score is the evaluator's alone"
     return _layout(tool, evaluator, program, options, keys, goal)
 
 
@@ -95,17 +104,28 @@ def _read_config(path: Path) -> OpenEvolveConfig:
         raise SetupError(f"{path.name}: `{key}`: {first['msg'].replace('Input', 'it', 1)}.") from error
 
 
-def _task_message(launcher: Path) -> str:
-    """ShinkaEvolve's tasks set it in their script, which is read and never run."""
+def _shinka(evaluator: Path, program: Path) -> Layout:
+    settings = _strings_set_in(evaluator.with_name("run_evo.py"))
+    goal = next((text for name, text in settings.items() if name.lower().endswith("task_sys_msg")), "")
+    keys = {}
+    if time := re.fullmatch(r"(\d+):(\d+):(\d+)", settings.get("time", "")):
+        hours, minutes, seconds = map(int, time.groups())
+        keys["timeout"] = f"{3600 * hours + 60 * minutes + seconds}s"
+    return _layout("ShinkaEvolve", evaluator, program, ["--shinka"], keys, goal)
+
+
+def _strings_set_in(script: Path) -> dict[str, str]:
+    """By the names of variables and of keyword arguments. The script would start a search, so it is only read."""
+    strings = {}
     with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(_text(launcher))):
+        for node in ast.walk(ast.parse(_text(script))):
             match node:
                 case (
-                    ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str(message)))
-                    | ast.keyword(arg=str(name), value=ast.Constant(value=str(message)))
-                ) if name.lower().endswith("task_sys_msg"):
-                    return message
-    return ""
+                    ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str(text)))
+                    | ast.keyword(arg=str(name), value=ast.Constant(value=str(text)))
+                ):
+                    strings[name] = text
+    return strings
 
 
 def _layout(tool: str, evaluator: Path, program: Path, options: list[str], keys: Keys, goal: str) -> Layout:
@@ -127,6 +147,7 @@ def _layout(tool: str, evaluator: Path, program: Path, options: list[str], keys:
 def _is_a_reference(program: Path, evaluator: Path) -> bool:
     """An evaluator that measures against the initial program would compare each edit with itself."""
     code = _text(evaluator).partition("\nif __name__")[0]
+    code = re.sub(r"\bdefault=\S+", "", code)  # of a flag for the program's path
     use = rf"""["'/]{re.escape(program.name)}["']|^\s*(import|from) {program.stem}\b"""
     return bool(re.search(use, code, re.M))
 

@@ -1,7 +1,9 @@
 """Run an evaluator that was written for OpenEvolve or ShinkaEvolve, and print its result for autoresearch.
 
-`autoresearch init` copies this file into the task. It needs only the standard library, so any interpreter can run it.
+`autoresearch init` copies this file into the task. It needs only the standard library of Python 3.9 or newer.
 """
+
+from __future__ import annotations
 
 import argparse
 import importlib
@@ -34,7 +36,7 @@ class EvaluationResult:
     artifacts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_dict(cls, metrics: dict[str, Any]) -> "EvaluationResult":
+    def from_dict(cls, metrics: dict[str, Any]) -> EvaluationResult:
         return cls(metrics)
 
     def to_dict(self) -> dict[str, Any]:
@@ -42,7 +44,9 @@ class EvaluationResult:
 
 
 def numbers_in(metrics: dict[str, Any]) -> dict[str, float]:
-    return {name: value for name, value in metrics.items() if isinstance(value, int | float) and type(value) is not bool}
+    return {
+        name: value for name, value in metrics.items() if isinstance(value, (int, float)) and type(value) is not bool
+    }
 
 
 def fitness(metrics: dict[str, Any], features: list[str]) -> float:
@@ -54,8 +58,8 @@ def fitness(metrics: dict[str, Any], features: list[str]) -> float:
     return mean(counted) if counted else math.nan
 
 
-def run_stage(stage: Any, program: Path) -> EvaluationResult:
-    result = stage(str(program))
+def run_stage(stage: Any, program: Path, arguments: dict[str, Any]) -> EvaluationResult:
+    result = stage(str(program), **arguments)
     if isinstance(result, dict):
         result = EvaluationResult(result)
     if not isinstance(result, EvaluationResult):
@@ -69,23 +73,26 @@ def run_stage(stage: Any, program: Path) -> EvaluationResult:
     return result
 
 
-def run_openevolve(evaluator: Path, program: Path, thresholds: list[float] | None) -> EvaluationResult:
+def run_openevolve(
+    evaluator: Path, program: Path, thresholds: list[float] | None, arguments: dict[str, Any]
+) -> EvaluationResult:
     stand_in = types.ModuleType("openevolve.evaluation_result")
     vars(stand_in)["EvaluationResult"] = EvaluationResult
     sys.modules[stand_in.__name__] = stand_in
     module = importlib.import_module(evaluator.stem)
     if thresholds is None or not hasattr(module, "evaluate_stage1"):
-        return run_stage(module.evaluate, program)
-    result = run_stage(module.evaluate_stage1, program)
-    for number, threshold in zip((2, 3), thresholds, strict=False):
+        return run_stage(module.evaluate, program, arguments)
+    result = run_stage(module.evaluate_stage1, program, {})
+    for number, threshold in enumerate(thresholds[:2], start=2):
         stage = getattr(module, f"evaluate_stage{number}", None)
         if not stage:
             break
         if not fitness(result.metrics, ["error"]) >= threshold:
             result.artifacts["cascade"] = f"stage {number} was not run, since it needs a score of {threshold:g}"
             break
-        later = run_stage(stage, program)
+        later = run_stage(stage, program, {})
         result = EvaluationResult(result.metrics | later.metrics, result.artifacts | later.artifacts)
+        result.metrics.pop("error", None)  # as OpenEvolve does, so that it is in no mean
     return result
 
 
@@ -131,12 +138,13 @@ def main() -> int:
     parser.add_argument("--shinka", action="store_true", help="the evaluator is ShinkaEvolve's kind")
     parser.add_argument("--cascade", nargs="*", type=float, help="run the stages; the scores that 2 and 3 need")
     parser.add_argument("--features", nargs="*", default=[], help="metrics that do not count in a mean")
+    parser.add_argument("--arguments", type=json.loads, default={}, help="more for `evaluate`, as a JSON object")
     options = parser.parse_args()
     try:
         if options.shinka:
             result = run_shinka(options.evaluator, options.program.resolve())
         else:
-            result = run_openevolve(options.evaluator, options.program.resolve(), options.cascade)
+            result = run_openevolve(options.evaluator, options.program.resolve(), options.cascade, options.arguments)
         show(result, options.features)
     except ProgramError as error:
         print(f"\nError: {error}", file=sys.stderr)
