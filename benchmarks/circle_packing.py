@@ -17,6 +17,7 @@ from kit import PROJECT, Mock, Space
 
 PROGRAM = "initial_program.py"
 HOUR = 3600
+REMARK = "\nnumpy and scipy are installed. The program must end within {} s on one core.\n"  # neither tool says so
 PRINT_CIRCLES = """\
 import json, runpy, sys
 centers, radii, _ = runpy.run_path(sys.argv[1])["run_packing"]()
@@ -49,8 +50,9 @@ class Model:
 def autoresearch(space: Space, url: str, calls: int) -> Scored:
     space.cli("init", "--quick")
     agent = {"name": "api", "model": "model", "base_url": url, "timeout": "1h"}
-    space.configure(agent=agent, tools=[], overlap=False)
-    space.cli("run", status=None, timeout=(calls + 1) * HOUR)  # it ends when the model has no more edits
+    space.configure(agent=agent, tools=[], overlap=False, rigor="fast")
+    done = space.cli("run", status=None, timeout=(calls + 1) * HOUR)  # it ends when the model has no more edits
+    (space.base / "runner.log").write_text(done.text)
     commits = [row["commit"] for row in space.rows()]
     runs = [event["run"] for event in space.events("run_ended") if event["run"]["purpose"] == "search"]
     radii = {run["experiment"]: run.get("metrics", {}).get("sum_radii", 0) for run in runs}
@@ -98,7 +100,9 @@ space = Space(options.folder.resolve())
 space.env["PATH"] += f":{options.venv.resolve() / 'bin'}"
 for name in (PROGRAM, "evaluator.py"):
     shutil.copy(options.example / name, space.root)
-shutil.copy(options.example / "config_phase_1.yaml", space.root / "config.yaml")
+config = yaml.safe_load((options.example / "config_phase_1.yaml").read_text())
+config["prompt"]["system_message"] += REMARK.format(config["evaluator"]["timeout"])
+space.write("config.yaml", yaml.safe_dump(config))
 model = Model(options.command, options.calls, space.base)
 with Mock() as endpoint:
     endpoint.script = model
