@@ -149,10 +149,6 @@ def write_late(kind):
     Journal.append = late
 
 
-def is_a_combination(turn):
-    return turn["agent"] == "the runner" and turn["assignment"]["operator"] != "sweep"
-
-
 class Night:
     def __init__(self, space, mode, salt):
         self.space, self.witness = space, space.base / "witness" / "steps"
@@ -247,9 +243,11 @@ class Night:
         proposed = [event["turn"] for event in space.events("turn_ended") if "proposal" in event]
         taken = [event["turn"] for event in space.events() if event["type"] in ("opened", "dropped")]
         assert len(set(taken)) == len(taken), "an idea was tried twice"
-        combined = {event["turn"] for event in space.events("turn_began") if is_a_combination(event)}
-        left = set(proposed) - set(taken) - combined
-        assert len(left) <= len(combined), "an idea was lost"  # only a combination may take an idea's place
+        # A combination or a sweep's point goes ahead of an idea that waits, and may take its place in the budget.
+        by_the_runner = {event["turn"] for event in space.events("turn_began") if event["agent"] == "the runner"}
+        left = set(proposed) - set(taken) - by_the_runner
+        gone_ahead = [turn for turn in by_the_runner if turn > min(left, default=0)]
+        assert len(left) <= len(gone_ahead), "an idea was lost"
         runs = space.runs() + space.runs("check")
         assert len(set(runs)) == len(runs), "a run was counted twice"
         assert not space.events("run_lost")
