@@ -14,7 +14,7 @@ from typing import Any
 from kit import throwaway
 from nights import MODES, Killer, Night
 
-LONGEST_LIFE = 1.0  # seconds
+LONGEST_LIFE = 2.0  # seconds
 
 
 def live(mode: str, killer: Any, late: str | None) -> int:
