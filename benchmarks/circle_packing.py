@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 import yaml
-from kit import PROJECT, Mock, Space
+from kit import PROJECT, Mock, Request, Space
 
 PROGRAM = "initial_program.py"
 HOUR = 3600
@@ -37,7 +37,7 @@ class Model:
         self.folder = folder
         self.calls = 0
 
-    def __call__(self, request) -> str:
+    def __call__(self, request: Request) -> str:
         if self.calls == self.most:
             return ""
         self.calls += 1

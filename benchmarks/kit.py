@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from llm_mock import Mock
+from llm_mock import Mock, Request
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, edited
 from worlds import MACHINES, NoisyNight
@@ -20,6 +20,7 @@ __all__ = [
     "PROJECT",
     "Mock",
     "NoisyNight",
+    "Request",
     "Space",
     "edited",
     "make_corpus",

@@ -113,6 +113,13 @@ def test_a_program_that_the_evaluator_compares_with_stays_as_it_is(folder):
     assert night(folder, ("X", 3), file="evolved.py") == [1, 3]
 
 
+def test_the_evaluator_can_be_hidden_from_the_agent(folder):
+    folder.cli("init", "--quick")
+    folder.configure(hidden=["evaluator.py"], rigor="fast")
+    folder.run("put('X', 3 if os.path.exists('evaluator.py') else 2, 'initial_program.py')")
+    assert folder.column("score") == ["0.100000", "0.200000"]
+
+
 def test_a_python3_that_lacks_a_package_gives_way_to_ours(folder):
     install(folder, "python3", "echo \"ModuleNotFoundError: No module named 'numpy'\" >&2; exit 1")
     folder.cli("init")
