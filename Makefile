@@ -26,8 +26,9 @@ test-agents: install .agents/installed  ## The real agent CLIs against a loopbac
 test-cluster: install  ## A real Ray cluster, in a network of its own that has only loopback. Needs Linux
 	unshare --map-root-user --net $(BIN)/pytest -m cluster $(ARGS)
 
-test-guards: install  ## Each test of a faked score must fail once its guard is taken out
+test-guards: install  ## Each test of a faked score must fail once its guard is taken out, and that of a preset under the default
 	$(BIN)/pytest -n 2 tests/training/test_fakes.py --without-guards $(ARGS)
+	$(BIN)/pytest -n 3 tests/search/test_systems.py::test_preset --without-presets $(ARGS)
 
 reference: install
 	$(BIN)/python scripts/reference.py > docs/reference.md

@@ -7,6 +7,7 @@ from spaces import Space, make_corpus, toy_space
 
 def pytest_addoption(parser):
     parser.addoption("--without-guards", action="store_true", help="take each guard out; its test must then fail")
+    parser.addoption("--without-presets", action="store_true", help="run the default; a preset's test must then fail")
 
 
 def pytest_configure():

@@ -97,7 +97,8 @@ class TurnInput:
     low_priority: bool = False
     tools: Tools | None = None
     may_search: bool = False  # the web, by the back end's own means
-    conversation: Conversation | None = None
+    temperature: float | None = None
+    conversation: Conversation | None = None  # if it may be resumed
 
     @property
     def mcp_server(self) -> list[str]:
@@ -107,10 +108,6 @@ class TurnInput:
     def session_id(self) -> str | None:
         """The back end's own, to resume."""
         return self.conversation.session_id if self.conversation else None
-
-    @property
-    def may_be_resumed(self) -> bool:
-        return self.conversation is not None and self.conversation.most_turns > 1
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from autoresearch.agents.endpoint import Answer, Extras, Message
 from autoresearch.agents.markup import EditError, without_thoughts
 from autoresearch.agents.reply import read_idea
 from autoresearch.agents.search_replace import LONGEST_REPLY, apply_edits
+from autoresearch.history.turns import AUTHOR
 from autoresearch.history.values import Failure
 
 MOST_ASKS = 3
@@ -101,10 +102,12 @@ class Chat:
     def _extras(self) -> Extras:
         extras: Extras = {}
         if self._input.tools:
-            functions = [*self._input.tools.functions, EDIT]
+            functions = [*self._input.tools.functions, EDIT] if self._form else self._input.tools.functions
             extras["tools"] = [{"type": "function", "function": function} for function in functions]
         if self._input.may_search:
             extras["web_search_options"] = {}
+        if self._input.temperature is not None:
+            extras["temperature"] = self._input.temperature
         return extras
 
     async def _call(self, name: str, written: str) -> str:
@@ -122,7 +125,7 @@ class Chat:
         """Returns what was wrong with the reply, if anything."""
         if answer.is_cut:
             return CUT_SHORT
-        needs_none = self._input.role or self._has_edited
+        needs_none = self._input.role not in (None, AUTHOR) or self._has_edited
         if not self._form or (needs_none and "<<<<<<<" not in text):
             return None
         problem = self._apply(answer.text)

@@ -81,7 +81,7 @@ class Claude(CliAgent):
             arguments += ["--safe-mode"]  # it turns off every MCP server, even one that is named
         if turn_input.session_id:
             arguments += ["--resume", turn_input.session_id]
-        elif not turn_input.may_be_resumed:
+        elif not turn_input.conversation:
             arguments += ["--no-session-persistence"]
         arguments += ["-p", "--output-format", "stream-json", "--verbose", "--restricted", "--disable-slash-commands"]
         arguments += ["--strict-mcp-config", "--tools", ",".join(["Read", "Edit", "Write", "Glob", "Grep", *web])]

@@ -106,7 +106,8 @@ class CliAgent(ABC):
             raise SetupError(f"{self.program} {found[0]} is too old: a turn needs {self.oldest_version}. Run: {update}")
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
-        transcript = Transcript(turn_input.conversation.usage if turn_input.conversation else Usage())
+        conversation = turn_input.conversation
+        transcript = Transcript(conversation.usage if conversation and conversation.session_id else Usage())
 
         def on_line(line: str) -> None:
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # a line that is no event of ours
@@ -131,8 +132,8 @@ class CliAgent(ABC):
                 transcript.failure = self.failure(
                     telling_line(errors) or f"its output stream ended early ({exit})", status_in(errors[-600:])
                 )
-        if turn_input.conversation:
-            turn_input.conversation.session_id = transcript.session_id
+        if conversation:
+            conversation.session_id = transcript.session_id
         return Reply(transcript.text, priced(total(transcript.usages), self.options), transcript.failure)
 
     def failure(self, message: str, status: int | None = None, details: str = "") -> Failure:

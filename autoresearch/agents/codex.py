@@ -49,7 +49,7 @@ class Codex(CliAgent):
         # Its own sandbox cannot start inside Landlock, which then does the same work.
         sandbox = "danger-full-access" if turn_input.sandbox else "workspace-write"
         arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox]
-        if not turn_input.may_be_resumed:
+        if not turn_input.conversation:
             arguments.append("--ephemeral")
         search = "live" if turn_input.may_search else "disabled"
         for setting in [*SETTINGS, f"web_search={search}", *_mcp_settings(turn_input.mcp_server)]:

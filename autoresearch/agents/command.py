@@ -78,6 +78,8 @@ class CommandAgent:
         env = {"AUTORESEARCH_TURN": str(turn_input.turn)}
         if turn_input.role:
             env["AUTORESEARCH_ROLE"] = turn_input.role
+        if turn_input.temperature is not None:
+            env["AUTORESEARCH_TEMPERATURE"] = str(turn_input.temperature)
         exit, errors = await run_program(turn_input, shell(self.options.command or ""), env, [], lines.append)
         text = os.linesep.join(lines)
         if exit.ok:

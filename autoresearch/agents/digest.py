@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -56,11 +57,11 @@ def _swept(experiment: Experiment) -> str:
     return f"{wording.point(experiment.proposal.point)} gave {outcome}"
 
 
-def latest(history: History, count: int, since: int) -> list[Experiment]:
+def latest(history: History, count: int, since: int, is_seen: Callable[[Experiment], bool]) -> list[Experiment]:
     """Of the verdicts after the first `since`. A sweep counts once, as the experiment that it followed."""
     numbers: dict[int, None] = {}
     for experiment in reversed(history.judged[max(since, len(history.judged) - HORIZON) :]):
-        if experiment.proposal and len(numbers) < count:
+        if experiment.proposal and len(numbers) < count and is_seen(experiment):
             numbers[experiment.assignment.sweeps or experiment.number] = None
     return [history.experiments[number] for number in reversed(numbers)]
 

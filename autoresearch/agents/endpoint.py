@@ -18,7 +18,7 @@ USUAL_REPLY_TOKENS = 16_384
 LONGEST_REPLY_TOKENS = 131_072
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 UNKNOWN_FIELD = re.compile("unsupported|unknown|extra", re.I)  # such a refusal may quote the value too
-EXTRA_WORDS = {"tools": "tool|function", "web_search_options": "web.?search"}
+EXTRA_WORDS = {"tools": "tool|function", "web_search_options": "web.?search", "temperature": "temperature"}
 FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls")
 OUT_OF_TOKENS = re.compile("length|max_")
 ENDS_WITH_THE_IDEA = re.compile(r'"description"[^{}]*\}[\s`]*\Z')
@@ -75,7 +75,7 @@ class Endpoint:
             except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"no whole answer from {self._base_url}: {error}"
                 return Answer(failure=Failure(kind="transient", message=cause))
-            self._accepted_extras |= offered.keys()
+            self._accepted_extras |= offered.keys() - {"temperature"}  # a later phase's may be out of its range
             self.refused_extras |= extras.keys() - offered.keys()
             if answer.is_cut:
                 return self._after_a_cut(answer, limit, affordable)

@@ -22,6 +22,7 @@ from autoresearch.judge.estimator import unit_of_gain
 from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner
+from autoresearch.search.system import Role
 from autoresearch.text import decode
 
 DEFAULT = "turn.md.j2"
@@ -83,6 +84,7 @@ class Prompter:
         net_changes: str = "",
         others: Mapping[Experiment, str] | None = None,  # each with its diff
         notes: Mapping[str, str] | None = None,
+        logs: Mapping[Experiment, str] | None = None,
         archive: str | None = None,
         idea: str | None = None,
         access: Access | None = None,
@@ -90,7 +92,8 @@ class Prompter:
     ) -> str:
         context = _context(planner, program, assignment, access or Access(), sees_code=True) | {
             "files": files or {},
-            "net_changes": net_changes,
+            "net_changes": net_changes if planner.system.sees == "all" else "",
+            "logs": logs or {},
             "others": others or {},
             "notes": notes or {},
             "archive": archive,
@@ -113,6 +116,7 @@ def role_template(name: str, text: str) -> jinja2.Template:
 
 def role_prompt(
     name: str,
+    role: Role,
     planner: Planner,
     program: str,
     assignment: Assignment,
@@ -120,12 +124,14 @@ def role_prompt(
     files: Mapping[str, str],
     diff: str,
     notes: Mapping[str, str],
-    shows_text: bool,
+    access: Access,
 ) -> str:
-    role = planner.system.roles[name]
-    context = _context(planner, program, assignment, Access(shows_text=shows_text), sees_code=role.tools != "none")
+    context = _context(planner, program, assignment, access, sees_code=role.tools != "none")
     context |= {"files": files, "diff": diff, "notes": notes}
-    context |= {"name": name, "role": role, "stages": planner.system.stages, "policy": planner.policy.model_dump_json()}
+    context |= {"name": name, "role": role, "stages": planner.system.stages}
+    context["policy"] = planner.rewrites.current.model_dump_json()
+    if role.gives == "policy":
+        context["policies"] = [(policy.model_dump_json(), gain) for policy, gain in planner.rewrites.scores()]
     own = _render(role_template(name, role.prompt), f"of the {name}", context)
     return _render(templates().get_template("role.md.j2"), "role.md.j2", context | {"request": own})
 
@@ -141,12 +147,24 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
     history = planner.history
     system = planner.system
     window = digest.RECENT
-    is_archived = False
+    sees = system.sees if assignment.policy else "all"
+    is_partial = sees != "all"
     if system.recent and assignment.policy:  # a role, such as the archivist, still sees it all
         window = system.recent
-        is_archived = True
+        is_partial = True
     is_follow_up = access.known_verdicts is not None
-    tried = digest.latest(history, window, since=access.known_verdicts or 0)
+
+    def is_near(other: Assignment) -> bool:
+        if sees == "island":
+            return other.island == assignment.island
+        return sees == "all" or other.parent == assignment.parent
+
+    def is_seen(experiment: Experiment) -> bool:
+        return experiment.number == assignment.parent or is_near(experiment.assignment)
+
+    tried = digest.latest(history, window, access.known_verdicts or 0, is_seen)
+    running = [experiment for experiment in history.unjudged.values() if experiment.proposal and is_seen(experiment)]
+    waiting = [proposal for proposal in history.waiting.values() if is_near(proposal.assignment)]
     recent = [digest.entry(experiment, sees_code) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
     last = tried[-1] if tried else None
@@ -164,22 +182,25 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         "assignment": assignment,
         "parent": history.experiments[assignment.parent],
         "phase": next((phase for phase in system.phases if phase.name == assignment.phase), None),
+        "reminders": [system.reminders[name] for name in assignment.reminders or []],
         "noise": noise,
         "baseline_scores": list(history.scores(history.baseline).values()),
         "best": history.best,
         "best_score": _best_score(history),
         "net_changes": "",
-        "earlier": [] if is_archived or is_follow_up else digest.earlier(history, tried, room),
+        "earlier": [] if is_partial or is_follow_up else digest.earlier(history, tried, room),
         "recent": recent,
         "last": last,
         "detailed": [*unkept, last] if last and not last.is_kept else unkept,
         "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],
-        "running": [experiment for experiment in history.unjudged.values() if experiment.proposal][-digest.RECENT :],
-        "waiting": list(history.waiting.values())[-digest.RECENT :],
+        "running": running[-digest.RECENT :],
+        "waiting": waiting[-digest.RECENT :],
         "wasted_turn": _why_the_last_turn_was_wasted(history),
         "sees_code": sees_code,
         "others": {},
         "notes": {},
+        "logs": {},
+        "policies": [],
         "archive": None,
         "idea": None,
         "feedback": Feedback(history, access.shows_text),

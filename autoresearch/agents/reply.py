@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from autoresearch.history.wording import one_line
 
 END_OF_CODE = re.compile(r"\s*(```+|>{4,} ?REPLACE)\s*")
+CODE = re.compile(r"(?ms)^ *<{4,} ?SEARCH.*?(?:^ *>{4,} ?REPLACE|\Z)|^ *(`{3,})(?!json)[^\n`]*\n.*?(?:^ *\1 *$|\Z)")
 SEARCHED_CHARACTERS = 8000
+LONGEST_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class Idea:
     hypothesis: str = ""
     category: str = ""
     sweep: object = None  # as it was written
+
+
+def without_code(reply: str) -> str:
+    return CODE.sub("", reply).strip()[-LONGEST_WORDS:]
 
 
 def read_idea(reply: str) -> Idea:

@@ -113,7 +113,7 @@ class TurnEnded(Stamped):
     turn: int
     usage: Usage = Usage()
     proposal: Proposal | None = None
-    note: str | None = None  # a role's reply
+    note: str | None = None  # a role's reply; or the words of an edit's, if the system reads those
     failure: Failure | None = None
 
 

@@ -8,7 +8,7 @@ from statistics import median
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.reading import Reading
-from autoresearch.history.turns import PROVIDER_FAILURES, RUNNER, CostTotals, Turn
+from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, UserRequest, Verdict, gain
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
@@ -265,8 +265,8 @@ class History:
             self.wishes.pop(began.wish, None)
         if began.role:
             self.moments.add((began.role, began.moment))
-            if event.note:
-                self.notes[began.role].append(event.note)
+        if event.note:
+            self.notes[began.role or REPLIES].append(event.note)
         if began.agent == RUNNER and began.assignment:
             number = began.assignment.others[0]
             if began.assignment.is_a_revision:

@@ -9,6 +9,8 @@ from autoresearch.history.values import Failure, Usage
 # The agents of turns that need no model, as journals store them.
 USER = "you"
 RUNNER = "the runner"
+AUTHOR = "author"  # the role that revises an edit which a review has sent back
+REPLIES = "replies"  # what the editing agent said, among the roles' notes
 PROVIDER_FAILURES = ("limit", "transient", "fatal")  # they cost nothing, and say nothing of the assignment
 
 

@@ -160,8 +160,11 @@ class Assignment(Value):
     category: str | None = None  # the one that is suggested
     direction: str | None = None  # in words
     correction: str | None = None
+    reminders: list[str] | None = None  # the names of those of the system that are due
     policy: str | None = None
+    rewrite: int | None = None  # how many rewrites of the policy a strategist had made
     island: int | None = None
+    step: int | None = None  # of a population, which the samples of that step share
     phase: str | None = None
     root: int = 0  # the best when the phase began
     terms: Constraints = Constraints()

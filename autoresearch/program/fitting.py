@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from autoresearch.agents.cli import CliAgent
 from autoresearch.agents.pool import AgentPool
 from autoresearch.agents.prompt import role_template
 from autoresearch.edits.compare import NAME
@@ -14,12 +15,13 @@ from autoresearch.edits.constants import find_constants, to_tune
 from autoresearch.edits.regions import split_regions
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
+from autoresearch.history.values import ToolName
 from autoresearch.lab.environment import locate
 from autoresearch.program.settings import Settings
 from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 from autoresearch.search.strategy import Scope, Strategy
-from autoresearch.search.system import System
+from autoresearch.search.system import Phase, Role, System
 from autoresearch.text import decode
 
 MOST_FILES = 200
@@ -85,31 +87,37 @@ class Fit(NamedTuple):
     notes: list[str]  # on what it has to do without
 
 
-def fit_system(settings: Settings, root: Path, survey: EditableCode, pool: AgentPool) -> Fit:
+def fit_system(settings: Settings, root: Path, survey: EditableCode, pool: AgentPool, tools: list[ToolName]) -> Fit:
     system = settings.system
     strategy = system.strategy
     roles = system.roles
-    lacks = _unmet_wants(settings, pool)
+    lacks = _unmet_wants(settings, pool, tools)
     if strategy.scope and strategy.scope.regions and not survey.regions:
         lacks.append("marked region")
         strategy = strategy.model_copy(update={"scope": strategy.scope.model_copy(update={"regions": None})})
     for name, role in roles.items():
         role_template(name, role.prompt)  # a broken template fails here, before the night
-    sources = {name for role in [None, *roles.values()] for name in system.read_by(role)}
+    parts: list[System | Phase | Role] = [system, *system.phases, *roles.values()]
+    has_temperature = any(part.temperature is not None for part in parts)
+    if has_temperature and any(isinstance(member.agent, CliAgent) for member in pool.members):
+        lacks.append("way to set the temperature of a coding agent's CLI")
     if not pool.can_read:
         if roles or system.directions:
             lacks.append("language model for its roles")
         roles = {}
         strategy = strategy.model_copy(update={"hypotheses": None})
-    elif "references" in sources and not read_references(root, settings):
+    elif "references" in system.sources and not read_references(root, settings):
         lacks.append(f"reference file in {system.references[0]}")
-    if "user" in sources and not sys.stdin.isatty():
+    if "user" in system.sources and not sys.stdin.isatty():
         lacks.append("terminal for your comments")
     notes = [f"System {system.name}: there is no {lack} here, so it goes on without." for lack in lacks]
+    given = [system.tools, *(phase.tools or [] for phase in system.phases), *(role.uses for role in roles.values())]
+    if unused := [name for name in settings.tools or [] if not any(name in names for names in given)]:
+        notes.append(f"System {system.name} gives nobody {', '.join(unused)}. `tools` under `system` changes that.")
     return Fit(system.model_copy(update={"roles": roles, "strategy": strategy}), notes)
 
 
-def _unmet_wants(settings: Settings, pool: AgentPool) -> list[str]:
+def _unmet_wants(settings: Settings, pool: AgentPool, tools: list[ToolName]) -> list[str]:
     has = {
         "holdout": settings.holdout,
         "screen": settings.screen,
@@ -117,8 +125,8 @@ def _unmet_wants(settings: Settings, pool: AgentPool) -> list[str]:
         "second agent": len(pool.members) > 1,
         "workers": (settings.workers or 1) > 1 or settings.ray,
     }
-    wording = {"workers": "second worker"}
-    return [wording.get(want, want) for want in settings.system.wants if not has[want]]
+    wording = {"workers": "second worker", "web": "`web` under `tools`"}
+    return [wording.get(want, want) for want in settings.system.wants if not has.get(want, want in tools)]
 
 
 def check_strategy(strategy: Strategy, system: System, survey: EditableCode, pool: AgentPool) -> None:

@@ -30,9 +30,18 @@ archivist:
 strategist:
   when: stall
   gives: policy
-  prompt: >-
-    The search has stalled. Its policy is {{ policy }}. Reply with new settings for it, as one JSON object with any of
-    those keys. A higher temperature chooses parents more widely; more islands keep more lines of work alive.
+  prompt: |-
+    The search has stalled. Its policy is {{ policy }}.
+    What each policy so far has gained for an experiment, the best first:
+    {% for settings, gain in policies %}
+    - {{ gain | amount }}: {{ settings }}
+    {% endfor %}
+    Mutate the best one: reply with one JSON object that has the keys to change in it.
+    {% if "parents" in policy %}
+    - The parent: `parents` is rank, puct or latest. By rank, `temperature` 0 takes the best, and 100 takes any.
+    - The operator: `crossover` and `bolder` are the shares of turns that cross two solutions, or change the structure.
+    - The examples: `shown` says how many, and `show` is best, puct or random.
+    {% endif %}
 forum:
   when: interval
   every: 2
@@ -42,8 +51,11 @@ forum:
 reader:
   when: start
   tools: read
+  uses: [web]
   reads: [references]
-  prompt: Read the references and the code. List the methods in them that could raise the score here, each with its source.
+  prompt: >-
+    Read the references and the code{{ ", and search the literature on the web" if "web" in tools }}. List the methods
+    that could raise the score here, each with its source. Cite nothing that you have not seen.
 writer:
   when: end
   gives: write-up

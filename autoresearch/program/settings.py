@@ -1,7 +1,7 @@
 """The keys of program.md."""
 
 from datetime import datetime, time, timedelta
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -16,14 +16,14 @@ from pydantic import (
 
 from autoresearch.agents.agent import Options
 from autoresearch.agents.choose import BACK_ENDS
-from autoresearch.history.values import Direction, Limits, Task, ToolName
+from autoresearch.history.values import Direction, Limits, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.lab.pattern import check as check_pattern
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 from autoresearch.program.systems import default_system, read_system
-from autoresearch.search.setting import NO, YES
+from autoresearch.search.setting import NO, YES, Tools
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System
 
@@ -32,7 +32,6 @@ DIRECTIONS |= dict.fromkeys(["maximize", "maximise", "max", "higher"], "maximize
 CONFINEMENTS = {"auto": None} | dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 read_direction = values.one_of(DIRECTIONS, ["minimize", "maximize"])
 agent_name = values.one_of({name: name for name in ["auto", *BACK_ENDS]})
-tool_name = values.one_of({name: name for name in get_args(ToolName)})
 feedback_mode = values.one_of({"text": "text", "numbers": "numbers"})
 
 
@@ -99,7 +98,7 @@ class Settings(BaseModel):
     agent: Annotated[list[Annotated[Options, BeforeValidator(agent_options)]], Listed, Field(min_length=1)] = [
         Options(name="auto")
     ]
-    tools: Annotated[list[Annotated[ToolName, BeforeValidator(tool_name)]], BeforeValidator(values.tools)] | None = None
+    tools: Tools | None = None
     feedback: Annotated[Literal["text", "numbers"], BeforeValidator(feedback_mode)] | None = None
     rigor: Annotated[Rigor, BeforeValidator(values.one_of({name: name for name in RULES}))] = "balanced"
     reruns: Annotated[int, Field(ge=1, le=100)] | None = None

@@ -41,7 +41,23 @@ def read_system(value: Any, root: Path | None) -> Any:
         roles = dict.fromkeys(map(str, roles))
     if isinstance(roles, dict):
         merged["roles"] = _with_defaults(roles)
+        for name in roles.keys() - merged["roles"].keys():
+            _forget(name, merged)
     return merged
+
+
+def _forget(name: str, system: dict[str, Any]) -> None:
+    """A role that is switched off has no readers, and no critic who would send its work back."""
+    roles = system["roles"]
+    for other, role in list(roles.items()):
+        if not isinstance(role, dict) or not isinstance(role.get("reads"), list) or name not in role["reads"]:
+            continue
+        if role.get("rounds") and role.get("when") != "review" and role["reads"][0] == name:
+            del roles[other]
+        else:
+            roles[other] = role | {"reads": [source for source in role["reads"] if source != name]}
+    if isinstance(system.get("reads"), list):
+        system["reads"] = [source for source in system["reads"] if source != name]
 
 
 def _with_defaults(roles: dict[str, Any]) -> dict[str, Any]:

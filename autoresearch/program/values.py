@@ -105,13 +105,6 @@ def memory(value: Any) -> Any:
     return as_list(value)
 
 
-def tools(value: Any) -> Any:
-    """A list, names with commas between them, or a word for none."""
-    if str(value).lower() in (*NO, "none"):
-        return []
-    return value.split(",") if isinstance(value, str) else value
-
-
 def log_name(path: str) -> str:
     if path == "." or path.endswith((".md", ".py")):
         raise ValueError(f"rows would be appended to {path!r}. Name a file such as results.tsv.")

@@ -1,10 +1,8 @@
 """The next assignment: the policy's choice, narrowed by the phase and the strategy."""
 
-import json
 import random
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from autoresearch.history.fold import History
@@ -14,7 +12,8 @@ from autoresearch.search.families import Families, narrowed
 from autoresearch.search.likeness import are_alike, touched
 from autoresearch.search.memory import Lesson
 from autoresearch.search.phases import PlannedPhase, current_phase, plan_phases
-from autoresearch.search.policies import Policy, Situation, read_policy
+from autoresearch.search.policies import Situation, height
+from autoresearch.search.rewrites import Rewrites
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import Role, System
 
@@ -62,15 +61,18 @@ class Planner:
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
         """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
         phase = self._current_phase()
-        policy = self.policy
+        rewrites = self.rewrites
+        policy = rewrites.current
         if phase and phase.policy:
             policy = phase.policy
         situation = self._situation(can_read, chance)
         assignment = policy.assign(situation)
+        assignment = assignment.model_copy(update={"reminders": self._reminders(assignment, situation)})
         if assignment.repairs is not None:
             return assignment
         update = {
             "policy": policy.name,
+            "rewrite": len(rewrites.notes) or None,
             "phase": situation.phase,
             "root": situation.root.number,
             "direction": self._direction(assignment, situation),
@@ -117,7 +119,7 @@ class Planner:
         root = history.best
         if earlier and not history.experiments[earlier[0].root].holds_undone:
             root = history.experiments[earlier[0].root]
-        return Situation(history, phase, root, tried, under_way, can_read, chance)
+        return Situation(history, phase, root, tried, under_way, can_read, chance, self.progress)
 
     def _notes(self, kind: str) -> list[str]:
         return [
@@ -128,19 +130,38 @@ class Planner:
         ]
 
     @property
-    def policy(self) -> Policy:
-        """A strategist's latest rewrite that is valid."""
-        for note in reversed(self._notes("policy")):
-            for text in reversed(re.findall(r"\{[^{}]*\}", note)):
-                with suppress(ValueError):
-                    policy: Policy = read_policy({"name": self.system.policy.name} | json.loads(text))
-                    return policy
-        return self.system.policy
+    def rewrites(self) -> Rewrites:
+        return Rewrites(self.history, self.system.policy, self._notes("policy"))
+
+    @property
+    def _position(self) -> int:
+        """How many experiments come before the next turn's, besides the baseline."""
+        return len(self.history.experiments) - 1 + len(self.history.under_way)
+
+    def _reminders(self, assignment: Assignment, situation: Situation) -> list[str] | None:
+        if not self.system.reminders:
+            return None
+        best = height(situation.root)
+        stalled = 0
+        for tried in situation.tried:
+            if not tried.verdict or tried.assignment.island != assignment.island:
+                continue
+            if tried.height is not None and tried.height > best:
+                best = tried.height
+                stalled = 0
+            elif tried.assignment.sweeps is None:
+                stalled += 1
+        counts = {"interval": self._position + 1, "stall": stalled}
+        return [
+            name
+            for name, reminder in self.system.reminders.items()
+            if reminder and counts[reminder.when] and counts[reminder.when] % reminder.every == 0
+        ]
 
     def _direction(self, assignment: Assignment, situation: Situation) -> str | None:
         """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
         directions = self._written_directions() or self.system.directions
-        position = len(self.history.experiments) - 1 + len(self.history.under_way)
+        position = self._position
         stages = self.system.stages
         if stages:
             stage = stages[self._depth(assignment.parent) % len(stages)]

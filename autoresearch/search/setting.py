@@ -3,14 +3,15 @@
 import difflib
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from autoresearch.history.values import Threshold
+from autoresearch.history.values import Threshold, ToolName
 
 YES = ("true", "yes", "on")
 NO = ("false", "no", "off")
+ALL_TOOLS: list[ToolName] = list(get_args(ToolName))
 
 
 class Setting(BaseModel):
@@ -46,6 +47,21 @@ def _names(value: Any) -> Any:
     return re.split(r"\s*,\s*", str(value))
 
 
+def _tools(value: Any) -> Any:
+    """A list, names with commas between them, or a word for none."""
+    if str(value).lower() in (*NO, "none"):
+        return []
+    if isinstance(value, str):
+        value = value.split(",")
+    if not isinstance(value, list):
+        return value
+    names = [str(name).strip().lower() for name in value]
+    for name in names:
+        if name not in ALL_TOOLS:
+            raise ValueError(f"there is no tool {name!r}. {nearest(name, ALL_TOOLS)}")
+    return names
+
+
 def _threshold(value: Any) -> Any:
     if isinstance(value, Threshold | dict):
         return value
@@ -57,6 +73,7 @@ def _threshold(value: Any) -> Any:
 
 Switch = BeforeValidator(switch)
 Names = Annotated[list[str] | None, BeforeValidator(_names)]  # `true` is all of them
+Tools = Annotated[list[ToolName], BeforeValidator(_tools)]
 Gain = Annotated[Threshold, BeforeValidator(_threshold)]
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Share = Annotated[float, Field(ge=0, le=1)]

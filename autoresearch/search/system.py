@@ -2,34 +2,54 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
+from autoresearch.history.turns import REPLIES
+from autoresearch.history.values import ToolName
 from autoresearch.search.policies import Policy, read_policy
 from autoresearch.search.policies.greedy import Greedy
-from autoresearch.search.setting import Count, Names, Setting, Switch, nearest
+from autoresearch.search.setting import ALL_TOOLS, Count, Names, Setting, Switch, Tools, nearest
 from autoresearch.search.strategy import Scope, Strategy
 
 AnyPolicy = Annotated[Policy, BeforeValidator(read_policy)]
-SOURCES = ("references", "memory", "user")  # a role can read these, as it reads another's notes
-Want = Literal["holdout", "screen", "check", "second agent", "workers"]
+SOURCES = ("references", "memory", "user", REPLIES)  # a role can read these, as it reads another's notes
+Want = Literal["holdout", "screen", "check", "second agent", "workers"] | ToolName
+Temperature = Annotated[float, Field(ge=0, le=2)]  # of the model's sampling
 
 
 class Role(Setting):
     """A call of an agent that gives a note or a review, and the moment at which it comes."""
 
     prompt: str
-    when: Literal["start", "phase", "stall", "interval", "turn", "review", "end"]
+    when: Literal["start", "phase", "stall", "interval", "turn", "review", "handover", "end"]
     every: Count = 5  # verdicts, for `interval`
     tools: Literal["none", "read", "edit"] = "none"
+    uses: Tools = Field(default_factory=list)  # of the runner's tools, as far as the user allows them
+    temperature: Temperature | None = None
+    conversation: Count = 1
     reads: Names = None
+    rounds: Annotated[int, Field(ge=0, le=10)] = 0  # times that it may send the work back to its author
     keeps: Count = 1  # of its latest notes, for whoever reads them
     gives: Literal["note", "directions", "policy", "veto", "write-up"] = "note"
 
     @model_validator(mode="after")
-    def _has_an_edit_at_hand(self) -> Self:
+    def _has_what_it_needs(self) -> Self:
         if self.when != "review" and (self.tools == "edit" or self.gives == "veto"):
             raise ValueError("only a role with `when: review` has an edit to amend or to veto.")
+        if {"shell", "trial"} & set(self.uses):
+            if self.tools == "none":
+                raise ValueError("`shell` and `trial` work in a copy of the files. Add `tools: read`.")
+            if self.when == "end":
+                raise ValueError("at the end, the closing check has the device. Take `shell` and `trial` from `uses`.")
         return self
+
+
+class Reminder(Setting):
+    """Words that the editing agent's prompt has now and then."""
+
+    prompt: str
+    when: Literal["interval", "stall"] = "interval"
+    every: Count = 1  # experiments; for `stall`, those in a row that did not beat their island's best
 
 
 class Phase(Setting):
@@ -41,6 +61,8 @@ class Phase(Setting):
     scope: Annotated[Scope | None, Switch] = None
     policy: AnyPolicy | None = None
     operator: Literal["improve", "ablate", "bolder"] = "improve"
+    tools: Tools | None = None  # in place of the system's
+    temperature: Temperature | None = None
 
 
 class System(Setting):
@@ -58,10 +80,15 @@ class System(Setting):
     stages: list[str] = Field(default_factory=list)  # a tree's levels, each with directions of its own
     roles: dict[str, Role] = Field(default_factory=dict)
     reads: Names = None  # whose notes the editing agent reads; by default, all that come before its turn
+    reminders: dict[str, Annotated[Reminder | None, Switch]] = Field(default_factory=dict)
+    tools: Tools = ALL_TOOLS  # of the editing agent, as far as the user allows them
+    temperature: Temperature | None = None
     references: list[str] = Field(default_factory=lambda: ["references/**/*"], min_length=1)
     memory: bool = True
     conversation: Count = 8  # turns, at most, before the agent starts afresh
     recent: Count | None = None  # experiments in the prompt; the rest are listed in a file
+    sees: Literal["all", "island", "siblings"] = "all"  # whose results the prompt lists
+    logs: NonNegativeInt = 0  # of the latest runs, with their curves and the end of their output
     novelty: bool = False
     correct_after: Count | None = None  # attempts in a row that are alike
     max_experiments: Count | None = None
@@ -73,6 +100,10 @@ class System(Setting):
         for name in [*(self.reads or []), *(name for role in self.roles.values() for name in role.reads or [])]:
             if name not in [*known, "*"]:
                 raise ValueError(f"`reads` names {name!r}, which is no role here. {nearest(name, known)}")
+        for name, role in self.roles.items():
+            author = self.roles.get(role.reads[0]) if role.reads else None
+            if role.rounds and role.when != "review" and (not author or author is role or author.when != role.when):
+                raise ValueError(f"the {name} has `rounds`, so its `reads` must begin with a role of the same `when`.")
         if len({phase.name for phase in self.phases}) < len(self.phases):
             raise ValueError("two phases have the same name. Rename one.")
         return self
@@ -91,6 +122,17 @@ class System(Setting):
             return [*self.roles, *SOURCES]
         return reads
 
+    @property
+    def sources(self) -> set[str]:
+        """All that anyone reads."""
+        return {name for role in [None, *self.roles.values()] for name in self.read_by(role)}
+
+    def in_phase(self, name: str | None) -> tuple[list[ToolName], float | None]:
+        """The editing agent's tools and temperature."""
+        phase = next((phase for phase in self.phases if phase.name == name), Phase(name=""))
+        tools = self.tools if phase.tools is None else phase.tools
+        return tools, self.temperature if phase.temperature is None else phase.temperature
+
     def coordinates(self) -> dict[str, Any]:
         """Each by its path, as program.md would set it."""
         return dict(_flatten("", {name: value for name, value in self if name not in ("name", "about", "omits")}))
@@ -105,6 +147,8 @@ def _flatten(path: str, value: Any) -> list[tuple[str, Any]]:
         value = {phase.name: {key: inner for key, inner in phase if key != "name"} for phase in value}
     if isinstance(value, dict):
         return [pair for key, inner in value.items() for pair in _flatten(f"{path}.{key}".lstrip("."), inner)]
+    if value == [] and path.endswith("tools"):
+        return [(path, "none")]
     if value in (None, [], ""):
         return []
     return [(path, value)]

@@ -1,16 +1,16 @@
 """An agent's turn for an edit: its assignment, the roles around it, its conversation and its prompt."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.agents.agent import total
 from autoresearch.agents.conversation import Conversation
 from autoresearch.agents.pool import AgentState
 from autoresearch.agents.prompt import Access, read_files
-from autoresearch.agents.reply import read_idea
-from autoresearch.history import events
+from autoresearch.agents.reply import read_idea, without_code
+from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
+from autoresearch.history.turns import REPLIES
 from autoresearch.history.values import Assignment, Failure, ToolName, UserRequest
 from autoresearch.process.threads import aside
 from autoresearch.record import changes
@@ -26,6 +26,7 @@ from autoresearch.tools.archive import INDEX
 
 LISTING = f"{STATE}/archive.md"
 LONGEST_SHOWN_DIFF = 4000
+LONGEST_SHOWN_LOG = 3000
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Brief:
     fresh_notes: dict[str, str]
     request: UserRequest | None
     tools: list[ToolName]
+    temperature: float | None
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Asking:
         if isinstance(outcome, Failure):
             return self.turns.fail(member, brief.number, usage, outcome)
         proposal = outcome.model_copy(update={"veto": veto})
-        self.record.add(events.TurnEnded(turn=brief.number, usage=usage, proposal=proposal))
+        words = without_code(result.reply.text) if REPLIES in self.watcher.system.sources else None
+        self.record.add(events.TurnEnded(turn=brief.number, usage=usage, proposal=proposal, note=words))
         return None
 
     async def _begin(self, member: AgentState, request: UserRequest | None) -> Brief:
@@ -94,15 +97,21 @@ class Asking:
         fresh_notes = {}
         if can_read and not request:
             fresh_notes = await self.roles.prepare(assignment)
-        return Brief(number, assignment, version, fresh_notes, request, self.turns.tool_store.names_for(member.agent))
+        wanted, temperature = self.watcher.system.in_phase(assignment.phase)
+        tools = self.turns.tool_store.names_for(member.agent, wanted)
+        return Brief(number, assignment, version, fresh_notes, request, tools, temperature)
 
     async def _converse(self, member: AgentState, brief: Brief) -> TurnResult:
-        most_turns = self.watcher.system.conversation if member.agent.can_resume else 1
         if self._lists_apart(member):
             await self.turns.tool_store.archive.update()
         if member.wasted > 1:  # its own earlier replies may be what leads it astray
             member.conversations.end_all()
-        with member.conversations.take((brief.version.name, *brief.tools), most_turns) as conversation:
+        basis = (brief.version.name, *brief.tools)
+        with member.conversations.take(
+            brief.assignment.island, basis, self.watcher.system.conversation
+        ) as conversation:
+            if conversation.predecessor:
+                await self.roles.hand_over(member, conversation.predecessor, brief.tools)
             request = TurnRequest(
                 brief.number,
                 self.record.history.experiments[brief.assignment.start].commit,
@@ -110,26 +119,16 @@ class Asking:
                 assignment=brief.assignment,
                 planner=self.watcher.planner(),
                 tools=brief.tools,
-                conversation=conversation,
-                copy_name=f"agent-{member.place}-{conversation.slot}",
+                temperature=brief.temperature,
             )
-            result = await self.turns.take(member, request)
-            failure = result.reply.failure
-            if not failure:
-                conversation.count(total([conversation.usage, result.reply.usage]))
-            elif conversation.turns and failure.kind in ("fatal", "broken") and not result.reply.usage.output_tokens:
-                member.conversations.note_a_loss()
-                lost = Failure(kind="transient", message=f"its conversation cannot go on: {failure.message}")
-                return replace(result, reply=replace(result.reply, failure=lost))
-            return result
+            return await self.turns.take(member, request, conversation)
 
     def _prompt(
         self, member: AgentState, brief: Brief, conversation: Conversation, folder: Path, files: list[str]
     ) -> Prompt:
         history = self.record.history
         store = self.turns.tool_store
-        known_verdicts = conversation.verdicts if conversation.turns else None
-        conversation.verdicts = len(history.judged)
+        known_verdicts = conversation.catch_up(len(history.judged))
         text = member.prompter.render(
             self.watcher.planner(),
             brief.version.prose,
@@ -137,13 +136,23 @@ class Asking:
             files={} if member.agent.reads_files else read_files(folder, files),
             net_changes=self.record.edits.net_changes(history.best.commit) if history.kept else "",
             others=self._diffs_of_others(brief.assignment),
-            notes=self.roles.notes_for(None, brief.fresh_notes),
+            notes=self.roles.notes_for(None, brief.fresh_notes, conversation),
+            logs=self._logs(since=known_verdicts or 0),
             archive=self._copy_the_index(folder) if self._lists_apart(member) else None,
             idea=brief.request.text if brief.request else None,
             access=Access(brief.tools, member.agent.tool_style, store.shows_text, known_verdicts),
             experiments_left=Budget(history, self.record.now).experiments_ahead,
         )
         return Prompt(text, files)
+
+    def _logs(self, since: int) -> dict[Experiment, str]:
+        judged = self.record.history.judged
+        logs = {}
+        for experiment in judged[max(since, len(judged) - self.watcher.system.logs) :]:
+            if experiment.runs:
+                text = self.turns.tool_store.feedback.output(self.record.journal.end_of_output(experiment), False)
+                logs[experiment] = wording.printable(text[-LONGEST_SHOWN_LOG:])
+        return logs
 
     def _lists_apart(self, member: AgentState) -> bool:
         """What `recent` leaves out of the prompt is listed in the copy, whatever tools the agent has."""

@@ -98,7 +98,7 @@ class Preflight:
 
     @cached_property
     def fit(self) -> fitting.Fit:
-        return fitting.fit_system(self.settings, self.workspace.root, self.code, self.pool)
+        return fitting.fit_system(self.settings, self.workspace.root, self.code, self.pool, self.tools[0])
 
     def strategy(self, program: Program, code: fitting.EditableCode) -> Strategy:
         system = self.fit.system

@@ -5,16 +5,17 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from autoresearch.agents.agent import Reply
-from autoresearch.agents.pool import AgentPool
-from autoresearch.agents.prompt import read_files, role_prompt
+from autoresearch.agents.conversation import Conversation
+from autoresearch.agents.pool import AgentPool, AgentState
+from autoresearch.agents.prompt import Access, read_files, role_prompt
 from autoresearch.errors import SetupError
 from autoresearch.history import events, wording
-from autoresearch.history.turns import USER
-from autoresearch.history.values import Assignment, Failure, Usage
+from autoresearch.history.turns import AUTHOR, REPLIES, USER
+from autoresearch.history.values import Assignment, Failure, ToolName, Usage
 from autoresearch.record import changes
 from autoresearch.record.observer import Observer
 from autoresearch.search.memory import recall
@@ -26,8 +27,23 @@ from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest, TurnRes
 LONGEST_NOTE = 6000
 LONGEST_DIFF = 20_000
 MEMORY_ROOM = 4000
+LATEST_REPLIES = 5
 COMMENT_SECONDS = 60
 RULING = re.compile(r"^\W*(APPROVE|REJECT)\w*\W*(.*)", re.M)
+REVISE_THE_EDIT = (
+    "The files hold your edit, which the review above has sent back. Keep the idea, and meet the objection."
+)
+REVISE_THE_NOTE = "Your last version is above, with a review that has sent it back. Give all of it again, revised."
+
+
+@dataclass
+class Occasion:
+    """What the roles that are called together work on, as the latest of them has left it."""
+
+    assignment: Assignment
+    notes: dict[str, str] = field(default_factory=dict)  # by role
+    moment: str | None = None
+    edit: str | None = None  # the tree under review
 
 
 class Roles:
@@ -43,20 +59,22 @@ class Roles:
         self._system = watcher.system
         self._calling = asyncio.Lock()  # so that each moment is met once, and no turn starts before its notes
 
-    def notes_for(self, role: Role | None, fresh: Mapping[str, str]) -> dict[str, str]:
+    def notes_for(self, role: Role | None, fresh: Mapping[str, str], conversation: Conversation) -> dict[str, str]:
         """`fresh` are this very turn's, which other turns may have overtaken in the journal."""
         notes = {}
         for name in self._system.read_by(role):
             source = self._system.roles.get(name)
             if name == "references":
-                notes[name] = self._watcher.references()
+                texts = [self._watcher.references()]
             elif name == "memory":
-                notes[name] = recall(self._watcher.lessons, MEMORY_ROOM)
-            elif source and source.when == "turn":
-                notes[name] = fresh.get(name, "")
+                texts = [recall(self._watcher.lessons, MEMORY_ROOM)]
+            elif name in fresh or (source and source.when == "turn"):
+                texts = [fresh.get(name, "")]
+            elif source:
+                texts = self._history.notes.get(name, [])[-source.keeps :]
             else:
-                latest = source.keeps if source else 1
-                notes[name] = "\n\n".join(self._history.notes.get(name, [])[-latest:])
+                texts = self._history.notes.get(name, [])[-(LATEST_REPLIES if name == REPLIES else 1) :]
+            notes[name] = "\n\n".join(conversation.unheard(texts))
         return {name: text for name, text in notes.items() if text}
 
     async def call_due(self) -> None:
@@ -66,85 +84,119 @@ class Roles:
             planner = self._watcher.planner()
             await self._hear_the_user(planner.phase)
             for name, moment in planner.due_roles():
-                await self._call(name, Assignment(parent=self._history.best.number, phase=planner.phase), {}, moment)
+                await self._call_in_rounds(name, Occasion(self._on_the_best(planner.phase), moment=moment))
 
     async def prepare(self, assignment: Assignment) -> dict[str, str]:
         """The chain of roles before an edit. A repair needs none."""
-        fresh: dict[str, str] = {}
-        for name, role in self._system.roles.items():
-            if role.when == "turn" and assignment.repairs is None:
-                fresh[name] = _note(await self._call(name, assignment, fresh))
-        return fresh
+        occasion = Occasion(assignment)
+        for name in self._called("turn"):
+            if assignment.repairs is None:
+                await self._call_in_rounds(name, occasion)
+        return occasion.notes
 
     async def review(self, assignment: Assignment, fresh: Mapping[str, str], tree: str) -> tuple[str, str | None]:
-        """Returns the edit as the reviewers left it, and a veto if there is one."""
-        for name, role in self._system.roles.items():
-            if role.when != "review":
-                continue
-            result = await self._call(name, assignment, fresh, edit=tree)
-            if result:
-                tree = result.tree
-            rulings = RULING.findall(_note(result))
-            if role.gives == "veto" and rulings and rulings[-1][0] == "REJECT":
-                return tree, wording.one_line(f"the {name} says: {rulings[-1][1] or 'no'}")
-        return tree, None
+        """Returns the edit as the reviews left it, and a veto if there is one."""
+        occasion = Occasion(assignment, dict(fresh), edit=tree)
+        veto = None
+        for name in self._called("review"):
+            objection = await self._call_in_rounds(name, occasion)
+            if objection and self._system.roles[name].gives == "veto":
+                veto = wording.one_line(f"the {name} says: {objection}")
+                break
+        return occasion.edit or tree, veto
+
+    async def hand_over(self, member: AgentState, conversation: Conversation, tools: list[ToolName]) -> None:
+        """The editing agent's last words. It keeps its tools, or its provider's cache would miss."""
+        for name in self._called("handover"):
+            role = self._system.roles[name].model_copy(update={"tools": "read", "uses": tools})
+            await self._speak(member, conversation, name, role, Occasion(self._on_the_best()))
 
     async def call_last(self) -> None:
-        for name, role in self._system.roles.items():
-            if role.when == "end" and (name, "end") not in self._history.moments:
-                await self._call(name, Assignment(parent=self._history.best.number), {}, "end")
+        for name in self._called("end"):
+            if (name, "end") not in self._history.moments:
+                await self._call_in_rounds(name, Occasion(self._on_the_best(), moment="end"))
 
-    async def _call(
-        self,
-        name: str,
-        assignment: Assignment,
-        fresh: Mapping[str, str],
-        moment: str | None = None,
-        edit: str | None = None,
-    ) -> TurnResult | None:
-        """`edit` is the tree under review. Returns None if the role was skipped or failed."""
+    def _called(self, when: str) -> list[str]:
+        return [name for name, role in self._system.roles.items() if role.when == when]
+
+    def _on_the_best(self, phase: str | None = None) -> Assignment:
+        return Assignment(parent=self._history.best.number, phase=phase)
+
+    async def _call_in_rounds(self, name: str, occasion: Occasion) -> str | None:
+        """While it objects, the work goes back to its author. Returns the objection that is left."""
+        role = self._system.roles[name]
+        objection = _objection(await self._call(name, role, occasion))
+        for _ in range(role.rounds):
+            if not objection or await self._call(*self._author(name, role, occasion), occasion) is None:
+                break
+            objection = _objection(await self._call(name, role, occasion))
+        return objection
+
+    def _author(self, critic: str, role: Role, occasion: Occasion) -> tuple[str, Role]:
+        """Who revises the work: for an edit, a role that reads and may use what the editing agent did."""
+        system = self._system
+        if role.when == "review":
+            tools, temperature = system.in_phase(occasion.assignment.phase)
+            reads = [*system.read_by(None), critic]
+            return AUTHOR, Role(
+                prompt=REVISE_THE_EDIT, when="review", tools="edit", uses=tools, temperature=temperature, reads=reads
+            )
+        name = system.read_by(role)[0]
+        author = system.roles[name]
+        update = {"prompt": f"{author.prompt}\n\n{REVISE_THE_NOTE}", "reads": [*system.read_by(author), name, critic]}
+        return name, author.model_copy(update=update)
+
+    async def _call(self, name: str, role: Role, occasion: Occasion) -> str | None:
+        """Returns its note, or None if it was skipped or failed."""
+        free = self._pool.readers.free(self._record.now)
+        if not free:
+            return None
+        with free[0].conversations.take(name, self._watcher.reload().name, role.conversation) as conversation:
+            return await self._speak(free[0], conversation, name, role, occasion)
+
+    async def _speak(
+        self, member: AgentState, conversation: Conversation, name: str, role: Role, occasion: Occasion
+    ) -> str | None:
         record = self._record
         history = self._history
-        role = self._system.roles[name]
+        assignment = occasion.assignment
         began = record.now
-        free = self._pool.readers.free(began)
-        if not free or not Budget(history, began).can_pay_for_a_turn:
+        if not Budget(history, began).can_pay_for_a_turn:
             return None
-        member = free[0]
         diff = ""
-        if edit:
-            diff = changes.diff(record.git, history.experiments[assignment.parent].commit, edit)[:LONGEST_DIFF]
+        if occasion.edit:
+            diff = changes.diff(record.git, history.experiments[assignment.parent].commit, occasion.edit)[:LONGEST_DIFF]
             if not diff:
                 return None
-        access: Literal["edit", "read", "none"] = "read"
-        if role.tools == "none":
-            access = "none"
-        elif edit and role.tools == "edit":
-            access = "edit"
+        store = self._turns.tool_store
+        tools = store.names_for(member.agent, role.uses)
+        needs_files = role.tools != "none" and role.when != "handover" and not member.agent.reads_files
 
         def write_prompt(folder: Path, files: list[str]) -> Prompt:
-            shown = {} if access == "none" or member.agent.reads_files else read_files(folder, files)
-            planner = self._watcher.planner()
-            prose = self._watcher.reload().prose
-            notes = self.notes_for(role, fresh)
             text = role_prompt(
                 name,
-                planner,
-                prose,
+                role,
+                self._watcher.planner(),
+                self._watcher.reload().prose,
                 assignment,
-                files=shown,
+                files=read_files(folder, files) if needs_files else {},
                 diff=diff,
-                notes=notes,
-                shows_text=self._turns.tool_store.shows_text,
+                notes=self.notes_for(role, occasion.notes, conversation),
+                access=Access(
+                    tools, member.agent.tool_style, store.shows_text, conversation.catch_up(len(history.judged))
+                ),
             )
-            return Prompt(text, files if access == "edit" else [])
+            return Prompt(text, files if role.tools == "edit" else [])
 
         number = record.next_turn
         label = member.agent.options.label
-        record.add(events.TurnBegan(turn=number, agent=label, member=member.place, role=name, moment=moment))
-        tree = edit or history.experiments[assignment.start].commit
+        record.add(events.TurnBegan(turn=number, agent=label, member=member.place, role=name, moment=occasion.moment))
+        tree = occasion.edit or history.experiments[assignment.start].commit
+        request = TurnRequest(
+            number, tree, write_prompt, role.tools, role=name, tools=tools, temperature=role.temperature
+        )
         try:
-            result = await self._turns.take(member, TurnRequest(number, tree, write_prompt, access, role=name))
+            result = await self._turns.take(member, request, conversation)
         except SetupError as error:  # of its template
             result = TurnResult(Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error))), tree)
         if result.reply.failure:  # if only its own edit had to be dropped, its note still counts
@@ -153,12 +205,18 @@ class Roles:
                 self._pool.note(member, failure, began.elapsed, record.now)
             return None
         member.has_worked = True
-        record.add(events.TurnEnded(turn=number, usage=result.reply.usage, note=_note(result)))
-        return result
+        note = result.reply.text.strip()[-LONGEST_NOTE:]
+        if role.gives == "policy":
+            note = self._watcher.planner().rewrites.completed(note)
+        record.add(events.TurnEnded(turn=number, usage=result.reply.usage, note=note))
+        occasion.notes[name] = note
+        if occasion.edit:
+            occasion.edit = result.tree
+        return note
 
     async def _hear_the_user(self, phase: str | None) -> None:
         system = self._system
-        is_wanted = any("user" in system.read_by(role) for role in [None, *system.roles.values()])
+        is_wanted = "user" in system.sources
         is_first = system.phases and phase == system.phases[0].name
         if not is_wanted or not phase or is_first or not sys.stdin.isatty() or ("user", phase) in self._history.moments:
             return
@@ -169,8 +227,11 @@ class Roles:
         self._record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), note=comment))
 
 
-def _note(result: TurnResult | None) -> str:
-    return result.reply.text.strip()[-LONGEST_NOTE:] if result else ""
+def _objection(note: str | None) -> str | None:
+    rulings = RULING.findall(note or "")
+    if not rulings or rulings[-1][0] != "REJECT":
+        return None
+    return str(rulings[-1][1]) or "no"
 
 
 async def _read_a_line() -> str:

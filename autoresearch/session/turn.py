@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from autoresearch.agents.agent import Agent, Reply, TurnInput
+from autoresearch.agents.agent import Agent, Reply, TurnInput, total
 from autoresearch.agents.conversation import Conversation
 from autoresearch.agents.pool import AgentState
 from autoresearch.history import events, wording
@@ -55,6 +55,7 @@ class TurnRequest:
     low_priority: bool = False
     tools: Sequence[ToolName] = ()
     tool_store: ToolStore | None = None
+    temperature: float | None = None
     conversation: Conversation | None = None
     copy_name: str | None = None
 
@@ -108,6 +109,7 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
                 planner=request.planner,
                 low_priority=request.low_priority,
                 may_search="web" in request.tools,
+                temperature=request.temperature,
                 conversation=request.conversation,
             )
             reply = await _within_its_time(agent, turn_input, request, copy)
@@ -158,7 +160,7 @@ class SessionTurns:
     scratch: Scratch
     tool_store: ToolStore
 
-    async def take(self, member: AgentState, request: TurnRequest) -> TurnResult:
+    async def take(self, member: AgentState, request: TurnRequest, conversation: Conversation) -> TurnResult:
         """The caller has announced it in the journal."""
         history = self.record.history
         folder = self.record.journal.turn_folder(request.number)
@@ -174,9 +176,19 @@ class SessionTurns:
             allowance=Budget(history, self.record.now).allowance,
             low_priority=history.has_work_for_a_device,
             tool_store=self.tool_store,
+            conversation=conversation if member.agent.can_resume and conversation.most_turns > 1 else None,
+            copy_name=f"agent-{member.place}-{conversation.slot}",
         )
+        was_resumed = conversation.is_remembered
         result = await take_turn(member.agent, whole, history, self.scratch, folder / "output.log")
         _save(folder / "reply.md", result.reply.text)
+        failure = result.reply.failure
+        if not failure:
+            conversation.count(total([conversation.usage, result.reply.usage]))
+        elif was_resumed and failure.kind in ("fatal", "broken") and not result.reply.usage.output_tokens:
+            member.conversations.note_a_loss()
+            lost = Failure(kind="transient", message=f"its conversation cannot go on: {failure.message}")
+            return replace(result, reply=replace(result.reply, failure=lost))
         return result
 
     def fail(self, member: AgentState, number: int, usage: Usage, failure: Failure) -> Failure:

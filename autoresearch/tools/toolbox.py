@@ -138,10 +138,12 @@ class ToolStore:
         self.feedback = Feedback(self.record.history, self.shows_text)
         self.archive = Archive(self.record, self.shows_text, self.remembers)
 
-    def names_for(self, agent: Agent) -> list[ToolName]:
+    def names_for(self, agent: Agent, wanted: Sequence[ToolName]) -> list[ToolName]:
+        """A system, a phase or a role gets none that the user has not allowed."""
         if not agent.tool_style:
             return []
-        return [name for name in self.names if name != "trial" or may_have_trials(self.record.history)]
+        allowed = [name for name in self.names if name != "trial" or may_have_trials(self.record.history)]
+        return [name for name in allowed if name in wanted]
 
     def take_over_the_notebook(self) -> None:
         """From the last session that had one."""

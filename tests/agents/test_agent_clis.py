@@ -212,6 +212,29 @@ def test_it_plays_a_role_in_an_empty_folder(toy, mock, agent):
     assert toy.column("status") == ["keep", "keep"]
 
 
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_role_keeps_its_conversation_and_the_agent_hands_over_its_own(toy, mock, agent):
+    roles = {"supervisor": {"every": 1, "conversation": 5}, "archivist": {"when": "handover"}}
+    toy.configure(system={"conversation": 2, "roles": roles})
+    edits = [Edit("params.py", f"A = {value}.0", f"A = {value - 1}.0", f"step {value}") for value in (5, 4, 3)]
+    words = {"supervisor": "Why so?", "archivist": "My digest."}
+    asked = {}
+
+    def script(request):
+        began = toy.events("turn_began")
+        ended = {event["turn"] for event in toy.events("turn_ended")}
+        role = [event for event in began if event["turn"] not in ended][-1].get("role")
+        asked[role] = request.conversation
+        return words.get(role) or edits[len(toy.events("opened"))]
+
+    mock.script = script
+    toy.cli("run", *connect(toy, agent, mock), "--max-experiments", 3, timeout=600)  # six starts of the CLI
+    assert (toy.column("status"), toy.failures()) == (["keep"] * 4, [])
+    assert all(part in asked["supervisor"] for part in ("Why so?", "next turn as the supervisor"))
+    assert all(part in asked["archivist"] for part in ("it should help", "# Your assignment", "conversation ends here"))
+    assert ("My digest." in asked[None], "This is your next turn" in asked[None]) == (True, False)
+
+
 @pytest.fixture
 def provider():
     with Provider() as server:

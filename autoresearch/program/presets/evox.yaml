@@ -1,5 +1,6 @@
-about: When the search stalls for a tenth of its budget, a strategist rewrites the policy's settings.
-omits: The strategist rewrites settings, not the policy's code, and strategies are not scored.
-policy: {name: population}
+about: Strategies choose the parent, the operator and the examples. On a stall, a strategist mutates the one that made the most progress.
+omits: A strategy is a setting of the policy, not new code. Its score is its gain for an experiment, however high it began.
+policy: {name: population, size: 100, temperature: 100, shown: 2, show: random}
 roles: {strategist: true}
+memory: false
 conversation: 1

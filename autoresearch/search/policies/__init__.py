@@ -28,6 +28,7 @@ class Situation:
     under_way: list[Assignment]  # since then, and not yet an experiment
     can_repair: bool
     chance: random.Random
+    progress: float = 0.0  # the share of the session that is used or spoken for
 
     @cached_property
     def assigned(self) -> list[Assignment]:

@@ -1,6 +1,7 @@
 """Parents by rank from islands, which may keep a grid of elites, trade migrants and be reseeded."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from typing import Annotated, Literal
 
@@ -8,11 +9,14 @@ from pydantic import Field, NonNegativeInt
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment
-from autoresearch.search.policies import Policy, Situation, height
+from autoresearch.history.values import Assignment, Operator
+from autoresearch.search.policies import Policy, Situation, height, repair
 from autoresearch.search.setting import Count, Share
 
 Island = list[Experiment]  # the best first
+RECENT = 4  # of an island's experiments, among which a failure is still worth a repair
+DISCOUNT = 0.8  # of a value, for each generation that it is passed back
+EXPLORATION = 0.5
 
 
 class Population(Policy):
@@ -27,23 +31,81 @@ class Population(Policy):
     migrate_every: Count | None = None
     reseed_every: Count | None = None
     shown: NonNegativeInt = 0
-    show: Literal["best", "puct"] = "best"
+    show: Literal["best", "puct", "random", "islands"] = "best"
+    parents: Literal["rank", "puct", "latest"] = "rank"
+    samples: Count = 1  # for each step, of which only the best joins the island
+    bolder: Share = 0.0  # of the turns, which ask for a change of structure
+    repairs: NonNegativeInt = 0
+    repair_check: bool = False
+    merge_at: Share | None = None  # of the session; then the best takes in each other island's best
 
     def assign(self, situation: Situation) -> Assignment:
-        number = len(situation.assigned) % self.islands
+        turns = [assignment for assignment in situation.assigned if assignment.sweeps is None]
+        step = max((turn.step or 0 for turn in turns), default=0)
+        samples = [turn for turn in turns if turn.step == step]
+        if len(samples) >= self.samples:
+            step += 1
+            samples = []
+        return self._sample(step, samples, situation).model_copy(update={"step": step})
+
+    def _sample(self, step: int, earlier: list[Assignment], situation: Situation) -> Assignment:
+        history = situation.history
+        number = step % self.islands
+        is_merging = self.merge_at is not None and situation.progress >= self.merge_at
+        if is_merging:
+            number = (history.best.assignment.island or 0) % self.islands
+        if broken := self._broken(number, situation):
+            return repair(broken)
+        if is_merging:
+            return self._merge(number, situation)
         if len(situation.assigned) < self.drafts:
             return Assignment(parent=situation.root.number, operator="draft", is_pinned=True, island=number)
-        island = self._islands(situation)[number]
-        parent = self._by_rank(island, situation)
-        if len(island) > 1 and situation.can_repair and situation.chance.random() < self.crossover:
+        for first in earlier:
+            if first.repairs is None and not history.experiments[first.parent].holds_undone:
+                return Assignment(**first.model_dump(include={"parent", "operator", "is_pinned", "others", "island"}))
+        return self._step(number, situation)
+
+    def _step(self, number: int, situation: Situation) -> Assignment:
+        chance = situation.chance
+        islands = self._islands(situation)
+        island = islands[number]
+        parent = self._parent(number, island, situation)
+        if len(island) > 1 and situation.can_repair and chance.random() < self.crossover:
             mate = self._by_rank([member for member in island if member is not parent], situation)
             return Assignment(
                 parent=parent.number, operator="crossover", is_pinned=True, others=[mate.number], island=number
             )
         if self.show == "puct":
-            island = _by_puct(island, situation)
+            island = _by_puct(number, island, situation)
+        elif self.show == "random":
+            island = chance.sample(island, len(island))
+        elif self.show == "islands":
+            island = sorted({other[0]: None for other in islands}, key=height, reverse=True)
         others = [member.number for member in sorted(island[: self.shown], key=height)]
-        return Assignment(parent=parent.number, is_pinned=True, others=others, island=number)
+        operator: Operator = "bolder" if self.bolder and chance.random() < self.bolder else "improve"
+        return Assignment(parent=parent.number, operator=operator, is_pinned=True, others=others, island=number)
+
+    def _broken(self, number: int, situation: Situation) -> Experiment | None:
+        gates = ("syntax", "build", "check") if self.repair_check else ()
+        own = [experiment for experiment in situation.tried if experiment.assignment.island == number]
+        return next((failed for failed in own[-RECENT:] if situation.repairable(failed, self.repairs, gates)), None)
+
+    def _merge(self, number: int, situation: Situation) -> Assignment:
+        best = situation.history.best
+        merged = {tried.others[0] for tried in situation.assigned if tried.operator == "crossover"}
+        for mate, *_ in self._islands(situation):
+            is_foreign = mate is not situation.root and mate.assignment.island != number
+            if situation.can_repair and is_foreign and mate is not best and mate.number not in merged:
+                return Assignment(parent=best.number, operator="crossover", others=[mate.number], island=number)
+        return Assignment(parent=best.number, island=number)
+
+    def _parent(self, number: int, island: Island, situation: Situation) -> Experiment:
+        if self.parents == "puct":
+            return _by_puct(number, island, situation)[0]
+        if self.parents == "latest" and situation.can_repair:  # the tuner could not find its way back
+            own = [member for member in self._members(situation) if member.assignment.island == number]
+            return own[-1] if own else situation.root
+        return self._by_rank(island, situation)
 
     def _by_rank(self, island: Island, situation: Situation) -> Experiment:
         if not self.temperature:
@@ -51,11 +113,17 @@ class Population(Policy):
         weights = [(1 - rank / len(island)) ** (1 / self.temperature) for rank in range(len(island))]
         return situation.chance.choices(island, weights)[0]
 
+    def _members(self, situation: Situation) -> list[Experiment]:
+        """The best of each step, in the order of the verdicts. A sweep belongs to the step that it follows."""
+        scored = sorted((tried for tried in situation.tried if tried.height is not None), key=height)
+        by_step = {tried.assignment.step: tried for tried in scored}
+        winners = {*by_step.values(), *(tried for tried in scored if tried.assignment.step is None)}
+        return [experiment for experiment in situation.history.judged if experiment in winners]
+
     def _islands(self, situation: Situation) -> list[Island]:
         history = situation.history
         islands = [[situation.root] for _ in range(self.islands)]
-        scored = {experiment.number: experiment for experiment in situation.tried if experiment.height is not None}
-        members = [scored[judged.number] for judged in history.judged if judged.number in scored]
+        members = self._members(situation)
         cells = {member: self._cell(member, history) for member in [situation.root, *members]}
 
         def admit(island: Island, newcomer: Experiment) -> Island:
@@ -84,15 +152,31 @@ class Population(Policy):
         return proposal.category, round(math.asinh(proposal.edit.lines / 5)), round(math.log2(slowdown))
 
 
-def _by_puct(island: Island, situation: Situation) -> Island:
-    """Good ones first, but less so the more often they have been shown."""
-    shown = Counter(number for assignment in situation.assigned for number in assignment.others)
-    low = height(island[-1])
-    span = height(island[0]) - low or 1
-    total = sum(shown[member.number] for member in island)
-    priors = sum(1 / rank for rank in range(1, len(island) + 1))
-    worth = {
-        member: (height(member) - low) / span + math.sqrt(total + 1) / (rank * priors * (1 + shown[member.number]))
-        for rank, member in enumerate(island, 1)
-    }
-    return sorted(island, key=lambda member: worth[member], reverse=True)
+def _by_puct(number: int, island: Island, situation: Situation) -> Island:
+    """First those that are good or have inspired good ones, but less so the more often they have been used."""
+    scored = [member for member in [situation.root, *situation.tried] if member.height is not None]
+    low = min(map(height, scored))
+    own = {member.number: height(member) - low for member in scored}
+    value = dict(own)
+    for heir in reversed(scored[1:]):  # each comes after its sources
+        for source in _sources(heir.assignment) & value.keys():
+            value[source] = max(value[source], DISCOUNT * value[heir.number])
+    value_ranks = _percentiles(value)
+    priors = _percentiles(own)
+    steps = {turn.step: turn for turn in situation.assigned if turn.island == number and turn.sweeps is None}
+    uses = Counter(source for turn in steps.values() for source in _sources(turn))
+
+    def worth(member: Experiment) -> float:
+        novelty = math.sqrt(1 + len(steps)) / (1 + uses[member.number])
+        return value_ranks.get(member.number, 0) + EXPLORATION * priors.get(member.number, 0) * novelty
+
+    return sorted(island, key=worth, reverse=True)
+
+
+def _sources(assignment: Assignment) -> set[int]:
+    return {assignment.parent, *assignment.others}
+
+
+def _percentiles(values: dict[int, float]) -> dict[int, float]:
+    ordered = sorted(values.values())
+    return {number: bisect_left(ordered, value) / len(ordered) for number, value in values.items()}
