@@ -15,21 +15,25 @@ Names = Annotated[list[str] | None, Option(metavar="NAME", help="Repeat it for m
 
 
 def compare(
-    programs: Annotated[list[Path] | None, Argument(help="Versions of program.md. By default, this one.")] = None,
+    programs: Annotated[
+        list[Path] | None, Argument(help="Versions of program.md; by default, this one. With --suite, a folder.")
+    ] = None,
     agent: Names = None,
     agent_command: Annotated[list[str] | None, Option(metavar="CMD", help="Repeat it for more.")] = None,
     model: Names = None,
     system: Names = None,
     runs: Annotated[int, Option(metavar="N", min=1, help="Each session's budget, without the baseline.")] = 20,
     repeats: Annotated[int, Option(metavar="N", min=2, help="Sessions for each arm.")] = 5,
-    on_suite: Annotated[bool, Option("--suite", help="On the examples, instead of this workspace.")] = False,
+    on_suite: Annotated[
+        bool, Option("--suite", help="On each task in the folder named, or else on the examples.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Run several programs, agents or systems under matched seeds and budgets, and say whether they differ."""
     from autoresearch.cli.view import watching
     from autoresearch.commands.compare import entrants, run_arms
     from autoresearch.commands.signals import drive
-    from autoresearch.commands.suite import run_suite
+    from autoresearch.commands.suite import copy_examples, run_suite
     from autoresearch.process.awake import kept_awake
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import comparison, suite, terminal
@@ -38,9 +42,13 @@ def compare(
     agents = agents or [options.given(agent=os.environ.get("AUTORESEARCH_AGENT") or None)]
     models = [{"model": name} for name in model or []]
     systems = [{"system": name} for name in system or []]
-    arms = entrants(programs or [], [agents, models, systems])
-    if on_suite and programs:
-        raise SetupError("Each example has its own program, so --suite compares only agents, models and systems.")
+    paths = programs or []
+    if on_suite and (len(paths) > 1 or any(path.is_file() for path in paths)):
+        raise SetupError(
+            "Each task has its own program, so --suite compares only agents, models and systems. "
+            "It takes one folder of tasks, or none for the examples."
+        )
+    arms = entrants([] if on_suite else paths, [agents, models, systems])
     if len(arms) < 2:
         raise SetupError(
             "Give two to compare, as in: `compare program.md bold.md`, or `compare --system aide --system aira`."
@@ -48,7 +56,8 @@ def compare(
     progress = sys.stderr if as_json else sys.stdout
     with redirect_stdout(progress), watching() as view, kept_awake(view.note):
         if on_suite:
-            tasks = drive(run_suite(Path.cwd().resolve(), arms, runs, repeats, view))
+            folder = paths[0] if paths else copy_examples(Path.cwd().resolve())
+            tasks = drive(run_suite(folder, arms, runs, repeats, view))
             figures = asdict(tasks)
             sections = suite.sections(tasks)
         else:
