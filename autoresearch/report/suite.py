@@ -6,12 +6,12 @@ from statistics import fmean
 
 from pydantic import ConfigDict, with_config
 
+from autoresearch.history.values import gain
 from autoresearch.report.comparison import Arm, Comparison, gains
 from autoresearch.report.outline import Section
 
 SUCCESS = 0.1  # of the baseline
 FACTORS = (1.0, 1.05, 1.25, 2.0)
-SIGNS = {"maximize": 1, "minimize": -1}
 PERFECT = 0.001  # the distance from the optimum that AIRS-Bench gives a perfect score
 
 
@@ -57,7 +57,7 @@ def standings(tasks: dict[str, Comparison], published: dict[str, Published]) -> 
         for name, task in tasks.items():
             scores = _scores(task, task.arms[index])
             baseline = _baseline(task, published[name])
-            successes += [_is_success(SIGNS[task.direction] * (score - baseline), baseline) for score in scores]
+            successes += [_is_success(gain(task.direction, baseline, score), baseline) for score in scores]
             shares += [_normalised(task, published[name], score) for score in scores]
             means[name] = fmean(scores)
             ratios.append(_ratio_to_best_arm(task, means[name]))
@@ -67,7 +67,7 @@ def standings(tasks: dict[str, Comparison], published: dict[str, Published]) -> 
 
 
 def _scores(task: Comparison, arm: Arm) -> list[float]:
-    return [task.baseline + SIGNS[task.direction] * gain for gain in arm.gains]
+    return [task.baseline + gain(task.direction, 0.0, each) for each in arm.gains]
 
 
 def _best(task: Comparison, scores: list[float]) -> float:
@@ -78,9 +78,9 @@ def _baseline(task: Comparison, published: Published) -> float:
     return task.baseline if published.baseline is None else published.baseline
 
 
-def _is_success(gain: float, baseline: float) -> bool:
+def _is_success(gained: float, baseline: float) -> bool:
     needed = SUCCESS * abs(baseline)
-    return gain > 0 and (gain > needed or math.isclose(gain, needed))
+    return gained > 0 and (gained > needed or math.isclose(gained, needed))
 
 
 def _ratio_to_best_arm(task: Comparison, score: float) -> float:
@@ -97,7 +97,7 @@ def _normalised(task: Comparison, published: Published, score: float) -> float:
     best = published.best
     if best is None:
         best = _best(task, [own for arm in task.arms for own in _scores(task, arm)])
-    if _best(task, [baseline, best]) == baseline:
+    if gain(task.direction, baseline, best) <= 0:
         return 0.0
     if published.optimal is None:
         return (score - baseline) / (best - baseline)
