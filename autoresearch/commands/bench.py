@@ -13,7 +13,6 @@ from autoresearch.lab.environment import locate
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.lab import Lab
-from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
@@ -58,8 +57,8 @@ async def edit_alone(
     workspace: Workspace, task: Task, agent: Agent, name: str, text: str, prompt: str
 ) -> tuple[TurnResult, str]:
     """One turn in a copy that holds only this file. Returns its text afterwards too."""
-    blob = workspace.git("hash-object", "-w", "--stdin", stdin=text.encode())
-    tree = workspace.git.tree_with("--empty", [Entry(str(workspace.prefix / name), "100644", blob)])
+    blob = workspace.git.store(text.encode())
+    tree = workspace.git.tree_with(workspace.git.empty_tree, [Entry(str(workspace.prefix / name), "100644", blob)])
     hidden = [str(path) for path in locate(task.hidden, workspace.root)]  # as a pattern, one might match this file
     bench = Bench(workspace, task.model_copy(update={"edit": [name], "hidden": hidden}), tree)
     result = await bench.turn(agent, TurnRequest(1, tree, lambda folder, files: Prompt(prompt, [name])))
@@ -68,7 +67,7 @@ async def edit_alone(
 
 def text_in(workspace: Workspace, tree: str, name: str) -> str | None:
     """None unless it is a regular file."""
-    for entry in files_in(workspace, tree, workspace.pathspec([name])):
-        if entry.mode.startswith("100"):
+    for entry in workspace.git.entries(tree, workspace.pathspec([name])):
+        if entry.is_file:
             return decode(workspace.git.read(entry))
     return None

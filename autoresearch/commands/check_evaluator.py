@@ -20,7 +20,6 @@ from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.lab.quiet import is_a_time
 from autoresearch.program.baseline_hints import advise
 from autoresearch.program.settings import Settings
-from autoresearch.record.drafts import files_in
 from autoresearch.record.git import Entry
 
 SEED = "AUTORESEARCH_SEED"
@@ -164,7 +163,7 @@ class EvaluatorTest:
     async def breakage(self) -> AsyncIterator[Finding]:
         """An evaluator that reads the checkout, an installed package or a stale build would score nothing all night."""
         bench = self.bench
-        files = files_in(bench.workspace, bench.tree, bench.workspace.editable(bench.task))
+        files = bench.workspace.git.entries(bench.tree, bench.workspace.editable(bench.task))
         names = ", ".join(file.path for file in files[:3]) + (" and the rest" if files[3:] else "")
         if doubt := await self._doubt(files, RUBBISH):
             # Rubbish is still a prompt, and a score of zero may have no further to fall.
@@ -186,7 +185,7 @@ class EvaluatorTest:
         """What is wrong with the way the evaluator takes these files broken."""
         git = self.bench.workspace.git
         task = self.bench.task
-        blob = git("hash-object", "-w", "--stdin", stdin=content)
+        blob = git.store(content)
         broken = replace(self.bench, tree=git.tree_with(self.bench.tree, [replace(file, blob=blob) for file in files]))
         broken.doing("Breaking the editable files in a scratch copy")
         attempt = await broken.attempt(timeout=self._timeout)

@@ -22,7 +22,6 @@ from autoresearch.program.fitting import reference_files
 from autoresearch.program.program import load, read
 from autoresearch.record import replica
 from autoresearch.record.checkout import working_tree
-from autoresearch.record.drafts import files_in
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -98,7 +97,7 @@ async def _sessions(
     plans = [_plan(workspace, task, arm) for arm in arms]
     setup = await set_up(workspace, task, None, observer)  # only here: in a replica it could rewire the user's .venv
     tree = working_tree(workspace, task)
-    code = [files_in(workspace, tree, pathspec) for pathspec in (workspace.frozen(task), workspace.editable(task))]
+    code = [workspace.git.entries(tree, pathspec) for pathspec in (workspace.frozen(task), workspace.editable(task))]
     same = [code, setup, [(plan.keys, plan.prose) for plan in plans], [arm.flags for arm in arms], runs]
     folder = workspace.state / "compare" / hashlib.sha256(ascii(same).encode()).hexdigest()[:8]
     sessions: dict[str, list[History]] = {arm.name: [] for arm in arms}

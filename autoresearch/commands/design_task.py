@@ -17,7 +17,7 @@ from autoresearch.program import starters, upstream
 from autoresearch.program.front_matter import LineError, split, with_keys
 from autoresearch.program.program import Flags, from_flags, validate
 from autoresearch.program.settings import Settings
-from autoresearch.record import drafts, untracked
+from autoresearch.record import untracked
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Entry
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -122,7 +122,7 @@ class Designer:
             settings = validate(document, keys, {}).settings
         except (SetupError, LineError) as error:
             raise DesignError(str(error)) from error
-        editable = drafts.files_in(self.workspace, self.tree, self.workspace.editable(settings.task))
+        editable = self.workspace.git.entries(self.tree, self.workspace.editable(settings.task))
         frozen = [name for name, entry in self.files.items() if entry not in editable and name != PROGRAM]
         ideas = re.findall(r"^(?:[-*]|\d+\.) ", "".join(IDEAS.findall(document.prose)), re.M)
         faults = {

@@ -7,7 +7,6 @@ import platform
 from autoresearch.history.values import Task
 from autoresearch.process.gpus import working_cards
 from autoresearch.process.secrets import without_secrets
-from autoresearch.record.drafts import files_in
 from autoresearch.record.workspace import Workspace
 
 NOT_OF_THE_TASK = ("AUTORESEARCH_AGENT", "AUTORESEARCH_MARKS")
@@ -27,7 +26,7 @@ def identify_machine() -> str:
 
 
 def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, setup_line: str) -> str:
-    files = files_in(workspace, commit, workspace.frozen(task))
+    files = workspace.git.entries(commit, workspace.frozen(task))
     linked = [(workspace.root / name).stat() for name in task.link if (workspace.root / name).exists()]
     stamps = [(status.st_size, status.st_mtime_ns) for status in linked]
     keys = SCORE_KEYS | {key for key in LATER_SCORE_KEYS if getattr(task, key)}

@@ -8,7 +8,7 @@ from autoresearch.edits.merge import collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
-from autoresearch.record.git import Entry, Git
+from autoresearch.record.git import Git
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode, decode_exactly, encode_like
@@ -47,13 +47,9 @@ def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
     return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
 
 
-def files_in(workspace: Workspace, tree: str, pathspec: list[str]) -> list[Entry]:
-    return [entry for _, entry in workspace.git.differences(workspace.git.empty_tree, tree, pathspec)]
-
-
 def texts_with(git: Git, tree: str, words: list[str], pathspec: list[str]) -> dict[str, str]:
     """Of the files that hold any of the words, by their paths."""
-    entries = [entry for _, entry in git.differences(git.empty_tree, tree, pathspec) if entry.mode.startswith("100")]
+    entries = [entry for entry in git.entries(tree, pathspec) if entry.is_file]
     if len(entries) > FEW_FILES:  # git cannot search UTF-16, so it is asked only where reading them all would be slow
         patterns = [part for word in words for part in ("-e", printable(word))]
         found = git.attempt("grep", "-lFz", *patterns, tree, "--", *pathspec) or ""
@@ -65,9 +61,9 @@ def texts_with(git: Git, tree: str, words: list[str], pathspec: list[str]) -> di
 def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
     """Each file keeps its mode and its encoding."""
     entries = []
-    for _, entry in git.differences(git.empty_tree, tree, [f":(literal){path}" for path in texts]):
+    for entry in git.entries(tree, [f":(literal){path}" for path in texts]):
         data = encode_like(texts[entry.path], git.read(entry))
-        entries.append(replace(entry, blob=git("hash-object", "-w", "--stdin", stdin=data)))
+        entries.append(replace(entry, blob=git.store(data)))
     return git.tree_with(tree, entries)
 
 
@@ -122,10 +118,10 @@ def rebase(git: Git, base: str, draft: str, onto: str) -> str:
     entries = []
     for old, new in git.differences(base, draft):
         best = moved.get(new.path)
-        if best and all(entry.mode.startswith("100") for entry in (old, best, new)):
+        if best and all(entry.is_file for entry in (old, best, new)):
             merged = merge_lines(git.read(old), git.read(best), git.read(new))
             mode = best.mode if new.mode == old.mode else new.mode
-            new = replace(new, mode=mode, blob=git("hash-object", "-w", "--stdin", stdin=merged))
+            new = replace(new, mode=mode, blob=git.store(merged))
         entries.append(new)
     return git.tree_with(onto, entries)
 
@@ -138,7 +134,7 @@ def collisions(git: Git, base: str, one: str, other: str) -> list[str]:
         theirs = moved.get(new.path, new)
         if theirs == new:
             continue
-        are_files = all(entry.mode.startswith("100") for entry in (old, new, theirs))
+        are_files = all(entry.is_file for entry in (old, new, theirs))
         if not are_files or collide(git.read(old), git.read(new), git.read(theirs)):
             paths.append(new.path)
     return paths

@@ -45,6 +45,11 @@ class Entry:
     def exists(self) -> bool:
         return self.mode != ABSENT
 
+    @property
+    def is_file(self) -> bool:
+        """A regular one: no link and no submodule."""
+        return self.mode.startswith("100")
+
 
 @dataclass(frozen=True)
 class Git:
@@ -123,6 +128,12 @@ class Git:
             old_mode, new_mode, old_blob, new_blob, _ = summary.lstrip(":").split()
             pairs.append((Entry(path, old_mode, old_blob), Entry(path, new_mode, new_blob)))
         return pairs
+
+    def entries(self, tree: str, pathspec: Sequence[str] = ()) -> list[Entry]:
+        return [entry for _, entry in self.differences(self.empty_tree, tree, pathspec)]
+
+    def store(self, content: bytes) -> str:
+        return self("hash-object", "-w", "--stdin", stdin=content)
 
     def read(self, entry: Entry) -> bytes:
         if entry.mode in (ABSENT, SUBMODULE):

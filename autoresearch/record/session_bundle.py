@@ -41,8 +41,7 @@ class SessionBundle:
 
     @cached_property
     def _files(self) -> dict[Path, Entry]:
-        git = self.workspace.git
-        entries = [entry for _, entry in git.differences(git.empty_tree, self.commit) if entry.mode == "100644"]
+        entries = [entry for entry in self.workspace.git.entries(self.commit) if entry.mode == "100644"]
         return {Path(os.path.normpath(self.workspace.top / entry.path)): entry for entry in entries}
 
     def read(self, path: Path) -> bytes:

@@ -19,7 +19,7 @@ from autoresearch.program import fitting
 from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
-from autoresearch.record.drafts import editable_names, files_in
+from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import lessons
@@ -135,6 +135,6 @@ class Preflight:
 
 def code_in(workspace: Workspace, history: History) -> fitting.EditableCode:
     """The best's editable files, which the checkout may not have yet."""
-    entries = files_in(workspace, history.best.commit, workspace.editable(history.task))
-    files = {os.path.relpath(entry.path, workspace.prefix): entry for entry in entries if entry.mode.startswith("100")}
+    entries = workspace.git.entries(history.best.commit, workspace.editable(history.task))
+    files = {os.path.relpath(entry.path, workspace.prefix): entry for entry in entries if entry.is_file}
     return fitting.EditableCode.read(list(files), lambda name: workspace.git.read(files[name]))
