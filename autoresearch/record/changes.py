@@ -17,9 +17,8 @@ def diff(git: Git, old: str, new: str, context: int = 3) -> str:
 
 def diffs_of(git: Git, commits: Sequence[str], pathspec: Sequence[str]) -> dict[str, str]:
     """Each against its parent, in one call however many there are. Those that git has lost are left out."""
-    found = git("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in commits).encode())
-    present = [line.split()[0] for line in found.splitlines() if not line.endswith("missing")]
-    listed = "".join(f"{commit}\n" for commit in present).encode()
+    lost = git.lacks(commits)
+    listed = "".join(f"{commit}\n" for commit in commits if commit not in lost).encode()
     output = git.raw("diff-tree", "--stdin", "-r", "-p", "--no-renames", "--", *pathspec, stdin=listed)
     _, *parts = re.split(rb"(?m)^([0-9a-f]{40,64})\n", output)
     return {commit.decode(): decode(text) for commit, text in zip(parts[::2], parts[1::2], strict=True)}

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -117,6 +117,11 @@ class Git:
     def has(self, name: str) -> bool:
         """`resolve` takes any whole hash on trust."""
         return self.attempt("cat-file", "-e", name) is not None
+
+    def lacks(self, commits: Iterable[str]) -> set[str]:
+        """In one call, however many there are."""
+        answers = self("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in commits).encode())
+        return {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", older, newer) is not None

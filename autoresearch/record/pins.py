@@ -33,6 +33,5 @@ def missing_commits(git: Git, history: History) -> dict[str, str]:
     """Of those that a resume needs, by what each is. Someone has deleted their refs."""
     needed = {f"#{e.number}": e.commit for e in [history.baseline, *history.kept, *history.unjudged.values()]}
     needed |= {f"the proposal of turn {turn}": proposal.draft for turn, proposal in history.waiting.items()}
-    answers = git("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in needed.values()).encode())
-    gone = {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
+    gone = git.lacks(needed.values())
     return {name: commit for name, commit in needed.items() if commit in gone}
