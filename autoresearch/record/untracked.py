@@ -61,9 +61,9 @@ def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
 
 
 def _commit(workspace: Workspace, paths: Sequence[str]) -> None:
-    workspace.git.add(paths)
-    author = ("-c", "user.name=autoresearch", "-c", "user.email=autoresearch@localhost")
-    workspace.git(*author, "commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message", MESSAGE)
+    git = workspace.git
+    git.add(paths)
+    git("update-ref", "HEAD", git.commit(git("write-tree"), git.resolve("HEAD"), f"{MESSAGE}\n"))
 
 
 def sources(workspace: Workspace, name: str) -> list[str]:
