@@ -129,7 +129,7 @@ def status_of(record: Record, progress: Progress) -> Status:
         best=history.best.score,
         best_experiment=history.best.number,
         checked=checked_gain(history) if state == "ended" else None,
-        experiments=max(0, len(history.judged) - 1),
+        experiments=history.tried,
         kept=len(history.kept),
         cost=history.cost,
         seconds=record.elapsed if is_running else history.elapsed,
@@ -168,11 +168,10 @@ def _running(record: Record, progress: Progress, request: RunRequest, began: flo
 def standing(history: History, seconds_left: float | None) -> str:
     score = history.best.score
     most = history.launch.limits.experiments
-    done = max(0, len(history.judged) - 1)
     has_a_deadline = seconds_left is not None and math.isfinite(seconds_left)
     parts = [
         f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
-        f"{done}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
+        f"{history.tried}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
         f"machine drift: {wording.drift(history.largest_drift)}" if history.drifts else "",
         f"${cost:.2f}" if (cost := history.cost) else "",
         f"{wording.duration(max(0, round(seconds_left or 0)))} left" if has_a_deadline else "",

@@ -92,6 +92,11 @@ class History:
         return self.kept[-1] if self.kept else self.baseline
 
     @property
+    def tried(self) -> int:
+        """How many experiments have a verdict, without the baseline."""
+        return max(0, len(self.judged) - 1)
+
+    @property
     def has_ended(self) -> bool:
         return self.stop is not None and self.stop.final
 

@@ -71,7 +71,7 @@ def describe_session(history: History) -> Session:
     return Session(
         tag=history.tag,
         stopped=history.stop.reason if history.stop else None,
-        experiments=max(0, len(history.judged) - 1),
+        experiments=history.tried,
         kept=len(history.kept),
         search_gain=search_gain,
         checked=checked,
