@@ -53,9 +53,8 @@ async def split_session(workspace: Workspace, tag: str | None, pairs: int | None
 
 
 def _session(workspace: Workspace, tag: str | None) -> History:
-    histories = [workspace.session(tag)] if tag else (journal.history() for journal in reversed(workspace.journals()))
-    history = next((history for history in histories if history.kept), None)
-    if not history:
+    history = workspace.session(tag) if tag else workspace.latest_with_a_keep()
+    if not history or not history.kept:
         who = f"Session {tag} has kept no" if tag else "No session here has kept a"
         raise SetupError(f"{who} change, so there is nothing to split. `autoresearch run` starts one.")
     return history

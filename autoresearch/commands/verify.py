@@ -13,7 +13,7 @@ from autoresearch.session.start import closing_check, launched, set_up
 
 async def verify_session(workspace: Workspace, observer: Observer) -> History:
     """The closing check of the latest session that kept something. Done again, it adds three more seeds."""
-    history = next((h for journal in reversed(workspace.journals()) if (h := journal.history()).kept), None)
+    history = workspace.latest_with_a_keep()
     if not history:
         raise SetupError(
             "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."

@@ -123,6 +123,10 @@ class Workspace:
             raise SetupError(f"There is no session {tag!r}. Choose from: {', '.join(j.tag for j in journals[-20:])}.")
         return named[-1].history()
 
+    def latest_with_a_keep(self) -> History | None:
+        histories = (journal.history() for journal in reversed(self.journals()))
+        return next((history for history in histories if history.kept), None)
+
     @property
     def identity(self) -> str:
         """Tells two clones apart, since rented machines often share a host name and a path."""
