@@ -92,7 +92,7 @@ def _show(workspace: "Workspace", watch: bool) -> None:
             view.attach(record)
             view.doing("Watching; Ctrl-C leaves the session running")
             follower.wait()
-    if watch and history.stop and history.stop.final:
+    if watch and history.has_ended:
         print_report(workspace, history)
         return
     console.print(Text(standing(history, None)))

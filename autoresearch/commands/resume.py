@@ -21,7 +21,7 @@ AGENT_FLAGS = ("agent", "agent_command", "model")
 
 def open_session(workspace: Workspace, tag: str | None) -> History | None:
     """The one to resume. A session that never got its baseline begins again, from the files as they are now."""
-    journals = [journal for journal in workspace.journals() if tag in (None, journal.folder.name)]
+    journals = [journal for journal in workspace.journals() if tag in (None, journal.tag)]
     if not journals:
         return None
     history = journals[-1].history()

@@ -12,6 +12,7 @@ from autoresearch.record.branch import Branch
 from autoresearch.record.checkout import working_tree
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
+from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.scheduler import STOPPED
@@ -85,7 +86,7 @@ def outcome(history: History, wish: UserRequest) -> str:
         raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
     details = f"`autoresearch show {experiment.number}` has the details."
     if experiment.verdict.status == "keep":
-        return f"{'Taken back' if wish.undoes else 'Kept'}, as commit {(experiment.branch_commit or '')[:7]}. {details}"
+        return f"{'Taken back' if wish.undoes else 'Kept'}, as commit {row_commit(experiment)}. {details}"
     if wish.undoes:
         raise AutoresearchError(f"Not taken back, because the code fails without that change. {details}")
     return f"Not kept{'; your edit stays in your files' if wish.tree else ''}. {details}"

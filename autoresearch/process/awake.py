@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from autoresearch.text import decode
+
 ANSWER_SECONDS = 5
 SWITCH_OFF = "If this machine sleeps when idle, switch that off for the night"
 UNDER_WSL = "Under WSL, Windows decides when the machine sleeps. Switch that off for the night, in its power settings."
@@ -57,7 +59,7 @@ def _refusal(helper: "subprocess.Popen[bytes]") -> str | None:
         return "it does not answer"
     if helper.stdout.read(1):
         return None
-    return helper.stderr.readline().decode(errors="replace").strip() or f"exit status {helper.wait()}"
+    return decode(helper.stderr.readline()).strip() or f"exit status {helper.wait()}"
 
 
 def _has_battery() -> bool:

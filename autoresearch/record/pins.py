@@ -8,22 +8,18 @@ from autoresearch.history.values import UserRequest
 from autoresearch.record.git import Git
 
 
-def pin_wish(git: Git, wish: UserRequest, tag: str) -> None:
-    _pin(git, wish, f"refs/autoresearch/{tag}/asked/{wish.id}")
-
-
 @contextmanager
 def pinned(git: Git, wish: UserRequest) -> Iterator[None]:
     """On its way to a runner, which may still be setting up."""
     ref = f"refs/autoresearch-asking/{wish.id}"
-    _pin(git, wish, ref)
+    pin_wish(git, wish, ref)
     try:
         yield
     finally:
         git("update-ref", "-d", ref)
 
 
-def _pin(git: Git, wish: UserRequest, ref: str) -> None:
+def pin_wish(git: Git, wish: UserRequest, ref: str) -> None:
     if wish.base and wish.tree and git.has(wish.base) and git.has(wish.tree):
         base = git.commit(wish.base, None, "What the edit was made on\n")
         git("update-ref", ref, git.commit(wish.tree, base, f"{wish.text or 'An edit to try'}\n"))

@@ -69,7 +69,7 @@ class Record:
     def add(self, event: events.Event) -> None:
         event = event.model_copy(update={"at": round(time.time(), 4), "elapsed": round(self.elapsed, 4)})
         if isinstance(event, events.Asked):
-            pin_wish(self.git, event.wish, self.history.tag)
+            pin_wish(self.git, event.wish, self.branch.ref(f"asked/{event.wish.id}"))
         self._recover_the_journal()
         self.journal.append(event)
         self._apply(event)

@@ -13,7 +13,7 @@ from typing import Self
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
 from autoresearch.process.threads import aside
-from autoresearch.record.git import Git
+from autoresearch.record.git import SUBMODULE, Git
 from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.workspace import Workspace
 
@@ -60,7 +60,7 @@ class Scratch:
         self._start = start
         self._spare_count = spares
         entries = workspace.git.paths("ls-tree", "-r", start)
-        self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+        self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
         self._is_large = len(entries) > LARGE_FILES
         self._numbers = itertools.count(1)
         self._spares: list[asyncio.Future[Copy]] = []

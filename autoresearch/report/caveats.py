@@ -9,6 +9,7 @@ from autoresearch.history.values import gain
 from autoresearch.history.wording import count, drift
 from autoresearch.judge.closing import failed_checks, holds_an_outlier
 from autoresearch.judge.estimator import estimator_for
+from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
@@ -70,7 +71,7 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
             )
     changed = history.best.left_alone
     if changed:
-        best = f"refs/autoresearch/{history.tag}/{history.best.number}"
+        best = Branch(workspace, history.tag).ref(history.best.number)
         yield f"you changed {', '.join(changed[:5])} meanwhile; the scores are those of {best}, not of your version"
     failed = failed_checks(history)
     if failed:
