@@ -6,6 +6,7 @@ System V memory nor a file's attributes. A process under Landlock cannot mount, 
 
 import contextlib
 import ctypes
+import functools
 import os
 import stat
 import struct
@@ -40,17 +41,17 @@ def isolate(writable: Sequence[Path]) -> None:
     kept = {path.resolve(): _clone(path) for path in [*writable, Path("/proc")] if path.exists()}
     _set_on_all_mounts(attributes=READ_ONLY)
     in_memory = _clone_what_the_user_keeps_in_memory(kept)
-    _call("mount", b"tmpfs", bytes(SHARED_MEMORY), b"tmpfs", 0, None)
+    call_libc("mount", b"tmpfs", bytes(SHARED_MEMORY), b"tmpfs", 0, None)
     for path, clone in in_memory.items():
         if stat.S_ISDIR(os.fstat(clone).st_mode):
             path.mkdir()
         else:
             path.touch()
     for path, clone in [*in_memory.items(), *sorted(kept.items())]:
-        _call("syscall", MOVE_MOUNT, clone, b"", HERE, bytes(path), FROM_DESCRIPTOR)
+        call_libc("syscall", MOVE_MOUNT, clone, b"", HERE, bytes(path), FROM_DESCRIPTOR)
         os.close(clone)
     os.chdir(Path.cwd())  # it still lies under the new mounts
-    _call("prctl", DROP_CAPABILITY, SYS_ADMIN, 0, 0, 0)  # or root could make them writable again
+    call_libc("prctl", DROP_CAPABILITY, SYS_ADMIN, 0, 0, 0)  # or root could make them writable again
 
 
 def _clone_what_the_user_keeps_in_memory(writable: Container[Path]) -> dict[Path, int]:
@@ -67,9 +68,9 @@ def _unshare() -> None:
     user = os.geteuid()
     group = os.getegid()
     if user == 0:  # in a user namespace, root would lose its access to other users' files
-        _call("unshare", NEW_MOUNTS | NEW_IPC)
+        call_libc("unshare", NEW_MOUNTS | NEW_IPC)
         return
-    _call("unshare", NEW_USER | NEW_MOUNTS | NEW_IPC)
+    call_libc("unshare", NEW_USER | NEW_MOUNTS | NEW_IPC)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
@@ -77,16 +78,20 @@ def _unshare() -> None:
 
 def _set_on_all_mounts(attributes: int = 0, propagation: int = 0) -> None:
     change = struct.pack("4Q", attributes, 0, propagation, 0)
-    _call("syscall", MOUNT_SETATTR, HERE, b"/", RECURSIVE, change, len(change))
+    call_libc("syscall", MOUNT_SETATTR, HERE, b"/", RECURSIVE, change, len(change))
 
 
 def _clone(path: Path) -> int:
-    return _call("syscall", OPEN_TREE, HERE, bytes(path), CLONE | RECURSIVE)
+    return call_libc("syscall", OPEN_TREE, HERE, bytes(path), CLONE | RECURSIVE)
 
 
-def _call(function: str, *arguments: int | bytes | None) -> int:
-    libc = ctypes.CDLL(None, use_errno=True)
-    result: int = libc[function](*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def call_libc(function: str, *arguments: int | bytes | None) -> int:
+    result: int = getattr(_libc(), function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
     return result

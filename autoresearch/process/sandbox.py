@@ -5,7 +5,6 @@ its own child further. It can only grant, so hiding a path means granting everyt
 """
 
 import contextlib
-import ctypes
 import functools
 import json
 import os
@@ -19,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, isolate
+from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, call_libc, isolate
 
 # System calls, the same on every architecture.
 CREATE_RULESET = 444
@@ -92,7 +91,7 @@ class Sandbox:
         handled = struct.pack("Q", write | READ_FILE)
         if version >= 6 and self.keeps_to_itself:
             handled += struct.pack("QQ", 0, SCOPE_SIGNAL)
-        ruleset = _call(CREATE_RULESET, handled, len(handled), 0)
+        ruleset = call_libc("syscall", CREATE_RULESET, handled, len(handled), 0)
         try:
             hidden = [path.resolve() for path in self.hidden]
             for visible in _all_but(hidden, [Path("/"), *PYTHON, *self.readable, *self.writable]):
@@ -103,9 +102,10 @@ class Sandbox:
                 _grant(ruleset, path, write & RIGHTS_OF_A_FILE)
             if self.keeps_to_itself:  # with either of these, root passes Landlock's guard on /proc/PID/environ
                 for capability in (SYS_ADMIN, PERFMON):
-                    _libc().prctl(DROP_CAPABILITY, *map(ctypes.c_ulong, (capability, 0, 0, 0)))
-            _libc().prctl(SET_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-            _call(RESTRICT_SELF, ruleset, 0)
+                    with contextlib.suppress(OSError):  # an ordinary user may not, and has neither
+                        call_libc("prctl", DROP_CAPABILITY, capability, 0, 0, 0)
+            call_libc("prctl", SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+            call_libc("syscall", RESTRICT_SELF, ruleset, 0)
         finally:
             os.close(ruleset)
 
@@ -150,7 +150,7 @@ def landlock_version() -> int:
     if sys.platform != "linux":
         return 0
     try:
-        return _call(CREATE_RULESET, None, 0, ASK_VERSION)
+        return call_libc("syscall", CREATE_RULESET, None, 0, ASK_VERSION)
     except OSError:
         return 0
 
@@ -194,18 +194,6 @@ def _grant(ruleset: int, path: Path | str, rights: int) -> None:
         try:
             if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
                 rights &= RIGHTS_OF_A_FILE
-            _call(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+            call_libc("syscall", ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
         finally:
             os.close(descriptor)
-
-
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _call(*arguments: int | bytes | None) -> int:
-    result: int = _libc().syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
-    if result < 0:
-        raise OSError(ctypes.get_errno(), f"Landlock: {os.strerror(ctypes.get_errno())}")
-    return result
