@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
+from autoresearch.history.values import Direction
 from autoresearch.history.wording import amount
 from autoresearch.judge.closing import checked_gain
 from autoresearch.judge.noise import Noise, t_quantile
@@ -61,7 +62,7 @@ class Comparison:
     """All the arms on one task. `compare --json` prints this."""
 
     metric: str
-    direction: str
+    direction: Direction
     baseline: float
     runs: int
     target: float
