@@ -44,6 +44,7 @@ class Arm:
 
     name: str
     gains: list[float]  # checked, by repeat
+    scores: list[float | None]  # of each session's best in its closing check; None without one, or on a holdout
     gain: Estimate
     difference: Estimate | None  # from the first arm
     finding: str | None
@@ -102,6 +103,7 @@ def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: 
     return Arm(
         name=name,
         gains=gains,
+        scores=list(map(_checked_score, sessions)),
         gain=Estimate.of(gains),
         difference=difference,
         finding=_finding(difference),
@@ -114,6 +116,13 @@ def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: 
         late_gain_per_experiment=fmean(map(_late_gain, paths)),
         categories=fmean(map(_spread, sessions)),
     )
+
+
+def _checked_score(history: History) -> float | None:
+    if history.task.holdout or not checked_gain(history):
+        return None
+    runs = [run for run in history.checks if run.experiment == history.best.number and not run.fault]
+    return fmean(run.score for run in runs if run.score is not None)
 
 
 def _finding(difference: Estimate | None) -> str | None:

@@ -55,11 +55,12 @@ def standings(tasks: dict[str, Comparison], published: dict[str, Published]) -> 
         shares = []
         means = {}
         for name, task in tasks.items():
-            scores = _scores(task, task.arms[index])
+            own = task.arms[index]
+            scores = _against_the_baseline(task, published[name], own)
             baseline = _baseline(task, published[name])
             successes += [_is_success(gain(task.direction, baseline, score), baseline) for score in scores]
             shares += [_normalised(task, published[name], score) for score in scores]
-            means[name] = fmean(scores)
+            means[name] = fmean(_scores(task, own))
             ratios.append(_ratio_to_best_arm(task, means[name]))
         profile = {f"{factor:g}": fmean(ratio <= factor for ratio in ratios) for factor in FACTORS}
         found.append(Standing(arm.name, fmean(successes), profile, fmean(shares), means))
@@ -67,7 +68,17 @@ def standings(tasks: dict[str, Comparison], published: dict[str, Published]) -> 
 
 
 def _scores(task: Comparison, arm: Arm) -> list[float]:
+    pairs = zip(arm.scores, _from_the_gains(task, arm), strict=True)
+    return [derived if measured is None else measured for measured, derived in pairs]
+
+
+def _from_the_gains(task: Comparison, arm: Arm) -> list[float]:
     return [task.baseline + gain(task.direction, 0.0, each) for each in arm.gains]
+
+
+def _against_the_baseline(task: Comparison, published: Published, arm: Arm) -> list[float]:
+    """Against our own baseline the paired gains count, since the machine's drift cancels in them."""
+    return _from_the_gains(task, arm) if published.baseline is None else _scores(task, arm)
 
 
 def _best(task: Comparison, scores: list[float]) -> float:
@@ -96,7 +107,7 @@ def _normalised(task: Comparison, published: Published, score: float) -> float:
     baseline = _baseline(task, published)
     best = published.best
     if best is None:
-        best = _best(task, [own for arm in task.arms for own in _scores(task, arm)])
+        best = _best(task, [own for arm in task.arms for own in _against_the_baseline(task, published, arm)])
     if gain(task.direction, baseline, best) <= 0:
         return 0.0
     if published.optimal is None:

@@ -26,6 +26,7 @@ def test_a_folder_of_tasks_is_scored_against_its_published_figures(space):
         ("autoresearch", {"2048": 3}, 0.75),
         ("mine.yaml", {"2048": 3}, 0.75),
     ]
+    assert result["tasks"]["2048"]["arms"][0]["scores"] == [3, 3]
     assert list(result["left_out"]) == ["broken"]
     assert "direction" in result["left_out"]["broken"]
 

@@ -9,7 +9,7 @@ from autoresearch.report.suite import Published, standings
 
 
 def task(direction, baseline, **gains):
-    arms = [SimpleNamespace(name=name, gains=values, gain=Estimate.of(values)) for name, values in gains.items()]
+    arms = [SimpleNamespace(name=name, gains=values, scores=[None] * len(values)) for name, values in gains.items()]
     return SimpleNamespace(direction=direction, baseline=baseline, arms=arms)
 
 
@@ -46,3 +46,13 @@ def test_published_scores_set_the_scale(published, score, normalised, success_ra
 def test_a_worse_negative_score_is_not_within_a_factor_of_one():
     a, b = standings({"t": task("maximize", -4, a=[1, 1], b=[2, 2])}, {"t": Published()})
     assert (list(a.profile.values()), list(b.profile.values())) == ([0, 0, 0, 1], [1, 1, 1, 1])
+
+
+def test_a_score_is_the_measured_one_although_the_baseline_has_drifted():
+    timed = task("minimize", 20, a=[15, 15], b=[25, 25])
+    timed.arms[0].scores = [1, 1]
+    timed.arms[1].scores = [1.5, 1.5]
+    a, b = standings({"t": timed}, {"t": Published()})
+    assert (a.scores, b.scores) == ({"t": 1}, {"t": 1.5})
+    assert (list(a.profile.values()), list(b.profile.values())) == ([1, 1, 1, 1], [0, 0, 0, 1])
+    assert standings({"t": timed}, {"t": Published(baseline=2, best=1)})[1].normalised == 0.5
