@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-PROGRAM = "---\n{{edit: [params.py], run: sh score.sh, metric: score, direction: {}, rigor: fast}}\n---\nImprove it.\n"
+KEYS = "edit: params.py\nrun: sh score.sh\nmetric: score\nrigor: fast\noverlap: false\n"
 BRIEFLY = ["--runs", 1, "--repeats", 2]
 
 
 def add_task(space, folder, direction="minimize", params="A = 5.0\n"):
-    space.write(f"{folder}/program.md", PROGRAM.format(direction))
+    space.write(f"{folder}/program.md", f"---\n{KEYS}direction: {direction}\n---\nImprove it.\n")
     space.write(f"{folder}/params.py", params)
     space.write(f"{folder}/score.sh", 'read name equals value < params.py; echo "score: $value"\n')
 
