@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -44,6 +44,11 @@ class Entry:
     @property
     def exists(self) -> bool:
         return self.mode != ABSENT
+
+    @property
+    def is_file(self) -> bool:
+        """A regular one: no link and no submodule."""
+        return self.mode.startswith("100")
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,11 @@ class Git:
         """`resolve` takes any whole hash on trust."""
         return self.attempt("cat-file", "-e", name) is not None
 
+    def lacks(self, commits: Iterable[str]) -> set[str]:
+        """In one call, however many there are."""
+        answers = self("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in commits).encode())
+        return {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
 
@@ -123,6 +133,12 @@ class Git:
             old_mode, new_mode, old_blob, new_blob, _ = summary.lstrip(":").split()
             pairs.append((Entry(path, old_mode, old_blob), Entry(path, new_mode, new_blob)))
         return pairs
+
+    def entries(self, tree: str, pathspec: Sequence[str] = ()) -> list[Entry]:
+        return [entry for _, entry in self.differences(self.empty_tree, tree, pathspec)]
+
+    def store(self, content: bytes) -> str:
+        return self("hash-object", "-w", "--stdin", stdin=content)
 
     def read(self, entry: Entry) -> bytes:
         if entry.mode in (ABSENT, SUBMODULE):
