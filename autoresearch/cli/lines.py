@@ -8,6 +8,8 @@ from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest
+from autoresearch.lab.quantity import Quantity
+from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
@@ -18,7 +20,9 @@ def describe(event: events.Event, history: History) -> Text | None:
     """What is worth keeping on the screen."""
     match event:
         case events.Launched(purpose="search"):
-            return Text(f"{_opening(history)}\n{STAY}")
+            return Text(f"{_opening(history)}\n{STAY}") + _useless_target(history)
+        case events.Judged(number=0):
+            return verdict(history.baseline) + _useless_target(history)
         case events.Judged():
             return verdict(history.experiments[event.number])
         case events.TurnEnded(turn=turn, failure=failure) if failure:
@@ -90,12 +94,20 @@ def _opening(history: History) -> str:
     if limits.cost:
         ends.append(f"at ${limits.cost:g}")
     if limits.target is not None:
-        ends.append(f"at a score of {limits.target:g}")
+        ends.append(f"at a score of {Quantity(limits.target, limits.target_unit)}")
     if limits.patience:
         ends.append(f"after {wording.count(limits.patience, 'experiment')} with no keep")
     if not ends:
         return f"{opening} No limit; Ctrl-C pauses."
     return f"{opening} It ends {' or '.join(ends)}."
+
+
+def _useless_target(history: History) -> Text:
+    limits = history.launch.limits
+    if not limits.target_unit or not history.has_baseline or target_score(limits, history) is not None:
+        return Text()
+    problem = f"The score cannot be converted to {limits.target_unit}, so `target` will not end the session."
+    return Text(f"\n{problem} Write it with no unit, and restart `run`.", "yellow")
 
 
 def clock(moment: float) -> str:

@@ -71,6 +71,7 @@ class Limits(Value):
     until: float | None = None  # Unix time
     cost: float | None = None
     target: float | None = None  # a score
+    target_unit: str = ""  # if none, the baseline's
     patience: int | None = None  # experiments with no keep
 
 

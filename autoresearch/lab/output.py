@@ -194,6 +194,9 @@ class Output:
             return f"{name} is {one_line(self.values[name], 40)}, not a finite number"
         if name == task.metric and task.score_file and "file" not in self._windows:
             return f"it never wrote {task.score_file}"
+        if name == task.metric and task.score_file:
+            wanted = "anything that `pattern` matches" if task.pattern else f"`{name}`"
+            return f"{task.score_file} does not hold {wanted}, but: {one_line(self.text, 100) or 'nothing'}"
         if name == task.metric and task.pattern:
             return "it never printed anything that `pattern` matches"
         printed = f"it printed {', '.join(list(self.numbers)[-8:])}" if self.numbers else "nor any other number"

@@ -43,6 +43,9 @@ class Quantity:
     value: float
     unit: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.value:.14g} {self.unit}".strip()
+
     def to(self, unit: str) -> "Quantity":
         """It stays as it is if the two do not measure the same thing."""
         if unit == self.unit:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from autoresearch.history.wording import one_line
 from autoresearch.lab.output import Output
-from autoresearch.lab.quantity import NUMBER, read_whole
+from autoresearch.lab.quantity import NUMBER, Quantity, read_whole
 
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)\s*(.+)|({NUMBER})")
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
@@ -30,15 +30,20 @@ def unmet(output: Output, baseline: Mapping[str, float], only_printed: bool = Fa
             bound = f"{wanted} of the baseline's" if is_relative(wanted) else wanted
             if is_relative(wanted) and name in baseline:
                 bound += f" {baseline[name]:.6g}"
+            if name in output.quantities and not _bound(wanted):
+                bound += '. That is no bound: write one comparison, such as "<=5" or "<110%"'
             return f"require: {name} is {one_line(output.values.get(name, 'not printed'), 40)}, and must be {bound}"
     return None
 
 
 def _is_met(output: Output, name: str, wanted: str, baseline: Mapping[str, float]) -> bool:
     condition = CONDITION.fullmatch(wanted)
-    bound = read_whole(condition[2] or condition[3]) if condition else None
+    bound = _bound(wanted)
     if not condition or not bound:
-        return output.values.get(name, "").casefold() == wanted.casefold()
+        printed = output.values.get(name, "").casefold()
+        if printed and condition and condition[1] in ("==", "!="):
+            return (printed == condition[2].casefold()) == (condition[1] == "==")
+        return printed == wanted.casefold()
     quantity = output.quantities.get(name)
     if not quantity:
         return False
@@ -48,6 +53,11 @@ def _is_met(output: Output, name: str, wanted: str, baseline: Mapping[str, float
     if bound.unit:
         quantity = quantity.to(bound.unit)
     return bound.unit in ("", quantity.unit) and compare(quantity.value, bound.value)
+
+
+def _bound(wanted: str) -> Quantity | None:
+    condition = CONDITION.fullmatch(wanted)
+    return read_whole(condition[2] or condition[3]) if condition else None
 
 
 def _percent(value: float, baseline: float) -> float:

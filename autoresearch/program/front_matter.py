@@ -15,6 +15,7 @@ DEEPEST = 8
 OPENING = re.compile(r"\s*---[ \t]*\n")
 CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
 NO_CHARACTER = re.compile(r"[\0\ud800-\udfff]")  # which no command, path or journal can hold
+QUOTING = "Indent alike, and put quotes around a value that holds `: `, `?` or brackets, or starts with * & ! % @ or >"
 
 Place = tuple[str | int, ...]
 
@@ -65,8 +66,8 @@ def split(text: str) -> Document:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it cannot be read"
         line = offset + mark.line if mark else offset
-        hint = "Put quotes around a value that holds `: ` or starts with one of * [ { & ! % @"
-        raise LineError(line, f"not valid YAML ({problem}). {hint}") from error
+        raise LineError(line, f"not valid YAML ({problem}). {QUOTING}") from error
+    _refuse_tags(source, offset)
     if node and not isinstance(node, yaml.MappingNode):
         raise LineError(offset, "the front matter must be lines of the form `key: value`")
     document.keys = _convert(node, (), document.lines, offset) if node else {}
@@ -85,6 +86,13 @@ def _plain_spaces(source: str) -> str:
     """Editors and web pages leave tabs and no-break spaces where YAML allows only spaces."""
     source = re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(4), source.replace("\xa0", " "), flags=re.M)
     return re.sub(r"(?<=:)\t+|(?<![ \t])[ \t]++(?=#|$)", " ", source, flags=re.M)
+
+
+def _refuse_tags(source: str, offset: int) -> None:
+    """YAML takes the `!` of `! grep x` or `!= 0` for a tag and drops it, which would turn the meaning round."""
+    for token in yaml.scan(source, yaml.BaseLoader):
+        if isinstance(token, yaml.TagToken) and token.value[0] != "!!":
+            raise LineError(offset + token.start_mark.line, "put quotes around a value that starts with `!`")
 
 
 def _convert(node: yaml.Node, place: Place, lines: dict[Place, int], offset: int) -> Any:

@@ -22,6 +22,12 @@ Flags = Mapping[str, str]  # by their names in program.md, and `model` and `agen
 
 KEYS = [details.alias or name for name, details in Settings.model_fields.items()]
 EXAMPLES = {"edit": "[train.py]", "run": "python train.py", "metric": "loss", "direction": "minimize"}
+SHAPES = {  # for a value that is not even of the right kind
+    "require": 'require: {correct: PASS, size: "<110%", accuracy: ">=0.9"}',
+    "also": "also: {size: minimize}",
+    "build": "build: cmake -B build && make -C build",
+    "notify": "notify: [mail me@example.org, $SLACK_URL]",
+}
 UNDECIDED = EXAMPLES | {"metric": "the score"}
 
 
@@ -105,6 +111,8 @@ def _explain(details: ErrorDetails, document: Document, flags: Container[str]) -
     if details["type"] == "extra_forbidden":
         known = KEYS if len(place) == 1 else _keys_beside(place)
         return f"{where}: unknown key `{key}`. {nearest(key, known)}"
+    if names and names[0] in SHAPES and (details["type"] != "value_error" or details["input"] is None):
+        return f"{where}: write `{names[0]}` like `{SHAPES[names[0]]}`."
     if names:
         where += f": `{'.'.join(names)}`"
     return f"{where}: {_problem(details)}"

@@ -20,6 +20,7 @@ from autoresearch.history.values import Direction, Limits, Task, ToolName
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
 from autoresearch.lab.pattern import check as check_pattern
+from autoresearch.lab.quantity import Quantity
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 from autoresearch.program.systems import default_system, read_system
@@ -118,7 +119,7 @@ class Settings(BaseModel):
     duration: Annotated[Annotated[float, BeforeValidator(values.length_of_a_session)] | None, Field(alias="for")] = None
     until: Annotated[time, BeforeValidator(values.clock_time)] | None = None
     max_cost: Annotated[float, BeforeValidator(values.dollars), Field(gt=0)] | None = None
-    target: float | None = None
+    target: Annotated[Quantity, BeforeValidator(values.score)] | None = None
     patience: Annotated[int, Field(ge=1)] | None = None
     notify: Annotated[list[Text], Listed] = []
 
@@ -158,6 +159,7 @@ class Settings(BaseModel):
             seconds=self.duration,
             until=until,
             cost=self.max_cost,
-            target=self.target,
+            target=self.target.value if self.target else None,
+            target_unit=self.target.unit if self.target else "",
             patience=self.patience,
         )

@@ -1,5 +1,6 @@
 """Values as people write them. Each reader raises a ValueError that says what to write instead."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import time
@@ -7,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from autoresearch.errors import SetupError
+from autoresearch.lab.quantity import Quantity, read_whole
 from autoresearch.search.setting import NO, YES, nearest
 
 UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
@@ -73,6 +75,13 @@ def clock_time(value: Any) -> time:
 
 def dollars(value: Any) -> str:
     return str(value).strip().removeprefix("$")
+
+
+def score(value: Any) -> Quantity:
+    quantity = read_whole(str(value).strip())
+    if not quantity or not math.isfinite(quantity.value):
+        raise ValueError(f"{value!r} is not a score. Write it like 0.95 or 40ms.")
+    return quantity
 
 
 def as_list(value: Any) -> Any:

@@ -9,6 +9,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.values import Limits
 from autoresearch.judge.closing import PAIRS
+from autoresearch.lab.quantity import Quantity
 
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
 
@@ -54,7 +55,7 @@ class Budget:
 
     @property
     def _has_reached_the_target(self) -> bool:
-        target = self.limits.target
+        target = target_score(self.limits, self.history)
         score = self.history.best.score
         return target is not None and score is not None and self.history.gain(target, score) >= 0
 
@@ -84,7 +85,7 @@ class Budget:
         history = self.history
         limits = self.limits
         ahead = len(history.under_way)
-        is_unlimited = limits == Limits(target=limits.target, patience=limits.patience)
+        is_unlimited = limits == Limits(target=limits.target, target_unit=limits.target_unit, patience=limits.patience)
         most = UNLIMITED_PLAN if is_unlimited else limits.experiments
         shares = [self.now.elapsed / (self.now.elapsed + max(1e-9, self.search_seconds_left))]
         if most:
@@ -118,7 +119,7 @@ class Budget:
         if self.has_room_for(1):
             return None
         if self._has_reached_the_target:
-            return f"reached the target of {limits.target:g}"
+            return f"reached the target of {Quantity(limits.target or 0, limits.target_unit)}"
         if self._patience_left < 1:
             return f"ran out of patience, after {wording.count(limits.patience or 0, 'experiment')} with no keep"
         if self.experiments_left < 1:
@@ -145,6 +146,15 @@ class Budget:
     @property
     def can_pay_for_a_turn(self) -> bool:
         return self._dollars_left > 0 and self._dollars_left + 1e-9 >= self.history.totals.max_turn_cost
+
+
+def target_score(limits: Limits, history: History) -> float | None:
+    """In the unit of the session's scores. None also where it cannot be converted."""
+    if limits.target is None or not limits.target_unit:
+        return limits.target
+    unit = next((run.unit for run in history.baseline.runs if not run.fault), "")
+    target = Quantity(limits.target, limits.target_unit).to(unit)
+    return target.value if target.unit == unit else None
 
 
 def _left(limit: float | None, used: float) -> float:

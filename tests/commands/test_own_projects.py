@@ -66,6 +66,7 @@ def test_a_pattern_finds_its_score_before_a_flood(toy):
         ({"pattern": "(took"}, "not a regular expression"),
         ({"pattern": "took (\\d+)"}, "never printed anything that `pattern` matches"),
         ({"score_file": "out.json"}, "never wrote out.json"),
+        ({"score_file": "o", "run": "echo '{\"los\": 1}' > o"}, 'o does not hold `loss`, but: {"los": 1}'),
         ({"score_file": "../out.json"}, "outside the workspace"),
         ({"also": {"loss": "max"}}, "is the `metric` already"),
         ({"also": {"size": "min"}}, "never printed a line like `size: 0.99`"),

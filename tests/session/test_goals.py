@@ -8,6 +8,8 @@ from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
 from autoresearch.judge.tradeoffs import Objectives
+from autoresearch.lab.output import Output
+from autoresearch.lab.requirements import unmet
 
 
 @pytest.fixture
@@ -82,6 +84,35 @@ def test_the_target_ends_the_night_and_the_gain_is_checked(toy):
     assert (toy.column("score")[-1], toy.report()["checked"]["gain"]) == ("8.000000", 2)
     toy.run("A=1.0")
     assert len(toy.events("judged")) == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "experiments", "words"),
+    [("0.06 MB", 2, "reached the target of 0.06 MB"), ("500ms", 3, "cannot be converted to ms")],
+)
+def test_a_target_is_converted_to_the_unit_of_the_score(sized, target, experiments, words):
+    sized.configure(metric="size", target=target, rigor="fast")
+    assert words in sized.run(step(4, "70 kB"), step(3, "50,000 B"), step(2, "1 kB")).stdout
+    assert len(sized.column("status")) == 1 + experiments
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted", "reason"),
+    [
+        ("x: pass", "== PASS", None),
+        ("x: PASS", "!= FAIL", None),
+        ("x: FAIL", "!= FAIL", "x is FAIL, and must be != FAIL"),
+        ("y: PASS", "!= FAIL", "x is not printed, and must be != FAIL"),
+        ("x: <eos>", "<eos>", None),
+        ("x: 5", ">1, <9", "That is no bound"),
+        ("x: 5", "≤9", "That is no bound"),
+    ],
+)
+def test_conditions_that_are_not_bounds(line, wanted, reason):
+    output = Output(Task(edit=["a"], run="", metric="loss", direction="minimize", require={"x": wanted}))
+    output.read(line)
+    found = unmet(output, {})
+    assert reason in found if reason else found is None
 
 
 @pytest.mark.parametrize("overlap", [False, True])

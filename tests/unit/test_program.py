@@ -37,6 +37,7 @@ def with_lines(*lines):
         (CLEAN.replace("5m", "5 min").replace("minimize", "Minimise").replace("[train.py]", "./train.py"), "utf-8"),
         (CLEAN.replace("5m", "300  # seconds").replace("[train.py]", "\n\t- train.py"), "utf-8"),
         (with_lines("check:"), "utf-8"),
+        (CLEAN.replace("5m", "!!str 5m"), "utf-8"),
     ],
 )
 def test_it_reads_like_a_clean_one(read, text, encoding):
@@ -76,6 +77,15 @@ def test_values_are_not_guessed_at(read):
         (r'check: "\U99999999"', "not valid YAML"),
         (r'env: {A: "\0"}', "line 7: an escape in this value stands for no character"),
         (r'env: {A: "\ud800"}', "line 7: an escape in this value stands for no character"),
+        ("check: ! grep -q cheat a.py", "line 7: put quotes around a value that starts with `!`"),
+        ("require:\n  errors: != 5", "line 8: put quotes around a value that starts with `!`"),
+        ("require:\n  accuracy: >= 0.9", "starts with * & ! % @ or >"),
+        ("require:\n  runs: >5", "line 8: write `require` like"),
+        ("require: size < 110%", "line 7: write `require` like"),
+        ("also: {size}", "line 7: write `also` like `also: {size: minimize}`"),
+        ("also: {size: minimse}", "Did you mean `minimize`?"),
+        ("target: <5", "line 7: `target`: '<5' is not a score"),
+        ("target: nan", "is not a score"),
         ("env: {{A}}", "line 7: a key must be a plain name"),
         pytest.param("#" * 1_000_000, "is over 1 MB", id="too large"),
     ],

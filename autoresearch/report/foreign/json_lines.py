@@ -42,7 +42,8 @@ def read_json_lines(path: Path, text: str, metric: str | None) -> Table:
     """The latest segment, or the latest that optimised `metric`."""
     records, unread = _records(text)
     if not records:
-        raise SetupError(f"{path} has no line that is a whole JSON object. Write one for each experiment.")
+        fix = "Write one for each experiment, as `jq -c '.[]'` does from a list."
+        raise SetupError(f"{path} has no line that is a whole JSON object. {fix}")
     segments = _segments(records)
     segments = [segment for segment in segments if segment.runs] or segments[-1:]
     wanted = [segment for segment in segments if metric and words.plain(segment.metric or "") == words.plain(metric)]
