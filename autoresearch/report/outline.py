@@ -18,7 +18,7 @@ TIME_NAMES = {
     "evaluation": "evaluation",
     "trials": "the agent's trials",
     "shell": "the agent's shell",
-    "agent": "waiting for the agent",
+    "agent": "waiting for the agent and the gates",
     "limits": "waiting out limits",
     "other": "other",
 }

@@ -99,6 +99,7 @@ def test_a_log_in_a_code_page_gives_the_same_figures(read):
     summary = read(SAVED["german excel"][0], "cp1252")
     assert figures(summary) == figures(read(LOG))
     assert [round(change.gain, 6) for change in summary.changes] == [0.01, 0.001]
+    assert any("save the log as UTF-8" in warning for warning in summary.warnings)
 
 
 @pytest.mark.parametrize(

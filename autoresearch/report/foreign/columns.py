@@ -29,6 +29,8 @@ def read_log(
         table = read_json_lines(path, text, metric or (task.metric if task else None))
     else:
         table = read_table(path, text)
+    if "\ufffd" in text and not task:  # in a workspace, it may be how the runner wrote an agent's stray byte
+        table.warnings.append("some bytes are not UTF-8, so the cells that hold them are spoilt; save the log as UTF-8")
     candidates = [metric] if metric else table.names
     if task and task.metric.lower() in map(str.lower, candidates):
         metric = task.metric
