@@ -8,8 +8,11 @@ from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Result
 
 TELLING_LINE = re.compile(
-    r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b|\S+:\d+(:\d+)?: (fatal )?error|\S+\.go:\d+:)", re.I
+    r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b|\S+:\d+(:\d+)?: (fatal )?error|\S+\.go:\d+:"
+    r"|panic:|thread .* panicked at|\s+\w+Error( \[\w+\])?:|\s+\S+_test\.go:\d+:)",  # test runners indent theirs
+    re.I,
 )
+STACK_FRAME = re.compile(r"\s+at ")
 # The last resort, for a command that only exited: its own words.
 MAY_BE_THE_MACHINES = re.compile(
     r"No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
@@ -33,7 +36,7 @@ def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault 
         return Cause.OUT_OF_MEMORY, "it was ended, because the machine ran out of memory"
     if exit.ok:
         return None
-    lines = tail.splitlines()
+    lines = [line for line in tail.splitlines() if not STACK_FRAME.match(line)]
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
     message = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
     if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable

@@ -9,6 +9,7 @@ from autoresearch.history.values import Task
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab.devices import Device
 from autoresearch.lab.executor import Outcome
+from autoresearch.lab.faults import of_the_command
 from autoresearch.lab.job import Job, JobKind
 from autoresearch.lab.lab import Lab
 from autoresearch.process.child import Exit
@@ -57,3 +58,19 @@ def test_the_cause_of_each_end(tmp_path, kind, text, outcome, cause):
     result = asyncio.run(Lab(TASK).execute(job, Device(Replay(text, outcome)), LostRunPruner(FALLING)))
     assert result.cause is cause
     assert cause is None or stored_cause(result.message) is cause
+
+
+@pytest.mark.parametrize(
+    ("before", "telling", "after"),
+    [
+        ("  1) adds", "      AssertionError [ERR_ASSERTION]: 1 == 2", "      +2\n      at Context.it (test.js:3:1)"),
+        ("--- FAIL: TestAdd (0.00s)", "    add_test.go:9: got 1, want 2", "FAIL\nFAIL\texample/add\t0.01s"),
+        ("", "panic: runtime error: index out of range [3]", "main.main()\n\t/a/main.go:5 +0x1d\nexit status 2"),
+        ("", "thread 'main' (7) panicked at src/main.rs:2:5:", "no input\nnote: run with `RUST_BACKTRACE=1`"),
+        ("", "no input", "    at main (bench.js:1:1)"),
+        ("    except ValueError:\n    error = 1", "No space left on device", ""),
+    ],
+)
+def test_a_failure_is_told_by_the_line_that_says_why(before, telling, after):
+    fault = of_the_command(Outcome(Exit(1), []), None, "\n".join([before, telling, after]).strip("\n"))
+    assert fault == (Cause.EXIT_STATUS, f"{telling.strip()} (exit status 1)")
