@@ -187,17 +187,31 @@ def _in_its_row(lines: list[str], row: int, start: int, end: int) -> Iterator[Ru
     label = r"^\h*" + _literal(lines[row][:end].lstrip())
     for number in reversed(range(max(0, row - TALLEST_TABLE), row)):
         header = lines[number]
-        titles = {cell[0].split()[0].lower(): cell.start() for cell in CELL.finditer(header)}
-        column = next((titles[title] for title in TYPICAL_COLUMNS if title in titles), None)
-        if column is None or not _is_a_header(re.sub(r"[\d.]+%", "", header)):  # percentiles are titles too
+        columns = _typical_columns(header)
+        if not columns or not _is_a_header(re.sub(r"[\d.]+%", "", header)):  # percentiles are titles too
             continue
-        if header[:end].isspace() and number and _is_a_header(lines[number - 1]):  # so each row has a second line too
-            yield from _in_a_cell(
-                Closeness.TYPICAL, header, column, "".join(lines[row + 1 : row + 2]), rf"{label}\h.*\n"
-            )
-        else:
-            yield from _in_a_cell(Closeness.TYPICAL, header, column, lines[row], label, end)
+        has_two_lines = header[:end].isspace() and number and _is_a_header(lines[number - 1])  # and so has each row
+        for column in columns:
+            if has_two_lines:
+                below = "".join(lines[row + 1 : row + 2])
+                yield from _in_a_cell(Closeness.TYPICAL, header, column, below, rf"{label}\h.*\n")
+            else:
+                yield from _in_a_cell(Closeness.TYPICAL, header, column, lines[row], label, end)
         return
+
+
+def _typical_columns(header: str) -> list[int]:
+    """The mean or its like. Failing that, those whose unit the header states, since the row alone would lose it."""
+    cells = list(CELL.finditer(header))
+    titles = {cell[0].split()[0].lower(): cell.start() for cell in cells}
+    if typical := [titles[title] for title in TYPICAL_COLUMNS if title in titles]:
+        return typical[:1]
+    return [cell.start() for cell in cells[1:] if cell[0][0].isalpha() and (_unit_in(cell[0]) or _unit_in(cells[0][0]))]
+
+
+def _unit_in(title: str) -> re.Match[str] | None:
+    unit = UNIT_IN_A_HEADER.search(title)
+    return unit if unit and is_a_unit(unit[1]) else None
 
 
 def _in_its_column(lines: list[str], number: int, column: int) -> Iterator[Rule]:
@@ -237,8 +251,7 @@ def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label:
         return
     rule = label + _like(line[end : figure.start()])
     for stated in (title, titles[0]):
-        unit = UNIT_IN_A_HEADER.search(stated[0])
-        if unit and is_a_unit(unit[1]) and label.startswith("^"):
+        if (unit := _unit_in(stated[0])) and label.startswith("^"):
             rule = rf"{_literal(stated[0][: unit.start(1)])}(?P<unit>[\w/%]+).*\n(?:.+\n)*?{rule}"
             break
     yield closeness, rule, ""

@@ -205,6 +205,8 @@ def test_several_readings_or_none(text, name, values):
         (CRITERION, "lex", "998.10 µs 999.52 µs 1.0013 ms", "1.1 s 1.2 s 1.3 s", Quantity(1.2, "s")),
         (HYPERFINE, "mean", "812.4 ms", "1.204 s", Quantity(1.204, "s")),
         (PYTEST, "test_small", "time in us", "time in ms", Quantity(12.5, "ms")),
+        ("Name (time in us)    Min\n------\nlex    1.006\n", "lex", "in us", "in ns", Quantity(1.006, "ns")),
+        ("name  calls  latency (ms)\nlex      40           1.5\n", "lex", "(ms)", "(s)", Quantity(1.5, "s")),
         (PYTEST, "test_small", "11.0000 (1.0) ", "1,011.0000 (>1000.0)", Quantity(12.5, "us")),
         ("Dec 31 23:59 INFO f1: 0.8\n", "f1", "Dec 31 23:59", "Jan 1 00:01", Quantity(0.8)),
         ("a INFO f1: 0.8\n", "f1", "\n", "\na DEBUG f1: 1.0\nbest_f1: 1.0\n", Quantity(0.8)),
@@ -245,3 +247,8 @@ def test_units(text, unit, value):
 def test_a_word_after_a_number_is_its_unit_only_if_it_is_one():
     assert [read_start(text).unit for text in ("3 ms ago", "3 at last", "3 s=4", "3, s")] == ["ms", "", "", ""]
     assert [read_start(text).unit for text in ("3 ± 1 ms", "3 ± 1%", "3 ± 1.5 %")] == ["ms", "", ""]
+
+
+def test_each_choice_of_a_column_has_the_headers_unit():
+    ways = sightings("lex", "Name (time in us)    Min    Max\nlex                1.500  9.000\n")
+    assert [way.found.quantity for way in ways] == [Quantity(1.5, "us"), Quantity(9, "us")]
