@@ -9,7 +9,7 @@ from autoresearch.history.events import Began
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab.devices import Device
-from autoresearch.lab.environment import locate
+from autoresearch.lab.environment import as_patterns, locate
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.lab import Lab
@@ -59,7 +59,7 @@ async def edit_alone(
     """One turn in a copy that holds only this file. Returns its text afterwards too."""
     blob = workspace.git.store(text.encode())
     tree = workspace.git.tree_with(workspace.git.empty_tree, [Entry(str(workspace.prefix / name), "100644", blob)])
-    hidden = [str(path) for path in locate(task.hidden, workspace.root)]  # as a pattern, one might match this file
+    hidden = as_patterns(locate(task.hidden, workspace.root))  # a relative one might match this file
     bench = Bench(workspace, task.model_copy(update={"edit": [name], "hidden": hidden}), tree)
     result = await bench.turn(agent, TurnRequest(1, tree, lambda folder, files: Prompt(prompt, [name])))
     return result, text_in(workspace, result.tree, name) or ""

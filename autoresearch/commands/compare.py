@@ -15,8 +15,8 @@ from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.judge.closing import was_checked
-from autoresearch.lab.environment import locate
-from autoresearch.lab.machine import SCORE_KEYS
+from autoresearch.lab.environment import as_patterns, locate
+from autoresearch.lab.machine import LATER_SCORE_KEYS, SCORE_KEYS
 from autoresearch.program import upstream, writer
 from autoresearch.program.fitting import reference_files
 from autoresearch.program.program import load, read
@@ -30,7 +30,7 @@ from autoresearch.session.preflight import Preflight
 from autoresearch.session.start import set_up
 
 SEEDS_APART = 10_000
-SET_ASIDE = ("max_experiments", "for", "until", "setup")
+SET_ASIDE = ("max_experiments", "for", "until", "target", "patience", "setup")
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,7 @@ class Plan:
     keys: dict[str, Any]
     prose: str
     files: list[Path]  # that its keys name, and that git may not track
+    feedback: str  # as outside a comparison: the paths that only a replica hides must not change it
 
     def lay_out(self, workspace: Workspace, task: Task, tree: str, top: Path, done: Path) -> None:
         needs = replica.untracked_needs(workspace, task)
@@ -146,7 +147,7 @@ class Plan:
         copy = replica.replicate(top, str(workspace.prefix), tree, replica.pack(workspace.git, tree), needs)
         outside = [*locate(task.hidden, workspace.root), workspace.private_paths[0], done]
         outside += [path for path in workspace.state.iterdir() if path.name != "compare"]
-        keys = self.keys | {"hidden": [*task.hidden, *map(str, outside)]}
+        keys = self.keys | {"hidden": [*task.hidden, *as_patterns(outside)], "feedback": self.feedback}
         (copy.root / PROGRAM).write_text(writer.program_text(keys, self.prose), "utf-8")
 
 
@@ -157,7 +158,7 @@ def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
         raise SetupError(f"There is no program at {path}. Name files such as program.md, or use --agent or --system.")
     program = load(path, arm.flags)
     task = program.settings.task
-    for key in sorted(SCORE_KEYS):
+    for key in sorted(SCORE_KEYS | LATER_SCORE_KEYS):
         if getattr(task, key) != getattr(own, key):
             raise SetupError(f"{path} differs from {PROGRAM} in `{key}`, so their scores cannot be compared.")
     checks = Preflight(workspace, program.settings, task)
@@ -172,4 +173,5 @@ def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
     names = [system, *(agent.prompt for agent in program.settings.agent)]
     root = workspace.root
     files = [root / name for name in names if name and (root / name).is_file()]
-    return Plan(keys, program.prose, files + reference_files(root, program.settings))
+    feedback = "text" if program.settings.shows_text(own) else "numbers"
+    return Plan(keys, program.prose, files + reference_files(root, program.settings), feedback)

@@ -1,5 +1,6 @@
 """What the task's commands see of the machine: their variables, and the files within their reach."""
 
+import glob
 import os
 import re
 import sys
@@ -79,6 +80,11 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
         else:
             paths.append(path)
     return paths
+
+
+def as_patterns(paths: list[Path]) -> list[str]:
+    """Those that `locate` turns into just these paths."""
+    return [glob.escape(str(path)) for path in paths]
 
 
 def locate_writable(patterns: list[str], root: Path) -> list[Path]:

@@ -10,7 +10,7 @@ import sys
 import pytest
 from spaces import PROJECT
 
-from autoresearch.lab.environment import locate
+from autoresearch.lab.environment import as_patterns, locate
 from autoresearch.process import gpus
 from autoresearch.process.awake import kept_awake
 from autoresearch.process.sandbox import Sandbox, landlock_version
@@ -118,3 +118,9 @@ def test_data_that_a_variable_names_is_readable_in_a_folder_that_cannot_be_liste
         subprocess.run([*command, code], env=space.env | {"DATA": str(data)}, check=True)
     finally:
         space.base.chmod(0o700)
+
+
+def test_a_path_with_brackets_is_found_again(tmp_path):
+    folder = tmp_path / "runs[1]"
+    folder.mkdir()
+    assert locate(as_patterns([folder]), tmp_path) == [folder]

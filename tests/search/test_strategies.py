@@ -249,6 +249,20 @@ def test_compare_hides_the_originals_and_takes_an_untracked_system(toy):
     assert [(arm["name"], arm["gains"]) for arm in result["arms"]] == [("autoresearch", [0, 0]), ("mine.yaml", [0, 0])]
 
 
+def test_an_arm_sees_what_it_would_in_a_night_and_spends_its_whole_budget(toy):
+    toy.write("score.py", toy.read("score.py") + "print('feedback: go lower')\n")
+    toy.configure(target=4.5, rigor="fast")
+    toy.commit()
+    toy.write("numbers.md", toy.read("program.md").replace("metric:", "feedback: numbers\nmetric:"))
+    agent = toy.agent("put('A', 5 - turn * (1 if 'go lower' in prompt else 0.25))")
+    command = ["compare", "program.md", "numbers.md", *agent, "--runs", 6, "--repeats", 2, "--json"]
+    text, numbers = (arm["gains"][0] for arm in json.loads(toy.cli(*command).stdout)["arms"])
+    assert text == pytest.approx(4 * numbers)
+    assert text > 1
+    toy.edit("numbers.md", "metric:", "build: make\nmetric:")
+    assert "differs from program.md in `build`" in toy.cli(*command, status=2).stderr
+
+
 def test_a_refusal_on_one_turns_terms_does_not_ban_the_edit(toy):
     toy.configure(strategy="hypotheses")
     toy.run("A=4.0", "put('A', 4.0); print(json.dumps({'description': 'a', 'hypothesis': 'less is more'}))")
