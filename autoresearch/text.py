@@ -42,6 +42,10 @@ def encode_like(text: str, original: bytes) -> bytes:
     return bytes(encoded)
 
 
+def with_unix_line_ends(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def _decode(data: bytes, errors: str) -> tuple[str, str]:
     text, encoding = webencodings.decode(data, webencodings.UTF8, errors)
     return text, encoding.codec_info.name

@@ -23,7 +23,7 @@ from autoresearch.process.secrets import redact
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner
 from autoresearch.search.system import Role
-from autoresearch.text import decode
+from autoresearch.text import decode, with_unix_line_ends
 
 DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
@@ -241,7 +241,7 @@ def read_files(folder: Path, names: list[str]) -> dict[str, str]:
             f"This agent gets the editable files in its prompt, and they are over {LARGEST_FILES_BYTES // 1000} kB. "
             "Narrow `edit` in program.md, or choose claude, opencode or gemini."
         )
-    return {name: re.sub(r"\r\n?", "\n", decode((folder / name).read_bytes())) for name in names}
+    return {name: with_unix_line_ends(decode((folder / name).read_bytes())) for name in names}
 
 
 def _fenced(text: str) -> str:

@@ -30,7 +30,7 @@ def within_constraints(turn_input: TurnInput, space: Space) -> Space:
     """Where a phase leaves it nothing, it takes what the user's own scope allows, and the gate decides."""
     constraints = turn_input.assignment.terms
     scoped = [key for key, constant in space.items() if _is_in_scope(constant, constraints)]
-    allowed = [key for key in scoped if _is_allowed(_category(turn_input, key), constraints)]
+    allowed = [key for key in scoped if constraints.allows(_category(turn_input, key))]
     named = [key for key in allowed if key.name in (constraints.names or [])]
     return {key: space[key] for key in named or allowed or scoped}
 
@@ -78,12 +78,6 @@ def _is_in_scope(constant: Tunable, constraints: Constraints) -> bool:
     if constraints.regions and not (constant.region and matches(constant.region, constraints.regions)):
         return False
     return matches(constant.name, constraints.constants or ["*"])
-
-
-def _is_allowed(category: str, constraints: Constraints) -> bool:
-    if constraints.categories and category not in constraints.categories:
-        return False
-    return category not in (constraints.not_categories or [])
 
 
 def _spelled(settings: Mapping[str, str], space: Space) -> Moves:

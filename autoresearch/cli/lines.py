@@ -31,7 +31,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             if failure.retry_at:
                 line += f" It is asked again at {clock(failure.retry_at)}."
             return Text(line, "yellow")
-        case events.TurnEnded(turn=turn, note=note) if note:
+        case events.TurnEnded(turn=turn, note=note) if note and history.turns[turn].began.role:
             return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
         case events.Dropped(turn=turn):
             return Text(f"Turn {turn}, {history.turns[turn].agent}: on the present best, its edit is a repeat.", "dim")
@@ -41,7 +41,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             )
         case events.Drifted(node=node, gain=gain):
             who = f"Node {node}" if node else "The machine"
-            line = f"{who} has drifted: the same code now scores {wording.drift(gain)}. Verdicts allow for that."
+            line = f"{who} has drifted: the same code now scores {wording.change(gain)}. Verdicts allow for that."
             return Text(line, "yellow")
         case events.Asked():
             return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a test of your edit'}")

@@ -22,7 +22,7 @@ from autoresearch.record.checkout import working_tree
 from autoresearch.record.git import Entry
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.turn import Prompt, TurnRequest
-from autoresearch.text import decode
+from autoresearch.text import decode, with_unix_line_ends
 
 ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
 NOTHING = ANYTHING.model_copy(update={"edit": [PROGRAM]})  # which is never editable
@@ -78,7 +78,7 @@ class Designer:
 
     def text(self, name: str) -> str:
         """A lone carriage return ends a line for Python, so the user has to see it end one."""
-        return re.sub(r"\r\n?", "\n", decode(self.workspace.git.read(self.files[name])))
+        return with_unix_line_ends(decode(self.workspace.git.read(self.files[name])))
 
     async def draft(self, agent: Agent, number: int, fault: str | None, doing: Callable[[str], None]) -> None:
         doing(f"{agent.options.label} is designing the task")

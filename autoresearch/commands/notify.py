@@ -159,7 +159,7 @@ class Notifier:
             return "\n".join([f"{heading} has ended: {history.stop.reason}.", *outline.headline(summary)[:2], *facts])
         if isinstance(error, PausedError) and error.exit_status == 128 + signal.SIGINT:  # so the user is there
             return ""
-        cause = wording.one_line(str(error).rpartition("\n\n")[2], 500)
+        cause = wording.gist(str(error), 500)
         return f"{heading} has stopped, and is not finished. {cause}"
 
 

@@ -79,7 +79,7 @@ async def run_session(
         cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell
             reason = "paused" if isinstance(cause, asyncio.CancelledError) else redact(str(cause))
-            record.add(events.Stopped(reason=wording.one_line(reason.rpartition("\n\n")[2], 300), final=False))
+            record.add(events.Stopped(reason=wording.gist(reason, 300), final=False))
             for note in record.publish():
                 observer.note(note)
         raise

@@ -172,7 +172,7 @@ def standing(history: History, seconds_left: float | None) -> str:
     parts = [
         f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
         f"{history.tried}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
-        f"machine drift: {wording.drift(history.largest_drift)}" if history.drifts else "",
+        f"machine drift: {wording.change(history.largest_drift)}" if history.drifts else "",
         f"${cost:.2f}" if (cost := history.cost) else "",
         f"{wording.duration(max(0, round(seconds_left or 0)))} left" if has_a_deadline else "",
     ]

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from autoresearch.commands.compare import Entrant, run_arms
 from autoresearch.commands.init import copy_starter
 from autoresearch.errors import SetupError, first_error
-from autoresearch.history.wording import one_line
+from autoresearch.history.wording import gist, one_line
 from autoresearch.program.starters import SHIPPED
 from autoresearch.record.observer import Observer
 from autoresearch.record.untracked import ensure_repository
@@ -48,7 +48,7 @@ async def run_suite(folder: Path, arms: list[Entrant], runs: int, repeats: int, 
                 observer.note(f"{name}: {news}")
             tasks[name] = await run_arms(workspace, arms, runs, repeats, observer)
         except* SetupError as group:  # such as the tuner on a task with no constants
-            left_out[name] = one_line(str(first_error(group)).rpartition("\n\n")[2], 300)
+            left_out[name] = gist(str(first_error(group)), 300)
     if not tasks:
         raise SetupError("\n".join(f"{name} is left out: {cause}" for name, cause in left_out.items()))
     return Suite(tasks, standings(tasks, published), left_out, published)

@@ -1,11 +1,12 @@
 """End what a trainer leaves running, even if that has shed its parent, its session and its environment."""
 
 import contextlib
-import ctypes
 import sys
 from collections.abc import Container
 
 import psutil
+
+from autoresearch.process.isolation import call_libc
 
 SET_CHILD_SUBREAPER = 36
 
@@ -13,7 +14,8 @@ SET_CHILD_SUBREAPER = 36
 def adopt_orphans() -> None:
     """From now on, a descendant whose parent ends becomes our child. Only Linux can do this."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        with contextlib.suppress(OSError):
+            call_libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def end_orphans(own_children: Container[psutil.Process]) -> None:

@@ -31,7 +31,7 @@ STORED_MESSAGES = {
     Cause.OUT_OF_MEMORY: r"it was ended, because the machine ran out of memory",
     Cause.COPY_LOST: r"its scratch copy was deleted",
     Cause.FROZEN_FILE: r"the run changed frozen files: ",
-    Cause.NO_SCORE: r"it never (printed|wrote) ",
+    Cause.NO_SCORE: r"it never (printed|wrote) |.* does not hold (`|anything that `pattern`)",
     Cause.NOT_FINITE: r".*, not a finite number$|stopped early, at \S+ the loss is ",
     Cause.OTHER_UNIT: r"its (score|`.*`) is in ",
     Cause.REQUIRE: r"require: ",

@@ -126,6 +126,11 @@ class History:
         return [proposal.assignment for proposal in self.waiting.values()] + asked
 
     @property
+    def assigned(self) -> int:
+        """How many experiments come before the next turn's, besides the baseline."""
+        return len(self.experiments) - 1 + len(self.under_way)
+
+    @property
     def cost(self) -> float:
         return self.totals.cost
 

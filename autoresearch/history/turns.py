@@ -27,6 +27,11 @@ class Turn:
     def agent(self) -> str:
         return self.began.agent
 
+    @property
+    def is_unpriced(self) -> bool:
+        """Whether it may be billed, and has not told its cost."""
+        return self.usage.cost is None and not (self.failure and self.failure.kind in PROVIDER_FAILURES)
+
 
 @dataclass
 class CostTotals:
@@ -34,7 +39,7 @@ class CostTotals:
 
     cost: float = 0.0  # in dollars, of the turns whose cost is known
     max_turn_cost: float = 0.0
-    unpriced: int = 0  # turns that may be billed, and have not told their cost
+    unpriced: int = 0  # turns
     edits: Counter[int | None] = field(default_factory=Counter)
     paid_edits: int = 0
     have_worked: set[tuple[int | None, str]] = field(default_factory=set)  # each agent's place and name
@@ -51,7 +56,7 @@ class CostTotals:
         cost = turn.usage.cost or 0.0
         self.cost += cost
         self.max_turn_cost = max(self.max_turn_cost, cost)
-        if turn.usage.cost is not None or (turn.failure and turn.failure.kind in PROVIDER_FAILURES):
+        if not turn.is_unpriced:
             self.unpriced -= 1
         if cost and turn.began.assignment:
             self.paid_edits += 1

@@ -129,6 +129,11 @@ class Constraints(Value):
     large_gain: Threshold | None = None  # under this, the size of the code counts
     large_gain_lines: float | None = None  # so many added lines have to earn a large gain
 
+    def allows(self, category: str) -> bool:
+        if self.categories and category not in self.categories:
+            return False
+        return category not in (self.not_categories or [])
+
     @property
     def of_the_verdict(self) -> "Constraints":
         """Without the conditions on the diff."""

@@ -70,6 +70,10 @@ def _words(text: str) -> set[str]:
     return {word.removesuffix(".0") for word in re.findall(r"[\w.]*\w", text)}
 
 
-def drift(gain: float) -> str:
-    """What the machine alone has done to a score."""
+def gist(message: str, longest: int) -> str:
+    """An error's last paragraph, which comes after any output that it quotes."""
+    return one_line(message.rpartition("\n\n")[2], longest)
+
+
+def change(gain: float) -> str:
     return f"{amount(abs(gain))} {'better' if gain > 0 else 'worse'}"

@@ -48,7 +48,6 @@ class Closeness(IntEnum):
 class Sighting:
     """One way to read a name's number."""
 
-    closeness: Closeness
     pattern: str
     found: Found
 
@@ -71,11 +70,11 @@ def sightings(name: str, text: str) -> list[Sighting]:
 
 
 def _tried(rule: Rule, text: str) -> Sighting | None:
-    closeness, before, after = rule
+    _, before, after = rule
     for group in GROUPS:
         found = pattern.find(before + group + after, text)
         if found and found.quantity:
-            return Sighting(closeness, before + group + after, found)
+            return Sighting(before + group + after, found)
     return None
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import yaml
 
+from autoresearch.text import with_unix_line_ends
+
 LARGEST_BYTES = 1_000_000
 MOST_VALUES = 5000
 DEEPEST = 8
@@ -43,10 +45,6 @@ class Document:
                 return self.lines[place]
             place = place[:-1]
         return 1
-
-
-def with_unix_line_ends(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def split(text: str) -> Document:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from autoresearch.errors import SetupError
-from autoresearch.program.front_matter import split, with_keys, with_unix_line_ends
+from autoresearch.program.front_matter import split, with_keys
 from autoresearch.program.program import read
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
-from autoresearch.text import decode, decode_exactly, encode_like
+from autoresearch.text import decode, decode_exactly, encode_like, with_unix_line_ends
 
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent  # a wheel, or the checkout

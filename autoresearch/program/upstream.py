@@ -8,6 +8,7 @@ from typing import Any
 
 from autoresearch.errors import SetupError
 from autoresearch.process.places import CACHE_VARIABLE
+from autoresearch.record.results import upstream_columns
 from autoresearch.text import decode
 
 METRIC = "val_bpb"
@@ -68,7 +69,7 @@ def log_name(root: Path, metric: str) -> str:
         return path.name
     lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
     rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines]
-    is_unused = not rows or rows == [["commit", METRIC, "memory_gb", "status", "description"]]
+    is_unused = not rows or rows == [upstream_columns(METRIC)]
     if is_unused or (rows[0][:2] == ["commit", metric] and "status" in rows[0]):
         return path.name
     return OTHER_LOG

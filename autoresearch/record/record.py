@@ -116,9 +116,7 @@ class Record:
         self.git("update-ref", self.branch.ref(f"drafts/{proposal.turn}-on-{parent.number}"), commit)
         return tree
 
-    def open(
-        self, proposal: Proposal, parent: Experiment, tree: str, shape: str, refusal: Verdict | None = None
-    ) -> Experiment:
+    def open(self, proposal: Proposal, parent: Experiment, tree: str, shape: str, refusal: Verdict | None) -> None:
         """Give a proposal its number and its commit."""
         number = len(self.history.experiments)
         paragraphs = [proposal.description, proposal.hypothesis, f"Experiment {number} of session {self.history.tag}."]
@@ -129,7 +127,6 @@ class Record:
                 number=number, turn=proposal.turn, parent=parent.number, commit=commit, shape=shape, refusal=refusal
             )
         )
-        return self.history.experiments[number]
 
     def close(self, experiment: Experiment, verdict: Verdict) -> None:
         self.add(events.Judged(number=experiment.number, verdict=verdict))

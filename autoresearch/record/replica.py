@@ -6,7 +6,7 @@ from pathlib import Path
 from autoresearch.history.values import Task
 from autoresearch.record.checkout import submodules
 from autoresearch.record.git import Git
-from autoresearch.record.scratch import link
+from autoresearch.record.scratch import link, linked_paths
 from autoresearch.record.workspace import Workspace
 
 
@@ -17,9 +17,7 @@ def pack(git: Git, tree: str, *known: str) -> bytes:
 
 def untracked_needs(workspace: Workspace, task: Task) -> dict[str, Path]:
     """By their paths from the top."""
-    venvs = [folder / ".venv" for folder in [workspace.prefix, *workspace.prefix.parents]]
-    names = [*venvs, *(workspace.prefix / name for name in task.link), *map(Path, submodules(workspace.git))]
-    return {str(name): workspace.top / name for name in names}
+    return {str(path): workspace.top / path for path in linked_paths(workspace, task, submodules(workspace.git))}
 
 
 def replicate(top: Path, prefix: str, tree: str, objects: bytes, needs: Mapping[str, Path]) -> Workspace:

@@ -20,6 +20,10 @@ NUMBER = re.compile(r"\d+([.,]\d+)?(e[-+]?\d+)?", re.I)
 UNUSED_LOG = re.compile(rb"commit\t[^\t]+\tmemory_gb\tstatus\tdescription\s*")
 
 
+def upstream_columns(metric: str) -> list[str]:
+    return ["commit", metric, "memory_gb", "status", "description"]
+
+
 def row_commit(experiment: Experiment) -> str:
     return (experiment.branch_commit or experiment.commit)[:SHORT]
 
@@ -143,7 +147,7 @@ def _addition(text: str, experiment: Experiment, metric: str) -> str:
     """The row in the log's own columns and line ends, after whatever the log lacks."""
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r", "\n")
-    columns = _columns(text) or ["commit", metric, "memory_gb", "status", "description"]
+    columns = _columns(text) or upstream_columns(metric)
     lines = []
     if text and not text.endswith("\n"):
         lines.append("")

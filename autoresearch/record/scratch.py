@@ -160,11 +160,7 @@ class Scratch:
         workspace = self.workspace
         copy.git("read-tree", "--reset", "-u", self._start)
         copy.root.mkdir(parents=True, exist_ok=True)
-        for folder in [workspace.prefix, *workspace.prefix.parents]:
-            link(workspace.top / folder / ".venv", copy.top / folder / ".venv")
-        for name in self._task.link:
-            link(workspace.root / name, copy.root / name)
-        for path in self._submodules:
+        for path in linked_paths(workspace, self._task, self._submodules):
             link(workspace.top / path, copy.top / path)
         if self._is_large:
             return replace(copy, inventory=take_inventory(copy.top))
@@ -190,6 +186,12 @@ def up_to_the_top(root: Path) -> list[Path]:
     copies = cache_folder() / "scratch"
     tops = (n for n, folder in enumerate(folders) if (folder / ".git").exists() or copies in folder.parents[2:3])
     return folders[: next(tops, 0) + 1]
+
+
+def linked_paths(workspace: Workspace, task: Task, submodules: list[str]) -> list[Path]:
+    """What a copy needs and git does not give it, from the repository's top."""
+    venvs = [folder / ".venv" for folder in [workspace.prefix, *workspace.prefix.parents]]
+    return [*venvs, *(workspace.prefix / name for name in task.link), *map(Path, submodules)]
 
 
 def link(source: Path, place: Path) -> None:

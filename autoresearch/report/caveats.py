@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise, takewhile
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
-from autoresearch.history.wording import count, drift
+from autoresearch.history.wording import change, count
 from autoresearch.judge.closing import failed_checks, holds_an_outlier
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.record.branch import Branch
@@ -87,7 +87,7 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
     if history.drifts:
         yield (
             f"the machine drifted {count(len(history.drifts), 'time')}, so that in the end the same code scored "
-            f"{drift(history.largest_drift)}. The verdicts allow for that, "
+            f"{change(history.largest_drift)}. The verdicts allow for that, "
             "but the rows' scores cannot all be compared"
         )
     estimator = estimator_for(history)

@@ -137,7 +137,7 @@ def _finding(difference: Estimate | None) -> str | None:
 
 def _mean_cost(sessions: list[History]) -> float | None:
     turns = [turn for history in sessions for turn in history.turns.values()]
-    if any(turn.seconds and turn.usage.cost is None and not turn.failure for turn in turns):
+    if any(turn.seconds and turn.is_unpriced for turn in turns):
         return None
     return fmean(history.cost for history in sessions)
 

@@ -185,7 +185,7 @@ def _best(direction: Direction, baseline: float, best: float, has_drifted: bool)
     if wording.score(best) == wording.score(baseline):
         return f"{wording.score(best)}, the baseline"
     change = gain(direction, baseline, best)
-    words = f"{amount(abs(change))} {'better' if change > 0 else 'worse'}"
+    words = wording.change(change)
     if baseline:
         words += f", {abs(change / baseline):.1%}"
     if has_drifted:

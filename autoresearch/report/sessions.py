@@ -59,8 +59,7 @@ class Session:
 
 def describe_session(history: History) -> Session:
     turns = [turn for turn in history.turns.values() if turn.agent not in (USER, RUNNER)]
-    billed = [turn for turn in turns if turn.usage.cost is not None or not turn.failure or turn.failure.kind != "limit"]
-    unknown = sum(turn.usage.cost is None for turn in billed)
+    unknown = sum(turn.is_unpriced for turn in turns)
     estimator = estimator_for(history)
     noise = estimator.noise
     search_gain = _search_gain(history)
@@ -80,7 +79,7 @@ def describe_session(history: History) -> Session:
         drift=history.largest_drift,
         turns=len(turns),
         tokens=sum(t.usage.input_tokens + t.usage.cached_tokens + t.usage.output_tokens for t in turns),
-        cost=None if unknown and unknown == len(billed) else history.cost,
+        cost=None if unknown and all(turn.usage.cost is None for turn in turns) else history.cost,
         turns_of_unknown_cost=unknown,
         seconds=_time_spent(history),
         tool_calls=dict(history.tool_calls),

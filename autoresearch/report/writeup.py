@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
+from autoresearch.process.parts import PLOT, lack_of
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import markdown
 from autoresearch.report.sources import gather_session
@@ -15,15 +16,17 @@ NOT_IN_THE_JOURNAL = "(figure left out)"
 
 
 def write_up(workspace: Workspace, history: History, writers: list[str]) -> Path:
-    from autoresearch.report.plot import save
-
     summary = gather_session(workspace, history)
     folder = workspace.journal(history.tag).folder
     report = markdown.render(summary)
     verdicts = [f"{trial.description} {trial.reason} {wording.score(trial.score or 0)}" for trial in summary.trials]
     known = set(FIGURE.findall(" ".join([report.replace("\\", ""), *verdicts])))
-    save(summary, folder / "progress.png")
-    parts = [f"# Session {markdown.escape(history.tag)}", report, "![The score of each experiment](progress.png)"]
+    parts = [f"# Session {markdown.escape(history.tag)}", report]
+    if not lack_of(PLOT):
+        from autoresearch.report.plot import save
+
+        save(summary, folder / "progress.png")
+        parts.append("![The score of each experiment](progress.png)")
     for name in writers:
         notes = history.notes.get(name)
         if notes:

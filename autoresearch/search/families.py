@@ -12,7 +12,7 @@ from typing import Any
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment, Constraints, Operator
+from autoresearch.history.values import Assignment, Operator
 from autoresearch.search.categories import Categories
 from autoresearch.search.likeness import touched
 from autoresearch.search.memory import Lesson
@@ -57,7 +57,7 @@ class Families:
         if assignment.operator != "improve" and not phase.overrules_policy:
             return assignment
         if phase.operators:
-            assignment = self._operate(assignment, phase.operators[self._assigned % len(phase.operators)])
+            assignment = self._operate(assignment, phase.operators[self.history.assigned % len(phase.operators)])
         if phase.top_categories:
             categories = self._most_productive(phase.top_categories)
             assignment = narrowed(assignment, categories=categories or assignment.terms.categories)
@@ -83,7 +83,7 @@ class Families:
             claim = re.split(r"(?i)[:;]|,? (?:because|since|so that)\b", text)[0]
             named = [word for word in re.findall(r"(?<=`)\w+(?=`)|\b[A-Z][A-Z\d_]+\b", claim) if word in self.names]
             category = self.categories.of_text(named[0] if named else claim)
-            if category and not _allows(assignment.terms, category):
+            if category and not assignment.terms.allows(category):
                 continue
             assignment = assignment.model_copy(update={"operator": "improve", "category": None})
             if named:
@@ -146,7 +146,7 @@ class Families:
         unknown = len(history.under_way) - len(history.waiting)  # these may turn out to continue the streak
         overused = tried[-1:] if streak + unknown >= diversity.streak else []
 
-        position = self._assigned % diversity.span
+        position = self.history.assigned % diversity.span
         covered = set(tried[max(0, len(tried) - position) :])
         due = min(diversity.categories, math.ceil((position + 1) * diversity.categories / diversity.span))
         spent = overused
@@ -170,13 +170,9 @@ class Families:
         done.update(pending.terms.hypothesis or "" for pending in self.history.under_way)
         return [text for text in hypotheses if text not in done and tries[text] < TRIES_OF_A_HYPOTHESIS]
 
-    @property
-    def _assigned(self) -> int:
-        return len(self.history.experiments) - 1 + len(self.history.under_way)
-
     def _neglected(self, assignment: Assignment) -> str | None:
         tried = self.history.categories + Counter(pending.category or "" for pending in self.history.under_way)
-        choices = [name for name in assignment.terms.categories or self.present if _allows(assignment.terms, name)]
+        choices = [name for name in assignment.terms.categories or self.present if assignment.terms.allows(name)]
         return min(choices, key=lambda name: tried[name], default=None)
 
     def _most_productive(self, count: int) -> list[str]:
@@ -191,12 +187,6 @@ class Families:
             return sum(max(0, gain) for gain in gains[category]), max(gains[category])
 
         return heapq.nlargest(count, gains, key=merit)
-
-
-def _allows(constraints: Constraints, category: str) -> bool:
-    if constraints.categories and category not in constraints.categories:
-        return False
-    return category not in (constraints.not_categories or [])
 
 
 def _touched_by(experiment: Experiment) -> frozenset[str]:

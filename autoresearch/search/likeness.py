@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from autoresearch.history.values import Edit
 
 ALIKE = 0.6  # the share of the names that they touch
+REMEMBERED = 300  # edits that a new one is held against
 
 
 def touched(edit: Edit) -> frozenset[str]:
@@ -33,10 +34,10 @@ def opposite(edit: Edit) -> Edit:
     return edit.model_copy(update={"settings": settings, "lines": -edit.lines})
 
 
-def share_of_novel(edits: Iterable[Edit], remembered: int = 300) -> float | None:
+def share_of_novel(edits: Iterable[Edit]) -> float | None:
     seen: dict[frozenset[str], None] = {}
     novel = []
     for names in map(touched, edits):
-        novel.append(names not in seen and not any(are_alike(names, other) for other in list(seen)[-remembered:]))
+        novel.append(names not in seen and not any(are_alike(names, other) for other in list(seen)[-REMEMBERED:]))
         seen[names] = None
     return sum(novel) / len(novel) if novel else None

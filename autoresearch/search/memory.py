@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Edit, Status
-from autoresearch.history.wording import amount, one_line, says_more
+from autoresearch.history.wording import change, one_line, says_more
 
 ELSEWHERE = "*"
 LEGEND = f"{ELSEWHERE} found on other hardware, data or frozen files, so it may not hold here"
@@ -111,11 +111,7 @@ def _new_reasons_first(crashes: list[Lesson]) -> list[Lesson]:
 
 
 def _outcome(lesson: Lesson) -> str:
-    if not lesson.gain:
-        return "no change"
-    if lesson.gain > 0:
-        return f"{amount(lesson.gain)} better"
-    return f"{amount(-lesson.gain)} worse"
+    return change(lesson.gain) if lesson.gain else "no change"
 
 
 def _values(lessons: Sequence[Lesson]) -> list[str]:

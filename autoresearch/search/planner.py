@@ -50,7 +50,7 @@ class Planner:
             return "start"
         if role.when == "phase":
             return self.phase
-        intervals = max(0, len(history.judged) - 1) // role.every
+        intervals = history.tried // role.every
         if role.when == "interval" and intervals:
             return str(intervals)
         stalls = history.stalled // max(2, round(self.planned / 10))
@@ -133,11 +133,6 @@ class Planner:
     def rewrites(self) -> Rewrites:
         return Rewrites(self.history, self.system.policy, self._notes("policy"))
 
-    @property
-    def _position(self) -> int:
-        """How many experiments come before the next turn's, besides the baseline."""
-        return len(self.history.experiments) - 1 + len(self.history.under_way)
-
     def _reminders(self, assignment: Assignment, situation: Situation) -> list[str] | None:
         if not self.system.reminders:
             return None
@@ -151,7 +146,7 @@ class Planner:
                 stalled = 0
             elif tried.assignment.sweeps is None:
                 stalled += 1
-        counts = {"interval": self._position + 1, "stall": stalled}
+        counts = {"interval": self.history.assigned + 1, "stall": stalled}
         return [
             name
             for name, reminder in self.system.reminders.items()
@@ -161,7 +156,7 @@ class Planner:
     def _direction(self, assignment: Assignment, situation: Situation) -> str | None:
         """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
         directions = self._written_directions() or self.system.directions
-        position = self._position
+        position = self.history.assigned
         stages = self.system.stages
         if stages:
             stage = stages[self._depth(assignment.parent) % len(stages)]

@@ -89,7 +89,7 @@ class Budget:
         most = UNLIMITED_PLAN if is_unlimited else limits.experiments
         shares = [self.now.elapsed / (self.now.elapsed + max(1e-9, self.search_seconds_left))]
         if most:
-            shares.append((len(history.experiments) - 1 + ahead) / most)
+            shares.append(history.assigned / most)
         if limits.runs:
             shares.append((history.search_runs + ahead) / limits.runs)
         if limits.cost:

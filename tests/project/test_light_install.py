@@ -34,6 +34,13 @@ def test_a_night_needs_none_of_them(light, toy):
     assert "-m pip install matplotlib" in toy.cli("report", "--plot", "plot.png", status=2).stderr
 
 
+def test_a_write_up_does_without_its_plot(light, toy):
+    toy.configure(system={"roles": {"writer": True}})
+    toy.run("print('It went well.') if role else put('A', 4.0)")
+    text = (toy.session_folder() / "write-up.md").read_text()
+    assert ("It went well" in text, "progress.png" in text) == (True, False)
+
+
 def test_a_missing_part_says_how_to_get_it(light, corpus):
     assert "install torch tiktoken pyarrow" in light.cli("init", status=2).stderr
     assert "install scikit-learn" in light.cli("init", "--example", "tabular", status=2).stderr

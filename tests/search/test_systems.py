@@ -85,6 +85,7 @@ class Night:
         assert len(space.rows()) == len(self.history.judged) == experiments + 1
         assert space.git("diff", "--name-only", self.history.best.commit, "--", "params.py") == ""
         assert space.failures() == []
+        assert "The None" not in self.output
         if is_a_control:  # only now, so that a night which merely breaks does not count
             self.request.applymarker(pytest.mark.xfail(strict=True, raises=AssertionError))
 

@@ -20,13 +20,14 @@ FALLING = [(0.0, 5.0), (0.1, 1.0)]
 
 
 class Replay:
-    def __init__(self, text, outcome):
+    def __init__(self, text, outcome, stream="stdout"):
+        self.stream = stream
         self.text = text
         self.outcome = outcome
 
     async def execute(self, job, on_line):
         for line in self.text.splitlines():
-            on_line(line, "stdout")
+            on_line(line, self.stream)
         return self.outcome
 
 
@@ -58,6 +59,14 @@ def test_the_cause_of_each_end(tmp_path, kind, text, outcome, cause):
     result = asyncio.run(Lab(TASK).execute(job, Device(Replay(text, outcome)), LostRunPruner(FALLING)))
     assert result.cause is cause
     assert cause is None or stored_cause(result.message) is cause
+
+
+def test_a_score_file_without_the_score(tmp_path):
+    lab = Lab(TASK.model_copy(update={"score_file": "my score.json"}))
+    device = Device(Replay('{"los": 1}', FINE, stream="file"))
+    result = asyncio.run(lab.execute(Job(JobKind.RUN, "commit", tmp_path / "log"), device, LostRunPruner(FALLING)))
+    assert "does not hold" in result.message
+    assert result.cause is stored_cause(result.message) is Cause.NO_SCORE
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Direction
 from autoresearch.history.wording import one_line
+from autoresearch.record.results import upstream_columns
 from autoresearch.report.foreign import words
-from autoresearch.text import decode
+from autoresearch.text import decode, with_unix_line_ends
 
 LARGEST_BYTES = 50 * 2**20
 SEARCHED_LINES = 100
@@ -21,7 +22,7 @@ SEPARATORS = ["\t", ESCAPED_TAB, ";", ",", "|", "  ", " "]
 BROKEN_CELL = re.compile(r'(?<=[\t;,])"[^"\t\n]*(?:\n[^"\t;,\n]*){1,20}"')  # a spreadsheet's line break inside a cell
 RULER = re.compile(r"\s*+(```|---|===|[-|:+=\s]+$)")
 COMMENT = re.compile(r'\s*"?(#(?!\d)|//)')
-UPSTREAM_HEADER = ["commit", "score", "memory_gb", "status", "description"]
+UPSTREAM_HEADER = upstream_columns("score")
 
 
 @dataclass
@@ -89,7 +90,7 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise SetupError(f"{path} is a workbook or an archive. Save it as tab-separated text or CSV.")
-    return re.sub(r"\r\n?", "\n", decode(data))
+    return with_unix_line_ends(decode(data))
 
 
 def _separator(line: str, usual: str, width: int) -> str:

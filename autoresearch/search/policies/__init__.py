@@ -16,6 +16,8 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment
 from autoresearch.search.setting import Setting, nearest
 
+CODE_GATES = ("syntax", "build", "check")
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -34,7 +36,7 @@ class Situation:
     def assigned(self) -> list[Assignment]:
         return [experiment.assignment for experiment in self.tried] + self.under_way
 
-    def repairable(self, experiment: Experiment, depth: int, gates: tuple[str, ...] = ()) -> bool:
+    def repairable(self, experiment: Experiment, depth: int, repair_check: bool = False) -> bool:
         """Whether it failed, and has fewer than `depth` repairs behind it."""
         verdict = experiment.verdict
         if not verdict or not self.can_repair or experiment.holds_undone:
@@ -44,11 +46,12 @@ class Situation:
             return False
         if experiment.assignment.sweeps is not None:  # only its values are at fault
             return False
-        broke_in_the_rebase = experiment.was_carried and verdict.gate in ("syntax", "build", "check", "screen")
+        is_refused = repair_check and verdict.gate in CODE_GATES
+        broke_in_the_rebase = experiment.was_carried and verdict.gate in (*CODE_GATES, "screen")
         while depth and experiment.assignment.repairs is not None:
             depth -= 1
             experiment = self.history.experiments[experiment.assignment.repairs]
-        return depth > 0 and (verdict.status == "crash" or verdict.gate in gates or broke_in_the_rebase)
+        return depth > 0 and (verdict.status == "crash" or is_refused or broke_in_the_rebase)
 
 
 def repair(experiment: Experiment) -> Assignment:

@@ -20,9 +20,8 @@ class Greedy(Policy):
 
     def assign(self, situation: Situation) -> Assignment:
         history = situation.history
-        gates = ("syntax", "build", "check") if self.repair_check else ()
         for experiment in history.judged[-min(HORIZON, RECENT * history.launch.workers) :]:
-            if situation.repairable(experiment, self.repairs, gates):
+            if situation.repairable(experiment, self.repairs, self.repair_check):
                 return repair(experiment)
         if self._is_time_to_draft(situation):
             return Assignment(parent=situation.root.number, operator="draft", is_pinned=True)

@@ -86,9 +86,9 @@ class Population(Policy):
         return Assignment(parent=parent.number, operator=operator, is_pinned=True, others=others, island=number)
 
     def _broken(self, number: int, situation: Situation) -> Experiment | None:
-        gates = ("syntax", "build", "check") if self.repair_check else ()
         own = [experiment for experiment in situation.tried if experiment.assignment.island == number]
-        return next((failed for failed in own[-RECENT:] if situation.repairable(failed, self.repairs, gates)), None)
+        broken = (each for each in own[-RECENT:] if situation.repairable(each, self.repairs, self.repair_check))
+        return next(broken, None)
 
     def _merge(self, number: int, situation: Situation) -> Assignment:
         best = situation.history.best
