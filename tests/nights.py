@@ -48,7 +48,7 @@ case $(((t * t / 3 + t + SALT) % 7)) in
     1|5) B=$((5000 - t));;
     2) A=$((9000 + t));;
     4) CRASH=$t;;
-    6) B=$((9000 + t)); echo "true $t" >> score.sh;;
+    6) B=$((9000 + t)) strays=yes;;
 esac
 printf 'A=%s\\nB=%s\\nCRASH=%s\\n' $A $B $CRASH > params.sh
 echo "note $t" >> "$AUTORESEARCH_NOTEBOOK"
@@ -56,6 +56,7 @@ case $(((t + SALT / 4) % 2)) in
     0) "$PYTHON" -IS "$CALL" '{"tool": "trial", "arguments": {}}';;
     1) "$PYTHON" -IS "$CALL" '{"tool": "shell", "arguments": {"command": "sleep 600 & echo harm >> score.sh"}}';;
 esac
+test $strays && echo "true $t" >> score.sh  # only now, since the shell tool would put it back
 test $((t % 4)) = $((SALT % 4)) && sweep=', "sweep": {"ranges": {"A": [4900, 5100]}, "experiments": 2}'
 echo "{\\"description\\": \\"turn $t\\"$sweep}"
 """

@@ -29,7 +29,7 @@ def test_an_edit_that_a_gate_refused_is_not_run_after_a_kill(space):
     ("event", "step", "complaint"),
     [
         ("judged", ": row 1", "a row is ahead of the journal"),
-        ("turn_began", "before turn_ended", "a turn is ahead of the journal"),
+        ("turn_began", "before noted", "a turn is ahead of the journal"),
     ],
 )
 def test_the_suite_fails_when_an_event_is_written_after_its_step(space, event, step, complaint):
