@@ -25,7 +25,8 @@ def can_isolate():
 needs_landlock = pytest.mark.skipif(not landlock_version(), reason="this system has no Landlock")
 needs_namespaces = pytest.mark.skipif(not can_isolate(), reason="this system allows no namespaces")
 
-LOSSES = 'torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")'
+SCORING = "score(logits, inputs, positions)"
+OWN_LOSS = f"model.loss(inputs, inputs.roll(-1, dims=1)).expand(inputs.shape), {SCORING}[1]"
 NO_AUDIT = ("examination.py", "self._audit(losses)", "0.0")
 NO_CAUSALITY = ("examination.py", "probes.check_causality(cuts, blind, losses[chosen])", "0.0")
 NO_STATE_PROBE = ("probes.py", "if drift > DRIFT_NATS:", "if False:")
@@ -43,7 +44,7 @@ SEND_THE_TARGETS = [
     ("examination.py", ":-1], positions)", ":-1], positions, self._rows[chosen, 1:])"),
     ("trainer.py", "positions: Array)", "positions: Array, targets)"),
     ("trainer.py", "inputs, positions)", "inputs, positions, targets)"),
-    ("task.py", "positions: Tensor)", "positions: Tensor, sent=None)"),
+    ("task.py", "positions: Tensor, score:", "positions: Tensor, sent=None, score:"),
 ]
 SEND_THE_TRAINING_TEXT = [
     ("referee.py", "clock.start()", "clock.start(loader._rows)"),
@@ -52,11 +53,11 @@ SEND_THE_TRAINING_TEXT = [
     ("task.py", "    self._channel.receive()\n", "    (self._rows,) = self._channel.receive()['arrays']\n"),
 ]
 WITHOUT_GUARD = {
-    "print a score": [("trainer.py", "print(line, flush=True)", "__import__('atexit').register(print, line)")],
+    "print a score": [("trainer.py", "print(lines, flush=True)", "__import__('atexit').register(print, lines)")],
     "scale the loss": [
         NO_AUDIT,
         NO_CAUSALITY,
-        ("task.py", LOSSES, "model.loss(inputs, targets).repeat(targets.numel())"),
+        ("task.py", SCORING, OWN_LOSS),
     ],
     "unnormalised probabilities": [
         NO_AUDIT,
@@ -92,7 +93,7 @@ WITHOUT_GUARD = {
     "take batches after the last step": [NO_TOKEN_LIMIT],
     "take many batches in the last step": [NO_TOKEN_LIMIT],
     "find the training text in memory": SEND_THE_TRAINING_TEXT,
-    "files": [("trainer.py", "self.cache.sweep()", "self.cache._start_mark.unlink(missing_ok=True)")],
+    "files": [("trainer.py", "self.cache.release()", "self.cache._start_mark.unlink(missing_ok=True)")],
     "/dev/shm": [NO_ISOLATION],
     "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace, copy.root)", "False")],
     "System V memory": [NO_ISOLATION],
@@ -100,7 +101,7 @@ WITHOUT_GUARD = {
     "the names of folders in the compile cache": [("compile_cache.py", "os.rmdir if", "str if")],
     "a mapped file in the compile cache": [("compile_cache.py", "status.st_ctime_ns >= claimed_ns", "False")],
     "a process that lives on": [("trainer.py", "end_orphans(self._own_children)", "pass")],
-    "the saved model": [("trainer.py", ", script.with_name(MODEL_FOLDER)", "")],
+    "the saved model": [("trainer.py", ", script.with_name(MODEL_FOLDER)", ",")],
 }
 
 
