@@ -152,21 +152,22 @@ class Night:
             case actions.ProposeForUser(request):
                 number = self.begin_turn(USER, request)
                 if request.tree:
-                    self.propose(number, request)
+                    self.later(action, 0, lambda: self.propose(number, request))
                 else:
-                    self.add(
-                        events.TurnEnded(turn=number, usage=Usage(cost=0), failure=Failure(kind="empty", message=""))
-                    )
+                    end = events.TurnEnded(turn=number, usage=Usage(cost=0), failure=Failure(kind="empty", message=""))
+                    self.later(action, 0, lambda: self.add(end))
             case actions.Combine(number, rival):
-                self.propose(self.begin_turn(RUNNER, None, operator="combine", others=[number, rival]), None)
+                turn = self.begin_turn(RUNNER, None, operator="combine", others=[number, rival])
+                self.later(action, 0, lambda: self.propose(turn, None))
             case actions.ProposeForSweep(first):
-                self.propose(self.begin_turn(RUNNER, None, operator="sweep", others=[first.number]), None)
+                turn = self.begin_turn(RUNNER, None, operator="sweep", others=[first.number])
+                self.later(action, 0, lambda: self.propose(turn, None))
             case actions.Lend():
                 self.later(action, 20, lambda: self.end_loan(action.loan))
             case actions.Revise(experiment):
                 operator = "rollback" if experiment.is_kept else "retry"
                 number = self.begin_turn(RUNNER, None, operator=operator, others=[experiment.number])
-                self.propose(number, None)
+                self.later(action, 0, lambda: self.propose(number, None))
                 self.effects[number] = self.effect_of(experiment) * (-1 if experiment.is_kept else 1)
             case actions.NoteDrift(node, gain):
                 self.add(events.Drifted(node=node, gain=gain))

@@ -1,6 +1,6 @@
 """Where proposals come from: an agent's edit, the user's, or the runner's own. Each is a turn in the journal."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from autoresearch.agents import digest
@@ -13,6 +13,7 @@ from autoresearch.history.values import Assignment, Failure, Operator, Proposal,
 from autoresearch.judge import reasons
 from autoresearch.judge.estimator import Estimate
 from autoresearch.process.secrets import redact
+from autoresearch.process.threads import aside
 from autoresearch.record import changes
 from autoresearch.record.drafts import collisions, rebase, texts_with, tree_with_texts
 from autoresearch.record.record import Record
@@ -26,7 +27,7 @@ NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in w
 
 @dataclass(frozen=True)
 class Proposals:
-    """Makes them. A tree becomes a proposal unless it repeats one. That may happen off the event loop."""
+    """Makes them. A tree becomes a proposal unless it repeats one. That happens off the event loop."""
 
     record: Record
     watcher: ProgramWatcher
@@ -61,7 +62,7 @@ class Proposals:
         point, tree = self._new_point(sweep, tree, [(own, start.height)], sweep.experiments)
         return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1, "start": own}), point
 
-    def sweep(self, first: Experiment) -> None:
+    async def sweep(self, first: Experiment) -> None:
         """Its next point: on the sweep's own latest keep, so that the diff is only the new values."""
         history = self.record.history
         assert first.proposal and first.proposal.sweep
@@ -81,15 +82,18 @@ class Proposals:
                 "terms": first.assignment.terms.of_a_sweep,
             }
         )
-        turn = self._begin_without_a_model(RUNNER, assignment, None)
-        try:
-            point, tree = self._new_point(sweep, source.commit, tried, history.sweeps[first.number])
-        except SweepError as error:
-            self._end_without_a_model(turn, Failure(kind="empty", message=str(error)))
-            return
-        description = f"{wording.point(point)}, tuning #{first.number}: {first.description}"
-        idea = Idea(description[:200], first.proposal.hypothesis)
-        self._end_without_a_model(turn, _with(self._make(turn, assignment, tree, idea, None), point=point))
+        left = history.sweeps[first.number]
+        hypothesis = first.proposal.hypothesis
+
+        def make(turn: int) -> Proposal | Failure:
+            try:
+                point, tree = self._new_point(sweep, source.commit, tried, left)
+            except SweepError as error:
+                return Failure(kind="empty", message=str(error))
+            description = f"{wording.point(point)}, tuning #{first.number}: {first.description}"
+            return _with(self._make(turn, assignment, tree, Idea(description[:200], hypothesis), None), point=point)
+
+        await self._without_a_model(RUNNER, assignment, make)
 
     def _new_point(self, sweep: Sweep, source: str, tried: list[Measured], left: int) -> tuple[Point, str]:
         """With its tree. One that an earlier experiment has tried already tells its result for nothing."""
@@ -107,17 +111,19 @@ class Proposals:
         record = self.record
         return texts_with(record.git, tree, list(names), record.workspace.editable(record.history.task))
 
-    def of_the_user(self, request: UserRequest) -> None:
+    async def of_the_user(self, request: UserRequest) -> None:
         git = self.record.git
         best = self.record.history.best
         assignment = Assignment(parent=best.number)
-        number = self._begin_without_a_model(USER, assignment, request.id)
-        if request.base and request.tree and git.has(request.tree):
+        no_edit = Failure(kind="empty", message=self._why_no_edit(request))
+
+        def make(turn: int) -> Proposal | Failure:
+            if not (request.base and request.tree and git.has(request.tree)):
+                return no_edit
             tree = rebase(git, request.base, request.tree, best.commit)
-            outcome = self._make(number, assignment, tree, Idea(request.text, request.reason), request)
-        else:
-            outcome = Failure(kind="empty", message=self._why_no_edit(request))
-        self._end_without_a_model(number, outcome)
+            return self._make(turn, assignment, tree, Idea(request.text, request.reason), request)
+
+        await self._without_a_model(USER, assignment, make, request.id)
 
     def _why_no_edit(self, request: UserRequest) -> str:
         if request.tree:
@@ -125,18 +131,22 @@ class Proposals:
         can_pay = Budget(self.record.history, self.record.now).can_pay_for_a_turn
         return f"{NO_AGENT if can_pay else NO_MONEY}. Make the edit yourself"
 
-    def combine(self, number: int, rival: int) -> None:
+    async def combine(self, number: int, rival: int) -> None:
         """The one edit on top of the other's code."""
         history = self.record.history
         winner = history.experiments[number]
         onto = history.experiments[rival] if history.best is winner else history.best
-        tree = rebase(self.record.git, history.experiments[winner.parent or 0].commit, winner.commit, onto.commit)
+        base = history.experiments[winner.parent or 0]
         assignment = self._assignment_like(winner, "combine", [number, rival])
         idea = Idea(f"combine #{number} and #{rival}: {winner.description}"[:200], "Each won alone.")
-        turn = self._begin_without_a_model(RUNNER, assignment, None)
-        self._end_without_a_model(turn, self._make(turn, assignment, tree, idea, None))
 
-    def revise(self, experiment: Experiment, estimate: Estimate) -> None:
+        def make(turn: int) -> Proposal | Failure:
+            tree = rebase(self.record.git, base.commit, winner.commit, onto.commit)
+            return self._make(turn, assignment, tree, idea, None)
+
+        await self._without_a_model(RUNNER, assignment, make)
+
+    async def revise(self, experiment: Experiment, estimate: Estimate) -> None:
         """Roll a keep back, or try a discard again. Either is measured on the present best, like any edit."""
         git = self.record.git
         best = self.record.history.best
@@ -152,13 +162,15 @@ class Proposals:
             edit = experiment.commit
         description = f"{'roll back' if experiment.is_kept else 'retry'} #{number}: {experiment.description}"
         finding = f"Later runs show #{number} to be {reasons.of_a_gain(estimate, estimate.noise.deviation)}."
-        turn = self._begin_without_a_model(RUNNER, assignment, None)
-        if collisions(git, base, edit, best.commit):
-            message = f"{finding} But a later keep has changed the same lines, so its verdict stands"
-            self._end_without_a_model(turn, Failure(kind="empty", message=message))
-            return
-        tree = rebase(git, base, edit, best.commit)
-        self._end_without_a_model(turn, self._make(turn, assignment, tree, Idea(description[:200], finding), None))
+
+        def make(turn: int) -> Proposal | Failure:
+            if collisions(git, base, edit, best.commit):
+                message = f"{finding} But a later keep has changed the same lines, so its verdict stands"
+                return Failure(kind="empty", message=message)
+            tree = rebase(git, base, edit, best.commit)
+            return self._make(turn, assignment, tree, Idea(description[:200], finding), None)
+
+        await self._without_a_model(RUNNER, assignment, make)
 
     def _assignment_like(self, original: Experiment, operator: Operator | Revision, others: list[int]) -> Assignment:
         return original.assignment.model_copy(
@@ -171,12 +183,17 @@ class Proposals:
             }
         )
 
-    def _begin_without_a_model(self, agent: str, assignment: Assignment, request_id: str | None) -> int:
+    async def _without_a_model(
+        self,
+        agent: str,
+        assignment: Assignment,
+        make: Callable[[int], Proposal | Failure],
+        request_id: str | None = None,
+    ) -> None:
+        """A turn that `make` does, given its number."""
         number = self.record.next_turn
         self.record.add(events.TurnBegan(turn=number, agent=agent, assignment=assignment, wish=request_id))
-        return number
-
-    def _end_without_a_model(self, number: int, outcome: Proposal | Failure) -> None:
+        outcome = await aside(make, number)
         if isinstance(outcome, Proposal):
             self.record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), proposal=outcome))
         else:

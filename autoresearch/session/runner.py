@@ -82,6 +82,8 @@ class Runner:
                         await self._wait(action.elapsed)
                     else:
                         self._perform(action)
+                    if isinstance(action, StartTurn):  # or the turns of many workers would all begin in one step
+                        await asyncio.sleep(0)
                 if time.monotonic() - self._busy_since > BUSY_SECONDS:
                     await self._wait(0.0)
         finally:
@@ -115,13 +117,13 @@ class Runner:
             case CallLastRoles():
                 self._start(action, self._asking.roles.call_last())
             case ProposeForUser():
-                self._asking.proposals.of_the_user(action.request)
+                self._start(action, self._asking.proposals.of_the_user(action.request))
             case Combine():
-                self._asking.proposals.combine(action.number, action.rival)
+                self._start(action, self._asking.proposals.combine(action.number, action.rival))
             case ProposeForSweep():
-                self._asking.proposals.sweep(action.first)
+                self._start(action, self._asking.proposals.sweep(action.first))
             case Revise():
-                self._asking.proposals.revise(action.experiment, action.estimate)
+                self._start(action, self._asking.proposals.revise(action.experiment, action.estimate))
             case NoteDrift():
                 record.add(events.Drifted(node=action.node, gain=action.gain))
             case DropProposal():

@@ -181,7 +181,7 @@ def review_verdicts(state: State, now: Now) -> list[Action]:
     if not state.judge.rule.models_the_machine or not state.free or not history.baseline.verdict:
         return []
     estimator = estimator_for(history)
-    if estimator is state.reviewed:
+    if estimator is state.reviewed or state.is_proposing:
         return []
     has_room = Budget(history, now).has_room_for(1) and not history.stop_asked
     for node in dict.fromkeys(reading.node for reading in history.repeats[-WINDOW:]):
@@ -344,6 +344,8 @@ def _parent(history: History, proposal: Proposal) -> Experiment:
 
 
 def serve_the_user(state: State, now: Now) -> list[Action]:
+    if state.is_proposing:
+        return []
     readers = state.pool.readers
     being_served = [turn.request for turn in state.turns if turn.request]
     for request in state.history.wishes.values():
@@ -357,17 +359,18 @@ def serve_the_user(state: State, now: Now) -> list[Action]:
 
 
 def combine_winners(state: State, now: Now) -> list[Action]:
-    if not state.history.uncombined or not Budget(state.history, now).has_room_for(1):
+    if state.is_proposing or not state.history.uncombined or not Budget(state.history, now).has_room_for(1):
         return []
-    return [Combine(number, rival) for number, rival in state.history.uncombined.items()]
+    number, rival = next(iter(state.history.uncombined.items()))
+    return [Combine(number, rival)]
 
 
 def advance_sweeps(state: State, now: Now) -> list[Action]:
     """Each point waits for the last one's verdict, since a sweep has too few to place any blindly."""
     history = state.history
-    if history.stop_asked or not Budget(history, now).has_room_for(1):
+    if state.is_proposing or history.stop_asked or not Budget(history, now).has_room_for(1):
         return []
-    return [ProposeForSweep(first) for first in history.due_sweeps]
+    return [ProposeForSweep(first) for first in history.due_sweeps[:1]]
 
 
 def start_turn(state: State, now: Now) -> list[Action]:
@@ -380,7 +383,7 @@ def start_turn(state: State, now: Now) -> list[Action]:
     # One at a time, so that neither a cap nor a failure is met by several turns.
     if state.turns and (budget.limits.cost is not None or first.wasted or first.setbacks):
         return []
-    queued = len(history.waiting) + len(state.turns)
+    queued = len(history.waiting) + len(state.turns) + state.is_proposing
     if not history.has_baseline and (queued or not _may_precede_the_baseline(state, first)):
         return []
     promised = sum(history.sweeps.values()) + sum(p.sweep.experiments for p in history.waiting.values() if p.sweep)
@@ -414,7 +417,7 @@ def _seconds_to_propose(state: State) -> float:
 
 def _seconds_until_a_proposal(state: State, now: Now) -> float:
     """Without overlap, a device must stay free for the turn, however long that takes."""
-    if state.history.waiting or (state.turns and not state.overlap):
+    if state.history.waiting or state.is_proposing or (state.turns and not state.overlap):
         return 0.0
     if state.turns:
         return state.in_flight[state.turns[0]] + _seconds_to_propose(state) - now.elapsed
@@ -462,7 +465,7 @@ def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
         return None
     if reason := budget.limit_reached():
         return EndSearch(reason)
-    if state.turns or history.waiting or history.unjudged or history.uncombined or history.sweeps:
+    if state.turns or state.is_proposing or history.waiting or history.unjudged or history.uncombined or history.sweeps:
         return None
     if state.is_out_of_money or not budget.can_pay_for_a_turn:
         return EndSearch(f"reached the cost limit of ${history.launch.limits.cost:g}, with ${history.cost:.2f} spent")

@@ -83,21 +83,14 @@ class CallLastRoles:
     """Call the roles that work at a session's end."""
 
 
-DeviceWork = StartScreen | StartRun | Lend  # it holds a device
-Work = StartTurn | CheckProposal | DeviceWork | Publish | CallLastRoles
-
-
-# The other actions are done at once.
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProposeForUser:
     """Make the user's edit a proposal, or refuse an idea that no agent can take."""
 
     request: UserRequest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Combine:
     """Propose two winners together."""
 
@@ -105,19 +98,27 @@ class Combine:
     rival: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProposeForSweep:
     """Propose the next point of the sweep that follows this experiment."""
 
     first: Experiment
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Revise:
     """Propose to roll a keep back, or to try a discard again, on the present best."""
 
     experiment: Experiment
     estimate: Estimate  # against its rival, from the runs that there are now
+
+
+Proposing = ProposeForUser | Combine | ProposeForSweep | Revise  # a turn without a model
+DeviceWork = StartScreen | StartRun | Lend  # it holds a device
+Work = StartTurn | Proposing | CheckProposal | DeviceWork | Publish | CallLastRoles
+
+
+# The other actions are done at once.
 
 
 @dataclass(frozen=True)
@@ -209,10 +210,6 @@ class Finish:
 
 Action = (
     Work
-    | ProposeForUser
-    | Combine
-    | ProposeForSweep
-    | Revise
     | NoteDrift
     | Review
     | DropProposal
@@ -246,6 +243,7 @@ class State:
     in_flight: dict[Work, float] = field(default_factory=dict)  # with when each began
     cancelled: set[Work] = field(default_factory=set)
     turns: list[StartTurn] = field(default_factory=list)
+    is_proposing: bool = False  # one at a time, since the history shows it as due until it has ended
     checks: dict[tuple[int, int], CheckProposal] = field(default_factory=dict)  # by turn and parent
     jobs: dict[Device, DeviceWork] = field(default_factory=dict)
     free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
@@ -280,6 +278,8 @@ class State:
     def begin(self, action: Action, now: Now) -> None:
         if isinstance(action, Work):
             self.in_flight[action] = now.elapsed
+        if isinstance(action, Proposing):
+            self.is_proposing = True
         if isinstance(action, DeviceWork):
             self.jobs[action.device] = action
             self.free.pop(action.device, None)
@@ -356,6 +356,8 @@ class State:
         self.cancelled.discard(work)
         if isinstance(work, StartTurn):
             self.turns.remove(work)
+        elif isinstance(work, Proposing):
+            self.is_proposing = False
         elif isinstance(work, CheckProposal):
             del self.checks[work.key]
         elif isinstance(work, DeviceWork):
