@@ -203,9 +203,10 @@ class Night:
         checked = []
 
         def publish(call, record, *_):
+            due = len(record.history.judged)
             notes = call()
-            if not checked and record.history.judged:
-                checked.append(self.check_up_to_date())
+            if not checked and due:
+                checked.append(self.check_up_to_date(due))
             return notes
 
         replace_call(Record, "publish", publish)
@@ -230,9 +231,12 @@ class Night:
             assert text.startswith(self.earlier.get(path, "")), f"earlier lines of {path.name} changed"
             self.earlier[path] = text[: text.rfind("\n") + 1]
 
-    def check_up_to_date(self):
+    def check_up_to_date(self, due=None):
+        """With `due`, the runner is at work, and verdicts after that many may still wait for their rows."""
         space = self.space
         verdicts = space.events("judged")
+        if due:
+            verdicts = verdicts[: max(due, len(space.rows()))]
         assert space.column("status") == [event["verdict"]["status"] for event in verdicts], "rows lost or doubled"
         best = [event["number"] for event in verdicts if event["verdict"]["status"] == "keep"][-1]
         shown = space.git("show", f"refs/autoresearch/night/{best}:params.sh", "HEAD:params.sh", ":params.sh")
