@@ -54,4 +54,9 @@ def _what_the_user_edited(workspace: Workspace, history: History, seen: str) -> 
         if kept.branch_commit and not kept.left_alone:
             break
     editable = workspace.editable(history.task)
-    return min(candidates, key=lambda kept: sum(changes.line_counts(workspace.git, kept.commit, seen, editable)))
+
+    def lines_apart(kept: Experiment) -> int:
+        counts = changes.line_counts(workspace.git, kept.commit, seen, editable)
+        return sum(added + removed for added, removed in counts.values())
+
+    return min(candidates, key=lines_apart)

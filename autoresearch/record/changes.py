@@ -1,14 +1,10 @@
-"""What a diff really does, in one line. An agent's own description may say something else."""
+"""Diffs as git shows and counts them."""
 
 import re
 from collections.abc import Sequence
 
-from autoresearch.history.wording import one_line
 from autoresearch.record.git import Git
 from autoresearch.text import decode
-
-SETTING = re.compile(r"""\s*["']?([A-Za-z_][\w.]*)["']?\s*(?::\s*\w+\s*=|[=:])\s*([^#]{1,40}?)\s*[,;]?\s*(?:#.*)?""")
-CODE = re.compile(r"""[^"']*\b[a-z_]\w*[.(\[ ]""")  # a local that is given the result of some work is no setting
 
 
 def diff(git: Git, old: str, new: str, context: int = 3) -> str:
@@ -24,39 +20,10 @@ def diffs_of(git: Git, commits: Sequence[str], pathspec: Sequence[str]) -> dict[
     return {commit.decode(): decode(text) for commit, text in zip(parts[::2], parts[1::2], strict=True)}
 
 
-def describe_changes(git: Git, old: str, new: str, longest: int = 160) -> str:
-    """Such as `LR 0.04 -> 0.05; +12 -3 lines in train.py`."""
-    parts = []
-    for section in re.split(r"^diff --git .* \"?b/", diff(git, old, new, context=0), flags=re.M)[1:]:
-        path, _, rest = section.partition("\n")
-        body = rest.partition("\n@@")[2].split("\n")
-        removed = [line[1:] for line in body if line.startswith("-")]
-        added = [line[1:] for line in body if line.startswith("+")]
-        before = _settings(removed)
-        after = _settings(added)
-        changed = [name for name in after if before.get(name, after[name]) != after[name]]
-        parts += [f"{name} {before[name]} -> {after[name]}" for name in changed]
-        if not changed or max(len(added), len(removed)) > len(changed):
-            parts.append(f"+{len(added) - len(changed)} -{len(removed) - len(changed)} lines in {path}")
-    return one_line("; ".join(parts), longest)
-
-
-def _settings(lines: list[str]) -> dict[str, str]:
-    matches = [SETTING.fullmatch(line) for line in lines if len(line) < 300]
-    return {match[1]: match[2] for match in matches if match and _is_a_setting(match[1], match[2])}
-
-
-def _is_a_setting(name: str, value: str) -> bool:
-    return _is_whole(value) and (name.isupper() or not CODE.match(value))
-
-
-def _is_whole(value: str) -> bool:
-    """Otherwise the line is part of a signature or of a longer expression."""
-    return sum(map(value.count, "([{")) == sum(map(value.count, ")]}")) and not value.endswith(":")
-
-
-def line_counts(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> tuple[int, int]:
-    """Added and removed."""
-    lines = git("diff-tree", "-r", "--numstat", old, new, "--", *pathspec).splitlines()
-    rows = [line.split("\t") for line in lines if not line.startswith("-")]  # a binary file has no counts
-    return sum(int(row[0]) for row in rows), sum(int(row[1]) for row in rows)
+def line_counts(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
+    """Added and removed, for each file."""
+    counts = {}
+    for row in git.paths("diff-tree", "-r", "--numstat", "--no-renames", old, new, "--", *pathspec):
+        added, removed, path = row.split("\t", 2)
+        counts[path] = (0, 0) if added == "-" else (int(added), int(removed))  # a binary file has no counts
+    return counts

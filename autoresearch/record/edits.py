@@ -6,7 +6,8 @@ import hashlib
 from autoresearch.edits.compare import combine, compare
 from autoresearch.edits.source import Source
 from autoresearch.history.values import Edit
-from autoresearch.record.changes import describe_changes
+from autoresearch.history.wording import one_line
+from autoresearch.record.changes import line_counts
 from autoresearch.record.git import Entry, Git
 from autoresearch.text import decode_exactly
 
@@ -18,7 +19,8 @@ class Edits:
         self._git = git
         self._baseline = baseline
         self._text = functools.lru_cache(64)(self._read)
-        self.net_changes = functools.lru_cache(1)(self._describe)
+        self._edit = functools.lru_cache(64)(self._compare)
+        self.net_changes = functools.lru_cache(1)(self._describe_from_baseline)
         self._digest = functools.lru_cache(1024)(self._hash)
 
     def shape(self, tree: str) -> str:
@@ -35,15 +37,28 @@ class Edits:
         return hashlib.sha256(ascii(changed).encode()).hexdigest()[:16]
 
     def analyse(self, parent: str, tree: str) -> Edit:
-        edits = []
-        for old, new in self._git.differences(parent, tree):
-            edits.append(compare(new.path, self._text(old), self._text(new)))
-            if old.mode != new.mode:  # made, deleted or made executable, which no text need show
-                edits.append(Edit(has_code=True))
-        return combine(edits)
+        return combine([self._edit(old, new) for old, new in self._git.differences(parent, tree)])
 
-    def _describe(self, commit: str) -> str:
-        return describe_changes(self._git, self._baseline, commit, 400)
+    def describe(self, parent: str, tree: str, longest: int = 160) -> str:
+        """Such as `LR 0.04 -> 0.05; +12 -3 lines in train.py`. An agent's own description may say something else."""
+        counts = line_counts(self._git, parent, tree)
+        parts = []
+        for old, new in self._git.differences(parent, tree):
+            edit = self._edit(old, new)
+            parts += [f"{name} {before} -> {after}" for name, (before, after) in edit.settings.items()]
+            if edit.has_code or not edit.settings:
+                added, removed = (max(0, count - len(edit.settings)) for count in counts[new.path])
+                parts.append(f"+{added} -{removed} lines in {new.path}")
+        return one_line("; ".join(parts), longest)
+
+    def _describe_from_baseline(self, commit: str) -> str:
+        return self.describe(self._baseline, commit, 400)
+
+    def _compare(self, old: Entry, new: Entry) -> Edit:
+        edit = compare(new.path, self._text(old), self._text(new))
+        if old.mode != new.mode:  # made, deleted or made executable, which no text need show
+            return edit.model_copy(update={"has_code": True})
+        return edit
 
     def _read(self, entry: Entry) -> str:
         return decode_exactly(self._git.read(entry))

@@ -102,6 +102,7 @@ class Asking:
         return Brief(number, assignment, version, fresh_notes, request, tools, temperature)
 
     async def _converse(self, member: AgentState, brief: Brief) -> TurnResult:
+        await aside(self._net_changes)  # so that the prompt finds it ready: a large file takes seconds to compare
         if self._lists_apart(member):
             await self.turns.tool_store.archive.update()
         if member.wasted > 1:  # its own earlier replies may be what leads it astray
@@ -134,7 +135,7 @@ class Asking:
             brief.version.prose,
             brief.assignment,
             files={} if member.agent.reads_files else read_files(folder, files),
-            net_changes=self.record.edits.net_changes(history.best.commit) if history.kept else "",
+            net_changes=self._net_changes(),
             others=self._diffs_of_others(brief.assignment),
             notes=self.roles.notes_for(None, brief.fresh_notes, conversation),
             logs=self._logs(since=known_verdicts or 0),
@@ -144,6 +145,10 @@ class Asking:
             experiments_left=Budget(history, self.record.now).experiments_ahead,
         )
         return Prompt(text, files)
+
+    def _net_changes(self) -> str:
+        history = self.record.history
+        return self.record.edits.net_changes(history.best.commit) if history.kept else ""
 
     def _logs(self, since: int) -> dict[Experiment, str]:
         judged = self.record.history.judged

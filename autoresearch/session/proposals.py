@@ -14,7 +14,6 @@ from autoresearch.judge import reasons
 from autoresearch.judge.estimator import Estimate
 from autoresearch.process.secrets import redact
 from autoresearch.process.threads import aside
-from autoresearch.record import changes
 from autoresearch.record.drafts import collisions, rebase, texts_with, tree_with_texts
 from autoresearch.record.record import Record
 from autoresearch.search.categories import Categories
@@ -215,7 +214,7 @@ class Proposals:
         if not request and any(shape == waiting.shape for waiting in list(history.waiting.values())):
             return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
         parent = history.experiments[assignment.parent]
-        summary = redact(changes.describe_changes(record.git, parent.commit, tree))
+        summary = redact(record.edits.describe(parent.commit, tree))
         edit = record.edits.analyse(parent.commit, tree)
         categories = Categories(self.watcher.version.strategy.categories)
         return Proposal(

@@ -227,3 +227,9 @@ def test_a_rewritten_local_is_not_described_as_a_setting(toy):
     toy.write("params.py", toy.read("params.py") + "def f(x):\n    y = x.real\n    rate = 1e-3\n")
     toy.run("p = Path('params.py'); p.write_text(p.read_text().replace('x.real', 'abs(x)').replace('1e-3', '0.1'))")
     assert toy.column("description")[1] == "rate 1e-3 -> 0.1; +1 -1 lines in params.py"
+
+
+def test_a_constant_inside_a_call_is_described_as_a_setting(toy):
+    toy.write("params.py", toy.read("params.py") + "print(dict(rate=1e-3, decay=0.5))\n")
+    toy.run("p = Path('params.py'); p.write_text(p.read_text().replace('1e-3', '0.1').replace('y=0.5', 'y=0.9'))")
+    assert toy.column("description")[1] == "rate 1e-3 -> 0.1; decay 0.5 -> 0.9"
