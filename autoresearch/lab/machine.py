@@ -26,11 +26,19 @@ def identify_machine() -> str:
 
 
 def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, setup_line: str) -> str:
-    files = workspace.git.entries(commit, workspace.frozen(task))
+    entries = workspace.git.entries(commit, workspace.frozen(task))
+    files = [_Spelling(f"Entry(path={e.path!r}, mode={e.mode!r}, blob={e.blob!r})") for e in entries]
     linked = [(workspace.root / name).stat() for name in task.link if (workspace.root / name).exists()]
     stamps = [(status.st_size, status.st_mtime_ns) for status in linked]
     keys = SCORE_KEYS | {key for key in LATER_SCORE_KEYS if getattr(task, key)}
     return _digest(files, stamps, task.model_dump(include=keys), machine, setup_line)
+
+
+class _Spelling(str):
+    """Text that is hashed as it is. Journals store fingerprints, so these may not depend on our classes' names."""
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
 
 
 def _digest(*parts: object) -> str:

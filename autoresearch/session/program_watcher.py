@@ -1,6 +1,5 @@
 """program.md as it stands before each turn. The user steers by saving it, and a broken save keeps the last good one."""
 
-import hashlib
 import random
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from autoresearch.history.values import Assignment
 from autoresearch.process.secrets import redact
 from autoresearch.program.fitting import EditableCode, check_ceilings, read_references
 from autoresearch.program.program import Flags, Program, load
+from autoresearch.program.version import version_name
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM
@@ -98,7 +98,7 @@ class ProgramWatcher:
         check_ceilings(strategy, self._record.history)
         self._code = code
         self._categories.clear()
-        name = hashlib.sha256(f"{program.prose}{strategy!r}".encode(errors="replace")).hexdigest()[:7]
+        name = version_name(program.prose, strategy)
         path = self._record.journal.program(name)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """What the installed package offers its users, as plain names.
 
-Run with a release's interpreter, this prints the contents of that release's names.json.
+Run with a release's interpreter, this prints the contents of that release's names-N.json.
 """
 
 import dataclasses

@@ -1,6 +1,6 @@
-"""Everything that release 6bf53d2 offered by name is still there. Additions pass.
+"""Everything that a release offered by name is still there. Additions pass.
 
-names.json was written by that release, through surface.py. The Python names below are read from its source.
+Each release wrote its own names-N.json, through surface.py. The Python names below are read from their source.
 """
 
 import dataclasses
@@ -10,6 +10,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 from release.surface import surface
 from spaces import PROJECT
 
@@ -19,14 +20,14 @@ from autoresearch.history.values import Assignment
 from autoresearch.program import systems
 from autoresearch.search import policies
 
-RELEASED = json.loads(Path(__file__).with_name("names.json").read_text())
 
-
-def test_commands_flags_keys_variables_and_fields():
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_commands_flags_keys_variables_and_fields(release):
+    released = json.loads(Path(__file__).with_name(f"names-{release}.json").read_text())
     offered = surface()
     lost = [
         f"{place}: {name}"
-        for place, names in RELEASED.items()
+        for place, names in released.items()
         for name in names.split(", ")
         if name not in offered.get(place, [])
     ]
@@ -93,11 +94,12 @@ def test_the_agents_of_turns_that_need_no_model(toy):
 VARIABLES = """
     program task files memory assignment parent phase noise baseline_scores best best_score net_changes earlier recent
     last undone running waiting wasted_turn sees_code others notes archive idea
+    reminders detailed logs policies feedback tools tool_style notebook is_follow_up
 """
 ROLE_VARIABLES = "name role stages policy"
 FILTERS = "score amount line measurements fenced"
-BLOCKS = "rules program memory files history assignment"
-# Stored fields, such as those of `task` and `best.verdict`, are in names.json.
+BLOCKS = "rules program memory files notebook history assignment"
+# Stored fields, such as those of `task` and `best.verdict`, are in names-N.json.
 ATTRIBUTES = {
     "best": """
         number commit parent proposal runs refusal verdict branch_commit left_alone height holds_undone has_children

@@ -1,8 +1,9 @@
-"""`init` copied prepare.py into users' repositories, so the copy from release 6bf53d2 must go on working."""
+"""`init` copied prepare.py and train.py into users' repositories, so each release's copies must go on working."""
 
 import sys
 from pathlib import Path
 
+import pytest
 from spaces import TINY, metrics
 
 NAMES = """
@@ -11,8 +12,10 @@ NAMES = """
 """
 
 
-def test_the_released_prepare_py_trains_and_saves_a_model_that_loads(gpt):
-    gpt.write("prepare.py", (Path(__file__).with_name("released") / "prepare.py.txt").read_text())
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_a_released_workspace_trains_and_saves_a_model_that_loads(gpt, release):
+    for copy in Path(__file__).with_name("released").glob(f"*-{release}.py.txt"):
+        gpt.write(f"{copy.name.partition('-')[0]}.py", copy.read_text())
     gpt.edit("prepare.py", "TRIAL =", TINY)
     check = f"task = Task()\n    for name in {NAMES.split()}:\n        getattr(task, name)\n    return task"
     gpt.edit("prepare.py", "return Task()", check)
