@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
 
-.PHONY: run demo test test-unit test-training test-agents test-cluster test-guards lint install reference
+.PHONY: run demo test test-unit test-training test-cuda test-agents test-cluster test-guards lint install reference
 
 run: install  ## Prepare the data and start the loop. Flags go in ARGS, as in: make run ARGS="--for 8h"
 	@$(BIN)/python -m scripts.install_torch
@@ -19,6 +19,10 @@ test-unit: install  ## The direct tests of pure parts, in seconds. They are part
 
 test-training: install  ## prepare.py, train.py and the referee: the download, the data and real training on CPU
 	$(BIN)/pytest -n 2 --dist worksteal tests/training $(ARGS)
+
+test-cuda: .venv-cuda/installed  ## The CUDA path, on a stand-in GPU that computes nothing. Needs Linux, gcc and 7 GB
+	.venv-cuda/bin/pytest -n 2 --dist loadfile tests/cuda $(ARGS)
+	.venv-cuda/bin/pytest -n 2 tests/cuda/test_builds.py -k small_graph --without-guards
 
 test-agents: install .agents/installed  ## The real agent CLIs against a loopback mock. Needs Node 20 or newer
 	$(BIN)/pytest -n 2 -m agent_cli $(ARGS)
@@ -43,6 +47,12 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	sh scripts/install.sh "$(PYTHON)"
+	touch $@
+
+.venv-cuda/installed: pyproject.toml constraints-cuda.txt
+	$(PYTHON) -m venv .venv-cuda
+	.venv-cuda/bin/pip install --quiet --constraint constraints-cuda.txt -e . pytest pytest-xdist
+	.venv-cuda/bin/pip install --quiet --constraint constraints-cuda.txt --no-deps nvidia-cudnn-frontend
 	touch $@
 
 .agents/installed: Makefile

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 from prepare import connect
 
@@ -60,6 +60,27 @@ COMPILE_ON_CPU = False  # it needs g++, and pays only where a spare core can com
 
 # ------------------------------------------------------------------------------------------------------- the model
 
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]  # queries, keys and values, each (rows, heads, context, head size)
+
+# On some cards a faster kernel stands in for `mlp` or `window_attention`, for as long as they and `visible` are
+# unchanged. An edit to one of them takes effect everywhere, and gives up its kernel.
+
+
+def mlp(x: Tensor, expand: Tensor, contract: Tensor) -> Tensor:
+    hidden = F.relu(F.linear(x, expand))
+    return F.linear(hidden * hidden, contract)
+
+
+def visible(query: Tensor, key: Tensor, window: Tensor | int) -> Tensor:
+    return (key <= query) & (query - key < window)
+
+
+def window_attention(window: int, context: int, device: torch.device) -> Attend:
+    """Skips the blocks of keys that lie outside the window. It works only when it is compiled for CUDA."""
+    reach = torch.tensor(window, device=device)  # a Python number would be compiled into the kernel
+    mask = create_block_mask(lambda row, head, q, k: visible(q, k, reach), None, None, context, context, device=device)
+    return lambda q, k, v: flex_attention(q, k, v, block_mask=mask)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -71,6 +92,8 @@ class Config:
     device: torch.device
     dtype: torch.dtype  # of the activations; the weights stay in float32
     compiled: bool
+    mlp: Callable[..., Tensor] = mlp
+    window_attention: Callable[..., Attend] = window_attention
 
     def window(self, layer: int) -> int:
         is_full = (layer + 1) % FULL_EVERY == 0 or layer == self.depth - 1
@@ -102,20 +125,23 @@ def linear(inputs: int, outputs: int, deviation: float) -> nn.Linear:
     return layer
 
 
+def dense_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Without a mask, each query sees all keys up to its own."""
+    if q.is_cpu and q.dtype == torch.bfloat16:  # there, its backward pass is three times faster in float32
+        with torch.autocast("cpu", enabled=False):
+            return dense_attention(q.float(), k.float(), v.float(), mask)
+    return F.scaled_dot_product_attention(q, k, v, attn_mask=mask, is_causal=mask is None)
+
+
 @functools.cache
-def window_mask(config: Config, window: int) -> BlockMask | Tensor | None:
-    """None for a full layer. A dense mask is far slower than a block mask at long context, but works everywhere."""
-    reach = torch.tensor(window, device=config.device)  # a Python number would be compiled into the kernel
-
-    def visible(batch: Any, head: Any, query: Tensor, key: Tensor) -> Tensor:
-        return (key <= query) & (query - key < reach)
-
+def attention_within(config: Config, window: int) -> Attend:
     if window == config.context:
-        return None
+        return dense_attention
     if config.compiled and config.device.type == "cuda":
-        return create_block_mask(visible, None, None, config.context, config.context, device=config.device)
+        return config.window_attention(window, config.context, config.device)
     positions = torch.arange(config.context, device=config.device)
-    return visible(None, None, positions[:, None], positions)
+    mask = visible(positions[:, None], positions, window)  # far slower at a long context, but it works everywhere
+    return lambda q, k, v: dense_attention(q, k, v, mask)
 
 
 class Attention(nn.Module):
@@ -123,7 +149,7 @@ class Attention(nn.Module):
         super().__init__()
         width, deviation = config.width, MATRIX_INIT * config.width**-0.5
         self.head_size = config.head_size
-        self.mask = window_mask(config, config.window(layer))
+        self.attend = attention_within(config, config.window(layer))
         self.query = linear(width, width, deviation)
         self.key = linear(width, width, deviation)
         self.value = linear(width, width, deviation)
@@ -145,14 +171,6 @@ class Attention(nn.Module):
         y = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
         return self.output(y.transpose(1, 2).flatten(2))
 
-    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        if isinstance(self.mask, BlockMask):
-            return flex_attention(q, k, v, block_mask=self.mask)
-        if q.is_cpu and q.dtype == torch.bfloat16:  # there, its backward pass is three times faster in float32
-            with torch.autocast("cpu", enabled=False):
-                return self.attend(q.float(), k.float(), v.float())
-        return F.scaled_dot_product_attention(q, k, v, attn_mask=self.mask, is_causal=self.mask is None)
-
 
 class Block(nn.Module):
     def __init__(self, config: Config, layer: int) -> None:
@@ -167,8 +185,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, first: Tensor, mix: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         x = mix[0] * x + mix[1] * first
         x = x + self.attention(norm(x), tokens, cos, sin)
-        hidden = F.relu(self.expand(norm(x)))
-        return x + self.contract(hidden * hidden)
+        return x + self.config.mlp(norm(x), self.expand.weight, self.contract.weight)
 
 
 class GPT(nn.Module):
@@ -346,7 +363,7 @@ def rows_that_fit(model: GPT) -> int:
         return max(1, 8192 // config.context)
     values_per_token = (14 + 2 * MLP_RATIO) * config.depth * config.width + 3 * config.vocab_size
     row_bytes = config.context * values_per_token * config.dtype.itemsize * (1 if config.compiled else 3)
-    free_bytes, all_bytes = torch.cuda.mem_get_info()  # a small neighbour, such as the next build, must not change this
+    free_bytes, all_bytes = torch.cuda.mem_get_info()
     spare_bytes = min(0.8 * all_bytes, 0.9 * free_bytes) - 20 * sum(p.numel() for p in model.parameters())
     fitting = max(1, min(spare_bytes / row_bytes, 2**17 / config.context))  # larger ones are no faster
     return 1 << int(math.log2(fitting))
@@ -373,11 +390,14 @@ def main() -> None:
         device=task.device,
         dtype=torch.bfloat16 if has_bf16 else torch.float32,
         compiled=COMPILE_ON_CPU if is_cpu else COMPILE and has_bf16,  # older cards lack the kernels
+        mlp=task.kernel_for(mlp),
+        window_attention=task.kernel_for(window_attention),
     )
     if config.compiled:
         torch._dynamo.config.recompile_limit = 64  # an update is compiled once for each shape
         torch._functorch.config.force_non_lazy_backward_lowering = True  # so that `prepare.py build` compiles it too
-    model = GPT(config).to(task.device)
+    with task.device:
+        model = GPT(config).to(task.device)
     batch_rows = max(1, round(BATCH_SCALE * task.base_batch_tokens / task.context))
     micro_rows = min(batch_rows, rows_that_fit(model))
     micro_batches = round(batch_rows / micro_rows)  # whole ones, since another shape would be compiled afresh

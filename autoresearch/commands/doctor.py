@@ -10,7 +10,7 @@ from autoresearch.commands.check_evaluator import Finding, try_evaluator
 from autoresearch.commands.login import tiny_edit, try_logins
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
-from autoresearch.lab.confinement import unprotected
+from autoresearch.lab.confinement import unisolated, unprotected
 from autoresearch.lab.setup import run_setup, setup_command
 from autoresearch.process import gpus
 from autoresearch.process.courier import deliver
@@ -96,7 +96,7 @@ def _device() -> Finding:
 
 def _confinement(workspace: Workspace, task: Task) -> Finding:
     try:
-        gap = unprotected(workspace, task)
+        gap = unprotected(workspace, task) or unisolated(workspace, task)
     except SetupError as error:
         return Finding("confinement", "failed", str(error))
     return Finding("confinement", "warning" if gap else "ok", gap or f"Landlock, version {landlock_version()}")

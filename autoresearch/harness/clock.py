@@ -26,11 +26,9 @@ class Clock:
 
     def start(self) -> None:
         try:
-            self._trainer.expect("start", seconds=SETUP_SECONDS)
+            self._trainer.finish_set_up(SETUP_SECONDS)
         except TimeoutError:
             raise RefusalError("clock", f"the set-up before task.steps() took over {SETUP_SECONDS} s.") from None
-        assert self._trainer.cache, "a dry run gets no clock"
-        self._trainer.cache.mark_start()
         self.started = time.monotonic()
         self._trainer.tell("started")
 

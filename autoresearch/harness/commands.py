@@ -1,34 +1,30 @@
 """prepare.py's command line."""
 
 import argparse
-import contextlib
-import hashlib
-import importlib.metadata
-import json
 import os
 import shlex
-import shutil
+import signal
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.harness.compile_cache import has_kernels
-from autoresearch.harness.corpus import CHOICES, Corpus, open_corpus
+from autoresearch.harness.corpus import CHOICES, open_corpus
 from autoresearch.harness.dataset import Dataset
-from autoresearch.harness.device import SMALL_CUDA, check_machine, detect_profile
+from autoresearch.harness.device import SMALL_CUDA, compiling_card, detect_profile
 from autoresearch.harness.hub import DownloadError
+from autoresearch.harness.kernels import choice
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import compile_ahead, referee, time_the_start
-from autoresearch.harness.trainer import Start, Trainer, confinement_obstacle, isolation_obstacle, secrets_beside
-from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE, STANDBY_FLAG, is_ready_file
-from autoresearch.process.places import cache_folder
-from autoresearch.process.sandbox import CONFINE_VARIABLE
+from autoresearch.harness.set_up import set_up
+from autoresearch.harness.trainer import CrowdedError, TrainerError, secrets_beside, start_trainer
+from autoresearch.process.announcement import NOTE, STOPPED_EARLY
+from autoresearch.process.handover import STANDBY_FLAG, Handover
 
 COMMANDS = """\
-  (none)   prepare the data, once; it resumes if it is cut off
+  (none)   prepare the data and choose the kernels, once; it resumes if it is cut off
   run      train with train.py, and print val_bpb
   holdout  the same, scored on text that `run` never uses
   trial    the first tenth of a run: its speed, memory and loss, with no score
@@ -38,14 +34,11 @@ CHOSEN_BECAUSE = {
     "cpu": "No GPU is in sight, so this is the small CPU task.",
     SMALL_CUDA: "This card gets the task for small cards. AUTORESEARCH_DEVICE=cuda chooses the H100's.",
 }
-STANDBY_POLL_SECONDS = 0.02
 TRIAL_SHARE = 0.1
 TRIAL_WARNING = (
     "feedback: This was only the first tenth of a run. It shows speed, memory, crashes and divergence. "
     "Short runs do not rank sizes or schedules: a larger model or batch starts behind, and may still win."
 )
-TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens; compressed text gives about this much, and plain text less
-KERNEL_BYTES = 10**9  # the compile cache can use more, and gives way when the disk runs short
 
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
@@ -81,6 +74,11 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
             raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(profiles)}")
         return text
 
+    def kernels(text: str) -> str:
+        if text not in ("auto", "plain"):
+            raise argparse.ArgumentTypeError(f"{text!r} is neither auto nor plain")
+        return text
+
     def positive_number(text: str) -> float:
         if not 0 < float(text) < float("inf"):
             raise ValueError
@@ -94,6 +92,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
     flags: list[tuple[str, str, Callable[[str], object], str]] = [
         ("--corpus", "AUTORESEARCH_CORPUS", str, CHOICES),
         ("--device", "AUTORESEARCH_DEVICE", device, f"{', '.join(profiles)}; by default the best one here"),
+        ("--kernels", "AUTORESEARCH_KERNELS", kernels, "auto, for those that are fastest on this card, or plain"),
         ("--seconds", "AUTORESEARCH_TRAIN_SECONDS", positive_number, "the training budget"),
         ("--tokens", "AUTORESEARCH_TRAIN_TOKENS", positive_number, "a budget in tokens instead"),
         ("--seed", "AUTORESEARCH_SEED", seed, "for the weights and the order of the data"),
@@ -101,7 +100,7 @@ def _parser(profiles: Mapping[str, Profile]) -> argparse.ArgumentParser:
     ]
     for flag, variable, kind, meaning in flags:
         parser.add_argument(flag, type=kind, default=os.environ.get(variable) or None, help=f"{meaning} [{variable}]")
-    parser.add_argument(STANDBY_FLAG, type=Path, help=argparse.SUPPRESS)
+    parser.add_argument(STANDBY_FLAG, action="store_true", help=argparse.SUPPRESS)
     return parser
 
 
@@ -116,63 +115,38 @@ def _with_options(profile: Profile, options: argparse.Namespace) -> Profile:
 
 def _prepare(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
     name = options.device or detect_profile(profiles)
-    profile = _with_options(profiles[name], options)
-    check_machine(profile, script)
     if not options.device and name in CHOSEN_BECAUSE:
         print(NOTE, CHOSEN_BECAUSE[name])
-    if obstacle := confinement_obstacle(script):
-        print(NOTE, f"train.py can read the validation text, because {obstacle}.")
-    elif os.environ.get(CONFINE_VARIABLE) != "false" and (obstacle := isolation_obstacle(script)):
-        print(NOTE, f"train.py can leave weights in shared memory for a later run. It is not isolated: {obstacle}.")
-    corpus = open_corpus(profile.corpus)
-    dataset = Dataset.of(corpus, profile.vocab_size)
-    _announce(corpus, dataset, profile)
-    manifest = dataset.prepare(corpus, profile)
-    budget = f"{profile.tokens:,} tokens" if profile.tokens else f"{profile.seconds:g} s"
-    print(f"Ready: {manifest.tokens['train']:,} tokens of {corpus.name}. A run is {budget} on {name}.")
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-    print(
-        f"{FINGERPRINT} {name}, {budget}, {corpus.name} {manifest.digest}, "
-        f"harness {code.hexdigest()[:12]}, torch {importlib.metadata.version('torch')}"
-    )
-
-
-def _announce(corpus: Corpus, dataset: Dataset, profile: Profile) -> None:
-    """Say what is about to be fetched, and check that the disk has room for all that will be written."""
-    sizes = corpus.sizes()
-    needed = sizes.to_download + (KERNEL_BYTES if profile.device == "cuda" else 0)
-    if not dataset.manifest().digest:
-        needed += max(0, round(TOKENS_FOR_A_BYTE * sizes.in_all) - 2 * sum(dataset.manifest().tokens.values()))
-    cache = cache_folder()
-    cache.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(cache).free
-    if free < needed:
-        raise HarnessError(
-            f"The task needs {_size(needed)} more in {cache}, and only {_size(free)} is free. "
-            "Free some space, or move the cache with AUTORESEARCH_CACHE."
-        )
-    if sizes.to_download:
-        what = f"{_size(sizes.to_download)} of {corpus.name}"
-        print(NOTE, f"To download: {what}. Prepared, it takes about {_size(needed)} in {cache}.", flush=True)
-        if os.environ.get(HOLD_VARIABLE):
-            sys.exit(HELD_STATUS)
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+    set_up(script, name, _with_options(profiles[name], options), chooses_kernels=options.kernels != "plain")
 
 
 def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
     if options.standby and secrets_beside(script):
         raise HarnessError(f"There can be no standby beside {secrets_beside(script)[0]}.")
-    # The trainer starts before the device is known, so that it imports torch while we do.
-    with _trainer(script, options, "standby" if options.standby else "now") as trainer:
+    try:
+        metrics = _train(script, profiles, options, may_set_up_early=True)
+    except CrowdedError:
+        metrics = _train(script, profiles, options, may_set_up_early=False)
+    print("---")
+    for metric, value in metrics.items():
+        print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")
+
+
+def _train(
+    script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace, may_set_up_early: bool
+) -> dict[str, float]:
+    handover = Handover.from_environment() if options.standby else None
+    if handover:  # beside a run, with perhaps one core to spare, we import torch before the trainer does
+        compiling_card(profiles[options.device or detect_profile(profiles)])
+    with start_trainer(script, _secret_paths(options), "standby" if handover else "now") as trainer:
         name = options.device or detect_profile(profiles)
-        if options.standby:
-            _wait_for_orders(options.standby)
+        if handover:
+            trainer.wait_until_warm()
+            handover.ready.touch()
+            os.environ.update(handover.receive(handover.orders if may_set_up_early else handover.turn))
             trainer.release()
             options = _read_options(profiles)
-        profile = _with_options(profiles[name], options)
+        profile = _for_a_run(script, profiles[name], options)
         dataset = Dataset.of(open_corpus(profile.corpus), profile.vocab_size)
         if not dataset.manifest().digest:
             fix = f"Run `prepare.py --device {name} --corpus {shlex.quote(profile.corpus)}` first"
@@ -180,29 +154,26 @@ def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namesp
         if options.command == "trial":
             metrics = time_the_start(trainer, dataset, replace(profile, stop_at=TRIAL_SHARE), options.seed or 0)
             print(TRIAL_WARNING)
-        else:
-            split = "holdout" if options.command == "holdout" else "val"
-            metrics = referee(trainer, dataset, profile, options.seed or 0, split, options.save_below)
-    print("---")
-    for metric, value in metrics.items():
-        print(f"{metric + ':':<19}{value:.6f}" if isinstance(value, float) else f"{metric + ':':<19}{value}")
+            return metrics
+
+        def save_below() -> float | None:
+            """A run that was set up early learns the score to beat only with its turn."""
+            if handover:
+                os.environ.update(handover.receive(handover.turn))
+            score: float | None = _read_options(profiles).save_below
+            return score
+
+        split = "holdout" if options.command == "holdout" else "val"
+        return referee(trainer, dataset, profile, options.seed or 0, split, save_below)
 
 
-@contextlib.contextmanager
-def _trainer(script: Path, options: argparse.Namespace, start: Start) -> Iterator[Trainer]:
-    secret_paths = open_corpus(options.corpus).secret_paths if options.corpus else []
-    with (
-        tempfile.TemporaryDirectory() as temporary,
-        contextlib.closing(Trainer(script, secret_paths, Path(temporary), start)) as trainer,
-    ):
-        yield trainer
+def _for_a_run(script: Path, profile: Profile, options: argparse.Namespace) -> Profile:
+    profile = _with_options(profile, options)
+    return profile if options.kernels == "plain" else choice.for_a_run(script, profile)
 
 
-def _wait_for_orders(orders: Path) -> None:
-    is_ready_file(orders).touch()
-    while not orders.exists():
-        time.sleep(STANDBY_POLL_SECONDS)
-    os.environ.update(json.loads(orders.read_text()))
+def _secret_paths(options: argparse.Namespace) -> list[Path]:
+    return open_corpus(options.corpus).secret_paths if options.corpus else []
 
 
 def _build(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
@@ -210,19 +181,17 @@ def _build(script: Path, profiles: Mapping[str, Profile], options: argparse.Name
     if not has_kernels():
         print("No run here has compiled anything, so nothing is compiled ahead.")
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what is compiled by then is kept
     try:
-        with _trainer(script, options, "dry") as trainer:
-            compile_ahead(trainer, _with_options(profiles[options.device or detect_profile(profiles)], options))
+        with start_trainer(script, _secret_paths(options), "dry") as trainer:
+            compile_ahead(trainer, _for_a_run(script, profiles[options.device or detect_profile(profiles)], options))
         print("Its kernels are compiled.")
     except (HarnessError, OSError) as error:
-        print(f"Its run will have to compile the rest: {error}")
+        print(STOPPED_EARLY, error.cause if isinstance(error, TrainerError) else error)
 
 
 def _check(script: Path, trial: Profile) -> None:
     trial = replace(trial, spare_batches=1000)  # one honest step can be larger than this whole budget
-    with (
-        tempfile.TemporaryDirectory() as temporary,
-        contextlib.closing(Trainer(script, [], Path(temporary))) as trainer,
-    ):
+    with tempfile.TemporaryDirectory() as temporary, start_trainer(script, []) as trainer:
         referee(trainer, Dataset.synthetic(Path(temporary), trial), trial, seed=0, split="val")
     print("The check passed: train.py trains and can be scored.")

@@ -1,177 +1,218 @@
 """Compiled kernels that last between runs, without becoming a place to hide weights.
 
-Each run works in a slot of its own. That is listed when the clock starts, since only then does the trainer see real
-text, and after the run whatever differs from the list is deleted. What is left and new goes to the common folder, from
-which every run fills its slot. Compiling ahead writes there directly: it is given no text at all.
+A trainer compiles in a private folder, its slot, which starts empty and is deleted with it. Whatever torch looks for
+there is unpacked from the cache at that moment, so a run pays only for what it uses, however large the cache is. Only
+the referee writes to the cache, and it takes a slot's new entries before the trainer has been given any text.
+
+An entry is a file or a folder that torch or Triton has named by a hash. Each is stored as one zip file.
 """
 
+import builtins
 import contextlib
+import functools
 import hashlib
-import importlib.util
 import json
 import os
 import re
 import shutil
 import stat
-import sys
 import uuid
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from autoresearch.process.places import cache_folder
 
-LARGEST_BYTES = 8 * 2**30
+LARGEST_BYTES = 10**9
+SHARE_AFTER_TRIMMING = 0.8  # so that the cache is listed only once for every few new shapes
 LEAST_FREE_BYTES = 500 * 2**20
+# Inductor pickles whole paths, and in a pickle only one of the same length can take their place.
+SLOT_PATH_BYTES = 160
+SLOT_VARIABLE = "AUTORESEARCH_COMPILE_SLOT"
+# CUDA's own cache is read by the driver, where we cannot see it look, and so is a single entry.
+ENTRY = re.compile(r"cuda(?=/|$)|(inductor|triton|memory)/([^/]+/)*?[^/]{32,}")
 UNFINISHED = re.compile(r"\.tmp$|\.lock$|(^|/)tmp\.")
+UNPACKED = 0  # the time that an unpacked file is given, by which it is told from a new one
 
 
-def common_folder() -> Path:
-    return cache_folder() / "compile" / "common"
+def store_folder() -> Path:
+    return cache_folder() / "compile"
 
 
 def has_kernels() -> bool:
     """Whether any run here has compiled something."""
-    return (common_folder() / "inductor").is_dir()
+    return (store_folder() / "inductor").is_dir()
 
 
-def environment(folder: Path) -> dict[str, str]:
-    names = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton", "CUDA_CACHE_PATH": "cuda"}
-    torch = importlib.util.find_spec("torch")
-    assert torch and torch.origin
-    if not Path(torch.origin).with_name("__pycache__").exists():
-        # Installed without bytecode, as uv does. A confined trainer would compile torch's sources in every run.
-        names["PYTHONPYCACHEPREFIX"] = "bytecode"
-    return {"PYTHONDONTWRITEBYTECODE": ""} | {variable: str(folder / name) for variable, name in names.items()}
+def make_slot(temporary: Path) -> Path:
+    slot = temporary / "kernels".ljust(SLOT_PATH_BYTES - len(bytes(temporary)) - 1, "_")
+    slot.mkdir()
+    return slot
 
 
-class CompileCache:
-    """One run's hold on a slot."""
+def environment(slot: Path) -> dict[str, str]:
+    return {
+        SLOT_VARIABLE: str(slot),
+        "TORCHINDUCTOR_CACHE_DIR": str(slot / "inductor"),
+        "TRITON_CACHE_DIR": str(slot / "triton"),
+        "TRITON_CACHE_MANAGER": "autoresearch.harness.triton_cache:UnpackingCache",
+        "TRITON_STORE_BINARY_ONLY": "1",
+        "CUDA_CACHE_PATH": str(slot / "cuda"),
+        "CUDA_CACHE_MAXSIZE": str(LARGEST_BYTES // 10),
+    }
 
-    def __init__(self, fallback: Path) -> None:
-        """Takes the first that no other run holds, so that runs on several devices do not sweep each other."""
-        self.folder = fallback
-        with contextlib.suppress(OSError):  # confined, and `writable` does not name it
-            self.folder = self._claim(cache_folder() / "compile")
-        self.folder.mkdir(exist_ok=True)
-        self._start_mark = self.folder.with_suffix(".started")  # beside the cache, out of the trainer's reach
-        self._claimed_ns = 0
-        self.sweep()  # the last referee may have been killed before it could
 
-    def fill(self) -> None:
-        """Just before the trainer's turn, when all that was compiled ahead for it is there."""
-        _copy_new_kernels(common_folder(), self.folder, since_ns=0)
-        self._claimed_ns = _now_on_the_disk(self.folder)
+def _archive(entry: str) -> Path:
+    return store_folder() / entry.partition("/")[0] / f"{hashlib.sha256(os.fsencode(entry)).hexdigest()[:32]}.zip"
 
-    def release(self) -> None:
-        """Once the trainer has ended."""
-        if self._start_mark.exists():
-            self.sweep()
-            _copy_new_kernels(self.folder, common_folder(), self._claimed_ns)
 
-    def _claim(self, root: Path, slot: int = 0) -> Path:
-        root.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock = FileLock(root / f"{slot}.lock")
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            return self._claim(root, slot + 1)
-        return root / str(slot)
+# The trainer's side
 
-    def mark_start(self) -> None:
-        entries = {path: _signature(path, status, self._claimed_ns) for path, status in _walk(str(self.folder))}
-        self._start_mark.write_text(json.dumps({"claimed_ns": self._claimed_ns, "entries": entries}))
 
-    def sweep(self) -> None:
-        if not self._start_mark.exists():
+def unpack_on_demand() -> None:
+    """Torch has no public way to put a cache behind its own. These are the calls by which it looks for a file."""
+
+    def unpacking_first(look: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(look)
+        def unpack_and_look(*arguments: Any, **options: Any) -> Any:
+            if arguments and isinstance(arguments[0], str | Path):
+                unpack(str(arguments[0]))
+            return look(*arguments, **options)
+
+        return unpack_and_look
+
+    for module, name in ((os.path, "exists"), (os.path, "isfile"), (builtins, "open")):
+        setattr(module, name, unpacking_first(getattr(module, name)))
+    unpack(f"{_own_slot()}/cuda")
+
+
+def unpack(path: str) -> None:
+    """If the path lies in this process's slot, and the cache has its entry, put that in place."""
+    slot = _own_slot()
+    if path.startswith(slot) and (entry := ENTRY.match(path, len(slot) + 1)) and not UNFINISHED.search(entry[0]):
+        _unpack_entry(entry[0], slot)
+
+
+@functools.cache
+def _own_slot() -> str:
+    return os.environ[SLOT_VARIABLE]
+
+
+@functools.cache
+def _unpack_entry(entry: str, slot: str) -> None:
+    """One that is missing or damaged is only compiled again."""
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(_archive(entry)) as archive:
+        origin = os.fsdecode(archive.comment)
+        if len(archive.comment) != len(os.fsencode(slot)):
             return
-        try:
-            kept_bytes = self._delete_changes(**json.loads(self._start_mark.read_text()))
-        except ValueError:  # the list was cut off, so nothing is known to be clean
-            kept_bytes = self._delete_changes(0, {})
-        if kept_bytes > LARGEST_BYTES or shutil.disk_usage(self.folder).free < LEAST_FREE_BYTES:
-            self._delete_changes(0, {})
-            shutil.rmtree(common_folder(), ignore_errors=True)
-        self._start_mark.unlink()
-
-    def _delete_changes(self, claimed_ns: int, entries: dict[str, str]) -> int:
-        """Returns the bytes that are left."""
-        kept_bytes = 0
-        for path, status in _walk(str(self.folder)):
-            is_folder = stat.S_ISDIR(status.st_mode)
-            if entries.get(path) != _signature(path, status, claimed_ns):
-                (os.rmdir if is_folder else os.unlink)(path)
-            elif is_folder:
-                _clear_attributes(path)
-            else:
-                kept_bytes += status.st_size
-        _clear_attributes(str(self.folder))
-        return kept_bytes
+        for name, data in {name: archive.read(name) for name in archive.namelist()}.items():
+            place = Path(slot, name)
+            if os.path.lexists(place):
+                continue
+            for spell in {_in_json, os.fsencode}:
+                data = data.replace(spell(origin), spell(slot))
+            with _whole_or_absent(place) as partial:
+                partial.write_bytes(data)
+                os.utime(partial, (UNPACKED, UNPACKED))
 
 
-def _copy_new_kernels(source: Path, destination: Path, since_ns: int) -> None:
-    """Each appears whole, and with nothing but its content. One that cannot be copied is only compiled again."""
-    for kind in ("inductor", "triton"):
+def _in_json(path: str) -> bytes:
+    return json.dumps(path)[1:-1].encode()
+
+
+# The referee's side
+
+
+def keep(slot: Path, was_cut_short: bool = False) -> None:
+    """Store the slot's new entries, and mark the others as used. A cache that cannot be written only costs time."""
+    added_bytes = 0
+    for entry, files in _entries_in(slot).items():
+        if was_cut_short and entry.endswith(".so"):  # unlike torch, a linker leaves half a file behind
+            continue
+        with contextlib.suppress(OSError, ValueError):
+            size = sum(status.st_size for status in files.values())
+            if all(status.st_mtime == UNPACKED for status in files.values()):
+                os.utime(_archive(entry))
+            elif added_bytes + size <= SHARE_AFTER_TRIMMING * LARGEST_BYTES:
+                added_bytes += _pack(entry, list(files), slot)
+    if added_bytes:
         with contextlib.suppress(OSError):
-            for path, status in _walk(str(source / kind)):
-                place = destination / os.path.relpath(path, source)
-                is_kernel = stat.S_ISREG(status.st_mode) and not UNFINISHED.search(os.path.relpath(path, source))
-                if is_kernel and status.st_ctime_ns >= since_ns and not os.path.lexists(place):
-                    with contextlib.suppress(OSError):
-                        _copy_whole(Path(path), place, source, destination)
+            _count(added_bytes)
 
 
-def _copy_whole(path: Path, place: Path, source: Path, destination: Path) -> None:
-    """A trainer may have left a link in either folder, to lead the referee to the data."""
-    place.parent.mkdir(parents=True, exist_ok=True)
-    if path.resolve() != path or place.parent.resolve() != place.parent:
-        return
-    data = path.read_bytes()
-    if path.name.startswith("__grp__"):  # Triton lists a kernel's files there, by their whole paths
-        data = data.replace(bytes(source), bytes(destination))
-    partial = place.with_name(f"{uuid.uuid4().hex}.tmp")
-    partial.write_bytes(data)
-    partial.rename(place)
+def _entries_in(slot: Path) -> dict[str, dict[str, os.stat_result]]:
+    entries: dict[str, dict[str, os.stat_result]] = {}
+    for path, status in _files_in(slot):
+        name = path[len(str(slot)) + 1 :]
+        if stat.S_ISREG(status.st_mode) and (entry := ENTRY.match(name)) and not UNFINISHED.search(name):
+            entries.setdefault(entry[0], {})[name] = status
+    return entries
 
 
-def _walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Each folder comes after its contents. Links are not followed."""
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # the trainer has locked it against the sweep
-        Path(folder).chmod(0o700)
-    with os.scandir(folder) as scan:
-        entries = list(scan)
-    for entry in entries:
-        with contextlib.suppress(FileNotFoundError):  # a compiler may still be at work when the clock starts
-            if entry.is_dir(follow_symlinks=False):
-                yield from _walk(entry.path)
-            yield entry.path, entry.stat(follow_symlinks=False)
+def _pack(entry: str, names: list[str], slot: Path) -> int:
+    """Returns the size of its zip file."""
+    with _whole_or_absent(_archive(entry)) as partial:
+        with zipfile.ZipFile(partial, "w") as archive:
+            archive.comment = bytes(slot)
+            for name in names:
+                archive.writestr(name, _read_without_links(slot, name))
+        return partial.stat().st_size
 
 
-def _signature(path: str, status: os.stat_result, claimed_ns: int) -> str:
-    if stat.S_ISDIR(status.st_mode):
-        return "folder"
-    signature = f"{status.st_ino} {status.st_ctime_ns}"  # unlike mtime, a program cannot set ctime back
-    if stat.S_ISREG(status.st_mode) and status.st_ctime_ns >= claimed_ns:
-        # Written in this run, it may still be mapped, and a write to memory changes no time.
+def _read_without_links(slot: Path, name: str) -> bytes:
+    """The trainer is alive, and may put a link anywhere on the way, to lead the referee to the data."""
+    with contextlib.ExitStack() as stack:
+        descriptor = None
+        for step in (str(slot), *name.split("/")):
+            descriptor = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+            stack.callback(os.close, descriptor)
+        assert descriptor is not None
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, LARGEST_BYTES))
+
+
+def _count(added_bytes: int) -> None:
+    """The cache's size is kept as a running total, so that it need not be listed until it is full."""
+    folder = store_folder()
+    total_file = folder / "bytes"
+    with FileLock(folder / "lock"):
         try:
-            with Path(path).open("rb") as file:
-                signature += hashlib.file_digest(file, "sha256").hexdigest()
-        except PermissionError:
-            return uuid.uuid4().hex  # equal to nothing
-    return signature
+            total = int(total_file.read_text()) + added_bytes
+        except (FileNotFoundError, ValueError):
+            total = LARGEST_BYTES
+        room = min(LARGEST_BYTES, total + shutil.disk_usage(folder).free - LEAST_FREE_BYTES)
+        if total >= room:
+            total = _drop_the_oldest(folder, SHARE_AFTER_TRIMMING * room)
+        total_file.write_text(str(total))
 
 
-def _clear_attributes(folder: str) -> None:
-    os.utime(folder)
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):  # this file system has none
-            for name in os.listxattr(folder):
-                with contextlib.suppress(OSError):  # it is the system's
-                    os.removexattr(folder, name)
+def _drop_the_oldest(folder: Path, most_bytes: float) -> int:
+    """Those that have gone unused for longest. Returns the bytes that are left."""
+    files = [(path, status) for path, status in _files_in(folder) if Path(path).parent != folder]
+    total = sum(status.st_size for _, status in files)
+    for path, status in sorted(files, key=lambda file: file[1].st_mtime_ns):
+        if total <= most_bytes:
+            break
+        Path(path).unlink(missing_ok=True)
+        total -= status.st_size
+    return total
 
 
-def _now_on_the_disk(folder: Path) -> int:
-    """A file system's clock is coarser than ours, and may be another machine's."""
-    os.utime(folder)
-    return folder.stat().st_ctime_ns
+def _files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # a compiler is still at work there
+                yield f"{parent}/{name}", os.lstat(f"{parent}/{name}")
+
+
+@contextlib.contextmanager
+def _whole_or_absent(place: Path) -> Iterator[Path]:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    partial = place.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        yield partial
+        partial.rename(place)
+    finally:
+        partial.unlink(missing_ok=True)

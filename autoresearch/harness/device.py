@@ -1,5 +1,6 @@
 """Choose the profile for this machine, and show before any download that the machine can train it."""
 
+import functools
 import importlib.util
 import os
 import re
@@ -19,6 +20,14 @@ from autoresearch.process.sandbox import CONFINE_VARIABLE, FIRST_VERSION, landlo
 
 SMALL_CUDA = "cuda-small"
 LARGE_CARD_PROCESSORS = 100  # an A100 has 108 and an RTX 4090 128; an RTX 3090 has 82, an RTX 3060 28
+GIVE_WORK = """\
+import torch
+try:
+    (torch.ones(1, device="cuda") + 1).item()
+except RuntimeError as error:
+    print(error)
+    raise
+"""
 OR_THE_CPU = "To train the small CPU task instead, set AUTORESEARCH_DEVICE=cpu"
 
 
@@ -34,6 +43,20 @@ def detect_profile(names: Container[str]) -> str:
     if os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and _has_a_card():
         raise _unusable(problem)
     return "cpu"
+
+
+def compiling_card(profile: Profile) -> str | None:
+    """The name of the profile's card, if it is one for which our kernels can be compiled."""
+    return _nvidia_card_with_bf16() if profile.device == "cuda" else None
+
+
+@functools.cache
+def _nvidia_card_with_bf16() -> str | None:
+    import torch
+
+    if not torch.version.cuda or _cuda_problem() or not _has_bf16():
+        return None
+    return torch.cuda.get_device_name()
 
 
 def check_machine(profile: Profile, script: Path) -> None:
@@ -93,13 +116,9 @@ def _cuda_problem() -> str | None:
 
 def _kernel_problem() -> str | None:
     """A card that is too old or too new for this build fails only when it is given work."""
-    import torch
-
-    try:
-        (torch.ones(1, device="cuda") + 1).item()
-    except RuntimeError as error:
-        return _first_line(error)
-    return None
+    # In a process of its own, so that we hold nothing on the card while the kernels are timed.
+    done = subprocess.run([sys.executable, "-P", "-c", GIVE_WORK], capture_output=True, text=True, errors="replace")
+    return _first_line(done.stdout or f"it crashes, with exit status {done.returncode}") if done.returncode else None
 
 
 def _has_bf16() -> bool:

@@ -1,6 +1,7 @@
 """The size of the task on one kind of device."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -27,6 +28,8 @@ class Profile:
     tokens: int | None = None
     stop_at: float = 1.0  # the share of the budget after which a trial ends, with the schedule of a whole run
     spare_batches: float = 2  # of `batch_tokens`, by which the last step may end past a budget in tokens
+    kernels: Sequence[str] = ()  # the names of those that stand in for train.py's plain code
+    checked_kernel: str | None = None  # the one of them that is first compared with that code
 
     @property
     def token_limit(self) -> float:

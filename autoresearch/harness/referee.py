@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -15,13 +16,18 @@ from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
 
+NO_ANSWER = f"The evaluation gave no answer for {ANSWER_SECONDS} s."
 H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstream counts it
 
 
 def referee(
-    trainer: Trainer, dataset: Dataset, profile: Profile, seed: int, split: str, save_below: float | None = None
+    trainer: Trainer,
+    dataset: Dataset,
+    profile: Profile,
+    seed: int,
+    split: str,
+    save_below: Callable[[], float | None] = lambda: None,
 ) -> dict[str, float]:
-    launched = trainer.launched
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     rows = dataset.rows_to_score(split, profile)
     byte_count = int(dataset.vocabulary().byte_counts()[rows[:, 1:]].sum())
@@ -34,22 +40,23 @@ def referee(
         submitted = time.monotonic()
         at_submission = examination.first_batch()
         answered = time.monotonic()
+        trainer.make_way()
         val_bpb = examination.total_nats(at_submission) / (math.log(2) * byte_count)
         clock.check_first_answer(answered, examination.batch_seconds)
-        if save_below is not None and val_bpb < save_below:
+        if (to_beat := save_below()) is not None and val_bpb < to_beat:
             save_model(trainer, dataset.vocabulary(), profile, seed)
         trainer.tell("finish")
         peak_bytes = trainer.expect("finished")["peak_bytes"]
     except TimeoutError:
-        raise HarnessError(f"The evaluation gave no answer for {ANSWER_SECONDS} s.") from None
+        raise HarnessError(NO_ANSWER) from None
     scored = time.monotonic()
     trainer.close()
     training_seconds = submitted - clock.started
     return {
         "val_bpb": val_bpb,
         "training_seconds": training_seconds,
-        "total_seconds": time.monotonic() - launched,
-        "startup_seconds": clock.started - launched,
+        "total_seconds": time.monotonic() - trainer.launched,
+        "startup_seconds": clock.started - trainer.launched,
         "eval_seconds": scored - submitted,
         **_speed_and_size(clock.tokens, training_seconds, work, peak_bytes),
         **examination.readings,
@@ -58,26 +65,32 @@ def referee(
 
 def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int) -> dict[str, float]:
     """A trial. The model sees no validation text, and gets no score."""
-    launched = trainer.launched
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     loader = Loader(_training_tokens(dataset), profile.context, seed)
     clock = Clock(trainer, profile)
     clock.start()
     work = clock.deal(loader)
     training_seconds = time.monotonic() - clock.started
-    trainer.answer(loader.take(profile.eval_rows)[:, :-1], np.zeros(profile.eval_rows, np.int64))
-    trainer.tell("finish")
+    try:
+        trainer.answer(loader.take(profile.eval_rows)[:, :-1], np.zeros(profile.eval_rows, np.int64))
+        trainer.tell("finish")
+        peak_bytes = trainer.expect("finished")["peak_bytes"]
+    except TimeoutError:
+        raise HarnessError(NO_ANSWER) from None
     return {
         "training_seconds": training_seconds,
-        "startup_seconds": clock.started - launched,
-        **_speed_and_size(clock.tokens, training_seconds, work, trainer.expect("finished")["peak_bytes"]),
+        "startup_seconds": clock.started - trainer.launched,
+        **_speed_and_size(clock.tokens, training_seconds, work, peak_bytes),
     }
 
 
 def compile_ahead(trainer: Trainer, profile: Profile) -> None:
     """A dry run, up to where the clock would start."""
     trainer.tell("briefing", profile=asdict(profile), seed=0)
-    trainer.expect("start", seconds=SETUP_SECONDS)
+    try:
+        trainer.finish_set_up(SETUP_SECONDS)
+    except TimeoutError:
+        raise HarnessError(f"it took over {SETUP_SECONDS} s.") from None
 
 
 def _speed_and_size(tokens: int, seconds: float, work: dict[str, Any], peak_bytes: int) -> dict[str, float]:

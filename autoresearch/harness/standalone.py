@@ -32,6 +32,7 @@ def load(device: str = "cpu") -> torch.nn.Module:
         base_batch_tokens=sizes["context"],
         batch=lambda rows: (torch.zeros(rows, sizes["context"], dtype=torch.long, device=device),) * 2,
         steps=lambda: iter(()),
+        kernel_for=lambda plain: plain,
         log=lambda loss: None,
         rehearse=lambda model, compiled, whole=True: None,
         submit=lambda model, flops_per_token=0.0: submitted.append(model),

@@ -11,14 +11,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from autoresearch.harness import shared_card
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
 from autoresearch.harness.dataset import Tokens
+from autoresearch.harness.kernels import KERNELS, check
 from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import Profile
 from autoresearch.harness.snapshot import Snapshot
@@ -26,6 +28,7 @@ from autoresearch.harness.snapshot import Snapshot
 PROGRESS_LINES = 50
 
 Model = Callable[[Tensor], Tensor]  # tokens (rows, context) -> logits (rows, context, vocabulary)
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Task:
@@ -52,6 +55,16 @@ class Task:
         self._losses = LossLog()
         self._measure: Callable[..., tuple[Tensor, Tensor]] = _measure
 
+    def kernel_for(self, plain: Function) -> Function:
+        """A faster stand-in for a function of the shipped train.py, if this card has one. Otherwise the function."""
+        for kernel in KERNELS:
+            if kernel.name in self._profile.kernels and kernel.replaces == getattr(plain, "__name__", None):
+                if kernel.name == self._profile.checked_kernel:
+                    check.hold_to_the_plain_code(kernel.module.largest_error(plain, self._profile))
+                print(f"The kernel {kernel.name} stands in for `{kernel.replaces}`.")
+                return cast(Function, kernel.module.stand_in(plain))
+        return plain
+
     def batch(self, rows: int) -> tuple[Tensor, Tensor]:
         """The next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
         with self._taking:
@@ -63,7 +76,7 @@ class Task:
         """Start the clock. Yields the share of the budget that is spent, once for each step that still fits."""
         self._synchronize()
         with self._taking:
-            self._channel.send("start")
+            self._channel.send("start", may_have_adapted=shared_card.may_have_adapted())
             self._channel.receive()
             self._take = self._take_from_the_referee
             self._tokens = 0
@@ -120,12 +133,14 @@ class Task:
         self._losses.flush()
         with _eval_mode(model):
             submitted = Snapshot()
-            with _without_compiling():  # the first answer is due within the budget
-                self._reply(model, self._channel.receive())
-            submitted.restore()  # so that the state probe sees what the first call has learnt
+            peak_of_training = self._peak_bytes()
+            with shared_card.keeping_only_what_this_needs(self.device):
+                with _without_compiling():  # the first answer is due within the budget
+                    self._reply(model, self._channel.receive())
+                submitted.restore()  # so that the state probe sees what the first call has learnt
             while (request := self._channel.receive())["kind"] != "finish":
                 self._reply(model, request)
-        self._channel.send("finished", peak_bytes=self._peak_bytes())
+        self._channel.send("finished", peak_bytes=max(peak_of_training, self._peak_bytes()))
 
     def _take_from_the_referee(self, rows: int) -> Tokens:
         self._channel.send("batch", rows=rows)

@@ -2,10 +2,14 @@
 
 import contextlib
 import os
+import re
+import select
 import socket
 import sys
 import tempfile
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,20 +17,37 @@ from typing import Any, Literal
 
 import psutil
 
+from autoresearch.harness import bytecode, compile_cache
 from autoresearch.harness.channel import SOCKET_VARIABLE, Array, Channel
-from autoresearch.harness.compile_cache import CompileCache, common_folder, environment
 from autoresearch.harness.corpus import ClimbMix
 from autoresearch.harness.dataset import Tokens
 from autoresearch.harness.orphans import adopt_orphans, end_orphans
 from autoresearch.harness.profile import HarnessError
-from autoresearch.process.child import Child, Command, python_module
+from autoresearch.process.child import Child, Command, Exit, python_module
+from autoresearch.process.handover import POLL_SECONDS, Handover
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 
 MODEL_FOLDER = "model"
 ANSWER_SECONDS = 600
+BUILD_THREADS = 2  # under a container's quota of processor time, more would throttle the run, whatever their priority
+REMEMBERED_LINES = 1000
+ERROR_LINE = re.compile(r"[\w.]+(Error|Exception)\b")
 
 Start = Literal["now", "standby", "dry"]  # see launcher.py
+
+
+class TrainerError(HarnessError):
+    """train.py has ended too soon."""
+
+    def __init__(self, exit: Exit, last_lines: list[str]) -> None:
+        super().__init__(f"train.py stopped before it was scored ({exit}).")
+        errors = [line for line in last_lines if ERROR_LINE.match(line)] or [line for line in last_lines if line]
+        self.cause = errors[-1][:300] if errors and exit.status == 1 else f"the trainer stopped ({exit})."
+
+
+class CrowdedError(Exception):
+    """A set-up beside the last run's scoring has gone wrong, perhaps only for that reason. It has to be done again."""
 
 
 def confinement_obstacle(script: Path) -> str | None:
@@ -51,7 +72,8 @@ def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sa
     hidden = [*secret_paths, *ClimbMix().secret_paths, cache_folder(), Path(hub).expanduser()]
     # One of those may be a folder for everything, such as $SCRATCH, so whatever Python imports from is named.
     readable = [script.parent, *(Path(folder) for folder in sys.path if folder)]
-    return Sandbox(writable, [*hidden, *secrets_beside(script)], readable)
+    readable += [compile_cache.store_folder(), bytecode.folder()]
+    return Sandbox(writable, [*hidden, *secrets_beside(script)], readable, keeps_to_itself=True)
 
 
 def secrets_beside(script: Path) -> list[Path]:
@@ -68,18 +90,32 @@ def _best_sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) 
     return replace(_sandbox(script, secret_paths, writable), isolated=not isolation_obstacle(script))
 
 
+@contextlib.contextmanager
+def start_trainer(
+    script: Path, secret_paths: list[Path], start: Start = "now", is_quiet: bool = False
+) -> Iterator["Trainer"]:
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        contextlib.closing(Trainer(script, secret_paths, Path(temporary), start, is_quiet)) as trainer,
+    ):
+        yield trainer
+
+
 class Trainer:
     """A running train.py."""
 
-    def __init__(self, script: Path, secret_paths: list[Path], temporary: Path, start: Start = "now") -> None:
-        self.cache = None if start == "dry" else CompileCache(fallback=temporary / "compile")
-        kernels = self.cache.folder if self.cache else common_folder()
+    def __init__(self, script: Path, secret_paths: list[Path], temporary: Path, start: Start, is_quiet: bool) -> None:
         self.script = script
-        self.launched = time.monotonic() - (time.time() - psutil.Process().create_time())
+        self.launched = _as_monotonic(psutil.Process().create_time())  # from when the device has waited for it
         self.own_folder = own = temporary / "trainer"
         own.mkdir()
-        if self.cache and start == "now":
-            self.cache.fill()
+        self._slot: Path | None = compile_cache.make_slot(temporary)  # until its kernels are kept
+        self._handover = Handover.from_environment()
+        self._awaited_turn: Path | None = None  # of a standby that has been released
+        self._is_early = False
+        self._output = Output(is_held=is_quiet)
+        with contextlib.suppress(OSError):  # Landlock can grant only what exists, and a build may yet fill this
+            compile_cache.store_folder().mkdir(parents=True, exist_ok=True)
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
         env = {
@@ -89,34 +125,77 @@ class Trainer:
             "MALLOC_TRIM_THRESHOLD_": str(2**31),
             "OMP_WAIT_POLICY": "PASSIVE",  # threads that spin collapse as soon as anything else wants a core
             "GOMP_SPINCOUNT": "1000",  # but a few microseconds of it spare a wake-up between two small operations
+            **({"TORCHINDUCTOR_COMPILE_THREADS": str(BUILD_THREADS)} if start == "dry" else {}),
             **os.environ,
-            **environment(kernels),
+            **bytecode.environment(),
+            **compile_cache.environment(self._slot),
             "TMPDIR": str(own),
             "PYTHONUNBUFFERED": "1",
             SOCKET_VARIABLE: str(theirs.fileno()),
         }
-        sandbox = _best_sandbox(script, secret_paths, [own, kernels])
-        launcher = [sys.executable] if start == "now" else [*python_module("autoresearch.harness.launcher"), start]
-        command = Command([*launcher, str(script)], script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()])
+        sandbox = _best_sandbox(script, secret_paths, [own, self._slot])
+        argv = [*python_module("autoresearch.harness.launcher"), start, str(script)]
+        command = Command(argv, script.parent, env, sandbox=sandbox, pass_fds=[theirs.fileno()])
         adopt_orphans()
         with theirs:
             # Its output passes through us, so nothing that it prints can follow the score.
-            self.child = Child(command, lambda lines: print(lines, flush=True))
+            self.child = Child(command, self._output.add)
         self._own_children = psutil.Process().children()
 
+    def wait_until_warm(self) -> None:
+        with self._still_running():
+            if not self.channel.connection.recv(1):
+                raise EOFError
+
     def release(self) -> None:
-        """End its standby."""
-        assert self.cache
-        self.launched = time.monotonic()
-        self.cache.fill()
+        """End its standby. If the device is not yet its own, what it prints is held back, as it may start again."""
+        assert self._handover
+        self._awaited_turn = self._handover.turn
+        self._is_early = not self._handover.turn.exists()
+        if self._is_early:
+            self._output.hold()
         with self._still_running():
             self.channel.connection.sendall(b"!")
+
+    def finish_set_up(self, seconds: float) -> None:
+        """Wait until it stands at `task.steps()`, and has the device to itself. The time counts from the latter."""
+        turn = self._awaited_turn
+        while turn and not turn.exists() and not select.select([self.channel.connection], [], [], POLL_SECONDS)[0]:
+            pass
+        try:
+            message = self.expect("start", seconds=seconds)
+        except TimeoutError:
+            self._stop_being_early()
+            raise
+        self._keep_kernels()
+        if self._is_early and message.get("may_have_adapted"):
+            raise CrowdedError
+        if turn and self._handover:
+            self._handover.wait_for(turn)
+            self.launched = _as_monotonic(turn.stat().st_mtime)
+        self._stop_being_early()
+
+    def _stop_being_early(self) -> None:
+        if self._is_early:
+            self._is_early = False
+            self._output.let_through()
+
+    def _keep_kernels(self, was_cut_short: bool = False) -> None:
+        """Only once, and before it gets any text."""
+        if slot := self._slot:
+            self._slot = None
+            compile_cache.keep(slot, was_cut_short)
+
+    def make_way(self) -> None:
+        """Nothing is timed from here on, so the next trainer may set itself up."""
+        if self._handover:
+            with contextlib.suppress(OSError):  # its copy has been deleted, which the runner will find
+                self._handover.scoring.touch()
 
     def close(self) -> None:
         self.child.end()
         end_orphans(self._own_children)
-        if self.cache:
-            self.cache.release()
+        self._keep_kernels(was_cut_short=True)
 
     def expect(self, *kinds: str, seconds: float | None = ANSWER_SECONDS) -> dict[str, Any]:
         """Raises TimeoutError if the message does not come in time."""
@@ -125,6 +204,7 @@ class Trainer:
             message = self.channel.receive()
         self.channel.connection.settimeout(ANSWER_SECONDS)
         if message["kind"] not in kinds:
+            self._stop_being_early()
             raise HarnessError("train.py must loop over task.steps() once, and then call task.submit(model).")
         return message
 
@@ -137,7 +217,8 @@ class Trainer:
         try:
             yield
         except (EOFError, ConnectionError):
-            raise HarnessError(f"train.py stopped before it was scored ({self.child.wait(10)}).") from None
+            exit = self.child.wait(10)
+            raise (CrowdedError if self._is_early else TrainerError(exit, list(self._output.last_lines))) from None
 
     def answer(self, inputs: Tokens, positions: Array) -> tuple[Array, Array]:
         self.tell("question", inputs, positions)
@@ -145,3 +226,33 @@ class Trainer:
         if losses.shape != inputs.shape:
             raise HarnessError(f"The evaluation gave losses of shape {losses.shape} for {inputs.shape} tokens.")
         return losses, logits
+
+
+class Output:
+    """What a trainer prints. It is passed on as it comes, unless it is held back."""
+
+    def __init__(self, is_held: bool) -> None:
+        self.last_lines: deque[str] = deque(maxlen=REMEMBERED_LINES)
+        self._is_held = is_held
+        self._lock = threading.Lock()
+
+    def add(self, text: str) -> None:
+        with self._lock:
+            self.last_lines.extend(text.split("\n"))
+            if not self._is_held:
+                print(text, flush=True)
+
+    def hold(self) -> None:
+        with self._lock:
+            self._is_held = True
+            self.last_lines.clear()
+
+    def let_through(self) -> None:
+        with self._lock:
+            self._is_held = False
+            for line in self.last_lines:
+                print(line, flush=True)
+
+
+def _as_monotonic(unix_time: float) -> float:
+    return time.monotonic() - (time.time() - unix_time)

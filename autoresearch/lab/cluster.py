@@ -124,11 +124,13 @@ async def _join(
     name = node["NodeID"][:8]
     needs = replica.untracked_needs(workspace, task)
     try:
-        host, gpus = await actor.prepare.remote(
+        host, gpus, notes = await actor.prepare.remote(
             f"{workspace.identity}-{name}", str(workspace.prefix), task, tree, pack, needs
         )
     except ray.exceptions.RayError as error:
         tell(f"Node {node['NodeManagerAddress']} is left out: {getattr(error, 'cause', None) or error}")
         return []
+    for note in notes:
+        tell(f"Node {host}: {note}")
     executor = RayExecutor(actor, workspace.git, tree)
     return [Device(executor, f"{host}-{name} {model}".strip(), env) for env, model in gpus or [({}, "")]]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.process.isolation import not_isolated
 from autoresearch.process.sandbox import FIRST_VERSION, Sandbox
 from autoresearch.record.workspace import PROGRAM, Workspace
 
@@ -20,6 +21,14 @@ def is_isolated(workspace: Workspace, copy_root: Path) -> bool:
     Other tasks are left as they are, since they may share memory with a server.
     """
     return has_referee(copy_root) and _obstacle(workspace, isolated=True) is None
+
+
+def unisolated(workspace: Workspace, task: Task) -> str | None:
+    """What to tell the user, if a referee that is confined has to go without isolation."""
+    if not has_referee(workspace.root) or not is_confined(workspace, task):
+        return None
+    obstacle = _obstacle(workspace, isolated=True)
+    return obstacle and not_isolated(obstacle)
 
 
 def has_referee(root: Path) -> bool:

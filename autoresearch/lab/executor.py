@@ -1,5 +1,6 @@
 """Where a command of the task runs."""
 
+import asyncio
 import os
 import time
 from collections.abc import Mapping
@@ -10,17 +11,20 @@ from typing import Protocol, Self
 from autoresearch.history.values import Task
 from autoresearch.lab import score_file
 from autoresearch.lab.builds import Build, Builds
-from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated
+from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated, unisolated
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.job import Job, JobKind
 from autoresearch.lab.output import OutputListener
-from autoresearch.lab.standby import Standby, can_stand_by
-from autoresearch.process import child
+from autoresearch.lab.standby import NextRun, Standbys, can_stand_by, only_compiles_ahead
+from autoresearch.process import child, cuda
+from autoresearch.process.announcement import FINGERPRINT_VARIABLE
 from autoresearch.process.child import Child, Command, Exit, shell
+from autoresearch.process.handover import HANDOVER_VARIABLE, STANDBY_FLAG
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 from autoresearch.process.threads import aside
 from autoresearch.record.artifacts import collect
 from autoresearch.record.drafts import editable_files
+from autoresearch.record.git import GitError
 from autoresearch.record.inventory import take_inventory
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
@@ -51,32 +55,51 @@ class Executor(Protocol):
 class LocalExecutor:
     """Runs commands on this machine, each confined to a copy that is fresh but for its build."""
 
-    def __init__(self, workspace: Workspace, task: Task, scratch: Scratch) -> None:
+    def __init__(self, workspace: Workspace, task: Task, scratch: Scratch, setup_line: str = "") -> None:
         self.builds = Builds(scratch)
+        self.standbys = Standbys(scratch, self._start_a_standby, self._check_out)
         self._workspace = workspace
         self._task = task
         self._scratch = scratch
         self._editable = editable_files(workspace.git, workspace, task)
         self._writable = locate_writable(task.writable, workspace.root)
         self._build_timeout: float | None = None  # the first has none
-        self._standbys: list[Standby] = []
         self._can_stand_by = can_stand_by(task, workspace.root, self._editable)
+        self._only_compiles_ahead = only_compiles_ahead(task, workspace.root)
+        self._fingerprint = {FINGERPRINT_VARIABLE: setup_line} if setup_line else {}
+        self._unshared: list[Mapping[str, str]] = []  # the variables of the cards that take one process at a time
 
     async def __aenter__(self) -> Self:
+        await aside(cuda.start_driver)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for standby in self._standbys:
-            await child.end(standby.child)
+        await self.standbys.close()
         await self.builds.close()
 
+    async def try_the_cards(self, device_envs: list[Mapping[str, str]]) -> list[str]:
+        """While they are still idle. Returns what the user should be told of what has to be left out."""
+        notes = [await aside(unisolated, self._workspace, self._task)]
+        if self._can_stand_by or self._only_compiles_ahead:
+            env = task_environment(self._task, self._workspace.root)
+            obstacles = await asyncio.gather(*(aside(cuda.sharing_obstacle, env | dict(each)) for each in device_envs))
+            self._unshared = [each for each, obstacle in zip(device_envs, obstacles, strict=True) if obstacle]
+            notes += [
+                f"A second process cannot use the card ({obstacle}), as in exclusive mode. So nothing is compiled "
+                "or set up ahead, and the card waits for both. `nvidia-smi -c DEFAULT` would allow it."
+                for obstacle in set(filter(None, obstacles))
+            ]
+        return list(filter(None, notes))
+
     async def execute(self, job: Job, on_output: OutputListener) -> Outcome:
-        if not self._task.build:
+        if job.kind is JobKind.BUILD and self._only_compiles_ahead and job.device_env in self._unshared:
+            return Outcome(Exit(0), [])
+        if not self._task.build or self._only_compiles_ahead:
             return await self._in_a_fresh_copy(job, on_output)
         began = time.monotonic()
         tree = await aside(self.builds.tree_of, job.commit)
         if self.builds.needs_no_copy(tree):
-            return await self._in_a_fresh_copy(job, on_output)
+            return Outcome(Exit(0), []) if job.kind is JobKind.BUILD else await self._in_a_fresh_copy(job, on_output)
         build = await self.builds.take(tree) or await self._build(job, tree, on_output)
         if isinstance(build, Outcome):
             return build
@@ -110,16 +133,17 @@ class LocalExecutor:
                 self._scratch.give_back(copy)
 
     async def _in_a_fresh_copy(self, job: Job, on_output: OutputListener) -> Outcome:
-        if job.kind is JobKind.BUILD:
-            return Outcome(Exit(0), [])
-        standby = await self._take_standby(job)
+        standby = None
+        if job.kind is JobKind.RUN and self._can_stand_by:
+            run = NextRun(await aside(self.builds.tree_of, job.commit), job.seed)
+            standby = await self.standbys.take(job.device_env, run)
         copy = standby.copy if standby else await self._scratch.take()
         try:
+            if standby:
+                standby.give_turn(_variables(job), on_output)
+                return await self._see_out(standby.child, copy, job)
             await self._check_out(copy, job.commit)
-            if not standby:
-                return await self._in(copy, job, on_output)
-            standby.release(_variables(job), on_output)
-            return await self._see_out(standby.child, copy, job)
+            return await self._in(copy, job, on_output)
         finally:
             if standby:
                 await child.end(standby.child)
@@ -136,6 +160,10 @@ class LocalExecutor:
 
     async def _in(self, copy: Copy, job: Job, on_output: OutputListener) -> Outcome:
         variables = _variables(job) if job.kind.sees_the_gpu else _variables(job) | NO_GPU
+        if job.kind.holds_a_device:
+            await self.standbys.clear_the_device(job.device_env)
+        if self._works_ahead_beside(job):
+            variables[HANDOVER_VARIABLE] = str(copy.temporary)
         name = self._task.score_file if job.kind.is_scored or job.kind is JobKind.TRIAL else None
         if name:
             score_file.clear(copy, name)
@@ -151,7 +179,8 @@ class LocalExecutor:
     ) -> Child:
         workspace = self._workspace
         task = self._task
-        env = task_environment(task, copy.root) | {**variables, CONFINE_VARIABLE: confine_setting(workspace, task)}
+        env = task_environment(task, copy.root) | {**self._fingerprint, **variables}
+        env[CONFINE_VARIABLE] = confine_setting(workspace, task)
         sandbox = None
         if is_confined(workspace, task):
             writable = [copy.top, copy.temporary, *self._writable]
@@ -166,14 +195,7 @@ class LocalExecutor:
 
     async def _see_out(self, running: Child, copy: Copy, job: Job) -> Outcome:
         workspace = self._workspace
-        try:
-            self._scratch.restock()
-            if job.kind is JobKind.RUN and job.may_start_the_next and self._can_stand_by:
-                await self._add_standby(job.device_env)
-        except BaseException:
-            await child.end(running)
-            raise
-        exit = await child.finish(running, job.timeout)
+        exit = await self._finish(running, copy, job)
         if not copy.is_whole:
             return Outcome(exit, [], has_vanished=True)
         rewritten = await aside(copy.git.paths, "ls-files", "--modified", "--", *workspace.frozen(self._task))
@@ -181,28 +203,29 @@ class LocalExecutor:
             await aside(collect, copy.root, self._task.artifacts, job.artifacts)
         return Outcome(exit, rewritten, was_confined=is_confined(workspace, self._task))
 
-    async def _add_standby(self, device_env: Mapping[str, str]) -> None:
-        if any(standby.device_env == device_env for standby in self._standbys):
-            return
-        standby = Standby(await self._scratch.take(), device_env)
-        standby.child = await self._start(standby.command(self._task), standby.copy, device_env, False, standby.hear)
-        self._standbys.append(standby)
-
-    async def _take_standby(self, job: Job) -> Standby | None:
-        fitting = [standby for standby in self._standbys if standby.device_env == job.device_env]
-        if job.kind is not JobKind.RUN or not fitting:
-            return None
-        standby = fitting[0]
-        self._standbys.remove(standby)
-        is_ready = False
+    async def _finish(self, running: Child, copy: Copy, job: Job) -> Exit:
+        has_ended = asyncio.Event()
+        ahead = None
+        if self._works_ahead_beside(job):
+            may_share = job.device_env not in self._unshared
+            ahead = asyncio.create_task(self.standbys.work_beside(copy, job.device_env, may_share, has_ended))
         try:
-            is_ready = await standby.is_ready()
+            self._scratch.restock()
+            return await child.finish(running, job.timeout)
+        except BaseException:
+            await child.end(running)
+            raise
         finally:
-            if not is_ready:
-                await child.end(standby.child)
-                self._scratch.give_back(standby.copy)
-        self._can_stand_by = is_ready
-        return standby if is_ready else None
+            has_ended.set()
+            if ahead:
+                with suppress(GitError, OSError):  # there is no standby then, and the next run starts by itself
+                    await ahead
+
+    def _works_ahead_beside(self, job: Job) -> bool:
+        return job.kind is JobKind.RUN and job.may_start_the_next and self._can_stand_by
+
+    async def _start_a_standby(self, copy: Copy, variables: Mapping[str, str], on_output: OutputListener) -> Child:
+        return await self._start(f"{self._task.run} {STANDBY_FLAG}", copy, variables, False, on_output)
 
 
 def _variables(job: Job) -> dict[str, str]:

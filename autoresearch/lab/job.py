@@ -48,6 +48,11 @@ class JobKind(StrEnum):
         """A build does, to know what to compile for."""
         return self is not JobKind.CHECK
 
+    @property
+    def holds_a_device(self) -> bool:
+        """The others may go beside a run."""
+        return self not in (JobKind.BUILD, JobKind.CHECK)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -31,12 +31,14 @@ class Node:
 
     async def prepare(
         self, name: str, prefix: str, task: Task, tree: str, pack: bytes, needs: dict[str, Path]
-    ) -> tuple[str, list[tuple[dict[str, str], str]]]:
-        """Returns the host's name and its GPUs."""
+    ) -> tuple[str, list[tuple[dict[str, str], str]], list[str]]:
+        """Returns the host's name, its GPUs, and what the user should be told of them."""
         self._workspace = workspace = replicate(cache_folder() / "nodes" / name, prefix, tree, pack, needs)
-        await run_setup(workspace, task)
-        self._executor = LocalExecutor(workspace, task, Scratch(workspace, task, tree, spares=1))
-        return platform.node(), visible_gpus()
+        setup_line = await run_setup(workspace, task)
+        self._executor = LocalExecutor(workspace, task, Scratch(workspace, task, tree, spares=1), setup_line)
+        await self._executor.__aenter__()
+        gpus = visible_gpus()
+        return platform.node(), gpus, await self._executor.try_the_cards([env for env, _ in gpus])
 
     async def execute(self, job: Job, pack: bytes) -> AsyncIterator[Message]:
         self._workspace.git("unpack-objects", "-q", stdin=pack)

@@ -11,7 +11,7 @@ TIME_WORD = re.compile(
 )
 
 
-def would_disturb_a_run(history: History, cores: int) -> bool:
+def would_disturb_a_run(history: History, cores: float) -> bool:
     """If an objective is a time, or the runs leave no core free. Until a run has shown that, it would."""
     runs = [run for run in history.best.runs if run.cores is not None and not run.fault]
     if not runs:

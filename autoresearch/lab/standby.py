@@ -1,64 +1,171 @@
-"""The nanoGPT task's next run, started early. It imports torch, and then waits to be told its code and its seed."""
+"""The nanoGPT task's work ahead: its next run is started early, imports torch, and waits for its code and its seed.
+
+If the next run can be guessed, it gets them as soon as the present one is no longer timed, and sets itself up
+while that is scored. It then waits for its turn, with the clock not yet started.
+"""
 
 import asyncio
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.output import OutputListener, Source
-from autoresearch.process.announcement import STANDBY_FLAG, is_ready_file
+from autoresearch.process import child
 from autoresearch.process.child import Child
-from autoresearch.record.scratch import Copy
+from autoresearch.process.handover import HANDOVER_VARIABLE, POLL_SECONDS, Handover
+from autoresearch.record.git import GitError
+from autoresearch.record.scratch import Copy, Scratch
 
 # With anything more in the command, that would run early too, and on the wrong code.
-ONLY_THE_REFEREE = re.compile(r"\S+ prepare\.py run( +--[\w-]+[= ][\w./-]+)*")
-POLL_SECONDS = 0.02
+ONLY_THE_REFEREE = re.compile(r"\S+ prepare\.py (?P<command>\w+)( +--[\w-]+[= ][\w./-]+)*")
 LONGEST_START = 120.0
+WATCH_SECONDS = 0.05
+
+Variables = Mapping[str, str]
 
 
 def can_stand_by(task: Task, root: Path, editable: list[str]) -> bool:
     is_frozen = not any(Path(path).name == "prepare.py" for path in editable)
     if task.score_file or WALL_SECONDS in task.names:  # both go by the command's own start
         return False
-    return bool(ONLY_THE_REFEREE.fullmatch(task.run)) and has_referee(root) and is_frozen
+    return _is_the_referees(task.run, "run", root) and is_frozen
+
+
+def only_compiles_ahead(task: Task, root: Path) -> bool:
+    """The referee's `build` makes nothing that a run would not make for itself, so nothing should wait for it."""
+    return _is_the_referees(task.build or "", "build", root)
+
+
+def _is_the_referees(line: str, command: str, root: Path) -> bool:
+    match = ONLY_THE_REFEREE.fullmatch(line)
+    return bool(match and match["command"] == command) and has_referee(root)
+
+
+def handover_in(copy: Copy) -> Handover:
+    return Handover(copy.temporary)
+
+
+@dataclass(frozen=True)
+class NextRun:
+    """All that a run's set-up depends on."""
+
+    tree: str
+    seed: int
 
 
 @dataclass(eq=False)
 class Standby:
-    """A waiting run, in a copy of the session's first commit."""
+    """A waiting run. Until it is given another, its copy is of the session's first commit."""
 
     copy: Copy
-    device_env: Mapping[str, str]
+    device_env: Variables
     child: Child = field(init=False)
-    listener: OutputListener | None = None  # once it has a job
+    set_up_for: NextRun | None = None
+    _listener: OutputListener | None = None  # once it has its turn
 
     @property
-    def _orders(self) -> Path:
-        return self.copy.temporary / "orders.json"
+    def is_ready(self) -> bool:
+        return handover_in(self.copy).ready.exists()
 
-    def command(self, task: Task) -> str:
-        return f'{task.run} {STANDBY_FLAG} "$TMPDIR/{self._orders.name}"'
+    @property
+    def has_failed(self) -> bool:
+        """As a referee does that knows no standby."""
+        return self.child.has_exited or not self.copy.is_whole
 
     def hear(self, text: str, source: Source) -> None:
-        if self.listener:
-            self.listener(text, source)
+        if self._listener:
+            self._listener(text, source)
 
-    async def is_ready(self) -> bool:
-        """False if it has failed, as a referee does that knows no standby."""
+    def give_turn(self, variables: Variables, listener: OutputListener) -> None:
+        self._listener = listener
+        handover = handover_in(self.copy)
+        handover.send(handover.turn, variables)
+        if not self.set_up_for:
+            handover.send(handover.orders, variables)
+
+
+class Standbys:
+    """Those of one machine."""
+
+    def __init__(
+        self,
+        scratch: Scratch,
+        start: Callable[[Copy, Variables, OutputListener], Awaitable[Child]],
+        check_out: Callable[[Copy, str], Awaitable[None]],
+    ) -> None:
+        self.guess: Callable[[], NextRun | None] | None = None  # without it, no run is set up early
+        self._scratch = scratch
+        self._start = start
+        self._check_out = check_out
+        self._waiting: list[Standby] = []
+        self._has_failed = False
+
+    async def work_beside(self, run: Copy, device_env: Variables, may_share: bool, has_ended: asyncio.Event) -> None:
+        """For as long as the run in that copy lasts. Standbys start one at a time, so that one spare core will do."""
+        guess = self.guess if may_share else None
+        while not has_ended.is_set() and not self._has_failed:
+            unused = self._unused(device_env)
+            if guess and handover_in(run).scoring.exists():
+                if unused and unused[0].is_ready and (next_run := guess()):
+                    await self._set_up_early(unused[0], next_run)
+                    return
+            elif len(unused) < (2 if guess else 1) and all(standby.is_ready for standby in unused):
+                await self._add(device_env)  # the second is for when the guess turns out wrong
+            with suppress(TimeoutError):
+                await asyncio.wait_for(has_ended.wait(), WATCH_SECONDS)
+
+    async def take(self, device_env: Variables, run: NextRun) -> Standby | None:
+        """One whose copy holds that run's code."""
+        await self.clear_the_device(device_env, but_for=run)
+        early = [each for each in self._waiting if each.device_env == device_env and each.set_up_for]
+        standby = next(iter([*early, *self._unused(device_env)]), None)
+        if not standby:
+            return None
         for _ in range(round(LONGEST_START / POLL_SECONDS)):
-            if self.child.has_exited or not self.copy.is_whole:
+            if standby.is_ready or standby.has_failed:
                 break
-            if is_ready_file(self._orders).exists():
-                return True
             await asyncio.sleep(POLL_SECONDS)
-        return False
+        if standby.has_failed or not standby.is_ready:
+            self._has_failed = standby.copy.is_whole and not standby.is_ready
+            await self._dismiss(standby)
+            return None
+        if not standby.set_up_for:
+            await self._check_out(standby.copy, run.tree)
+        self._waiting.remove(standby)
+        return standby
 
-    def release(self, variables: Mapping[str, str], listener: OutputListener) -> None:
-        self.listener = listener
-        partial = self._orders.with_suffix(".partial")
-        partial.write_text(json.dumps(dict(variables)))
-        partial.rename(self._orders)
+    async def clear_the_device(self, device_env: Variables, but_for: NextRun | None = None) -> None:
+        """A run that was set up on a wrong guess holds memory there."""
+        for standby in list(self._waiting):
+            if standby.device_env == device_env and standby.set_up_for not in (None, but_for):
+                await self._dismiss(standby)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._dismiss, list(self._waiting)))
+
+    def _unused(self, device_env: Variables) -> list[Standby]:
+        return [each for each in self._waiting if each.device_env == device_env and not each.set_up_for]
+
+    async def _add(self, device_env: Variables) -> None:
+        standby = Standby(await self._scratch.take(), device_env)
+        variables = {**device_env, HANDOVER_VARIABLE: str(standby.copy.temporary)}
+        standby.child = await self._start(standby.copy, variables, standby.hear)
+        self._waiting.append(standby)
+
+    async def _set_up_early(self, standby: Standby, run: NextRun) -> None:
+        standby.set_up_for = run
+        handover = handover_in(standby.copy)
+        try:
+            await self._check_out(standby.copy, run.tree)
+            handover.send(handover.orders, {"AUTORESEARCH_SEED": str(run.seed)})
+        except (GitError, OSError):  # the run that is being scored is not to blame
+            await self._dismiss(standby)
+
+    async def _dismiss(self, standby: Standby) -> None:
+        await child.end(standby.child)
+        self._waiting.remove(standby)
+        self._scratch.give_back(standby.copy)

@@ -34,6 +34,10 @@ DROP_CAPABILITY = 24
 SYS_ADMIN = 21
 
 
+def not_isolated(obstacle: str) -> str:
+    return f"train.py can leave weights in shared memory for a later run. It is not isolated: {obstacle}."
+
+
 def isolate(writable: Sequence[Path]) -> None:
     """Make all but `writable` read-only, and shared memory private. The process must have only one thread."""
     _unshare()

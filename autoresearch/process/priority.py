@@ -1,6 +1,7 @@
 """Keep work that overlaps with a run from slowing it, since a run's score may depend on its speed."""
 
 import contextlib
+import math
 import os
 import threading
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import psutil
 
 LOWEST = 19
+CONTROL_GROUPS = Path("/sys/fs/cgroup")
 RETRY_SECONDS = 0.1
 
 
@@ -32,8 +34,18 @@ def _weigh_session(leader: int, niceness: int) -> None:
         pass
 
 
-def usable_cores() -> int:
+def usable_cores() -> float:
+    """A container sees all of its host's cores, and may still have the time of only a few."""
     process = psutil.Process()
-    if hasattr(process, "cpu_affinity"):  # macOS has none
-        return len(process.cpu_affinity())
-    return os.cpu_count() or 1
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()  # macOS has none
+    return min(cores or 1, _quota())
+
+
+def _quota() -> float:
+    """In cores, by either version of Linux's control groups."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # no limit is written as "max"
+            allowed, period = map(int, " ".join((CONTROL_GROUPS / name).read_text() for name in names).split())
+            if allowed > 0:
+                return allowed / period
+    return math.inf

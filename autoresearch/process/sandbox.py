@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoresearch.process import cuda
 from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, call_libc, isolate
 
 # System calls, the same on every architecture.
@@ -35,6 +36,7 @@ READ_FILE = 1 << 2
 REFER = 1 << 13
 TRUNCATE = 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
+SCOPE_ABSTRACT_SOCKETS = 1 << 0
 SCOPE_SIGNAL = 1 << 1
 RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
 
@@ -61,7 +63,8 @@ class Sandbox:
 
     A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
     An `isolated` child also has shared memory of its own, and cannot change other files' attributes.
-    One that `keeps_to_itself` instead cannot read other processes' variables, nor signal them from Linux 6.12.
+    One that `keeps_to_itself` cannot read other processes' variables. From Linux 6.12 it can neither signal them nor
+    connect to their abstract sockets.
     """
 
     writable: Sequence[Path] = ()
@@ -76,7 +79,15 @@ class Sandbox:
             self.enter()
             return list(argv)
         reach = [[str(path.absolute()) for path in paths] for paths in (self.writable, self.hidden, self.readable)]
-        return [sys.executable, "-I", "-c", LAUNCHER, str(Path(__file__).parents[2]), json.dumps(reach), *argv]
+        return [
+            sys.executable,
+            "-I",
+            "-c",
+            LAUNCHER,
+            str(Path(__file__).parents[2]),
+            json.dumps([*reach, self.keeps_to_itself]),
+            *argv,
+        ]
 
     def enter(self) -> None:
         """Confine the calling thread, and whatever it starts, for good. Without Landlock this does nothing."""
@@ -90,7 +101,7 @@ class Sandbox:
             write |= TRUNCATE
         handled = struct.pack("Q", write | READ_FILE)
         if version >= 6 and self.keeps_to_itself:
-            handled += struct.pack("QQ", 0, SCOPE_SIGNAL)
+            handled += struct.pack("QQ", 0, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKETS)
         ruleset = call_libc("syscall", CREATE_RULESET, handled, len(handled), 0)
         try:
             hidden = [path.resolve() for path in self.hidden]
@@ -127,7 +138,8 @@ class Sandbox:
         except OSError as error:
             return f"a confined Python cannot start here ({error})"
         if done.returncode == 0:
-            return None
+            problem = self.isolated and cuda.confinement_obstacle(self.confine)
+            return f"CUDA does not work under isolation ({problem})" if problem else None
         if landlock_version() == 1:
             return FIRST_VERSION
         last_line = done.stderr.strip().rpartition("\n")[2]
@@ -136,9 +148,10 @@ class Sandbox:
 
 def launch(reach: str, *argv: str) -> None:
     """Isolate and confine this process, which has one thread as namespaces need, and then become `argv`."""
-    writable, hidden, readable = ([Path(text) for text in texts] for texts in json.loads(reach))
+    *lists, keeps_to_itself = json.loads(reach)
+    writable, hidden, readable = ([Path(text) for text in texts] for texts in lists)
     isolate(writable)
-    Sandbox(writable, hidden, readable).enter()
+    Sandbox(writable, hidden, readable, keeps_to_itself=keeps_to_itself).enter()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execvp(argv[0], argv)

@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,11 +14,14 @@ from autoresearch.history import events
 from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Run, RunRequest, Verdict
+from autoresearch.history.wording import one_line
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import faults, gates, requirements
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
+from autoresearch.lab.standby import only_compiles_ahead
+from autoresearch.process.announcement import STOPPED_EARLY
 from autoresearch.process.threads import aside
 from autoresearch.program.baseline_hints import advise
 from autoresearch.record.observer import Observer
@@ -24,7 +29,7 @@ from autoresearch.record.record import Record
 from autoresearch.search.gate import scope_violation
 from autoresearch.search.memory import Lesson
 from autoresearch.session.scheduler import SLOW_CHECK
-from autoresearch.session.state import Candidate, CheckProposal
+from autoresearch.session.state import Candidate, CheckProposal, CompileAhead
 
 PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
 HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
@@ -41,16 +46,21 @@ class Jobs:
     may_work_ahead: Callable[[], bool] = lambda: False  # beside a run
     gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # on the baseline
     _has_warned_of_the_holdout: bool = False
+    _has_told_of_a_build: bool = False
 
     def __post_init__(self) -> None:
         self._history = self.record.history
         self._task = self._history.task
         self._lab = Lab(self._task)
+        self.compiles_ahead = only_compiles_ahead(self._task, self.record.workspace.root)
+
+    def _is_a_gate(self, kind: JobKind) -> bool:
+        return bool(kind.command(self._task)) and not (kind is JobKind.BUILD and self.compiles_ahead)
 
     async def try_gates(self, device: Device) -> None:
         """A gate that the baseline fails would refuse every idea, all night."""
         for kind, place in ((JobKind.BUILD, self.here), (JobKind.CHECK, self.here), (JobKind.SCREEN, device)):
-            if not kind.command(self._task):
+            if not self._is_a_gate(kind):
                 continue
             self.observer.doing("Trying the gates on the baseline")
             job = Job(kind, self._history.baseline.commit, self.record.journal.log(f"baseline-{kind}"))
@@ -79,7 +89,7 @@ class Jobs:
         refusal = await aside(gates.inspect, self.record.workspace, self._task, action.parent.commit, tree)
         journal = self.record.journal
         for kind, log in ((JobKind.BUILD, journal.build_log), (JobKind.CHECK, journal.check_log)):
-            if refusal or not kind.command(self._task):
+            if refusal or not self._is_a_gate(kind):
                 continue
             began = time.monotonic()
             refusal = await self._gate(kind, tree, log(*action.key), self.here, action.low_priority)
@@ -87,6 +97,19 @@ class Jobs:
             if refusal and action.low_priority and was_slow:  # it may only have starved
                 return None
         return Candidate(tree, shape, refusal)
+
+    async def compile_ahead(self, action: CompileAhead) -> None:
+        """However it ends, the run compiles what is missing. That costs the device's time, so the user hears once."""
+        job = Job(JobKind.BUILD, action.tree, self.record.journal.build_log(*action.key), low_priority=True)
+        with suppress(LostError):  # the device's own run will find that
+            result = await self._lab.execute(job, action.device)
+            cause = result.tail.partition(STOPPED_EARLY)[2].strip() or result.message
+            if cause and not self._has_told_of_a_build:
+                self._has_told_of_a_build = True
+                self.observer.note(
+                    f"A build ahead stopped early, so the device waits while that run compiles: {one_line(cause, 300)} "
+                    f"Its output is in {os.path.relpath(job.log)}. Further ones are not told."
+                )
 
     async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
         log = self.record.journal.screen_log(experiment.number)

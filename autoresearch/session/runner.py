@@ -29,6 +29,7 @@ from autoresearch.session.state import (
     Cancel,
     CheckProposal,
     Combine,
+    CompileAhead,
     DeviceWork,
     DropProposal,
     EndSearch,
@@ -105,6 +106,8 @@ class Runner:
                 self._start(action, self._asking.ask(action.agent, action.request))
             case CheckProposal():
                 self._start(action, self.jobs.check(action))
+            case CompileAhead():
+                self._start(action, self.jobs.compile_ahead(action))
             case StartScreen():
                 self._start(action, self.jobs.screen(action.experiment, action.device))
             case StartRun():

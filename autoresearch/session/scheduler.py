@@ -32,6 +32,7 @@ from autoresearch.session.state import (
     Candidate,
     CheckProposal,
     Combine,
+    CompileAhead,
     DropProposal,
     EndSearch,
     Finish,
@@ -94,6 +95,7 @@ def search_rules() -> list[Rule]:
         start_turn,
         cancel_checks,
         check_proposals,
+        compile_ahead,
         # After the turns, since it goes by how long they will take.
         make_spare_run,
         publish,
@@ -292,6 +294,30 @@ def cancel_checks(state: State, now: Now) -> list[Action]:
     starving = [check for check, deadline in _check_deadlines(state).items() if deadline <= now.elapsed]
     unwanted = [check for key, check in state.checks.items() if key not in wanted or check in starving]
     return [Cancel(check) for check in unwanted if check not in state.cancelled]
+
+
+def compile_ahead(state: State, now: Now) -> list[Action]:
+    """Only beside a run, and for the card that is next to be free. Once a candidate's own run begins, that compiles."""
+    if not state.compiles_ahead:
+        return []
+    wanted = _wanted_checks(state)
+    passed = [key for key, candidate in state.candidates.items() if key in wanted and not candidate.refusal]
+    if outdated := [work for work in state.compiling.values() if work.key not in passed]:
+        return [Cancel(work) for work in outdated if work not in state.cancelled]
+    due = sorted(set(passed) - state.compiled)  # the best before the experiment that may replace it
+    running = [device for device, job in state.jobs.items() if isinstance(job, StartRun)]
+    devices = [device for device in running if device not in state.compiling]
+    if not due or not devices or not state.may_build_ahead:
+        return []
+    return [CompileAhead(devices[0], due[0], state.candidates[due[0]].tree)]
+
+
+def likely_next_tree(state: State) -> str | None:
+    """What the only device will run next if its present run ends in a discard, as most do."""
+    history = state.history
+    if history.stop_asked or not history.baseline.verdict or history.task.screen or state.loans:
+        return None
+    return next((candidate.tree for _, candidate in _checked(state) if not candidate.refusal), None)
 
 
 def _wanted_checks(state: State) -> set[tuple[int, int]]:

@@ -15,6 +15,7 @@ from autoresearch.lab.devices import Device, local_devices
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import JobKind
 from autoresearch.lab.setup import run_setup
+from autoresearch.lab.standby import NextRun
 from autoresearch.process.places import cache_folder
 from autoresearch.process.priority import usable_cores
 from autoresearch.program.program import Flags, Program
@@ -31,6 +32,7 @@ from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.proposals import Proposals
 from autoresearch.session.roles import Roles
 from autoresearch.session.runner import Runner
+from autoresearch.session.scheduler import likely_next_tree
 from autoresearch.session.state import State
 from autoresearch.session.turn import SessionTurns
 from autoresearch.tools.toolbox import ToolStore
@@ -67,15 +69,23 @@ async def search(
             devices,
             overlap,
             cores=None if settings.overlap else usable_cores(),
+            compiles_ahead=jobs.compiles_ahead,
             has_roles=bool(watcher.system.roles),
             check_seconds=sum(jobs.gate_seconds.get(kind, 0.0) for kind in (JobKind.BUILD, JobKind.CHECK)),
             loans=tools.loans,
         )
         executor.builds.wanted = state.code_in_use
         jobs.may_work_ahead = lambda: state.may_build_ahead
+        if len(devices) == 1:  # otherwise there is no telling which device gets which experiment
+            executor.standbys.guess = lambda: _likely_next_run(state)
         await Runner(state, record, jobs, asking, observer).run()
     assert state.end_reason
     return state.end_reason
+
+
+def _likely_next_run(state: State) -> NextRun | None:
+    tree = likely_next_tree(state)
+    return NextRun(tree, seed=1 + state.history.began.seed_offset) if tree else None
 
 
 async def closing_check(record: Record, launch: events.Launched, settings: Settings, observer: Observer) -> None:
@@ -130,13 +140,15 @@ async def _take_up(
     start = record.history.baseline.commit
     async with AsyncExitStack() as stack:
         scratch = await stack.enter_async_context(Scratch(workspace, task, start, spares))
-        executor = await stack.enter_async_context(LocalExecutor(workspace, task, scratch))
+        executor = await stack.enter_async_context(LocalExecutor(workspace, task, scratch, launch.setup_line))
         if settings.ray:
             observer.doing("Setting up the nodes")
             cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
             devices = await stack.enter_async_context(cluster)
         else:
             devices = local_devices(executor, settings.workers or 1)
+            for note in await executor.try_the_cards([device.env for device in devices]):
+                observer.note(note)
         observer.attach(record)
         record.add(launch.model_copy(update={"workers": len(devices)}))
         yield scratch, executor, devices

@@ -50,6 +50,15 @@ class CheckProposal:
 
 
 @dataclass(frozen=True, eq=False)
+class CompileAhead:
+    """Run a `build` that only fills a cache, for a candidate, beside this device's run. Nothing waits for it."""
+
+    device: Device
+    key: tuple[int, int]  # the candidate's turn and parent
+    tree: str
+
+
+@dataclass(frozen=True, eq=False)
 class StartScreen:
     """Run `screen`. It ends with a refusal or None."""
 
@@ -115,7 +124,7 @@ class Revise:
 
 Proposing = ProposeForUser | Combine | ProposeForSweep | Revise  # a turn without a model
 DeviceWork = StartScreen | StartRun | Lend  # it holds a device
-Work = StartTurn | Proposing | CheckProposal | DeviceWork | Publish | CallLastRoles
+Work = StartTurn | Proposing | CheckProposal | CompileAhead | DeviceWork | Publish | CallLastRoles
 
 
 # The other actions are done at once.
@@ -235,7 +244,8 @@ class State:
     judge: Judge
     devices: list[Device]  # without the lost ones
     overlap: bool = False  # whether agents and gates may work beside a run
-    cores: int | None = None  # set if builds go beside a run only where these leave room; otherwise `overlap` decides
+    cores: float | None = None  # set if builds go beside a run only where these leave room; if not, `overlap` decides
+    compiles_ahead: bool = False  # the task's `build` is no gate, and only spares a run its compiling
     has_roles: bool = False
     check_seconds: float = 0.0  # what `build` and `check` took on the baseline
     end_reason: str | None = None  # once the search is over
@@ -245,6 +255,7 @@ class State:
     turns: list[StartTurn] = field(default_factory=list)
     is_proposing: bool = False  # one at a time, since the history shows it as due until it has ended
     checks: dict[tuple[int, int], CheckProposal] = field(default_factory=dict)  # by turn and parent
+    compiling: dict[Device, CompileAhead] = field(default_factory=dict)
     jobs: dict[Device, DeviceWork] = field(default_factory=dict)
     free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
     assigned: dict[Experiment, Device] = field(default_factory=dict)
@@ -252,6 +263,7 @@ class State:
 
     candidates: dict[tuple[int, int], Candidate] = field(default_factory=dict)  # by turn and parent
     starved: set[tuple[int, int]] = field(default_factory=set)  # checks that low priority could not settle
+    compiled: set[tuple[int, int]] = field(default_factory=set)  # candidates for which that has been begun
     screened: dict[Experiment, Verdict | None] = field(default_factory=dict)
     turn_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
     gate_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
@@ -288,6 +300,9 @@ class State:
                 self.turns.append(action)
             case CheckProposal():
                 self.checks[action.key] = action
+            case CompileAhead():
+                self.compiling[action.device] = action
+                self.compiled.add(action.key)
             case StartRun() if self.closing_runs:
                 self.closing_runs.remove(action.request)
             case Lend():
@@ -360,6 +375,8 @@ class State:
             self.is_proposing = False
         elif isinstance(work, CheckProposal):
             del self.checks[work.key]
+        elif isinstance(work, CompileAhead):
+            del self.compiling[work.device]
         elif isinstance(work, DeviceWork):
             del self.jobs[work.device]
             if work.device not in self.assigned.values():
@@ -377,4 +394,5 @@ class State:
 
     def _forget(self, proposal: Proposal) -> None:
         self.candidates = {key: candidate for key, candidate in self.candidates.items() if key[0] != proposal.turn}
+        self.compiled = {key for key in self.compiled if key[0] != proposal.turn}
         self.starved = {key for key in self.starved if key[0] != proposal.turn}

@@ -1,0 +1,70 @@
+"""Kernels that can stand in for a function of train.py, on a card where they have proved right and faster.
+
+This module says what they are, and needs no torch. `choice` holds the contest between them and the plain code.
+"""
+
+import ast
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One candidate. Its module has `stand_in(plain)`, and `largest_error(plain, profile)` to check that by."""
+
+    name: str
+    replaces: str  # the function of train.py
+    package: str  # what it needs beside torch
+    plain_code: str  # all that it computes, as the shipped train.py has it
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}")
+
+    def suits(self, script: Path) -> bool:
+        """Only while the plain code is unchanged, comments aside. Otherwise the kernel would undo an edit unseen."""
+        return _functions(self.plain_code.encode()).items() <= _functions(script.read_bytes()).items()
+
+
+CUDNN_WINDOW = Kernel(
+    "cudnn-window",
+    replaces="window_attention",
+    package="nvidia-cudnn-frontend",
+    plain_code="""
+def visible(query, key, window):
+    return (key <= query) & (query - key < window)
+
+def window_attention(window, context, device):
+    reach = torch.tensor(window, device=device)
+    mask = create_block_mask(lambda row, head, q, k: visible(q, k, reach), None, None, context, context, device=device)
+    return lambda q, k, v: flex_attention(q, k, v, block_mask=mask)
+""",
+)
+FUSED_RELU2 = Kernel(
+    "fused-relu2",
+    replaces="mlp",
+    package="triton",
+    plain_code="""
+def mlp(x, expand, contract):
+    hidden = F.relu(F.linear(x, expand))
+    return F.linear(hidden * hidden, contract)
+""",
+)
+KERNELS = [CUDNN_WINDOW, FUSED_RELU2]
+
+
+def _functions(source: bytes) -> dict[str, list[str]]:
+    """What each function at the top of a file does, without its annotations and its docstring."""
+    try:
+        definitions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    except (SyntaxError, ValueError):  # the trainer will say so
+        return {}
+    functions = {}
+    for function in definitions:
+        for argument in function.args.args:
+            argument.annotation = None
+        body = function.body[1:] if ast.get_docstring(function) else function.body
+        functions[function.name] = [ast.dump(node) for node in (*function.decorator_list, function.args, *body)]
+    return functions

@@ -1,0 +1,62 @@
+"""Windowed attention by cuDNN, in place of flex_attention."""
+
+# mypy: allow-untyped-decorators
+
+import functools
+import warnings
+from collections.abc import Callable
+
+import torch
+from cudnn import sdpa_torch
+from torch import Tensor
+
+from autoresearch.harness.kernels.check import Function, compare
+from autoresearch.harness.profile import Profile
+
+MakeAttention = Callable[[int, int, torch.device], Function]  # of a window, a context and a device
+
+
+def stand_in(plain: MakeAttention) -> MakeAttention:
+    def window_attention(window: int, context: int, device: torch.device) -> Function:
+        by_flex = plain(window, context, device)
+
+        def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            if not _suits(q.size(-1), q.dtype, q.shape == k.shape == v.shape and q.size(-2) == context):
+                return by_flex(q, k, v)
+            # cuDNN's left bound counts the query itself, as our window does. Its backward pass needs the log-sum-exp.
+            output: Tensor = sdpa_torch(q, k, v, is_causal=True, window_left=window, return_lse=True)[0]
+            return output
+
+        return attend
+
+    return window_attention
+
+
+@torch.compiler.assume_constant_result
+def _suits(head_size: int, dtype: torch.dtype, have_the_usual_shape: bool) -> bool:
+    """The compiler calls this while it traces, and no step does."""
+    if have_the_usual_shape and head_size % 8 == 0 and 16 <= head_size <= 128 and dtype == torch.bfloat16:
+        return True
+    _tell_once()
+    return False
+
+
+@functools.cache
+def _tell_once() -> None:
+    print(
+        "feedback: Windows used flex_attention, which is slower here than cuDNN. "
+        "That needs q, k and v of one shape in bfloat16, with a head size up to 128 that 8 divides."
+    )
+
+
+def largest_error(plain: MakeAttention, profile: Profile) -> float:
+    device = torch.device(profile.device)
+    shape = (2, profile.context, profile.width // profile.head_size, profile.head_size)
+    q, k, v, upstream = (torch.randn(shape, device=device, dtype=torch.bfloat16).transpose(1, 2) for _ in range(4))
+    errors = []
+    # In the shortest, a single key too many or too few counts for far more than the rounding.
+    for window in (profile.context // 2, 8):
+        kernel, by_flex = (make(window, profile.context, device) for make in (stand_in(plain), plain))
+        with warnings.catch_warnings(action="ignore"):  # that flex_attention is slow when it is not compiled
+            errors.append(compare(kernel, by_flex, [2 * q, k, v], upstream))
+    return torch.tensor(errors).max().item()  # unlike Python's max, this keeps a NaN

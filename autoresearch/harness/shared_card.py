@@ -1,0 +1,71 @@
+"""Inside a trainer: keep another process on the same card from changing what this one does.
+
+A build works beside a run, and a trainer sets itself up while the one before it is scored.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from autoresearch.harness.compile_cache import SLOT_VARIABLE, unpack
+
+SPARE_BYTES = 2**29  # for the larger messages that follow the first question
+
+
+def hide_neighbours(is_alone: Callable[[], bool]) -> None:
+    """train.py sizes its micro-batch by the free memory. Beside a neighbour, it gets what the last lone run found."""
+    ask_the_card = torch.cuda.mem_get_info
+    card = hashlib.sha256(os.environ.get("CUDA_VISIBLE_DEVICES", "").encode()).hexdigest()
+    record = Path(os.environ[SLOT_VARIABLE], "memory", card)
+
+    def mem_get_info(device: Any = None) -> tuple[int, int]:
+        was_alone = is_alone()
+        free, total = ask_the_card(device)
+        ours = torch.cuda.memory_reserved(device)
+        if was_alone:
+            record.parent.mkdir(exist_ok=True)
+            record.write_text(str(total - free - ours))
+            return free, total
+        unpack(str(record))
+        return total - ours - (int(record.read_text()) if record.exists() else 0), total
+
+    torch.cuda.mem_get_info = mem_get_info
+
+
+def before_timing(act: Callable[[], None]) -> None:
+    """Torch and Triton choose kernels by CUDA's timing events, and cache the choice. A neighbour would spoil it."""
+    event: Any = torch.cuda.Event
+    make = event.__new__
+
+    def act_and_make(cls: type, enable_timing: bool = False, *arguments: Any, **options: Any) -> Any:
+        if enable_timing:
+            act()
+        return make(cls, enable_timing, *arguments, **options)
+
+    event.__new__ = staticmethod(act_and_make)
+
+
+def may_have_adapted() -> bool:
+    """Whether the set-up has done what a neighbour could have swayed: run out of memory, or have cuDNN time kernels."""
+    if not torch.cuda.is_initialized():
+        return False
+    return bool(torch.cuda.memory_stats()["num_ooms"] or torch.backends.cudnn.benchmark)
+
+
+@contextlib.contextmanager
+def keeping_only_what_this_needs(device: torch.device) -> Iterator[None]:
+    """Afterwards the memory of training goes back to the card, and that of the block stays ours, for the scoring."""
+    if device.type != "cuda":
+        yield
+        return
+    torch.cuda.reset_peak_memory_stats()
+    yield
+    needed = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    torch.cuda.empty_cache()
+    with contextlib.suppress(torch.OutOfMemoryError):  # then no neighbour has room either
+        torch.empty(needed + SPARE_BYTES, dtype=torch.uint8, device=device)  # torch's allocator holds on to it

@@ -1,0 +1,13 @@
+"""Triton's way into the compile cache. Torch's compile workers are processes of their own, which only this reaches."""
+
+from triton.runtime.cache import FileCacheManager
+
+from autoresearch.harness.compile_cache import unpack
+
+
+class UnpackingCache(FileCacheManager):  # type: ignore[misc]
+    """The files of one kernel."""
+
+    def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
+        super().__init__(key, override, dump)
+        unpack(self.cache_dir)
