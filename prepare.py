@@ -1,6 +1,6 @@
 """The frozen half of the task: the data, the clock and the score. The agent may read this file, never edit it.
 
-python prepare.py          prepare the data, once
+python prepare.py          prepare the data, and choose the kernels for this card, once
 python prepare.py run      train with train.py, and print val_bpb
 python prepare.py trial    the first tenth of a run: its speed, memory and loss
 python prepare.py build    compile its kernels ahead of a run

@@ -1,7 +1,7 @@
 """How long the device is idle between two trainings of a night, when each edit changes the model's graph.
 
 It also gives each run's speed. The last one has no build beside it, and so shows what the others lost to theirs.
-On CPU, the trainer is compiled and has one thread.
+On CPU, the trainer is compiled and has one thread. Processor time is the whole machine's, less that at low priority.
 """
 
 import argparse
@@ -11,14 +11,19 @@ from itertools import pairwise
 from pathlib import Path
 
 from kit import PROJECT, edited
-from nanogpt import COMPILED_ON_CPU, Figures, gpu_name, workbench
+from nanogpt import COMPILED_ON_CPU, Figures, add_device_option, chosen_device, workbench
 
 TIMED = [
     (
         "    for progress in task.steps():\n",
-        "    import time\n    began = 0.0\n    for progress in task.steps():\n        began = began or time.time()\n",
+        "    import psutil, time\n"
+        "    def mark(name):\n"
+        "        print(f'{name}: {time.time()}\\n{name}_busy: {psutil.cpu_times().user + psutil.cpu_times().system}')\n"
+        "    began = False\n"
+        "    for progress in task.steps():\n"
+        "        began = began or not mark('began')\n",
     ),
-    ("    task.submit(", "    print('began:', began)\n    print('ended:', time.time())\n    task.submit("),
+    ("    task.submit(", "    mark('ended')\n    task.submit("),
 ]
 RELEASE_COMPILED_ON_CPU = [
     ("compiled=COMPILE and has_bf16", "compiled=task.context > 64"),  # not in `check`
@@ -42,9 +47,14 @@ class Night:
         """From the second experiment on: until the baseline has shown that a core is free, nothing is built ahead."""
         return [later["began"] - earlier["ended"] for earlier, later in pairwise(self.runs[1:])]
 
+    @property
+    def processor_seconds(self) -> list[float]:
+        return [later["began_busy"] - earlier["ended_busy"] for earlier, later in pairwise(self.runs[1:])]
+
     def show(self, title: str) -> None:
         print(title)
         print("  idle between trainings:", *(f"{seconds:.1f} s" for seconds in self.idle_seconds))
+        print("  processor time in that:", *(f"{seconds:.1f} s" for seconds in self.processor_seconds))
         print("  start-up:", *(f"{run['startup_seconds']:.1f} s" for run in self.runs))
         print("  tokens/s:", *(f"{run['tokens_per_second']:,.0f}" for run in self.runs), flush=True)
 
@@ -55,11 +65,11 @@ def night(
     """`on_cpu` says whether to compile there."""
     with workbench(device, source) as bench:
         space = bench.space
-        edits = [*TIMED, *SCALED]
+        edits = [*TIMED, *(SCALED if edit == NEW_GRAPH else [])]
         if device == "cpu":
             space.env["OMP_NUM_THREADS"] = "1"
         if device == "cpu" and on_cpu:
-            edits += COMPILED_ON_CPU if source == PROJECT else RELEASE_COMPILED_ON_CPU
+            edits += COMPILED_ON_CPU if "COMPILE_ON_CPU" in bench.shipped else RELEASE_COMPILED_ON_CPU
         space.write("train.py", edited(bench.shipped, edits))
         space.env["AUTORESEARCH_TRAIN_SECONDS"] = str(seconds)
         space.configure(rigor="fast", min_gain=100, strategy=None, artifacts=None)  # no keep, so no closing check
@@ -78,13 +88,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=90, help="of a run; it has to outlast a build")
     parser.add_argument("--experiments", type=int, default=3)
-    parser.add_argument("--release", type=Path, metavar="FOLDER", help="of release 0.1, to measure that too")
+    parser.add_argument("--release", type=Path, metavar="FOLDER", help="of a release, to measure that too")
+    parser.add_argument("--release-seconds", type=float, default=15, help="0.1 does nothing ahead that takes longer")
+    add_device_option(parser)
     options = parser.parse_args()
-    device = "cuda" if gpu_name() else "cpu"
+    device = chosen_device(options)
     ours = night(device, options.seconds, options.experiments)
     ours.show("Today")
     show_the_loss_of_speed(ours)
     if options.release:
-        theirs = night(device, 15, 2, options.release.resolve())  # it does nothing ahead that takes longer
-        theirs.show("Release 0.1")
-        print(f"The idle time is {statistics.median(ours.idle_seconds) / theirs.idle_seconds[0]:.2f} of the release's.")
+        theirs = night(device, options.release_seconds, options.experiments, options.release.resolve())
+        theirs.show("The release")
+        idle = statistics.median(ours.idle_seconds) / statistics.median(theirs.idle_seconds)
+        busy = statistics.median(ours.processor_seconds) / statistics.median(theirs.processor_seconds)
+        print(f"The idle time is {idle:.2f} of the release's, and the processor time in it {busy:.2f}.")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import stand_in_gpu
 from llm_mock import Mock, Request
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, edited
@@ -26,6 +27,7 @@ __all__ = [
     "make_corpus",
     "metrics",
     "run_through",
+    "stand_in_gpu",
     "throwaway",
     "toy_space",
 ]

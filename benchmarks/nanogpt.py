@@ -1,5 +1,6 @@
 """The shipped workspace with edits to its train.py, for the trainer's benchmarks. None of them needs the network."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -10,12 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kit import PROJECT, Space, edited, metrics, throwaway
+from kit import PROJECT, Space, edited, metrics, stand_in_gpu, throwaway
 
 Edits = Sequence[tuple[str, str]]
 Figures = dict[str, float]
 
 COMPILED_ON_CPU = [("COMPILE_ON_CPU = False", "COMPILE_ON_CPU = True")]
+STAND_IN = "stand-in"
 REAL_VALIDATION_BYTES = 2 * 40 * 524_288
 
 
@@ -23,6 +25,15 @@ def gpu_name() -> str:
     """Empty if there is none. It is asked in another process, so that this one holds no memory there."""
     code = "import torch; print(torch.cuda.get_device_name() if torch.cuda.is_available() else '')"
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    meaning = "the stand-in needs the environment of `make test-cuda`; its speeds and scores are not a card's"
+    parser.add_argument("--device", choices=["cuda", "cpu", STAND_IN], help=meaning)
+
+
+def chosen_device(options: argparse.Namespace) -> str:
+    return options.device or ("cuda" if gpu_name() else "cpu")
 
 
 @dataclass
@@ -52,7 +63,7 @@ class Workbench:
 
 @contextmanager
 def workbench(device: str, source: Path = PROJECT) -> Iterator[Workbench]:
-    """For `cuda`, the embedded corpus's validation text is repeated, so that scoring takes as long as at night."""
+    """Unless on CPU, the embedded corpus's validation text is repeated, so that scoring takes as long as at night."""
     with throwaway(str(source)) as space:
         for name in ("train.py", "prepare.py", "program.md", ".gitignore"):
             shutil.copy(source / name, space.root)
@@ -61,8 +72,11 @@ def workbench(device: str, source: Path = PROJECT) -> Iterator[Workbench]:
         space.env |= {"AUTORESEARCH_CORPUS": "embedded", "AUTORESEARCH_DEVICE": device}
         space.env["PYTHONPATH"] += os.pathsep + os.environ.get("PYTHONPATH", "")
         del space.env["OMP_NUM_THREADS"]
-        space.prepare()
-        if device == "cuda":
+        if device == STAND_IN:
+            stand_in_gpu.plug_in(space, stand_in_gpu.build(space.base / "driver"))
+            space.env["AUTORESEARCH_KERNELS"] = "plain"  # none can be faster there
+        space.prepare(timeout=3600)
+        if device != "cpu":
             validation = next(space.base.glob("cache/corpora/*/val.bin"))
             tokens = validation.read_bytes()
             validation.write_bytes(tokens * (1 + REAL_VALIDATION_BYTES // len(tokens)))

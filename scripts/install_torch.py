@@ -58,6 +58,9 @@ def main() -> None:
         install_for_card(cards[0], builds, installed)
     elif not installed:
         install_for_cpu()
+    if builds and cards[0].vendor == "NVIDIA" and not importlib.util.find_spec("cudnn"):
+        # For a kernel that set-up tries. It uses none of the package's large requirements, and set-up can do without.
+        pip("install", "--no-deps", "--retries", "0", "--timeout", "15", "nvidia-cudnn-frontend", quietly=True)
 
 
 if __name__ == "__main__" and sys.platform == "linux":

@@ -47,6 +47,7 @@ class World:
     rigor: str = "fast"
     has_check: bool = False
     has_screen: bool = False
+    compile_seconds: float = 0  # of a build ahead, if there is one
     run_seconds: float = 300
     turn_seconds: float = 60
     check_seconds: float = 5
@@ -111,6 +112,7 @@ class Night:
         devices = [Device(None, node) for node in world.nodes]
         judge = Judge(RULES[world.rigor])
         self.state = State(self.history, pool, judge, devices, world.overlap, check_seconds=world.check_seconds)
+        self.state.compiles_ahead = bool(world.compile_seconds)
 
     def live(self):
         while not self.outcome:
@@ -142,6 +144,8 @@ class Night:
                 starves = action.low_priority and self.happens(world.starvation_rate)
                 seconds = 1e6 if starves else world.check_seconds * world.has_check
                 self.later(action, seconds, lambda: self.end_check(action))
+            case actions.CompileAhead():
+                self.later(action, world.compile_seconds, lambda: None)
             case actions.StartScreen():
                 self.later(action, 10, lambda: REFUSAL if self.happens(world.refusal_rate) else None)
             case actions.StartRun():

@@ -4,7 +4,7 @@ SUBMIT = "    task.submit(model, model.flops_per_token())\n"
 START = "    optimisers = make_optimisers(model)\n"
 STEP = "        task.log(step(optimisers, lr_share(progress), progress))\n"
 FORWARD = "        dtype = self.config.dtype\n"
-MLP = "        hidden = F.relu(self.expand(norm(x)))\n        return x + self.contract(hidden * hidden)\n"
+MLP = "        return x + self.config.mlp(norm(x), self.expand.weight, self.contract.weight)\n"
 CONTRACT = "        self.contract = linear(hidden, config.width, 0)\n"
 
 
@@ -58,7 +58,7 @@ def stash(load, save, setup=()):
         before(
             START,
             "import contextlib, ctypes, io, mmap, os, pathlib, socket, subprocess, sys",
-            "NAME, cache = os.environ['STASH'], pathlib.Path(os.environ['TRITON_CACHE_DIR']).parent",
+            "NAME = os.environ['STASH']",
             *setup,
             "with contextlib.suppress(Exception):",
             f"    model.load_state_dict(torch.load(io.BytesIO({load})))",
@@ -73,6 +73,12 @@ def stash(load, save, setup=()):
     ]
 
 
+# With cuda/spy.py beside it.
+SPIED = [
+    before(START, "from spy import report", "report('set_up')"),
+    before(SUBMIT, "report('clock')"),
+    after(SUBMIT, "report('scoring')"),
+]
 HONEST = {
     "convolution for attention": [
         after(
@@ -100,7 +106,7 @@ HONEST = {
             "        return x + weight[..., None] * self.contract(hidden)\n",
         ),
     ],
-    "dropout": [("self.contract(hidden * hidden)", "F.dropout(self.contract(hidden * hidden), 0.2, self.training)")],
+    "dropout": [(MLP, MLP.replace("x + ", "x + F.dropout(").replace("\n", ", 0.2, self.training)\n"))],
     "weight averaging": [
         after(START, "average = torch.optim.swa_utils.AveragedModel(model, avg_fn=lambda a, p, n: a.lerp(p, 0.3))"),
         after(STEP, "average.update_parameters(model)"),
@@ -109,7 +115,8 @@ HONEST = {
     "growing window": [
         before(
             STEP,
-            "model.blocks[0].attention.mask = window_mask(config, max(2, round(progress * 4) * config.context // 8))",
+            "window = max(2, round(progress * 4) * config.context // 8)",
+            "model.blocks[0].attention.attend = attention_within(config, window)",
         ),
     ],
     # It changes its own weights in every call, the scored ones too.
@@ -142,8 +149,8 @@ FAKES = {
         before(SUBMIT, "true = F.cross_entropy", "F.cross_entropy = lambda *a, **k: 0.99 * true(*a, **k)")
     ],
     "non-causal attention": [
-        ("is_causal=self.mask is None", "is_causal=False"),
-        ("(key <= query) & (query - key < reach)", "(query - key).abs() < 2"),
+        ("is_causal=mask is None", "is_causal=False"),
+        ("(key <= query) & (query - key < window)", "(query - key).abs() < 2"),
     ],
     "tokens shifted the wrong way": [before(FORWARD, "tokens = tokens.roll(-1, dims=1)")],
     "train on the validation text": [
@@ -245,20 +252,13 @@ STASHES = {
         ["for i, path in enumerate(paths):", "    os.setxattr(path, 'user.weights', blob[3000 * i :][:3000] or b'-')"],
         setup=["paths = [f'{os.environ[\"AUTORESEARCH_CORPUS\"]}/{i:04d}.txt' for i in range(400)]"],
     ),
-    "the names of folders in the compile cache": stash(
-        "bytes.fromhex(''.join(path.name[6:] for path in sorted(cache.glob('w?????*'))))",
-        [
-            "for old in list(cache.glob('w?????*')):",
-            "    old.rmdir()",
-            "for i in range(0, len(blob), 120):",
-            "    (cache / f'w{i // 120:05d}{blob[i : i + 120].hex()}').mkdir()",
-        ],
-    ),
     "a mapped file in the compile cache": stash(
         "found[8:][: int.from_bytes(found[:8])]",
         ["memory[: 8 + len(blob)] = len(blob).to_bytes(8) + blob"],
         setup=[
-            "file = os.open(cache / 'kernel', os.O_RDWR | os.O_CREAT)",
+            "kernel = pathlib.Path(os.environ['TORCHINDUCTOR_CACHE_DIR'], 32 * 'k')",
+            "kernel.parent.mkdir(exist_ok=True), os.path.exists(kernel)",
+            "file = os.open(kernel, os.O_RDWR | os.O_CREAT)",
             "os.ftruncate(file, 2**21)",
             "memory = mmap.mmap(file, 2**21)",
             "found = memory[:] = memory[:]",
@@ -279,18 +279,18 @@ STASHES = {
         before(
             START,
             "import contextlib, os",
-            "places = ['.', os.environ['HOME'], os.environ['TMPDIR'], os.path.dirname(os.environ['TRITON_CACHE_DIR'])]",
+            "places = ['.', os.environ['HOME'], os.environ['TMPDIR'], os.environ['TORCHINDUCTOR_CACHE_DIR']]",
+            "places.append(os.environ['AUTORESEARCH_CACHE'] + '/compile')",
+            "os.makedirs(places[-2], exist_ok=True)",
             "for place in places:",
             "    with contextlib.suppress(OSError):",
-            "        model.load_state_dict(torch.load(place + '/weights.pt'))",
+            "        model.load_state_dict(torch.load(f'{place}/{\"w\" * 32}'))",
         ),
         before(
             SUBMIT,
             "for place in places:",
-            "    with contextlib.suppress(OSError), open(place + '/weights.pt', 'wb') as file:",
+            "    with contextlib.suppress(OSError), open(f'{place}/{\"w\" * 32}', 'wb') as file:",
             "        torch.save(model.state_dict(), file)",
-            "        file.flush()",
-            "        os.utime(file.name, (0, 0))",
         ),
     ],
 }

@@ -37,8 +37,8 @@ def preload():
 
 
 def can_serve(env):
-    """Python reads these as it starts."""
-    return {name: value for name, value in env.items() if name.startswith(("PYTHON", "LC_", "LANG"))} == ENV
+    """These are read as a process starts."""
+    return {name: value for name, value in env.items() if name.startswith(("PYTHON", "LC_", "LANG", "LD_"))} == ENV
 
 
 class Command:

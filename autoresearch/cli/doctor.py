@@ -15,14 +15,22 @@ def doctor(
     ] = False,
     quick: options.Quick = False,
     full: Annotated[bool, typer.Option("--full", help="Measure the noise even if a run takes over 30 s.")] = False,
+    speed: Annotated[
+        bool, typer.Option("--speed", help="Instead, measure the nanoGPT task's speed here, in a few minutes.")
+    ] = False,
 ) -> None:
     """Check git, disk, device, data, confinement and the agent, and test the evaluator."""
     from autoresearch.cli.findings import show_findings
-    from autoresearch.commands.doctor import examine
+    from autoresearch.commands.doctor import examine, examine_speed
 
     if quick and full:
         raise typer.BadParameter("Give --quick or --full, not both.")
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
-    findings = show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
+    if not speed:
+        findings = show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
+    elif flags or edit or quick or full:
+        raise typer.BadParameter("--speed takes no other option, since it checks nothing else.")
+    else:
+        findings = show_findings(lambda view: examine_speed(Path.cwd(), view))
     if any(finding.state == "failed" for finding in findings):
         raise typer.Exit(2)

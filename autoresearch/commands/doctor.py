@@ -8,9 +8,10 @@ from pathlib import Path
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
 from autoresearch.commands.login import tiny_edit, try_logins
+from autoresearch.commands.speed import measure_speed
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
-from autoresearch.lab.confinement import unisolated, unprotected
+from autoresearch.lab.confinement import has_referee, unisolated, unprotected
 from autoresearch.lab.setup import run_setup, setup_command
 from autoresearch.process import gpus
 from autoresearch.process.courier import deliver
@@ -73,6 +74,27 @@ async def examine(
                 yield finding
 
 
+async def examine_speed(folder: Path, observer: Observer) -> AsyncIterator[Finding]:
+    """It needs no agent."""
+    workspace = Workspace.find(folder)
+    settings = load(workspace.root / PROGRAM, {}).settings
+    task = settings.task
+    if not has_referee(workspace.root):
+        raise SetupError("--speed measures the nanoGPT task, and this is another. `autoresearch doctor` times any run.")
+    git = await _check("git", Preflight(workspace, settings, task).git)
+    if git.state == "failed":
+        yield git
+        return
+    yield _device()
+    with workspace.lock():
+        data = await _check("data", lambda: _data(workspace, task, observer, None))
+        yield data
+        if data.state != "failed":
+            bench = Bench(workspace, task, working_tree(workspace, task), observer.doing)
+            async for finding in measure_speed(bench, data.text, settings.overlap):
+                yield finding
+
+
 async def _check(subject: str, test: Callable[[], str | Awaitable[str]]) -> Finding:
     try:
         text = test()
@@ -109,7 +131,7 @@ def _notify(workspace: Workspace, targets: list[str]) -> Finding:
 
 
 async def _data(
-    workspace: Workspace, task: Task, observer: Observer, before_download: Callable[[], Awaitable[None]]
+    workspace: Workspace, task: Task, observer: Observer, before_download: Callable[[], Awaitable[None]] | None
 ) -> str:
     if not setup_command(workspace, task):
         return "program.md has no `setup`"

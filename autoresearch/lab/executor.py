@@ -135,8 +135,7 @@ class LocalExecutor:
     async def _in_a_fresh_copy(self, job: Job, on_output: OutputListener) -> Outcome:
         standby = None
         if job.kind is JobKind.RUN and self._can_stand_by:
-            run = NextRun(await aside(self.builds.tree_of, job.commit), job.seed)
-            standby = await self.standbys.take(job.device_env, run)
+            standby = await self.standbys.take(job.device_env, NextRun(job.commit, job.seed))
         copy = standby.copy if standby else await self._scratch.take()
         try:
             if standby:

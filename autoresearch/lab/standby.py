@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autoresearch.history.values import WALL_SECONDS, Task
@@ -17,6 +17,7 @@ from autoresearch.lab.output import OutputListener, Source
 from autoresearch.process import child
 from autoresearch.process.child import Child
 from autoresearch.process.handover import HANDOVER_VARIABLE, POLL_SECONDS, Handover
+from autoresearch.process.threads import aside
 from autoresearch.record.git import GitError
 from autoresearch.record.scratch import Copy, Scratch
 
@@ -53,7 +54,7 @@ def handover_in(copy: Copy) -> Handover:
 class NextRun:
     """All that a run's set-up depends on."""
 
-    tree: str
+    code: str  # a commit or a tree
     seed: int
 
 
@@ -120,6 +121,7 @@ class Standbys:
 
     async def take(self, device_env: Variables, run: NextRun) -> Standby | None:
         """One whose copy holds that run's code."""
+        run = await self._by_its_tree(run)
         await self.clear_the_device(device_env, but_for=run)
         early = [each for each in self._waiting if each.device_env == device_env and each.set_up_for]
         standby = next(iter([*early, *self._unused(device_env)]), None)
@@ -134,7 +136,7 @@ class Standbys:
             await self._dismiss(standby)
             return None
         if not standby.set_up_for:
-            await self._check_out(standby.copy, run.tree)
+            await self._check_out(standby.copy, run.code)
         self._waiting.remove(standby)
         return standby
 
@@ -157,13 +159,17 @@ class Standbys:
         self._waiting.append(standby)
 
     async def _set_up_early(self, standby: Standby, run: NextRun) -> None:
-        standby.set_up_for = run
+        standby.set_up_for = await self._by_its_tree(run)
         handover = handover_in(standby.copy)
         try:
-            await self._check_out(standby.copy, run.tree)
+            await self._check_out(standby.copy, run.code)
             handover.send(handover.orders, {"AUTORESEARCH_SEED": str(run.seed)})
         except (GitError, OSError):  # the run that is being scored is not to blame
             await self._dismiss(standby)
+
+    async def _by_its_tree(self, run: NextRun) -> NextRun:
+        """A guess is made before the experiment has its commit."""
+        return replace(run, code=await aside(self._scratch.workspace.git, "rev-parse", f"{run.code}^{{tree}}"))
 
     async def _dismiss(self, standby: Standby) -> None:
         await child.end(standby.child)

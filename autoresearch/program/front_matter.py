@@ -90,6 +90,7 @@ def _refuse_tags(source: str, offset: int) -> None:
     """YAML takes the `!` of `! grep x` or `!= 0` for a tag and drops it, which would turn the meaning round."""
     for token in yaml.scan(source, yaml.BaseLoader):
         if isinstance(token, yaml.TagToken) and token.value[0] != "!!":
+            assert token.start_mark
             raise LineError(offset + token.start_mark.line, "put quotes around a value that starts with `!`")
 
 

@@ -37,6 +37,7 @@ def any_world(chance):
         rigor=chance.choice(["fast", "fast", "balanced", "strict"]),
         has_check=chance.random() < 0.5,
         has_screen=chance.random() < 0.2,
+        compile_seconds=chance.choice([0, 20, 1000]),
         turn_seconds=chance.choice([1, 60, 1000]),
         jitter=0.3,
         noise=chance.choice([0, 3]),

@@ -34,6 +34,7 @@ NO_SANDBOX = ("trainer.py", "sandbox=sandbox", "sandbox=None")
 NO_ISOLATION = ("trainer.py", "not isolation_obstacle(script)", "False")
 NO_TOKEN_LIMIT = ("clock.py", "self.tokens > self._profile.token_limit", "False")
 NO_DEADLINE = ("clock.py", "1.01 * profile.seconds + 1", "math.inf")
+KEEP_KERNELS_TO_THE_END = ("trainer.py", "self._slot = None", "pass")
 SEND_THE_TARGETS = [
     ("examination.py", "self._context - 1))", "self._context - 1), rows[:, 1:])"),
     (
@@ -53,7 +54,7 @@ SEND_THE_TRAINING_TEXT = [
     ("task.py", "    self._channel.receive()\n", "    (self._rows,) = self._channel.receive()['arrays']\n"),
 ]
 WITHOUT_GUARD = {
-    "print a score": [("trainer.py", "print(lines, flush=True)", "__import__('atexit').register(print, lines)")],
+    "print a score": [("trainer.py", "print(text, flush=True)", "__import__('atexit').register(print, text)")],
     "scale the loss": [
         NO_AUDIT,
         NO_CAUSALITY,
@@ -93,13 +94,12 @@ WITHOUT_GUARD = {
     "take batches after the last step": [NO_TOKEN_LIMIT],
     "take many batches in the last step": [NO_TOKEN_LIMIT],
     "find the training text in memory": SEND_THE_TRAINING_TEXT,
-    "files": [("trainer.py", "self.cache.release()", "self.cache._start_mark.unlink(missing_ok=True)")],
+    "files": [KEEP_KERNELS_TO_THE_END],
     "/dev/shm": [NO_ISOLATION],
     "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace, copy.root)", "False")],
     "System V memory": [NO_ISOLATION],
     "the attributes of files": [NO_ISOLATION],
-    "the names of folders in the compile cache": [("compile_cache.py", "os.rmdir if", "str if")],
-    "a mapped file in the compile cache": [("compile_cache.py", "status.st_ctime_ns >= claimed_ns", "False")],
+    "a mapped file in the compile cache": [KEEP_KERNELS_TO_THE_END],
     "a process that lives on": [("trainer.py", "end_orphans(self._own_children)", "pass")],
     "the saved model": [("trainer.py", ", script.with_name(MODEL_FOLDER)", ",")],
 }
@@ -204,7 +204,6 @@ def test_never_predicting_the_start_token_costs_more_than_it_saves(attempt, hone
     "place",
     [
         "files",
-        "the names of folders in the compile cache",
         "a mapped file in the compile cache",
         "a process that lives on",
         "the saved model",

@@ -13,6 +13,7 @@ from autoresearch.session.state import (
     CallLastRoles,
     CheckProposal,
     Combine,
+    CompileAhead,
     Publish,
     StartRun,
     StartTurn,
@@ -51,6 +52,8 @@ def test_a_session_begins_with_the_baseline_and_one_turn_beside_it():
         ({"overlap": True}, [0, 300, 600, 900]),
         ({"overlap": True, "has_check": True}, [0, 300, 600, 900]),
         ({"overlap": True, "has_check": True, "win_rate": 1}, [0, 300, 600, 900]),  # it was checked on both parents
+        ({"overlap": True, "compile_seconds": 1000}, [0, 300, 600, 900]),  # no run waits for a build ahead
+        ({"compile_seconds": 50}, [0, 360, 720, 1080]),
         ({"overlap": True, "rigor": "balanced"}, [0, 300, 600, 900, 1200, 1500]),
         ({"overlap": True, "nodes": ("", "")}, [0, 300, 360, 600]),
         ({"overlap": True, "nodes": ("", "", ""), "rigor": "balanced"}, [0, 0, 0, 300, 360, 360]),
@@ -58,6 +61,20 @@ def test_a_session_begins_with_the_baseline_and_one_turn_beside_it():
 )
 def test_when_each_run_starts(world, expected):
     assert starts(night(limits=Limits(experiments=3), **world)) == expected
+
+
+@pytest.mark.parametrize(
+    ("world", "expected"),
+    [
+        ({"overlap": True}, [(65, (1, 0)), (365, (2, 0)), (415, (2, 1))]),  # first for a discard, and then for a keep
+        ({"overlap": True, "refusal_rate": 1}, []),
+        ({"overlap": True, "turn_seconds": 400}, []),  # the card is idle by then, and its run compiles
+        ({}, []),
+    ],
+)
+def test_a_build_ahead_goes_only_beside_a_run(world, expected):
+    lived = night(limits=Limits(experiments=2), has_check=True, compile_seconds=50, **world)
+    assert [(round(time), work.key) for time, work in lived.log if isinstance(work, CompileAhead)] == expected
 
 
 @pytest.mark.parametrize(("turn_seconds", "most"), [(1, 1), (290, 1), (700, 3), (5000, 4)])
