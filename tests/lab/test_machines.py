@@ -50,6 +50,8 @@ def test_the_installer(space, monkeypatch, tool, listing, installed, last_words)
     calls = []
     main.__globals__.update(pip=lambda *words, **_: calls.append(words) or True, installed_build=lambda: installed)
     main()
+    if "8.9" in listing:
+        assert calls.pop()[-1] == "nvidia-cudnn-frontend"
     assert calls[-1][-1].endswith(last_words) if last_words else not calls
 
 

@@ -55,8 +55,8 @@ def test_the_next_build_that_suits_the_card_is_tried(install):
     install("nvidia-smi", f"echo '{RTX}'")
     calls = []
     run_installer(calls, reachable="cu128")
-    assert [words[0] for words in calls] == ["download", "download", "uninstall", "install"]
-    assert calls[-1][-1].endswith("cu128")
+    assert [words[0] for words in calls] == ["download", "download", "uninstall", "install", "install"]
+    assert calls[-2][-1].endswith("cu128")
 
 
 def test_whoever_asks_for_the_cpu_gets_no_build_for_a_card(install, monkeypatch):

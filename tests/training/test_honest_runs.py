@@ -40,7 +40,8 @@ def test_the_check_allows_a_step_larger_than_its_budget(gpt):
 def test_kernels_compiled_in_the_set_up_last_though_others_are_compiled_beside_them_later(gpt):
     early = [
         "import os, pathlib",
-        "folder = pathlib.Path(os.environ['TRITON_CACHE_DIR'], 'kernels')",
+        "folder = pathlib.Path(os.environ['TRITON_CACHE_DIR'], 32 * 'k')",
+        "os.path.exists(folder)",
         "print('found:', *sorted(path.name for path in folder.glob('*')), '.')",
         "folder.mkdir(parents=True, exist_ok=True)",
         "(folder / 'early').exists() or (folder / 'early').write_text('code')",

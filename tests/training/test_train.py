@@ -51,14 +51,14 @@ def test_the_tuned_path_compiles_whole_and_matches_the_plain_one(monkeypatch, dt
 
     torch._dynamo.reset()
     monkeypatch.setattr(flex, "_validate_device", lambda *_: None)  # it refuses a backward pass on CPU
-    as_on_cuda = inspect.getsource(train.window_mask).replace(' and config.device.type == "cuda"', "")
-    exec(as_on_cuda, vars(train), masks := {})
-    monkeypatch.setattr(train, "window_mask", masks["window_mask"])
+    as_on_cuda = inspect.getsource(train.attention_within).replace(' and config.device.type == "cuda"', "")
+    exec(as_on_cuda, vars(train), made := {})
+    monkeypatch.setattr(train, "attention_within", made["attention_within"])
     monkeypatch.setattr(torch, "compile", compile_whole)
     tuned, tuned_loss, _ = one_step(replace(PLAIN, dtype=dtype, compiled=True))
     plain, plain_loss, _ = one_step(PLAIN)
 
-    assert isinstance(tuned.blocks[0].attention.mask, flex.BlockMask)
+    assert any("flex_attention" in graph.code for graph in graphs)
     assert len(graphs) == 5  # the embedding, three kinds of block, and the loss
     one_step(replace(PLAIN, dtype=dtype, compiled=True, depth=8))
     assert len(graphs) == 5
