@@ -73,6 +73,7 @@ def night(
         space.write("train.py", edited(bench.shipped, edits))
         space.env["AUTORESEARCH_TRAIN_SECONDS"] = str(seconds)
         space.configure(rigor="fast", min_gain=100, strategy=None, artifacts=None)  # no keep, so no closing check
+        space.configure(overlap=True)  # as with many cores, where a run that compiles still leaves one free
         space.commit()
         space.run(edit, experiments=experiments, timeout=7200)
         assert space.column("status") == ["keep", *["discard"] * experiments], space.reasons()

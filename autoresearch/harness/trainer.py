@@ -174,6 +174,8 @@ class Trainer:
             self._handover.wait_for(turn)
             self.launched = _as_monotonic(turn.stat().st_mtime)
         self._stop_being_early()
+        if self._handover:
+            _tell_the_runner(self._handover.training)
 
     def _stop_being_early(self) -> None:
         if self._is_early:
@@ -189,8 +191,7 @@ class Trainer:
     def make_way(self) -> None:
         """Nothing is timed from here on, so the next trainer may set itself up."""
         if self._handover:
-            with contextlib.suppress(OSError):  # its copy has been deleted, which the runner will find
-                self._handover.scoring.touch()
+            _tell_the_runner(self._handover.scoring)
 
     def close(self) -> None:
         self.child.end()
@@ -252,6 +253,11 @@ class Output:
             self._is_held = False
             for line in self.last_lines:
                 print(line, flush=True)
+
+
+def _tell_the_runner(file: Path) -> None:
+    with contextlib.suppress(OSError):  # its copy has been deleted, which the runner will find
+        file.touch()
 
 
 def _as_monotonic(unix_time: float) -> float:

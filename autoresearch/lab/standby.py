@@ -110,12 +110,13 @@ class Standbys:
         guess = self.guess if may_share else None
         while not has_ended.is_set() and not self._has_failed:
             unused = self._unused(device_env)
+            is_short = len(unused) < (2 if guess else 1)  # the second is for when the guess turns out wrong
             if guess and handover_in(run).scoring.exists():
                 if unused and unused[0].is_ready and (next_run := guess()):
                     await self._set_up_early(unused[0], next_run)
                     return
-            elif len(unused) < (2 if guess else 1) and all(standby.is_ready for standby in unused):
-                await self._add(device_env)  # the second is for when the guess turns out wrong
+            elif is_short and handover_in(run).training.exists() and all(standby.is_ready for standby in unused):
+                await self._add(device_env)
             with suppress(TimeoutError):
                 await asyncio.wait_for(has_ended.wait(), WATCH_SECONDS)
 

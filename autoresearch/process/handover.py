@@ -14,7 +14,7 @@ POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Handover:
-    """One run's files, in the order in which they appear. A run that never stood by has only the last."""
+    """One run's files, in the order in which they appear. A run that never stood by has only the last two."""
 
     folder: Path
 
@@ -37,6 +37,11 @@ class Handover:
     def turn(self) -> Path:
         """From the runner: the device is this run's alone. It holds the variables again, as they are by now."""
         return self.folder / "turn.json"
+
+    @property
+    def training(self) -> Path:
+        """From the referee: the set-up, which the device waits for and which may use every core, is over."""
+        return self.folder / "training"
 
     @property
     def scoring(self) -> Path:
