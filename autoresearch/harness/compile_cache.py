@@ -72,6 +72,7 @@ def _archive(entry: str) -> Path:
 # The trainer's side
 
 
+@functools.cache
 def unpack_on_demand() -> None:
     """Torch has no public way to put a cache behind its own. These are the calls by which it looks for a file."""
 

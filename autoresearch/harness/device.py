@@ -68,9 +68,12 @@ def check_machine(profile: Profile, script: Path) -> None:
         return
     if problem := _cuda_problem() or _kernel_problem():
         raise _unusable(problem)
-    is_switched_off = script.is_file() and re.search(rb"(?m)^COMPILE\s*=\s*False", script.read_bytes())
-    if _has_bf16() and not is_switched_off:
+    if _has_bf16() and not is_compiling_off(script):
         check_compiler()
+
+
+def is_compiling_off(script: Path) -> bool:
+    return script.is_file() and bool(re.search(rb"(?m)^COMPILE\s*=\s*False", script.read_bytes()))
 
 
 def check_compiler() -> None:

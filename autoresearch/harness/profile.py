@@ -29,7 +29,8 @@ class Profile:
     stop_at: float = 1.0  # the share of the budget after which a trial ends, with the schedule of a whole run
     spare_batches: float = 2  # of `batch_tokens`, by which the last step may end past a budget in tokens
     kernels: Sequence[str] = ()  # the names of those that stand in for train.py's plain code
-    checked_kernel: str | None = None  # the one of them that is first compared with that code
+    given_up_kernels: Sequence[str] = ()  # those that would, had that code not been edited
+    checked_kernel: str | None = None  # one that is first compared with that code
 
     @property
     def token_limit(self) -> float:

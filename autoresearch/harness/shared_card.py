@@ -13,8 +13,12 @@ from typing import Any
 import torch
 
 from autoresearch.harness.compile_cache import SLOT_VARIABLE, unpack
+from autoresearch.process.handover import Handover
 
 SPARE_BYTES = 2**29  # for the larger messages that follow the first question
+DRIFT_BYTES = 2**28  # of what others hold on the card, such as a desktop
+
+assumed_bytes: list[int] = []  # each time that this trainer was not told the truth: what others were taken to hold
 
 
 def hide_neighbours(is_alone: Callable[[], bool]) -> None:
@@ -32,7 +36,8 @@ def hide_neighbours(is_alone: Callable[[], bool]) -> None:
             record.write_text(str(total - free - ours))
             return free, total
         unpack(str(record))
-        return total - ours - (int(record.read_text()) if record.exists() else 0), total
+        assumed_bytes.append(int(record.read_text()) if record.exists() else 0)
+        return total - ours - assumed_bytes[-1], total
 
     torch.cuda.mem_get_info = mem_get_info
 
@@ -51,10 +56,18 @@ def before_timing(act: Callable[[], None]) -> None:
 
 
 def may_have_adapted() -> bool:
-    """Whether the set-up has done what a neighbour could have swayed: run out of memory, or have cuDNN time kernels."""
+    """Whether the set-up could have gone otherwise alone: it ran out of memory, or cuDNN timed kernels, or it was told
+    of less free memory than there now is."""
     if not torch.cuda.is_initialized():
         return False
-    return bool(torch.cuda.memory_stats()["num_ooms"] or torch.backends.cudnn.benchmark)
+    if torch.cuda.memory_stats()["num_ooms"] or torch.backends.cudnn.benchmark:
+        return True
+    handover = Handover.from_environment()
+    if not assumed_bytes or not handover:
+        return False
+    handover.wait_for(handover.turn)
+    free, total = torch.cuda.memory.mem_get_info()  # torch's own
+    return max(assumed_bytes) > total - free - torch.cuda.memory_reserved() + DRIFT_BYTES
 
 
 @contextlib.contextmanager
@@ -69,3 +82,4 @@ def keeping_only_what_this_needs(device: torch.device) -> Iterator[None]:
     torch.cuda.empty_cache()
     with contextlib.suppress(torch.OutOfMemoryError):  # then no neighbour has room either
         torch.empty(needed + SPARE_BYTES, dtype=torch.uint8, device=device)  # torch's allocator holds on to it
+    torch.cuda.reset_peak_memory_stats()  # that was not the model's

@@ -54,6 +54,12 @@ class Task:
         self._progress = 0.0
         self._losses = LossLog()
         self._measure: Callable[..., tuple[Tensor, Tensor]] = _measure
+        for kernel in KERNELS:
+            if kernel.name in profile.given_up_kernels:
+                print(
+                    f"feedback: This run computed `{kernel.replaces}` by your code. The best may have the kernel "
+                    f"{kernel.name} there, which is a few percent faster, and knows only the shipped function."
+                )
 
     def kernel_for(self, plain: Function) -> Function:
         """A faster stand-in for a function of the shipped train.py, if this card has one. Otherwise the function."""

@@ -94,8 +94,11 @@ def _best_sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) 
 def start_trainer(
     script: Path, secret_paths: list[Path], start: Start = "now", is_quiet: bool = False
 ) -> Iterator["Trainer"]:
+    # Kernels are loaded from there, which a hardened /tmp forbids.
+    is_hardened = os.statvfs(tempfile.gettempdir()).f_flag & getattr(os, "ST_NOEXEC", 0)
+    place = cache_folder() if is_hardened and os.access(cache_folder(), os.W_OK) else None
     with (
-        tempfile.TemporaryDirectory() as temporary,
+        tempfile.TemporaryDirectory(dir=place) as temporary,
         contextlib.closing(Trainer(script, secret_paths, Path(temporary), start, is_quiet)) as trainer,
     ):
         yield trainer

@@ -2,7 +2,9 @@
 
 from triton.runtime.cache import FileCacheManager
 
-from autoresearch.harness.compile_cache import unpack
+from autoresearch.harness.compile_cache import unpack, unpack_on_demand
+
+unpack_on_demand()  # so that a worker finds which variant of a kernel has won, and compiles only that
 
 
 class UnpackingCache(FileCacheManager):  # type: ignore[misc]

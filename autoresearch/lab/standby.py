@@ -66,6 +66,7 @@ class Standby:
     device_env: Variables
     child: Child = field(init=False)
     set_up_for: NextRun | None = None
+    is_taken: bool = False  # workers without a card of their own have the same `device_env`
     _listener: OutputListener | None = None  # once it has its turn
 
     @property
@@ -124,10 +125,10 @@ class Standbys:
         """One whose copy holds that run's code."""
         run = await self._by_its_tree(run)
         await self.clear_the_device(device_env, but_for=run)
-        early = [each for each in self._waiting if each.device_env == device_env and each.set_up_for]
-        standby = next(iter([*early, *self._unused(device_env)]), None)
+        standby = min(self._on(device_env), key=lambda each: not each.set_up_for, default=None)
         if not standby:
             return None
+        standby.is_taken = True
         for _ in range(round(LONGEST_START / POLL_SECONDS)):
             if standby.is_ready or standby.has_failed:
                 break
@@ -143,15 +144,18 @@ class Standbys:
 
     async def clear_the_device(self, device_env: Variables, but_for: NextRun | None = None) -> None:
         """A run that was set up on a wrong guess holds memory there."""
-        for standby in list(self._waiting):
-            if standby.device_env == device_env and standby.set_up_for not in (None, but_for):
+        for standby in self._on(device_env):
+            if standby.set_up_for not in (None, but_for):
                 await self._dismiss(standby)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._dismiss, list(self._waiting)))
 
+    def _on(self, device_env: Variables) -> list[Standby]:
+        return [each for each in self._waiting if each.device_env == device_env and not each.is_taken]
+
     def _unused(self, device_env: Variables) -> list[Standby]:
-        return [each for each in self._waiting if each.device_env == device_env and not each.set_up_for]
+        return [each for each in self._on(device_env) if not each.set_up_for]
 
     async def _add(self, device_env: Variables) -> None:
         standby = Standby(await self._scratch.take(), device_env)

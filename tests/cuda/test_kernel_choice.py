@@ -85,6 +85,12 @@ def test_a_kernel_that_is_slow_or_goes_wrong_costs_only_itself(contest, how, rea
     assert "Timing" not in contest.prepare().stdout
 
 
+def test_no_verdict_is_stored_while_compiling_is_off(contest):
+    contest.edit("train.py", "task = connect()", "COMPILE = False\ntask = connect()")
+    assert "fused-relu2 is not used: train.py has COMPILE = False." in contest.prepare().stdout
+    assert not (contest.base / "cache/kernels").exists()
+
+
 def test_a_broken_train_py_condemns_no_kernel(contest):
     contest.edit("train.py", "step()\nfor", "1 / 0\nfor")
     assert "because train.py fails without them: ZeroDivisionError" in contest.prepare().stdout

@@ -23,6 +23,7 @@ for rows, width, hidden in [(128, 32, 128), (141, 40, 150), (1, 8, 8)]:
 WINDOW = """\
 from autoresearch.harness.kernels import cudnn_window
 def by_the_manual(q, k, v, *, is_causal, window_left, return_lse):
+    assert q.dtype == k.dtype == v.dtype == torch.bfloat16
     band = torch.ones(q.size(2), k.size(2), dtype=torch.bool).tril().triu(1 - window_left)
     return F.scaled_dot_product_attention(q, k, v, band), None
 def plain(window, context, device):
@@ -33,6 +34,9 @@ cudnn_window.sdpa_torch = by_the_manual
 assert 0 < cudnn_window.largest_error(plain, profile) < check.TOLERANCE / 2
 cudnn_window.sdpa_torch = lambda *qkv, window_left, **rest: by_the_manual(*qkv, window_left=window_left + 1, **rest)
 assert cudnn_window.largest_error(plain, profile) > 2 * check.TOLERANCE
+with torch.autocast("cpu", torch.bfloat16):  # as after a product with a weight in float32
+    mixed = torch.randn(1, 2, 64, 32)
+    assert cudnn_window.stand_in(lambda *_: None)(8, 64, "cpu")(mixed.bfloat16(), mixed, mixed).shape == mixed.shape
 odd = [torch.randn(1, 2, 64, 20)] * 3
 torch.testing.assert_close(cudnn_window.stand_in(plain)(8, 64, "cpu")(*odd), plain(8, 64, "cpu")(*odd))
 """

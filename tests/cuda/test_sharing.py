@@ -1,11 +1,14 @@
 """Two processes on one card, and drivers that refuse what the runner would like to do."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from machines import needs_landlock
 from patient_night import run_patiently
+from spaces import wait_until
 
 SMALL_RUN = """\
 import time, psutil, torch
@@ -73,6 +76,18 @@ def test_a_set_up_that_finds_no_room_beside_the_scoring_is_done_again_alone(shar
     assert second["began"] > first["scored"]
     assert second["age"] < first["age"] - 5  # its standby was given up
     assert "OutOfMemory" not in (shared.session_folder() / "logs/0002-seed-1.log").read_text()
+
+
+def test_memory_that_a_stranger_has_given_back_is_found_again(shared):
+    hold = "import sys, torch; kept = torch.empty(2**35, dtype=torch.uint8, device='cuda'); print(); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", hold], env=shared.env, **pipes) as stranger:
+        stranger.stdout.readline()
+        runner = shared.start("run", *shared.agent(SAME_GRAPH), "--max-experiments", 2)
+        wait_until(lambda: any("tuned" in log.read_text() for log in shared.root.glob("**/0001-seed-1.log")), 300)
+    assert runner.wait(600) == 0
+    _, first, second = figures(shared)
+    assert second["free_mebibytes"] > first["free_mebibytes"] + 32_000
 
 
 def test_a_card_in_exclusive_mode_has_nothing_beside_a_run_and_the_user_is_told(shared):

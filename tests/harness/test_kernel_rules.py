@@ -21,6 +21,11 @@ from prepare import CUDA
         ("def mlp(", "@torch.no_grad()\ndef mlp(", ["cudnn-window"]),
         ("query - key < window", "query - key <= window", ["fused-relu2"]),
         ("block_mask=mask)", "block_mask=mask, scale=0.2)", ["fused-relu2"]),
+        ("def mlp(", "flex_attention = functools.partial(flex_attention, scale=0.2)\ndef mlp(", ["fused-relu2"]),
+        ("def mlp(", "def create_block_mask(): pass\ndef mlp(", ["fused-relu2"]),
+        ("def mlp(", "F.relu = F.gelu\ndef mlp(", ["cudnn-window"]),
+        ("def visible(", "mlp = torch.no_grad()(mlp)\ndef visible(", ["cudnn-window"]),
+        ("def mlp(", "x = torch.backends.cudnn.allow_tf32 = 1\ndef mlp(", ["cudnn-window", "fused-relu2"]),
         ("def mlp(", "def mlp((", []),
     ],
 )

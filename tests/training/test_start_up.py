@@ -58,6 +58,18 @@ def test_a_standby_runs_the_right_code_on_the_right_seed_and_its_wait_is_not_cou
     assert not gpt.workers()
 
 
+def test_workers_that_share_the_processor_never_share_a_standby(gpt):
+    """Their runs end at the same tick of the clock, so they ask for the next at once."""
+    tick = before(SUBMIT, "import time", "print('mark:', GATE_CHANNELS)", "time.sleep(12 - time.time() % 8)")
+    gpt.write("train.py", edited(gpt.read("train.py"), [tick]))
+    gpt.configure(rigor="fast", check=None, build=None, overlap=True, strategy=None, min_gain=100)
+    gpt.commit()
+    gpt.run("put('GATE_CHANNELS', 32 + turn, 'train.py')", experiments=4, flags=["--workers", 2], timeout=400)
+    marks = {event["run"]["experiment"]: event["run"]["metrics"]["mark"] for event in gpt.events("run_ended")}
+    assert marks == {0: 32} | {event["number"]: 32 + event["turn"] for event in gpt.events("opened")}
+    assert not gpt.workers()
+
+
 @pytest.mark.parametrize("first_edit", ["discarded", "kept"])
 def test_the_next_run_sets_itself_up_beside_the_scoring_and_never_beside_the_clock(gpt, first_edit):
     """Either way, each run has the code, the seed and so the score that it has alone."""

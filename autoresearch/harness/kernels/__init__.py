@@ -25,7 +25,15 @@ class Kernel:
 
     def suits(self, script: Path) -> bool:
         """Only while the plain code is unchanged, comments aside. Otherwise the kernel would undo an edit unseen."""
-        return _functions(self.plain_code.encode()).items() <= _functions(script.read_bytes()).items()
+        plain = ast.parse(self.plain_code)
+        try:
+            edited = ast.parse(script.read_bytes())
+        except (SyntaxError, ValueError):  # the trainer will say so
+            return False
+        shipped, found = _functions(plain), _functions(edited)
+        relied_on = _names(plain, ast.Load) - _names(plain, ast.Store) - _parameters(plain) | shipped.keys()
+        redefined = _assigned(edited) | found.keys() - shipped.keys()
+        return shipped.items() <= found.items() and not relied_on & redefined
 
 
 CUDNN_WINDOW = Kernel(
@@ -55,12 +63,29 @@ def mlp(x, expand, contract):
 KERNELS = [CUDNN_WINDOW, FUSED_RELU2]
 
 
-def _functions(source: bytes) -> dict[str, list[str]]:
+def _names(tree: ast.AST, use: type[ast.expr_context]) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
+
+
+def _parameters(tree: ast.AST) -> set[str]:
+    return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+
+
+def _assigned(module: ast.Module) -> set[str]:
+    """Outside its functions and classes. `F.relu = ...` counts for F, and a deeper setting of torch's for nothing."""
+    names = set()
+    for statement in module.body:
+        if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            names |= _names(statement, ast.Store)
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                    names.add(ast.unparse(node.value))
+    return names
+
+
+def _functions(module: ast.Module) -> dict[str, list[str]]:
     """What each function at the top of a file does, without its annotations and its docstring."""
-    try:
-        definitions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    except (SyntaxError, ValueError):  # the trainer will say so
-        return {}
+    definitions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
     functions = {}
     for function in definitions:
         for argument in function.args.args:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from autoresearch.harness.dataset import Dataset
-from autoresearch.harness.device import compiling_card
+from autoresearch.harness.device import compiling_card, is_compiling_off
 from autoresearch.harness.kernels import KERNELS, Kernel
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import time_the_start
@@ -49,7 +49,8 @@ def choose(script: Path, profile: Profile, dataset: Dataset, secret_paths: list[
             except HarnessError as error:
                 print(NOTE, f"No more kernels are tried, because train.py fails without them: {_cause(error)}")
                 break
-            _store(verdict, kernel, profile, card)
+            if "out of memory" not in verdict.reason:  # another process may have held it
+                _store(verdict, kernel, profile, card)
         if verdict.is_used:
             contest.chosen.append(kernel.name)
         print(NOTE, f"The kernel {kernel.name} is {'used' if verdict.is_used else 'not used'}: {verdict.reason}")
@@ -67,13 +68,7 @@ def for_a_run(script: Path, profile: Profile) -> Profile:
     else:
         chosen = [kernel for kernel in KERNELS if (verdict := _stored(kernel, profile, card)) and verdict.is_used]
     names = [kernel.name for kernel in chosen if kernel.suits(script)]
-    for kernel in chosen:
-        if kernel.name not in names:
-            print(
-                f"feedback: This run computed `{kernel.replaces}` by your code. The best may have the kernel "
-                f"{kernel.name} there, which is a few percent faster, and knows only the shipped function."
-            )
-    return replace(profile, kernels=names)
+    return replace(profile, kernels=names, given_up_kernels=[each.name for each in chosen if each.name not in names])
 
 
 class Contest:
@@ -133,6 +128,8 @@ def _obstacle(kernel: Kernel, script: Path) -> Verdict | None:
     """These may pass, so they are not stored."""
     if not script.is_file() or not kernel.suits(script):
         return Verdict(False, f"train.py does not have the shipped `{kernel.replaces}`, which it stands in for.")
+    if is_compiling_off(script):
+        return Verdict(False, "train.py has COMPILE = False.")
     if not _version(kernel.package):
         command = shlex.join([sys.executable, "-m", "pip", "install", "--no-deps", kernel.package])
         return Verdict(False, f"it needs a package. To have it tried, run: {command}")

@@ -21,7 +21,10 @@ def stand_in(plain: MakeAttention) -> MakeAttention:
         by_flex = plain(window, context, device)
 
         def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-            if not _suits(q.size(-1), q.dtype, q.shape == k.shape == v.shape and q.size(-2) == context):
+            if torch.is_autocast_enabled(q.device.type):  # flex_attention follows autocast, and cuDNN's call does not
+                q, k, v = (x.to(torch.get_autocast_dtype(q.device.type)) for x in (q, k, v))
+            are_bf16 = q.dtype == k.dtype == v.dtype == torch.bfloat16
+            if not _suits(q.size(-1), are_bf16 and q.shape == k.shape == v.shape and q.size(-2) == context):
                 return by_flex(q, k, v)
             # cuDNN's left bound counts the query itself, as our window does. Its backward pass needs the log-sum-exp.
             output: Tensor = sdpa_torch(q, k, v, is_causal=True, window_left=window, return_lse=True)[0]
@@ -33,9 +36,9 @@ def stand_in(plain: MakeAttention) -> MakeAttention:
 
 
 @torch.compiler.assume_constant_result
-def _suits(head_size: int, dtype: torch.dtype, have_the_usual_shape: bool) -> bool:
+def _suits(head_size: int, are_as_usual: bool) -> bool:
     """The compiler calls this while it traces, and no step does."""
-    if have_the_usual_shape and head_size % 8 == 0 and 16 <= head_size <= 128 and dtype == torch.bfloat16:
+    if are_as_usual and head_size % 8 == 0 and 16 <= head_size <= 128:
         return True
     _tell_once()
     return False
