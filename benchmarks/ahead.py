@@ -26,7 +26,7 @@ TIMED = [
     ("    task.submit(", "    mark('ended')\n    task.submit("),
 ]
 RELEASE_COMPILED_ON_CPU = [
-    ("compiled=COMPILE and has_bf16", "compiled=task.context > 64"),  # not in `check`
+    ("compiled=COMPILE and has_bf16", "compiled=task.context > 64"),
     ("    if config.compiled:\n        return create_block_mask", "    if False:\n        return create_block_mask"),
 ]
 # Each gives every block a new graph, at the same cost in arithmetic.

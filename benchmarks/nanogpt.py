@@ -16,7 +16,7 @@ from kit import PROJECT, Space, edited, metrics, stand_in_gpu, throwaway
 Edits = Sequence[tuple[str, str]]
 Figures = dict[str, float]
 
-COMPILED_ON_CPU = [("COMPILE_ON_CPU = False", "COMPILE_ON_CPU = True")]
+COMPILED_ON_CPU = [("compiled=COMPILE_ON_CPU", "compiled=task.context > 64")]  # not in `check`
 STAND_IN = "stand-in"
 REAL_VALIDATION_BYTES = 2 * 40 * 524_288
 
