@@ -1,20 +1,34 @@
 """What a full compile cache adds to a run's untimed seconds.
 
-Runs of the shipped file alternate between a cache that holds only its kernels and one that is filled to its bound.
-Each has one small graph that is new, so in the full cache each has to drop old entries, which is the slowest case.
+Runs alternate between a cache that starts empty and one that is filled to its bound before each. The trainer only
+reads and writes as many entries as a new shape does, since real compiling varies by more than the difference. So
+in the full cache each run has to drop old entries, which is the slowest case.
 """
 
-import argparse
 import os
 import statistics
 import uuid
 
-from nanogpt import COMPILED_ON_CPU, Workbench, add_device_option, chosen_device, workbench
+from nanogpt import Workbench, workbench
 
 from autoresearch.harness.compile_cache import LARGEST_BYTES
 
 ENTRY_BYTES = 65_000  # the mean of the shipped file's
-START = "    optimisers = make_optimisers(model)\n"
+PAIRS = 9
+TRAINER = f"""\
+import os, pathlib, uuid, torch
+from prepare import connect
+task = connect()
+folder = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"])
+folder.mkdir()
+for number in range(550):
+    for path in (folder / str(number).zfill(32), folder / uuid.uuid4().hex):
+        if not os.path.exists(path):
+            path.write_bytes(bytes({ENTRY_BYTES}))
+for progress in task.steps():
+    task.log(task.batch(1)[0].sum())
+task.submit(lambda tokens: torch.zeros(*tokens.shape, task.vocab_size))
+"""
 
 
 def fill(bench: Workbench) -> int:
@@ -30,23 +44,19 @@ def fill(bench: Workbench) -> int:
     return len(entries)
 
 
-def untimed_seconds(bench: Workbench, number: int) -> float:
-    new_graph = f"    torch.compile(lambda x: x * {number}.5)(torch.ones(8, device=task.device))\n"
-    return bench.train([*COMPILED_ON_CPU, (START, new_graph + START)], seconds=1)["untimed_seconds"]
+def untimed_seconds(bench: Workbench) -> float:
+    return bench.train([], seconds=0.2)["untimed_seconds"]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
-    add_device_option(parser)
-    options = parser.parse_args()
-    device = chosen_device(options)
-    with workbench(device) as empty, workbench(device) as full:
+    with workbench("cpu") as empty, workbench("cpu") as full:
         for bench in (empty, full):
-            untimed_seconds(bench, 0)
-        pairs = []
-        for number in range(1, options.runs + 1):
+            bench.shipped = TRAINER
+            untimed_seconds(bench)
+        added = []
+        for _ in range(PAIRS):
             entries = fill(full)
-            pairs.append((untimed_seconds(empty, number), untimed_seconds(full, number)))
-            print(f"empty {pairs[-1][0]:.2f} s, and with {entries:,} entries {pairs[-1][1]:.2f} s", flush=True)
-    print(f"A full cache adds {statistics.median(second - first for first, second in pairs):.2f} s.")
+            without, beside = untimed_seconds(empty), untimed_seconds(full)
+            print(f"{without:.2f} s, and with {entries:,} entries {beside:.2f} s", flush=True)
+            added.append(beside - without)
+    print(f"A full cache adds {statistics.median(added):.2f} s.")
