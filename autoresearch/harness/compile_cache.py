@@ -176,22 +176,29 @@ def _read_without_links(slot: Path, name: str) -> bytes:
 
 def _count(added_bytes: int) -> None:
     """The cache's size is kept as a running total, so that it need not be listed until it is full."""
+    with FileLock(store_folder() / "lock"):
+        (store_folder() / "bytes").write_text(str(_total() + added_bytes))
+
+
+def _total() -> int:
+    try:
+        return int((store_folder() / "bytes").read_text())
+    except (FileNotFoundError, ValueError):  # so that it is counted
+        return LARGEST_BYTES
+
+
+def trim() -> None:
+    """If the cache is full. That takes a second, so it is for a time when the referee has only to wait."""
     folder = store_folder()
-    total_file = folder / "bytes"
-    with FileLock(folder / "lock"):
-        try:
-            total = int(total_file.read_text()) + added_bytes
-        except (FileNotFoundError, ValueError):
-            total = LARGEST_BYTES
-        room = min(LARGEST_BYTES, total + shutil.disk_usage(folder).free - LEAST_FREE_BYTES)
-        if total >= room:
-            total = _drop_the_oldest(folder, SHARE_AFTER_TRIMMING * room)
-        total_file.write_text(str(total))
+    with contextlib.suppress(OSError), FileLock(folder / "lock"):
+        room = min(LARGEST_BYTES, _total() + shutil.disk_usage(folder).free - LEAST_FREE_BYTES)
+        if _total() >= room:
+            (folder / "bytes").write_text(str(_drop_the_oldest(folder, SHARE_AFTER_TRIMMING * room)))
 
 
 def _drop_the_oldest(folder: Path, most_bytes: float) -> int:
     """Those that have gone unused for longest. Returns the bytes that are left."""
-    files = [(path, status) for path, status in _files_in(folder) if Path(path).parent != folder]
+    files = [file for inner in folder.iterdir() for file in _files_in(inner)]
     total = sum(status.st_size for _, status in files)
     for path, status in sorted(files, key=lambda file: file[1].st_mtime_ns):
         if total <= most_bytes:

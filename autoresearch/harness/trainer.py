@@ -144,6 +144,8 @@ class Trainer:
             # Its output passes through us, so nothing that it prints can follow the score.
             self.child = Child(command, self._output.add)
         self._own_children = psutil.Process().children()
+        self._trimming = threading.Thread(target=compile_cache.trim)  # while it imports torch
+        self._trimming.start()
 
     def wait_until_warm(self) -> None:
         with self._still_running():
@@ -189,6 +191,7 @@ class Trainer:
         """Only once, and before it gets any text."""
         if slot := self._slot:
             self._slot = None
+            self._trimming.join()
             compile_cache.keep(slot, was_cut_short)
 
     def make_way(self) -> None:

@@ -45,6 +45,7 @@ def test_a_slot_gets_only_what_it_asks_for_with_its_own_path_in_it(new_slot):
 def test_a_full_cache_drops_what_has_gone_unused_for_longest(new_slot, monkeypatch):
     monkeypatch.setattr(compile_cache, "LARGEST_BYTES", 550_000)
     for name in NAMES[:5]:
+        compile_cache.trim()
         compile_cache.keep(new_slot({name: bytes(100_000)}))
         for age, archive in enumerate(sorted(archives(), key=os.path.getmtime)):
             os.utime(archive, (age, age))
@@ -53,6 +54,7 @@ def test_a_full_cache_drops_what_has_gone_unused_for_longest(new_slot, monkeypat
     assert found(user, NAMES[0])
     compile_cache.keep(user)
     compile_cache.keep(new_slot({NAMES[5]: bytes(100_000)}))
+    compile_cache.trim()
 
     last = new_slot()
     assert [bool(found(last, name)) for name in NAMES] == [True, False, False, True, True, True]
@@ -64,9 +66,11 @@ def archives():
 
 def test_a_cache_with_room_is_never_listed(new_slot, monkeypatch):
     compile_cache.keep(new_slot({NAMES[0]: b"first"}))
+    compile_cache.trim()
     walk, walked = os.walk, []
     monkeypatch.setattr(os, "walk", lambda folder: walked.append(folder) or walk(folder))
     slot = new_slot({NAMES[1]: b"second"})
+    compile_cache.trim()
     assert found(slot, NAMES[0]) == b"first"
     compile_cache.keep(slot)
     assert walked == [slot]
