@@ -85,8 +85,9 @@ def unpack_on_demand() -> None:
 
         return unpack_and_look
 
-    for module, name in ((os.path, "exists"), (os.path, "isfile"), (builtins, "open")):
-        setattr(module, name, unpacking_first(getattr(module, name)))
+    for module, names in ((os.path, ["exists", "isfile", "isdir"]), (os, ["listdir", "scandir"]), (builtins, ["open"])):
+        for name in names:
+            setattr(module, name, unpacking_first(getattr(module, name)))
     unpack(f"{_own_slot()}/cuda")
 
 

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -40,6 +42,17 @@ def test_a_slot_gets_only_what_it_asks_for_with_its_own_path_in_it(new_slot):
     second = new_slot()
     assert found(second, NAMES[0]) == b"see " + bytes(second) + b"/x"
     assert not (second / NAMES[1]).exists()
+
+
+@pytest.mark.parametrize("look", ["os.path.exists(folder)", "os.listdir(folder)", "open(folder + '/graph').read()"])
+def test_each_way_in_which_torch_looks_for_an_entry_finds_it(new_slot, look):
+    """Torch 2.16 lists a graph's folder without asking whether it exists."""
+    entry = f"inductor/fxgraph/ab/{40 * 'a'}"
+    compile_cache.keep(new_slot({f"{entry}/graph": b"code"}))
+    slot = new_slot()
+    code = f"import os, {compile_cache.__name__} as cache; cache.unpack_on_demand(); folder = {str(slot / entry)!r}"
+    env = os.environ | compile_cache.environment(slot)
+    assert subprocess.run([sys.executable, "-c", f"{code}; assert {look}"], env=env).returncode == 0
 
 
 def test_a_full_cache_drops_what_has_gone_unused_for_longest(new_slot, monkeypatch):
