@@ -43,7 +43,8 @@ class TrainerError(HarnessError):
     def __init__(self, exit: Exit, last_lines: list[str]) -> None:
         super().__init__(f"train.py stopped before it was scored ({exit}).")
         errors = [line for line in last_lines if ERROR_LINE.match(line)] or [line for line in last_lines if line]
-        self.cause = errors[-1][:300] if errors and exit.status == 1 else f"the trainer stopped ({exit})."
+        has_raised = exit.status == 1 or exit.timed_out  # at low priority, even Python's exit can take long
+        self.cause = errors[-1][:300] if errors and has_raised else f"the trainer stopped ({exit})."
 
 
 class CrowdedError(Exception):
