@@ -7,7 +7,7 @@ import time
 import psutil
 
 WAIT = """\
-while "AUTORESEARCH_FINGERPRINT" in os.environ and not os.path.exists(f"{os.environ['GATES']}/{TURN}"):
+while "AUTORESEARCH_HANDOVER" in os.environ and not os.path.exists(f"{os.environ['GATES']}/{TURN}"):
     time.sleep(0.1)
 """
 
