@@ -43,12 +43,12 @@ class Workbench:
     space: Space
     shipped: str
 
-    def train(self, edits: Edits, seconds: float, command: str = "run", timeout: float = 1200) -> Figures:
+    def train(self, edits: Edits, seconds: float, timeout: float = 1200) -> Figures:
         """Empty if it fails, so that one candidate does not cost the others their figures."""
         self.space.write("train.py", edited(self.shipped, edits))
         began = time.monotonic()
         try:
-            done = self.space.prepare(command, "--seconds", seconds, status=None, timeout=timeout)
+            done = self.space.prepare("run", "--seconds", seconds, status=None, timeout=timeout)
         except subprocess.TimeoutExpired:
             print(f"It was ended after {timeout:g} s.")
             return {}

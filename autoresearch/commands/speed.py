@@ -10,7 +10,7 @@ from autoresearch.commands.check_evaluator import Finding, failure
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.lab import Lab
-from autoresearch.lab.quiet import SPARE_CORES
+from autoresearch.lab.quiet import leaves_a_core
 from autoresearch.lab.standby import NextRun
 from autoresearch.process.priority import usable_cores
 
@@ -89,4 +89,4 @@ async def measure_speed(bench: Bench, setup_line: str, overlap: bool | None) -> 
 
 
 def _leaves_a_core(result: Result) -> bool:
-    return usable_cores() - result.cpu_seconds / result.seconds >= SPARE_CORES
+    return leaves_a_core(result.cpu_seconds / result.seconds, usable_cores())

@@ -19,7 +19,7 @@ from autoresearch.harness.kernels import choice
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import compile_ahead, referee, time_the_start
 from autoresearch.harness.set_up import set_up
-from autoresearch.harness.trainer import CrowdedError, TrainerError, secrets_beside, start_trainer
+from autoresearch.harness.trainer import CrowdedError, cause_of, secrets_beside, start_trainer
 from autoresearch.process.announcement import NOTE, STOPPED_EARLY
 from autoresearch.process.handover import STANDBY_FLAG, Handover
 
@@ -187,7 +187,7 @@ def _build(script: Path, profiles: Mapping[str, Profile], options: argparse.Name
             compile_ahead(trainer, _for_a_run(script, profiles[options.device or detect_profile(profiles)], options))
         print("Its kernels are compiled.")
     except (HarnessError, OSError) as error:
-        print(STOPPED_EARLY, error.cause if isinstance(error, TrainerError) else error)
+        print(STOPPED_EARLY, cause_of(error))
 
 
 def _check(script: Path, trial: Profile) -> None:

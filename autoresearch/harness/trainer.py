@@ -47,6 +47,11 @@ class TrainerError(HarnessError):
         self.cause = errors[-1][:300] if errors and has_raised else f"the trainer stopped ({exit})."
 
 
+def cause_of(error: Exception) -> str:
+    """In one line, for a reader who does not see the trainer's output."""
+    return error.cause if isinstance(error, TrainerError) else str(error)
+
+
 class CrowdedError(Exception):
     """A set-up beside the last run's scoring has gone wrong, perhaps only for that reason. It has to be done again."""
 

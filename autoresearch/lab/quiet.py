@@ -19,7 +19,11 @@ def would_disturb_a_run(history: History, cores: float) -> bool:
     units = {**runs[-1].units, history.task.metric: runs[-1].unit}
     if any(is_a_time(name, units.get(name, "")) for name in history.task.objectives):
         return True
-    return cores - history.launch.workers * max(run.cores or 0.0 for run in runs) < SPARE_CORES
+    return not leaves_a_core(history.launch.workers * max(run.cores or 0.0 for run in runs), cores)
+
+
+def leaves_a_core(used_cores: float, cores: float) -> bool:
+    return cores - used_cores >= SPARE_CORES
 
 
 def is_a_time(metric: str, unit: str) -> bool:

@@ -20,8 +20,12 @@ class Kernel:
     plain_code: str  # all that it computes, as the shipped train.py has it
 
     @property
+    def module_name(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
     def module(self) -> ModuleType:
-        return importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}")
+        return importlib.import_module(f"{__name__}.{self.module_name}")
 
     def suits(self, script: Path) -> bool:
         """Only while the plain code is unchanged, comments aside. Otherwise the kernel would undo an edit unseen."""

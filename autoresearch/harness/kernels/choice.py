@@ -16,7 +16,7 @@ from autoresearch.harness.device import compiling_card, is_compiling_off
 from autoresearch.harness.kernels import KERNELS, Kernel
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import time_the_start
-from autoresearch.harness.trainer import TrainerError, start_trainer
+from autoresearch.harness.trainer import cause_of, start_trainer
 from autoresearch.process import gpus
 from autoresearch.process.announcement import FINGERPRINT_VARIABLE, NOTE
 from autoresearch.process.places import cache_folder
@@ -47,7 +47,7 @@ def choose(script: Path, profile: Profile, dataset: Dataset, secret_paths: list[
             try:
                 verdict = contest.judge(kernel)
             except HarnessError as error:
-                print(NOTE, f"No more kernels are tried, because train.py fails without them: {_cause(error)}")
+                print(NOTE, f"No more kernels are tried, because train.py fails without them: {cause_of(error)}")
                 break
             if "out of memory" not in verdict.reason:  # another process may have held it
                 _store(verdict, kernel, profile, card)
@@ -96,7 +96,7 @@ class Contest:
             if _gain(with_it, without) >= LEAST_GAIN:
                 with_it.append(self._speed([*self.chosen, kernel.name]))
         except HarnessError as error:
-            return Verdict(False, _cause(error))
+            return Verdict(False, cause_of(error))
         if _gain(with_it, without) >= LEAST_GAIN:
             without.append(self._speed(self.chosen))
         gain = _gain(with_it, without)
@@ -120,10 +120,6 @@ def _gain(with_it: list[float], without: list[float]) -> float:
     return min(with_it) / max(without) - 1
 
 
-def _cause(error: HarnessError) -> str:
-    return error.cause if isinstance(error, TrainerError) else str(error)
-
-
 def _obstacle(kernel: Kernel, script: Path) -> Verdict | None:
     """These may pass, so they are not stored."""
     if not script.is_file() or not kernel.suits(script):
@@ -140,7 +136,7 @@ def _file(kernel: Kernel, profile: Profile, card: str) -> Path:
     """Its name holds all that could change the verdict, but for train.py, which changes every night."""
     shape = (profile.context, profile.vocab_size, profile.depth, profile.width, profile.head_size, profile.batch_tokens)
     drivers = sorted({each.driver for each in gpus.working_cards()})
-    code = Path(__file__).with_name(f"{kernel.name.replace('-', '_')}.py").read_text("utf-8")
+    code = Path(__file__).with_name(f"{kernel.module_name}.py").read_text("utf-8")
     key = json.dumps([card, drivers, shape, [_version(name) for name in ("torch", "triton", kernel.package)], code])
     return cache_folder() / "kernels" / f"{kernel.name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
 
