@@ -100,7 +100,10 @@ WITHOUT_GUARD = {
     "System V memory": [NO_ISOLATION],
     "the attributes of files": [NO_ISOLATION],
     "a mapped file in the compile cache": [KEEP_KERNELS_TO_THE_END],
-    "a process that lives on": [("trainer.py", "end_orphans(self._own_children)", "pass")],
+    "a process that lives on": [
+        ("trainer.py", "end_orphans(self._own_children)", "pass"),
+        ("trainer.py", "keeps_to_itself=True", "keeps_to_itself=False"),
+    ],
     "the saved model": [("trainer.py", ", script.with_name(MODEL_FOLDER)", ",")],
 }
 
