@@ -67,10 +67,10 @@ class Space:
         self.runners = []
         tools = base / "tools"
         for folder in (self.root, self.home, tools):
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=True)
         # Only these are on PATH, so that no test can reach an agent that the machine happens to have.
         for name in ("git", "sh", "cat", "sleep", "env", "touch", "setsid"):
-            if found := shutil.which(name):
+            if (found := shutil.which(name)) and not (tools / name).exists():
                 (tools / name).symlink_to(found)
         self.env = {
             "PATH": str(tools),
