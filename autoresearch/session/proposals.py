@@ -1,24 +1,25 @@
 """Where proposals come from: an agent's edit, the user's, or the runner's own. Each is a turn in the journal."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from autoresearch.agents import digest
 from autoresearch.agents.reply import Idea
-from autoresearch.agents.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
+from autoresearch.agents.sweep import SweepError
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Sweep, Usage, UserRequest
+from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Usage, UserRequest
 from autoresearch.judge import reasons
 from autoresearch.judge.estimator import Estimate
 from autoresearch.process.secrets import redact
 from autoresearch.process.threads import aside
-from autoresearch.record.drafts import collisions, rebase, texts_with, tree_with_texts
+from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.record import Record
 from autoresearch.search.categories import Categories
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher
+from autoresearch.session.sweeps import Sweeps
 
 NO_AGENT = "this session has no agent that can carry out an idea in words"
 NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in words"
@@ -41,7 +42,7 @@ class Proposals:
         if not idea.sweep:
             return self._make(turn, assignment, tree, idea, request)
         try:
-            tree, sweep, point = self._plan_sweep(idea.sweep, tree, start)
+            tree, sweep, point = Sweeps(self.record).begin(idea.sweep, tree, start)
         except SweepError as error:
             problem = wording.one_line(str(error), 300)
             outcome = self._make(turn, assignment, tree, idea, request)
@@ -50,65 +51,21 @@ class Proposals:
             return _with(outcome, sweep_problem=problem)
         return _with(self._make(turn, assignment, tree, idea, request), sweep=sweep, point=point)
 
-    def _plan_sweep(self, asked: object, tree: str, start: Experiment) -> tuple[str, Sweep, Point]:
-        """With no edit of its own, the turn proposes the sweep's first point."""
-        request = read_request(asked)
-        texts = self._texts(tree, request.ranges)
-        sweep = plan(request, texts)
-        own = point_in(sweep, texts)
-        if self.record.edits.shape(tree) != self.record.edits.shape(start.commit):
-            return tree, sweep, own
-        point, tree = self._new_point(sweep, tree, [(own, start.height)], sweep.experiments)
-        return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1, "start": own}), point
-
     async def sweep(self, first: Experiment) -> None:
-        """Its next point: on the sweep's own latest keep, so that the diff is only the new values."""
-        history = self.record.history
-        assert first.proposal and first.proposal.sweep
-        sweep = first.proposal.sweep
-        members = [first, *first.swept]
-        parent = history.experiments[first.parent or 0]
-        tried = [(member.proposal.point, member.height) for member in members if member.proposal]
-        if sweep.start:
-            tried.append((sweep.start, parent.height))
-        source = next((member for member in reversed(members) if member.is_kept), first)
-        assignment = first.assignment.model_copy(
-            update={
-                "parent": source.number if source.is_kept else parent.number,
-                "operator": "sweep",
-                "others": [first.number],
-                "repairs": None,
-                "terms": first.assignment.terms.of_a_sweep,
-            }
-        )
-        left = history.sweeps[first.number]
+        """Propose the next point of the sweep that `first` began."""
+        assert first.proposal
         hypothesis = first.proposal.hypothesis
+        assignment, choose_point = Sweeps(self.record).go_on(first)
 
         def make(turn: int) -> Proposal | Failure:
             try:
-                point, tree = self._new_point(sweep, source.commit, tried, left)
+                point, tree = choose_point()
             except SweepError as error:
                 return Failure(kind="empty", message=str(error))
             description = f"{wording.point(point)}, tuning #{first.number}: {first.description}"
             return _with(self._make(turn, assignment, tree, Idea(description[:200], hypothesis), None), point=point)
 
         await self._without_a_model(RUNNER, assignment, make)
-
-    def _new_point(self, sweep: Sweep, source: str, tried: list[Measured], left: int) -> tuple[Point, str]:
-        """With its tree. One that an earlier experiment has tried already tells its result for nothing."""
-        record = self.record
-        texts = self._texts(source, sweep.ranges)
-        while True:
-            point, changed = next_point(sweep, texts, tried, is_last=left == 1, seed=record.next_turn)
-            tree = tree_with_texts(record.git, source, changed)
-            earlier = record.history.shapes.get(record.edits.shape(tree))
-            if earlier is None:
-                return point, tree
-            tried = [*tried, (point, record.history.experiments[earlier].height)]
-
-    def _texts(self, tree: str, names: Iterable[str]) -> dict[str, str]:
-        record = self.record
-        return texts_with(record.git, tree, list(names), record.workspace.editable(record.history.task))
 
     async def of_the_user(self, request: UserRequest) -> None:
         git = self.record.git
