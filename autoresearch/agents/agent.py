@@ -21,7 +21,7 @@ ToolStyle = Literal["functions", "commands"]
 
 
 class AbsentError(SetupError):
-    """The agent is not installed or not logged in, so `auto` passes over it."""
+    """The agent is not installed, is not logged in or has nothing to work on, so `auto` passes over it."""
 
 
 class Prices(BaseModel):

@@ -34,11 +34,11 @@ def line(experiment: Experiment, with_diff: bool = True) -> str:
     return text
 
 
-def entry(experiment: Experiment, with_diff: bool) -> str:
+def entry(experiment: Experiment, with_diff: bool, with_reasoning: bool = True) -> str:
     """Its line, beside what the agent expected of it and what its sweep found."""
     lines = [line(experiment, with_diff)]
     proposal = experiment.proposal
-    if proposal and proposal.hypothesis:
+    if proposal and proposal.hypothesis and with_reasoning:
         lines.append(f"The hypothesis was: {wording.one_line(proposal.hypothesis, 200)}")
     if proposal and proposal.sweep_problem:
         lines.append(f"Its sweep was not made: {proposal.sweep_problem}.")

@@ -12,6 +12,7 @@ import jinja2
 
 from autoresearch.agents import digest
 from autoresearch.agents.agent import ToolStyle
+from autoresearch.agents.briefing import Briefing
 from autoresearch.agents.feedback import Feedback
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
@@ -20,6 +21,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Run
 from autoresearch.judge.estimator import unit_of_gain
 from autoresearch.process.secrets import redact
+from autoresearch.search.groundwork import step_number
 from autoresearch.search.memory import recall
 from autoresearch.search.planner import Planner
 from autoresearch.search.system import Role
@@ -54,6 +56,7 @@ def templates() -> jinja2.Environment:
     jinja.filters |= {
         "score": wording.score,
         "amount": wording.amount,
+        "duration": wording.duration,
         "line": digest.line,
         "measurements": _measurements,
         "fenced": _fenced,
@@ -87,6 +90,8 @@ class Prompter:
         logs: Mapping[Experiment, str] | None = None,
         archive: str | None = None,
         idea: str | None = None,
+        patch: str | None = None,  # that no longer applies
+        briefing: Briefing | None = None,
         access: Access | None = None,
         experiments_left: int | None = None,
     ) -> str:
@@ -98,6 +103,9 @@ class Prompter:
             "notes": notes or {},
             "archive": archive,
             "idea": idea,
+            "patch": patch,
+            "briefing": briefing,
+            "may_lay_groundwork": bool(step_number(planner.history, assignment)),
             "experiments_left": experiments_left,
         }
         return _render(self._template, self._name, context)
@@ -165,11 +173,11 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
     tried = digest.latest(history, window, access.known_verdicts or 0, is_seen)
     running = [experiment for experiment in history.unjudged.values() if experiment.proposal and is_seen(experiment)]
     waiting = [proposal for proposal in history.waiting.values() if is_near(proposal.assignment)]
-    recent = [digest.entry(experiment, sees_code) for experiment in tried]
+    recent = [digest.entry(experiment, sees_code, with_reasoning=not assignment.strand) for experiment in tried]
     room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
     last = tried[-1] if tried else None
-    if assignment.repairs:
-        last = history.experiments[assignment.repairs]
+    if assignment.start != assignment.parent:
+        last = history.experiments[assignment.start]
     unkept = [experiment for experiment in tried[-DETAILED:] if not experiment.is_kept and experiment is not last]
     noise = 0.0
     if assignment.terms.min_gain or assignment.terms.large_gain:
@@ -203,6 +211,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         "policies": [],
         "archive": None,
         "idea": None,
+        "briefing": None,
         "feedback": Feedback(history, access.shows_text),
         "tools": access.tools,
         "tool_style": access.tool_style,

@@ -20,6 +20,7 @@ class Idea:
     hypothesis: str = ""
     category: str = ""
     sweep: object = None  # as it was written
+    is_groundwork: bool = False
 
 
 def without_code(reply: str) -> str:
@@ -34,12 +35,13 @@ def read_idea(reply: str) -> Idea:
             fields, _ = json.JSONDecoder(strict=False).raw_decode(ending, brace.start())
         except (ValueError, RecursionError):
             continue
-        if "description" in fields or "sweep" in fields:
+        if not fields.keys().isdisjoint(["description", "sweep", "groundwork"]):
             return Idea(
                 description=one_line(str(fields.get("description") or "")),
                 hypothesis=one_line(str(fields.get("hypothesis") or ""), 600),
                 category=one_line(str(fields.get("category") or ""), 24).lower(),
                 sweep=fields.get("sweep"),
+                is_groundwork=str(fields.get("groundwork")).lower() == "true",
             )
     last_line = reply.rstrip().rpartition("\n")[2]
     if END_OF_CODE.fullmatch(last_line):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents import tuner_steering as steer
-from autoresearch.agents.agent import Options, Reply, TurnInput
+from autoresearch.agents.agent import AbsentError, Options, Reply, TurnInput
 from autoresearch.agents.tuner_steering import Key, Moves, Point, Space
 from autoresearch.edits.constants import Constants, Tunable, find_constants, to_tune, with_values
 from autoresearch.errors import SetupError
@@ -59,7 +59,7 @@ class Tuner:
             if constants.problems:
                 raise SetupError(constants.problems[0])
         if not _space(found):
-            raise SetupError(
+            raise AbsentError(
                 f"The tuner found no numeric constant in {', '.join(files[:5])}. "
                 "Mark one, as in `RATE = 0.9  # tune: 0.5..0.99`, or choose another agent with --agent."
             )

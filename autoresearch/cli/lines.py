@@ -7,13 +7,14 @@ from rich.text import Text
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
+from autoresearch.history.turns import RUNNER
 from autoresearch.history.values import RunRequest
 from autoresearch.lab.quantity import Quantity
 from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
-STAY = "Stay until the baseline has a score and the agent has made an edit."
+STAY = "Stay until the baseline has a score and the first edit is ready."
 
 
 def describe(event: events.Event, history: History) -> Text | None:
@@ -33,6 +34,8 @@ def describe(event: events.Event, history: History) -> Text | None:
             return Text(line, "yellow")
         case events.TurnEnded(turn=turn, note=note) if note and history.turns[turn].began.role:
             return Text(f"The {history.turns[turn].began.role}: {wording.one_line(note, 160)}", "dim")
+        case events.Dropped(turn=turn) if history.turns[turn].agent == RUNNER:
+            return Text(f"Turn {turn}, {RUNNER}: its edit does not fit the present best as it stands.", "dim")
         case events.Dropped(turn=turn):
             return Text(f"Turn {turn}, {history.turns[turn].agent}: on the present best, its edit is a repeat.", "dim")
         case events.RunLost(request=request):
@@ -48,6 +51,12 @@ def describe(event: events.Event, history: History) -> Text | None:
         case events.Stopped(final=True):
             return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
     return None
+
+
+def safe_to_leave(history: History) -> str:
+    if history.has_an_agents_edit:
+        return "The task and the agent both work: it is safe to leave."
+    return "The task works, and the patches need no agent: it is safe to leave. The first turn comes after them."
 
 
 def verdict(experiment: Experiment) -> Text:

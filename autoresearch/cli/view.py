@@ -48,7 +48,7 @@ class PlainView:
             self.on_event(event, history)
             is_safe = history.is_safe_to_leave
             if is_safe and not was_safe and history.launch.purpose == "search":
-                self.show(Text("The task and the agent both work: it is safe to leave.", "bold green"))
+                self.show(Text(lines.safe_to_leave(history), "bold green"))
             was_safe = is_safe
 
         record.listeners.append(listen)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
-from autoresearch.commands.login import tiny_edit, try_logins
+from autoresearch.commands.login import Logins, tiny_edit
 from autoresearch.commands.speed import measure_speed
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
@@ -44,6 +44,8 @@ async def examine(
     disk = await _check("disk", checks.disk)
     yield disk
     yield _device()
+    if task.try_first:
+        yield await _check("patches", lambda: f"{len(checks.patches)} in {task.try_first}/")
     confinement = _confinement(workspace, task)
     yield confinement
     if settings.notify:
@@ -64,7 +66,7 @@ async def examine(
             if any(finding.state != "ok" for finding in findings):
                 raise SetupError("it is not downloaded until the agent works")
             if not edit:
-                await try_logins(workspace, task, checks.pool, observer)
+                await Logins(workspace, task, checks.pool, observer).before_download()
 
         data = await _check("data", lambda: _data(workspace, task, observer, before_download))
         yield data

@@ -1,5 +1,7 @@
 """One tiny turn, which is the only way to learn whether a provider accepts a login."""
 
+from dataclasses import dataclass
+
 from autoresearch.agents.agent import Agent, Reply
 from autoresearch.agents.pool import AgentPool
 from autoresearch.commands.bench import edit_alone
@@ -23,25 +25,46 @@ async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
     return f"{agent.options.label} edited a trial file; {_cost(result.reply)}"
 
 
-async def try_logins(workspace: Workspace, task: Task, pool: AgentPool, observer: Observer) -> None:
-    """Before a large download. It stops at the first agent that answers, and raises if none does."""
-    refusals = []
-    for member in pool.members:
-        if not member.agent.reads_prompt or member.agent.options.command:  # it has no login of ours to try
-            break
-        label = member.agent.options.label
-        observer.doing(f"Trying the login of {label}")
-        result, _ = await edit_alone(workspace, task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
-        reply = result.reply
-        if not reply.failure or reply.failure.kind in ("empty", "limit"):
-            member.has_worked = not reply.failure
-            observer.note(f"The login of {label} was tried with one tiny turn, and is accepted; {_cost(reply)}.")
-            break
-        refusals.append(f"{label} cannot work: {reply.failure.message.rstrip('.')}.")
-    if refusals and len(refusals) == len(pool.members):
-        raise SetupError("\n".join([*refusals, "Nothing was downloaded."]))
-    for refusal in refusals:
-        observer.note(redact(refusal))
+@dataclass
+class Logins:
+    """Tries them once, before whatever would keep the user from learning of a bad one for long."""
+
+    workspace: Workspace
+    task: Task
+    pool: AgentPool
+    observer: Observer
+    _are_tried: bool = False
+
+    async def before_download(self) -> None:
+        await self._try("Nothing was downloaded.")
+
+    async def before_patches(self) -> None:
+        await self._try("To try the patches with no language model, add --agent tuner.")
+
+    async def _try(self, last_words: str) -> None:
+        """It stops at the first agent that answers, and raises if none does."""
+        if self._are_tried:
+            return
+        self._are_tried = True
+        refusals = []
+        for member in self.pool.members:
+            if not member.agent.reads_prompt or member.agent.options.command:  # it has no login of ours to try
+                break
+            label = member.agent.options.label
+            self.observer.doing(f"Trying the login of {label}")
+            result, _ = await edit_alone(self.workspace, self.task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+            reply = result.reply
+            if not reply.failure or reply.failure.kind in ("empty", "limit"):
+                member.has_worked = not reply.failure
+                self.observer.note(
+                    f"The login of {label} was tried with one tiny turn, and is accepted; {_cost(reply)}."
+                )
+                break
+            refusals.append(f"{label} cannot work: {reply.failure.message.rstrip('.')}.")
+        if refusals and len(refusals) == len(self.pool.members):
+            raise SetupError("\n".join([*refusals, last_words]))
+        for refusal in refusals:
+            self.observer.note(redact(refusal))
 
 
 def _cost(reply: Reply) -> str:

@@ -4,10 +4,9 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from autoresearch.commands import resume
-from autoresearch.commands.login import try_logins
+from autoresearch.commands.login import Logins
 from autoresearch.errors import AutoresearchError, first_error
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
@@ -55,8 +54,8 @@ async def run_session(
     if resumed and resume.has_the_same_agent(resumed, flags):
         checks.pool.remember(resumed)
 
-    before_download = partial(try_logins, workspace, task, checks.pool, observer)
-    setup = await set_up(workspace, task, resumed, observer, before_download)
+    logins = Logins(workspace, task, checks.pool, observer)
+    setup = await set_up(workspace, task, resumed, observer, logins.before_download)
     if earlier and not resumed:
         Record(workspace, earlier).end("a new session replaced it")
     if resumed:
@@ -74,7 +73,7 @@ async def run_session(
         }
     )
     try:
-        record.end(await search(record, launch, checks, program, flags, observer))
+        record.end(await search(record, launch, checks, program, flags, observer, logins.before_patches))
     except BaseException as error:
         cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell

@@ -5,11 +5,13 @@ a line that both changed, the proposal wins.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value changes
+WORD = re.compile(rb"[A-Za-z_]\w{2,}")
 MOST_PAIRS = 10**6  # of lines, that are compared with each other
 
 Block = tuple[int, list[bytes], list[bytes]]  # where it starts, its old lines and its new ones
@@ -54,6 +56,26 @@ def collide(base: bytes, one: bytes, other: bytes) -> bool:
     theirs = set(_hunks(lines, _lines(other)))
     # Two insertions at one place may set the same name, and the later would silently win.
     return any(a.collides(b) or (a.start, a.end) == (b.start, b.end) for a in ours - theirs for b in theirs - ours)
+
+
+def brings_the_same(base: bytes, edit: bytes, other: bytes) -> bool:
+    """Whether `other` has at least half of the lines that `edit` adds, or of the names that are new in it.
+
+    They may be in another place there, and a merge would then have them twice.
+    """
+    for parts in (_telling_lines, _names):
+        added = parts(edit) - parts(base)
+        if added and 2 * (added & (parts(other) - parts(base))).total() >= added.total():
+            return True
+    return False
+
+
+def _telling_lines(text: bytes) -> Counter[bytes]:
+    return Counter(line.strip() for line in _lines(text) if re.search(rb"\w", line))
+
+
+def _names(text: bytes) -> Counter[bytes]:
+    return Counter(set(WORD.findall(text)))
 
 
 def _lines(text: bytes) -> list[bytes]:

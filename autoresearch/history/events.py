@@ -18,7 +18,7 @@ from autoresearch.history.values import (
     Verdict,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FIRST_CHECK_SEED = 1001  # above the largest `reruns`
 
 Purpose = Literal["search", "check", "trial"]
@@ -53,6 +53,7 @@ class Launched(Stamped):
     fingerprint: str
     process: int = 0
     machine: str = ""
+    hardware: str = ""  # in words
     setup_line: str = ""
     flags: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Limits()

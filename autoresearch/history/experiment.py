@@ -47,6 +47,14 @@ class Experiment:
         return self.verdict is not None and self.verdict.status == "keep"
 
     @property
+    def is_settled(self) -> bool:
+        """Its verdict is about the edit, and not about a turn's terms or a session that ended too soon."""
+        verdict = self.verdict
+        if not verdict or not verdict.is_final:
+            return False
+        return verdict.gain is not None or bool(verdict.gate) or any(run.fault for run in self.runs)
+
+    @property
     def assignment(self) -> Assignment:
         return self.proposal.assignment if self.proposal else Assignment(parent=0)
 

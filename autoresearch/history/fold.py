@@ -9,7 +9,17 @@ from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.reading import Reading
 from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
-from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, UserRequest, Verdict, gain
+from autoresearch.history.values import (
+    Assignment,
+    Failure,
+    Patch,
+    Proposal,
+    Run,
+    RunRequest,
+    UserRequest,
+    Verdict,
+    gain,
+)
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
 RECENT = 10  # experiments or turns, from which the next one's length is guessed
@@ -42,8 +52,10 @@ class History:
         self.notebook: str | None = None  # until it is first written or taken over from the last session
         self.tool_calls: Counter[str] = Counter()
         self.lent_seconds: dict[str, float] = defaultdict(float)  # of the devices, by tool
-        self.repair_attempts: set[int] = set()
-        self._has_an_edit = False  # from an agent, since the launch
+        self.taken_up: set[int] = set()  # the experiments that a turn has started from, to repair or build on them
+        self.unapplied: dict[str, Patch] = {}  # by digest: the patches that wait for an agent to carry them out
+        self.has_an_agents_edit = False  # since the launch
+        self._has_a_patch = False  # likewise
 
         self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
         self.experiments: list[Experiment] = []  # by number
@@ -59,6 +71,8 @@ class History:
         self.categories: Counter[str] = Counter()  # of all experiments
         self.shapes = {"": 0}  # what each experiment tried
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
+        self.stacked: set[int] = set()  # the near misses that the runner has proposed together with others
+        self.groundwork: list[Experiment] = []  # that no turn has started from yet
         self.sweeps: dict[int, int] = {}  # how many points each has yet to propose, by the experiment that it follows
 
         self.running: dict[RunRequest, float] = {}  # with the `elapsed` at which each began
@@ -112,8 +126,8 @@ class History:
 
     @property
     def is_safe_to_leave(self) -> bool:
-        """This runner has seen both the task and an agent work."""
-        return self._has_an_edit and bool(self.scores(self.baseline))
+        """This runner has seen the task work, and an agent too, unless patches come before its first turn."""
+        return (self.has_an_agents_edit or self._has_a_patch) and bool(self.scores(self.baseline))
 
     @property
     def has_work_for_a_device(self) -> bool:
@@ -162,6 +176,11 @@ class History:
         waiting = {proposal.assignment.sweeps for proposal in self.waiting.values()}
         firsts = [self.experiments[number] for number in self.sweeps if number not in waiting]
         return [first for first in firsts if [first, *first.swept][-1].verdict]
+
+    @property
+    def is_trying_patches(self) -> bool:
+        under_way = [*self.waiting.values(), *self.unjudged.values()]
+        return any(each.assignment.operator == "patch" for each in under_way)
 
     def repeated_by(self, shape: str, assignment: Assignment, wish: UserRequest | None) -> int | None:
         """The experiment that has tried this already. An undo or a revision may go back to any but the best."""
@@ -237,7 +256,8 @@ class History:
         self.running = {}
         self.open_turns = {}
         self.stop_asked = None
-        self._has_an_edit = False
+        self.has_an_agents_edit = False
+        self._has_a_patch = False
         if event.purpose == "search":
             self.stop = None
 
@@ -255,8 +275,8 @@ class History:
         self.turns[began.turn] = turn
         self.open_turns[began.turn] = turn
         self.totals.begin(turn)
-        if began.assignment and began.assignment.repairs:
-            self.repair_attempts.add(began.assignment.repairs)
+        if began.assignment and began.assignment.start != began.assignment.parent:
+            self.taken_up.add(began.assignment.start)
 
     def _end_turn(self, turn: Turn, event: events.TurnEnded) -> None:
         began = turn.began
@@ -266,10 +286,11 @@ class History:
         self.totals.end(turn)
         if event.proposal:
             self.waiting[event.turn] = event.proposal
-            self._has_an_edit |= began.member is not None
+            self.has_an_agents_edit |= began.member is not None
+            self._has_a_patch |= event.proposal.assignment.operator == "patch"
         if event.failure and event.failure.retry_at and event.failure.kind in PROVIDER_FAILURES:  # it is asked again
-            if began.assignment and began.assignment.repairs:
-                self.repair_attempts.discard(began.assignment.repairs)
+            if began.assignment:
+                self.taken_up.discard(began.assignment.start)
             return
         if began.wish:
             self.wishes.pop(began.wish, None)
@@ -277,16 +298,29 @@ class History:
             self.moments.add((began.role, began.moment))
         if event.note:
             self.notes[began.role or REPLIES].append(event.note)
-        if began.agent == RUNNER and began.assignment:
-            number = began.assignment.others[0]
-            if began.assignment.is_a_revision:
-                self.revised.add(number)
-            elif began.assignment.sweeps is not None:
-                self.sweeps[number] -= 1
-                if event.failure:
-                    del self.sweeps[number]
-            else:
-                self.uncombined.pop(number, None)
+        if began.assignment and began.agent == RUNNER:
+            self._end_a_turn_of_the_runner(began.assignment, event.failure)
+        elif began.assignment:
+            self.groundwork = [step for step in self.groundwork if step.number != began.assignment.start]
+            if began.assignment.patch:
+                self.unapplied.pop(began.assignment.patch.digest, None)
+
+    def _end_a_turn_of_the_runner(self, assignment: Assignment, failure: Failure | None) -> None:
+        if assignment.operator == "patch":
+            if assignment.patch and failure and failure.kind == "broken":
+                self.unapplied[assignment.patch.digest] = assignment.patch
+            return
+        number = assignment.others[0]
+        if assignment.is_a_revision:
+            self.revised.add(number)
+        elif assignment.operator == "stack":
+            self.stacked.update(assignment.others)
+        elif assignment.operator == "sweep":
+            self.sweeps[number] -= 1
+            if failure:
+                del self.sweeps[number]
+        else:
+            self.uncombined.pop(number, None)
 
     def _open(self, proposal: Proposal, event: events.Opened) -> None:
         experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
@@ -295,6 +329,8 @@ class History:
         experiment.holds_undone = parent.holds_undone and not proposal.is_undo
         self.shapes[event.shape] = event.number
         self.categories[proposal.category] += 1
+        if proposal.groundwork:
+            self.groundwork.append(experiment)
         if proposal.sweep:
             self.sweeps[event.number] = proposal.sweep.experiments
         if proposal.assignment.sweeps is not None:

@@ -8,6 +8,7 @@ Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
+RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 # The tokens come first: under a token budget they stay the same, and so does the score.
@@ -45,11 +46,17 @@ class Task(Value):
     link: list[str] = []
     writable: list[str] = []
     confine: bool | None = None  # None: where the system can
+    try_first: str | None = None
 
     @property
     def objectives(self) -> dict[str, Direction]:
         """The metric first."""
         return {self.metric: self.direction} | self.also
+
+    @property
+    def known_ideas(self) -> list[str]:
+        """Patterns for the files under `try_first`, which the agent may not edit and which do not define the score."""
+        return [f"{self.try_first}/{name}" for name in ("*.patch", RECORD)] if self.try_first else []
 
     @property
     def names(self) -> list[str]:
@@ -153,16 +160,27 @@ class Constraints(Value):
 
 Operator = Literal["improve", "draft", "debug", "crossover", "combine", "ablate", "bolder", "explore"]
 Revision = Literal["retry", "rollback"]  # the runner's own, when later runs go against a verdict
+RunnersOperator = Revision | Literal["combine", "stack", "sweep", "patch"]
+
+
+class Patch(Value):
+    """Names a file under `try_first`."""
+
+    name: str
+    digest: str  # of its diff
 
 
 class Assignment(Value):
     """Where a turn starts from, and what it is asked for. Experiments are named by their numbers."""
 
     parent: int
-    operator: Operator | Revision | Literal["sweep"] = "improve"
+    operator: Operator | RunnersOperator = "improve"
     is_pinned: bool = False  # otherwise the edit follows the best, if that moves
     repairs: int | None = None  # a failed child of the parent, whose files the turn starts from
-    others: list[int] = []  # to show, combine, take out, revise or sweep
+    builds_on: int | None = None  # likewise, a child that its author called groundwork
+    patch: Patch | None = None  # the known change that it tries
+    strand: int | None = None  # its turns see neither the conversation nor the notebook of the others
+    others: list[int] = []  # to show, combine, stack, take out, revise or sweep
     category: str | None = None  # the one that is suggested
     direction: str | None = None  # in words
     correction: str | None = None
@@ -177,7 +195,14 @@ class Assignment(Value):
 
     @property
     def start(self) -> int:
-        return self.parent if self.repairs is None else self.repairs
+        return self.repairs or self.builds_on or self.parent
+
+    def followed_up(self, operator: RunnersOperator, parent: int, others: list[int]) -> "Assignment":
+        """For an edit of the runner's that follows from this one's. What a sweep gains is new, even on a patch."""
+        update = {"operator": operator, "parent": parent, "others": others, "repairs": None, "builds_on": None}
+        if operator == "sweep":
+            return self.model_copy(update=update | {"terms": self.terms.of_a_sweep, "patch": None})
+        return self.model_copy(update=update | {"terms": self.terms.of_the_verdict})  # its diff has met the others
 
     @property
     def is_a_revision(self) -> bool:
@@ -226,6 +251,7 @@ class Proposal(Value):
     sweep: Sweep | None = None  # that is to follow it
     sweep_problem: str | None = None  # why the one that was asked for cannot be made
     point: dict[str, float] = {}  # its values of the swept constants
+    groundwork: int = 0  # if the next turn is to start from it: which step of such groundwork it is
 
     @property
     def category(self) -> str:

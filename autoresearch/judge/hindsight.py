@@ -48,7 +48,8 @@ def revisable(evidence: Evidence) -> Iterator[Experiment]:
     discards = [experiment for experiment in history.judged[-RECENT_VERDICTS:] if not experiment.is_kept]
     for experiment in [*reversed(history.kept[-RECENT_KEEPS:]), *reversed(discards)]:
         assignment = experiment.assignment
-        if experiment.wish or experiment.holds_undone or experiment.number in history.revised:
+        is_followed_up = experiment.number in history.revised or experiment.number in history.stacked
+        if experiment.wish or experiment.holds_undone or is_followed_up:
             continue
         if experiment.is_kept:
             if assignment.operator != "rollback":

@@ -4,6 +4,7 @@ Every experiment takes the seeds in the same order, and a candidate is compared 
 have, as measured on the candidate's own node.
 """
 
+import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -37,6 +38,13 @@ class Judge:
     @property
     def policy(self) -> Policy:
         return self.rule.free if self.repeats_are_free else self.rule.costly
+
+    def smallest_gain(self, history: History) -> float:
+        """About the least that an edit has to gain to be kept."""
+        noise = estimator_for(history).noise
+        runs = self._most_runs if self.policy.interleaves else 1  # otherwise a smaller gain gets no second run
+        error = noise.deviation * math.sqrt(2 / runs)
+        return max(self.min_gain, self.rule.raised(self.policy.enough, noise.freedom) * error)
 
     # The runs
 

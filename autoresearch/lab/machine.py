@@ -1,11 +1,15 @@
 """Says what this machine's scores can be compared with."""
 
 import hashlib
+import math
 import os
 import platform
+from collections import Counter
 
+from autoresearch.history import wording
 from autoresearch.history.values import Task
 from autoresearch.process.gpus import working_cards
+from autoresearch.process.priority import usable_cores
 from autoresearch.process.secrets import without_secrets
 from autoresearch.record.workspace import Workspace
 
@@ -23,6 +27,12 @@ def task_variables() -> dict[str, str]:
 def identify_machine() -> str:
     cards = [f"{card.name}, {card.memory}, {card.uuid}" for card in working_cards()]
     return _digest(platform.node(), platform.machine(), cards, os.environ.get("CUDA_VISIBLE_DEVICES"), task_variables())
+
+
+def describe_hardware() -> str:
+    cards = Counter(", ".join(filter(None, [card.name, card.memory])) for card in working_cards())
+    gpus = " and ".join(f"{wording.count(number, 'GPU')} ({name})" for name, number in cards.items())
+    return f"{wording.count(math.ceil(usable_cores()), 'CPU core')} and {gpus or 'no NVIDIA or AMD GPU'}"
 
 
 def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, setup_line: str) -> str:

@@ -106,6 +106,7 @@ class Settings(BaseModel):
     min_gain: Annotated[float, Field(ge=0)] = 0.0
     overlap: bool | None = None  # None: on, unless the agent's model may share the device
 
+    try_first: Inside | None = None
     strategy: Strategy = Strategy()
     system: Annotated[System, BeforeValidator(lambda value, info: read_system(value, info.context))] = Field(
         default_factory=default_system

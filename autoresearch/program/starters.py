@@ -15,6 +15,7 @@ from autoresearch.text import decode, decode_exactly, encode_like, with_unix_lin
 PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent  # a wheel, or the checkout
 NANOGPT = "nanogpt"
+IDEAS = "ideas"
 SKILL = "skills/autoresearch/SKILL.md"
 SKILL_HOMES = (".claude", ".agents")
 STRATEGY = re.compile(r"^strategy *:.*\n(?:(?:[ \t#].*|- .*|)\n)*", re.M)  # with the lines of its value
@@ -24,7 +25,8 @@ def starter(name: str) -> dict[str, bytes]:
     if name == NANOGPT:
         files = {file: (SHIPPED / file).read_bytes() for file in (PROGRAM, "train.py", "prepare.py")}
         header = (SHIPPED / "results.tsv").read_bytes().splitlines(keepends=True)[0]  # a checkout's log may have rows
-        return files | {"results.tsv": header}
+        ideas = {f"{IDEAS}/{path.name}": path.read_bytes() for path in sorted((SHIPPED / IDEAS).iterdir())}
+        return files | ideas | {"results.tsv": header}
     examples = {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"examples/*/{PROGRAM}"))}
     if name not in examples:
         raise SetupError(f"--example: {name!r} is not known. {nearest(name, [NANOGPT, *examples])}")

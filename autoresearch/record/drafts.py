@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
-from autoresearch.edits.merge import collide, merge_lines
+from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
 from autoresearch.process.secrets import redact
@@ -138,6 +138,18 @@ def collisions(git: Git, base: str, one: str, other: str) -> list[str]:
         if not are_files or collide(git.read(old), git.read(new), git.read(theirs)):
             paths.append(new.path)
     return paths
+
+
+def carry(git: Git, base: str, edit: str, onto: str) -> str | None:
+    """As `rebase`, for an edit that nobody looks at again. None if it would undo a change, or make its own twice."""
+    if collisions(git, base, edit, onto):
+        return None
+    moved = {new.path: new for _, new in git.differences(base, onto)}
+    for old, new in git.differences(base, edit):
+        if new.path in moved and brings_the_same(git.read(old), git.read(new), git.read(moved[new.path])):
+            return None
+    tree = rebase(git, base, edit, onto)
+    return tree if git.differences(onto, tree) else None
 
 
 def has_change(git: Git, tree: str, before: str, after: str) -> bool:

@@ -11,7 +11,7 @@ from autoresearch.history.now import Now
 from autoresearch.history.values import Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
-from autoresearch.record.drafts import rebase
+from autoresearch.record.drafts import carry, rebase
 from autoresearch.record.edits import Edits
 from autoresearch.record.pins import pin_wish
 from autoresearch.record.results import SHORT, Results
@@ -109,9 +109,13 @@ class Record:
         return commit
 
     def rebase_draft(self, proposal: Proposal, parent: Experiment) -> str:
-        """Its tree on another parent. That may wait for a whole run, so it gets a ref too."""
+        """Its tree on another parent. That may wait for a whole run, so it gets a ref too.
+
+        An edit that the runner took from elsewhere and that no longer fits changes nothing, and so is dropped.
+        """
         base = self.history.experiments[proposal.assignment.parent]
-        tree = rebase(self.git, base.commit, proposal.draft, parent.commit)
+        merge = carry if proposal.assignment.operator in ("patch", "stack", "retry") else rebase
+        tree = merge(self.git, base.commit, proposal.draft, parent.commit) or f"{parent.commit}^{{tree}}"
         commit = self.git.commit(tree, parent.commit, f"{proposal.description}\n")
         self.git("update-ref", self.branch.ref(f"drafts/{proposal.turn}-on-{parent.number}"), commit)
         return tree

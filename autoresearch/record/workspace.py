@@ -98,12 +98,12 @@ class Workspace:
         return [f":({magic}glob){'**' if p == '.' else p}" for p in from_top if not p.startswith("../")]
 
     def editable(self, task: Task) -> list[str]:
-        never = [PROGRAM, STATE, ".venv", task.results, *task.hidden, *task.link]
+        never = [PROGRAM, STATE, ".venv", task.results, *task.hidden, *task.link, *task.known_ideas]
         return self.pathspec(task.edit) + self.pathspec(never, "exclude,")
 
     def frozen(self, task: Task) -> list[str]:
         """The files that define the score."""
-        return [".", *self.pathspec([*task.edit, PROGRAM, task.results], "exclude,")]
+        return [".", *self.pathspec([*task.edit, PROGRAM, task.results, *task.known_ideas], "exclude,")]
 
     def journal(self, tag: str) -> Journal:
         return Journal(self.state / "sessions" / tag)

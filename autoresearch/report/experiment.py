@@ -60,6 +60,10 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
         origin = f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}"
         if assignment.repairs is not None:
             origin += f", to repair #{assignment.repairs}"
+        elif assignment.builds_on is not None:
+            origin += f", from the groundwork of #{assignment.builds_on}"
+        if assignment.patch:
+            origin += f"; known from {assignment.patch.name}"
         yield "Origin", origin
     yield "Commit", row_commit(experiment)
     for run in _runs(history, experiment):

@@ -32,6 +32,7 @@ class Change:
     certainty: str
     reason: str | None
     suspicious: bool
+    known: bool  # it came from a patch under `try_first`
 
     @classmethod
     def of(cls, trial: Trial) -> "Change":
@@ -43,6 +44,7 @@ class Change:
             certainty=trial.certainty,
             reason=trial.reason or None,
             suspicious=bool(trial.verdict and trial.verdict.suspicious),
+            known=bool(trial.source and trial.source[1].assignment.patch),
         )
 
 

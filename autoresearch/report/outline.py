@@ -76,6 +76,9 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.changes and summary.changes[0].gain > 0:
         top = summary.changes[0]
         yield "Worked", f"{wording.one_line(top.description, 90)} gained most, {amount(top.gain)}"
+    if summary.session and summary.session.known_gain:
+        known, discovered = amount(summary.session.known_gain), amount(summary.session.discovered_gain)
+        yield "Gain", f"{known} was known from patches, and {discovered} was discovered, as the search measured them"
     if summary.plateau:
         yield "Plateau", f"no keep in the last {summary.plateau:,} experiments"
     session = summary.session
@@ -95,7 +98,12 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def sections(summary: Summary) -> list[Section]:
     changes = [
-        [amount(c.gain), "suspicious" if c.suspicious else c.certainty, c.experiment, c.description]
+        [
+            amount(c.gain),
+            "suspicious" if c.suspicious else c.certainty,
+            c.experiment,
+            "Known: " * c.known + c.description,
+        ]
         for c in summary.changes[:MOST_LINES]
     ]
     rest = summary.changes[MOST_LINES:]

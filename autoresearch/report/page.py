@@ -129,7 +129,9 @@ def _families(trials: list[Trial]) -> Iterator[Family]:
         if trial.source:
             history, child = trial.source
             if child.proposal:
-                parent = by_number.get((history.tag, child.assignment.repairs or child.parent or 0), parent)
+                parent = by_number.get(
+                    (history.tag, child.assignment.repairs or child.assignment.builds_on or child.parent or 0), parent
+                )
         if parent:
             children[parent.position].append(trial)
         else:

@@ -39,6 +39,8 @@ class Session:
     experiments: int
     kept: int
     search_gain: float | None
+    known_gain: float  # the part of that which came from the patches under `try_first`
+    discovered_gain: float  # the rest
     checked: CheckedGain | None
     noise: float | None  # between seeds
     matched_noise: float | None  # between runs that share their seed, which is what a verdict meets
@@ -63,6 +65,7 @@ def describe_session(history: History) -> Session:
     estimator = estimator_for(history)
     noise = estimator.noise
     search_gain = _search_gain(history)
+    known_gain = _known_gain(history)
     checked = checked_gain(history)
     overrated_by = None
     if checked and search_gain is not None:
@@ -73,6 +76,8 @@ def describe_session(history: History) -> Session:
         experiments=history.tried,
         kept=len(history.kept),
         search_gain=search_gain,
+        known_gain=known_gain,
+        discovered_gain=round((search_gain or 0.0) - known_gain, 12),
         checked=checked,
         noise=estimator.noise_between_seeds if noise.freedom else None,
         matched_noise=noise.deviation if noise.freedom else None,
@@ -95,6 +100,13 @@ def describe_session(history: History) -> Session:
 def _search_gain(history: History) -> float | None:
     """Summed along the keeps, since the rows' scores may be from different seeds, machines or times."""
     return history.best.height if history.kept else None
+
+
+def _known_gain(history: History) -> float:
+    taken_back = history.taken_back
+    return sum(
+        keep.gain for keep in history.kept if keep.assignment.patch and (history.tag, keep.number) not in taken_back
+    )
 
 
 def _versions(history: History) -> list[Version]:

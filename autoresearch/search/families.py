@@ -21,7 +21,7 @@ from autoresearch.search.strategy import Diversity, Scope, Simplicity, default_g
 
 PLATEAU = 10
 TRIES_OF_A_HYPOTHESIS = 3
-WAYS_OFF_A_PLATEAU: list[Operator] = ["explore", "combine", "bolder", "ablate"]
+WAYS_OFF_A_PLATEAU: list[Operator] = ["explore", "bolder", "ablate"]
 
 
 def narrowed(assignment: Assignment, **constraints: Any) -> Assignment:

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from autoresearch.history.fold import History
-from autoresearch.history.values import Assignment
+from autoresearch.history.values import Assignment, Constraints
 from autoresearch.search.categories import Categories
 from autoresearch.search.families import Families, narrowed
+from autoresearch.search.groundwork import next_step
 from autoresearch.search.likeness import are_alike, touched
 from autoresearch.search.memory import Lesson
 from autoresearch.search.phases import PlannedPhase, current_phase, plan_phases
 from autoresearch.search.policies import Situation, height
 from autoresearch.search.rewrites import Rewrites
-from autoresearch.search.strategy import Strategy
+from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import Role, System
 
 LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) +(.+)")
@@ -60,6 +61,8 @@ class Planner:
 
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
         """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
+        if can_read and (step := next_step(self.history)):
+            return step
         phase = self._current_phase()
         rewrites = self.rewrites
         policy = rewrites.current
@@ -81,17 +84,26 @@ class Planner:
         assignment = narrowed(assignment.model_copy(update=update), is_novel=self.system.novelty or None)
         return self._narrow(assignment, phase, can_read, present)
 
+    def standing_terms(self) -> Constraints:
+        """Those that the user has set for every edit, whatever the phase and whoever makes it."""
+        return self._within_the_rules(Assignment(parent=0), self._families([]), self.strategy.scope).terms
+
+    def _families(self, present: Sequence[str]) -> Families:
+        return Families(self.history, Categories(self.strategy.categories), self.names, present, self.lessons)
+
+    def _within_the_rules(self, assignment: Assignment, families: Families, scope: Scope | None) -> Assignment:
+        if scope:
+            assignment = families.scope(assignment, scope)
+        if self.strategy.simplicity:
+            assignment = families.simplicity(assignment, self.strategy.simplicity)
+        return assignment
+
     def _narrow(
         self, assignment: Assignment, phase: PlannedPhase | None, can_read: bool, present: Sequence[str]
     ) -> Assignment:
         strategy = self.strategy
-        families = Families(self.history, Categories(strategy.categories), self.names, present, self.lessons)
-        if strategy.scope:
-            assignment = families.scope(assignment, strategy.scope)
-        elif phase and phase.scope:
-            assignment = families.scope(assignment, phase.scope)
-        if strategy.simplicity:
-            assignment = families.simplicity(assignment, strategy.simplicity)
+        families = self._families(present)
+        assignment = self._within_the_rules(assignment, families, strategy.scope or (phase.scope if phase else None))
         if phase:
             assignment = families.phase(assignment, phase)
         if strategy.diversity:
@@ -107,14 +119,15 @@ class Planner:
         return current_phase(phases, self.history, self.progress)
 
     def _situation(self, can_read: bool, chance: random.Random) -> Situation:
+        """A search begins with what the patches have made of the baseline."""
         history = self.history
         phase = self.phase
         tried = [
             experiment
             for experiment in history.in_view.values()
-            if experiment.proposal and experiment.assignment.phase == phase
+            if experiment.proposal and experiment.assignment.phase == phase and not experiment.assignment.patch
         ]
-        under_way = [assignment for assignment in history.under_way if assignment.phase == phase]
+        under_way = [other for other in history.under_way if other.phase == phase and not other.patch]
         earlier = [experiment.assignment for experiment in tried[:1]] + under_way
         root = history.best
         if earlier and not history.experiments[earlier[0].root].holds_undone:

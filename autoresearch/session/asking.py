@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoresearch.agents.briefing import Briefing
 from autoresearch.agents.conversation import Conversation
 from autoresearch.agents.pool import AgentState
 from autoresearch.agents.prompt import Access, read_files
@@ -21,10 +22,13 @@ from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher, Version
 from autoresearch.session.proposals import Proposals
 from autoresearch.session.roles import Roles
+from autoresearch.session.try_first import TryFirst
 from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest, TurnResult
 from autoresearch.tools.archive import INDEX
 
 LISTING = f"{STATE}/archive.md"
+STRANDS = ("strands",)  # as a speaker, whose name no role can have
+LONGEST_SHOWN_PATCH = 20_000
 LONGEST_SHOWN_DIFF = 4000
 LONGEST_SHOWN_LOG = 3000
 
@@ -51,6 +55,7 @@ class Asking:
     watcher: ProgramWatcher
     roles: Roles
     proposals: Proposals
+    try_first: TryFirst
 
     async def ask(self, member: AgentState, request: UserRequest | None) -> Failure | None:
         brief = await self._begin(member, request)
@@ -81,7 +86,7 @@ class Asking:
         assignment = Assignment(parent=record.history.best.number)
         if not request:
             await self.roles.call_due()
-            assignment = self.watcher.assign(can_read)
+            assignment = (can_read and self.try_first.next_for_an_agent()) or self.watcher.assign(can_read)
         version = self.watcher.reload()
         number = record.next_turn
         record.add(
@@ -98,6 +103,8 @@ class Asking:
         if can_read and not request:
             fresh_notes = await self.roles.prepare(assignment)
         wanted, temperature = self.watcher.system.in_phase(assignment.phase)
+        if assignment.strand:
+            wanted = [name for name in wanted if name != "notebook"]
         tools = self.turns.tool_store.names_for(member.agent, wanted)
         return Brief(number, assignment, version, fresh_notes, request, tools, temperature)
 
@@ -107,10 +114,10 @@ class Asking:
             await self.turns.tool_store.archive.update()
         if member.wasted > 1:  # its own earlier replies may be what leads it astray
             member.conversations.end_all()
-        basis = (brief.version.name, *brief.tools)
-        with member.conversations.take(
-            brief.assignment.island, basis, self.watcher.system.conversation
-        ) as conversation:
+        strand = brief.assignment.strand
+        speaker = STRANDS if strand else brief.assignment.island
+        basis = (brief.version.name, strand, *brief.tools)
+        with member.conversations.take(speaker, basis, self.watcher.system.conversation) as conversation:
             if conversation.predecessor:
                 await self.roles.hand_over(member, conversation.predecessor, brief.tools)
             request = TurnRequest(
@@ -141,10 +148,18 @@ class Asking:
             logs=self._logs(since=known_verdicts or 0),
             archive=self._copy_the_index(folder) if self._lists_apart(member) else None,
             idea=brief.request.text if brief.request else None,
+            patch=self._patch_to_carry_out(brief.assignment),
+            briefing=Briefing.of(history, self.watcher.judge),
             access=Access(brief.tools, member.agent.tool_style, store.shows_text, known_verdicts),
             experiments_left=Budget(history, self.record.now).experiments_ahead,
         )
         return Prompt(text, files)
+
+    def _patch_to_carry_out(self, assignment: Assignment) -> str | None:
+        file = self.try_first.file(assignment.patch) if assignment.patch else None
+        if not file or assignment.start != assignment.parent:
+            return None
+        return wording.printable(f"{file.description}\n\n{file.explanation}\n\n{file.diff}")[:LONGEST_SHOWN_PATCH]
 
     def _net_changes(self) -> str:
         history = self.record.history

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autoresearch.agents.agent import AbsentError
 from autoresearch.agents.choose import announce, choose
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
@@ -16,6 +17,7 @@ from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
 from autoresearch.program import fitting
+from autoresearch.program.patches import PatchFile, read_patches
 from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
 from autoresearch.record.checkout import check_checkout
@@ -70,7 +72,12 @@ class Preflight:
         labels = []
         members: list[AgentState] = []
         for options in self.settings.agent:
-            agent = choose(options, root, self.files)
+            try:
+                agent = choose(options, root, self.files)
+            except AbsentError:
+                if options.name not in ("auto", "tuner") or len(self.settings.agent) > 1 or not self.patches:
+                    raise
+                return AgentPool([], names="none, so the session ends after the patches")
             if not agent.reads_files:
                 read_files(root, self.files)
             if self.settings.max_cost is not None and not agent.knows_cost:
@@ -112,6 +119,11 @@ class Preflight:
         return lessons.sources(self.workspace, self.settings.system.memory if wanted is None else wanted)
 
     @cached_property
+    def patches(self) -> list[PatchFile]:
+        folder = self.task.try_first
+        return read_patches(self.workspace.git, self.workspace.root, folder) if folder else []
+
+    @cached_property
     def tools(self) -> tuple[list[ToolName], str]:
         """With what the user should be told of them."""
         if not self.pool.can_read:
@@ -124,7 +136,7 @@ class Preflight:
             check_ray()
         else:
             check_workers(self.settings.workers or 1)
-        self.memory  # noqa: B018 (a missing import fails here, before the baseline)
+        self.memory, self.patches  # noqa: B018 (a missing or damaged file fails here, before the baseline)
         notes = [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings), self.tools[1]]
         return list(filter(None, notes))
 

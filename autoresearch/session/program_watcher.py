@@ -43,6 +43,7 @@ class ProgramWatcher:
         observer: Observer,
     ) -> None:
         self.system = preflight.fit.system
+        self.judge = preflight.settings.judge
         self.lessons = lessons
         self._record = record
         self._preflight = preflight

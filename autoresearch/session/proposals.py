@@ -9,14 +9,13 @@ from autoresearch.agents.sweep import SweepError
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.history.values import Assignment, Failure, Operator, Proposal, Revision, Usage, UserRequest
-from autoresearch.judge import reasons
-from autoresearch.judge.estimator import Estimate
+from autoresearch.history.values import Assignment, Failure, Proposal, Usage, UserRequest
 from autoresearch.process.secrets import redact
 from autoresearch.process.threads import aside
-from autoresearch.record.drafts import collisions, rebase
+from autoresearch.record.drafts import rebase
 from autoresearch.record.record import Record
 from autoresearch.search.categories import Categories
+from autoresearch.search.groundwork import step_number
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.sweeps import Sweeps
@@ -40,16 +39,16 @@ class Proposals:
         if not idea.sweep and assignment.repairs and start.proposal and start.proposal.sweep:
             idea = replace(idea, sweep=start.proposal.sweep.model_dump())
         if not idea.sweep:
-            return self._make(turn, assignment, tree, idea, request)
+            return self.make(turn, assignment, tree, idea, request)
         try:
             tree, sweep, point = Sweeps(self.record).begin(idea.sweep, tree, start)
         except SweepError as error:
             problem = wording.one_line(str(error), 300)
-            outcome = self._make(turn, assignment, tree, idea, request)
+            outcome = self.make(turn, assignment, tree, idea, request)
             if isinstance(outcome, Failure):
                 return Failure(kind="empty", message=f"{outcome.message}, and its sweep cannot be made: {problem}")
             return _with(outcome, sweep_problem=problem)
-        return _with(self._make(turn, assignment, tree, idea, request), sweep=sweep, point=point)
+        return _with(self.make(turn, assignment, tree, idea, request), sweep=sweep, point=point)
 
     async def sweep(self, first: Experiment) -> None:
         """Propose the next point of the sweep that `first` began."""
@@ -63,9 +62,9 @@ class Proposals:
             except SweepError as error:
                 return Failure(kind="empty", message=str(error))
             description = f"{wording.point(point)}, tuning #{first.number}: {first.description}"
-            return _with(self._make(turn, assignment, tree, Idea(description[:200], hypothesis), None), point=point)
+            return _with(self.make(turn, assignment, tree, Idea(description[:200], hypothesis)), point=point)
 
-        await self._without_a_model(RUNNER, assignment, make)
+        await self.without_a_model(RUNNER, assignment, make)
 
     async def of_the_user(self, request: UserRequest) -> None:
         git = self.record.git
@@ -77,9 +76,9 @@ class Proposals:
             if not (request.base and request.tree and git.has(request.tree)):
                 return no_edit
             tree = rebase(git, request.base, request.tree, best.commit)
-            return self._make(turn, assignment, tree, Idea(request.text, request.reason), request)
+            return self.make(turn, assignment, tree, Idea(request.text, request.reason), request)
 
-        await self._without_a_model(USER, assignment, make, request.id)
+        await self.without_a_model(USER, assignment, make, request.id)
 
     def _why_no_edit(self, request: UserRequest) -> str:
         if request.tree:
@@ -87,59 +86,7 @@ class Proposals:
         can_pay = Budget(self.record.history, self.record.now).can_pay_for_a_turn
         return f"{NO_AGENT if can_pay else NO_MONEY}. Make the edit yourself"
 
-    async def combine(self, number: int, rival: int) -> None:
-        """The one edit on top of the other's code."""
-        history = self.record.history
-        winner = history.experiments[number]
-        onto = history.experiments[rival] if history.best is winner else history.best
-        base = history.experiments[winner.parent or 0]
-        assignment = self._assignment_like(winner, "combine", [number, rival])
-        idea = Idea(f"combine #{number} and #{rival}: {winner.description}"[:200], "Each won alone.")
-
-        def make(turn: int) -> Proposal | Failure:
-            tree = rebase(self.record.git, base.commit, winner.commit, onto.commit)
-            return self._make(turn, assignment, tree, idea, None)
-
-        await self._without_a_model(RUNNER, assignment, make)
-
-    async def revise(self, experiment: Experiment, estimate: Estimate) -> None:
-        """Roll a keep back, or try a discard again. Either is measured on the present best, like any edit."""
-        git = self.record.git
-        best = self.record.history.best
-        number = experiment.number
-        assert experiment.rival
-        if experiment.is_kept:
-            assignment = Assignment(parent=best.number, operator="rollback", others=[number])
-            base = experiment.commit
-            edit = experiment.rival.commit
-        else:
-            assignment = self._assignment_like(experiment, "retry", [number])
-            base = self.record.history.experiments[experiment.parent or 0].commit
-            edit = experiment.commit
-        description = f"{'roll back' if experiment.is_kept else 'retry'} #{number}: {experiment.description}"
-        finding = f"Later runs show #{number} to be {reasons.of_a_gain(estimate, estimate.noise.deviation)}."
-
-        def make(turn: int) -> Proposal | Failure:
-            if collisions(git, base, edit, best.commit):
-                message = f"{finding} But a later keep has changed the same lines, so its verdict stands"
-                return Failure(kind="empty", message=message)
-            tree = rebase(git, base, edit, best.commit)
-            return self._make(turn, assignment, tree, Idea(description[:200], finding), None)
-
-        await self._without_a_model(RUNNER, assignment, make)
-
-    def _assignment_like(self, original: Experiment, operator: Operator | Revision, others: list[int]) -> Assignment:
-        return original.assignment.model_copy(
-            update={
-                "parent": self.record.history.best.number,
-                "operator": operator,
-                "others": others,
-                "repairs": None,
-                "terms": original.assignment.terms.of_the_verdict,  # its diff has met the others
-            }
-        )
-
-    async def _without_a_model(
+    async def without_a_model(
         self,
         agent: str,
         assignment: Assignment,
@@ -155,8 +102,8 @@ class Proposals:
         else:
             self.record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), failure=outcome))
 
-    def _make(
-        self, turn: int, assignment: Assignment, tree: str, idea: Idea, request: UserRequest | None
+    def make(
+        self, turn: int, assignment: Assignment, tree: str, idea: Idea, request: UserRequest | None = None
     ) -> Proposal | Failure:
         record = self.record
         history = record.history
@@ -173,17 +120,21 @@ class Proposals:
         parent = history.experiments[assignment.parent]
         summary = redact(record.edits.describe(parent.commit, tree))
         edit = record.edits.analyse(parent.commit, tree)
+        description = idea.description or summary
+        if assignment.builds_on:
+            description = f"{description}, on the groundwork of #{assignment.builds_on}"
         categories = Categories(self.watcher.version.strategy.categories)
         return Proposal(
             turn=turn,
             assignment=assignment,
-            draft=record.save_draft(turn, tree, parent, idea.description or summary),
+            draft=record.save_draft(turn, tree, parent, description),
             shape=shape,
             changes=summary,
             edit=edit.model_copy(update={"categories": categories.of_edit(edit, idea.category, idea.description)}),
-            description=idea.description or summary,
+            description=description,
             hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
             wish=request,
+            groundwork=step_number(history, assignment) if idea.is_groundwork else 0,
         )
 
 

@@ -20,6 +20,7 @@ from autoresearch.record.git import GitError
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.session.asking import Asking
+from autoresearch.session.follow_ups import FollowUps
 from autoresearch.session.jobs import Jobs
 from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
 from autoresearch.session.state import (
@@ -41,10 +42,12 @@ from autoresearch.session.state import (
     PlanClosingCheck,
     ProposeForSweep,
     ProposeForUser,
+    ProposePatch,
     Publish,
     RecordVerdict,
     Review,
     Revise,
+    Stack,
     StartRun,
     StartScreen,
     StartTurn,
@@ -98,6 +101,10 @@ class Runner:
         assert self.asking, "only a search asks for proposals"
         return self.asking
 
+    @property
+    def _follow_ups(self) -> FollowUps:
+        return FollowUps(self.record, self._asking.proposals)
+
     def _perform(self, action: Action) -> None:
         record = self.record
         self.state.begin(action, record.now)
@@ -122,11 +129,15 @@ class Runner:
             case ProposeForUser():
                 self._start(action, self._asking.proposals.of_the_user(action.request))
             case Combine():
-                self._start(action, self._asking.proposals.combine(action.number, action.rival))
+                self._start(action, self._follow_ups.combine(action.number, action.rival))
+            case ProposePatch():
+                self._start(action, self._asking.try_first.propose(action.patch, action.may_wait))
+            case Stack():
+                self._start(action, self._follow_ups.stack(action.misses, action.bar))
             case ProposeForSweep():
                 self._start(action, self._asking.proposals.sweep(action.first))
             case Revise():
-                self._start(action, self._asking.proposals.revise(action.experiment, action.estimate))
+                self._start(action, self._follow_ups.revise(action.experiment, action.estimate))
             case NoteDrift():
                 record.add(events.Drifted(node=action.node, gain=action.gain))
             case DropProposal():

@@ -18,11 +18,13 @@ from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
 from autoresearch.history.values import Proposal, RunRequest
+from autoresearch.judge import near_misses
 from autoresearch.judge.closing import closing_runs, holds_an_outlier, was_checked
 from autoresearch.judge.estimator import WINDOW, estimator_for
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import CHEAP_RUN, CHEAP_SHARE
 from autoresearch.lab.devices import Device
+from autoresearch.search import groundwork
 from autoresearch.session.budget import Budget
 from autoresearch.session.state import (
     Action,
@@ -43,10 +45,12 @@ from autoresearch.session.state import (
     PlanClosingCheck,
     ProposeForSweep,
     ProposeForUser,
+    ProposePatch,
     Publish,
     RecordVerdict,
     Review,
     Revise,
+    Stack,
     StartRun,
     StartScreen,
     StartTurn,
@@ -91,6 +95,8 @@ def search_rules() -> list[Rule]:
         end_search,
         serve_the_user,
         combine_winners,
+        try_patches,
+        stack_near_misses,
         advance_sweeps,
         start_turn,
         cancel_checks,
@@ -357,7 +363,7 @@ def _rank(proposal: Proposal) -> int:
     if proposal.wish:
         return 0
     assignment = proposal.assignment
-    return 1 if assignment.is_a_revision or assignment.operator in ("combine", "sweep") else 2
+    return 1 if assignment.is_a_revision or assignment.operator in ("combine", "stack", "sweep") else 2
 
 
 def _parent(history: History, proposal: Proposal) -> Experiment:
@@ -391,6 +397,28 @@ def combine_winners(state: State, now: Now) -> list[Action]:
     return [Combine(number, rival)]
 
 
+def try_patches(state: State, now: Now) -> list[Action]:
+    """One ahead of the devices, so that it is checked and compiled while the one before it runs."""
+    history = state.history
+    if not state.patches or state.is_proposing or history.waiting or history.stop_asked:
+        return []
+    may_wait = history.is_trying_patches
+    if (state.is_patch_deferred and may_wait) or not Budget(history, now).has_room_for(1):
+        return []
+    return [ProposePatch(state.patches[0], may_wait)]
+
+
+def stack_near_misses(state: State, now: Now) -> list[Action]:
+    history = state.history
+    if state.is_proposing or history.stop_asked or len(discards := near_misses.unstacked(history)) < 2:
+        return []
+    bar = replace(state.judge, repeats_are_free=_are_repeats_free(state, now)).smallest_gain(history)
+    misses = near_misses.near(discards, bar)
+    if misses == state.stacked_last or not near_misses.add_up(misses, bar):
+        return []
+    return [Stack(misses, bar)] if Budget(history, now).has_room_for(1) else []
+
+
 def advance_sweeps(state: State, now: Now) -> list[Action]:
     """Each point waits for the last one's verdict, since a sweep has too few to place any blindly."""
     history = state.history
@@ -403,7 +431,7 @@ def start_turn(state: State, now: Now) -> list[Action]:
     history = state.history
     budget = Budget(history, now)
     is_in_vain = state.is_out_of_money or state.refusals >= MOST_REFUSALS or not budget.can_pay_for_a_turn
-    if history.stop_asked or is_in_vain or not state.pool.free(now):
+    if history.stop_asked or is_in_vain or not state.pool.free(now) or state.patches or history.is_trying_patches:
         return []
     first = state.pool.free(now)[0]
     # One at a time, so that neither a cap nor a failure is met by several turns.
@@ -428,13 +456,14 @@ def _may_precede_the_baseline(state: State, member: AgentState) -> bool:
 def _look_ahead(state: State, member: AgentState, budget: Budget) -> int:
     """Just enough proposals to fill the devices: a stale idea is a worse idea, and costs money."""
     history = state.history
-    # A sweep keeps one device busy, and the agent's next idea should know what it found.
-    unswept = len(state.devices) - len(history.sweeps) - sum(bool(p.sweep) for p in history.waiting.values())
+    # A sweep or groundwork keeps one device busy, and the agent's next idea should know what it found.
+    sweeps = len(history.sweeps) + sum(bool(p.sweep) for p in history.waiting.values())
+    unspoken_for = len(state.devices) - sweeps - groundwork.awaited(history)
     may_need_a_verdict = member.wasted > 1 and history.has_baseline
     if not state.overlap or may_need_a_verdict:
-        return min(unswept, len(idle_devices(state)))
+        return min(unspoken_for, len(idle_devices(state)))
     needed = (_seconds_to_propose(state) - NEGLIGIBLE_WAIT) / max(budget.run_seconds, 1e-3)
-    return unswept * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
+    return unspoken_for * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
 
 
 def _seconds_to_propose(state: State) -> float:
@@ -493,6 +522,10 @@ def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
         return EndSearch(reason)
     if state.turns or state.is_proposing or history.waiting or history.unjudged or history.uncombined or history.sweeps:
         return None
+    if state.patches:
+        return None
+    if not state.pool.members:
+        return EndSearch("it has tried every patch, and has no agent to ask for more")
     if state.is_out_of_money or not budget.can_pay_for_a_turn:
         return EndSearch(f"reached the cost limit of ${history.launch.limits.cost:g}, with ${history.cost:.2f} spent")
     if state.refusals >= MOST_REFUSALS:

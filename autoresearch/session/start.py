@@ -34,6 +34,7 @@ from autoresearch.session.roles import Roles
 from autoresearch.session.runner import Runner
 from autoresearch.session.scheduler import likely_next_tree
 from autoresearch.session.state import State
+from autoresearch.session.try_first import TryFirst
 from autoresearch.session.turn import SessionTurns
 from autoresearch.tools.toolbox import ToolStore
 
@@ -41,7 +42,13 @@ SPARE_COPIES = 2
 
 
 async def search(
-    record: Record, launch: events.Launched, preflight: Preflight, program: Program, flags: Flags, observer: Observer
+    record: Record,
+    launch: events.Launched,
+    preflight: Preflight,
+    program: Program,
+    flags: Flags,
+    observer: Observer,
+    before_patches: Callable[[], Awaitable[None]] | None = None,
 ) -> str:
     """Returns why it ended."""
     history = record.history
@@ -57,7 +64,9 @@ async def search(
         tools = ToolStore(record, preflight.tools[0], settings.shows_text(history.task), bool(preflight.memory))
         tools.take_over_the_notebook()
         turns = SessionTurns(record, scratch, tools)
-        asking = Asking(record, turns, watcher, Roles(turns, watcher, pool, observer), Proposals(record, watcher))
+        proposals = Proposals(record, watcher)
+        try_first = TryFirst(record, proposals, preflight.patches, pool.can_read)
+        asking = Asking(record, turns, watcher, Roles(turns, watcher, pool, observer), proposals, try_first)
         jobs = Jobs(record, Device(executor), observer, lessons)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
@@ -73,7 +82,14 @@ async def search(
             has_roles=bool(watcher.system.roles),
             check_seconds=sum(jobs.gate_seconds.get(kind, 0.0) for kind in (JobKind.BUILD, JobKind.CHECK)),
             loans=tools.loans,
+            patches=try_first.due(launch.machine, bool(preflight.memory)) if launch.purpose == "search" else [],
         )
+        if state.patches:
+            observer.note(
+                f"First comes what is known: {len(state.patches)} of the patches in {history.task.try_first}/."
+            )
+            if before_patches:
+                await before_patches()
         executor.builds.wanted = state.code_in_use
         jobs.may_work_ahead = lambda: state.may_build_ahead
         if len(devices) == 1:  # otherwise there is no telling which device gets which experiment
@@ -145,12 +161,14 @@ async def _take_up(
             observer.doing("Setting up the nodes")
             cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
             devices = await stack.enter_async_context(cluster)
+            hardware = ""  # the runs are made elsewhere
         else:
             devices = local_devices(executor, settings.workers or 1)
+            hardware = machine.describe_hardware()
             for note in await executor.try_the_cards([device.env for device in devices]):
                 observer.note(note)
         observer.attach(record)
-        record.add(launch.model_copy(update={"workers": len(devices)}))
+        record.add(launch.model_copy(update={"workers": len(devices), "hardware": hardware}))
         yield scratch, executor, devices
 
 

@@ -8,7 +8,7 @@ from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import RECENT, History
 from autoresearch.history.now import Now
-from autoresearch.history.values import Failure, Proposal, RunRequest, UserRequest, Verdict
+from autoresearch.history.values import Failure, Patch, Proposal, RunRequest, UserRequest, Verdict
 from autoresearch.judge.estimator import Estimate, Estimator
 from autoresearch.judge.judge import Judge
 from autoresearch.lab.devices import Device
@@ -100,6 +100,22 @@ class ProposeForUser:
 
 
 @dataclass(frozen=True, eq=False)
+class ProposePatch:
+    """Propose a patch from `try_first`. It ends with a Failure if that has to wait for the verdicts to come."""
+
+    patch: Patch
+    may_wait: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Propose near misses together, if those that can be merged add up to the bar."""
+
+    misses: list[Experiment]
+    bar: float
+
+
+@dataclass(frozen=True, eq=False)
 class Combine:
     """Propose two winners together."""
 
@@ -122,7 +138,7 @@ class Revise:
     estimate: Estimate  # against its rival, from the runs that there are now
 
 
-Proposing = ProposeForUser | Combine | ProposeForSweep | Revise  # a turn without a model
+Proposing = ProposeForUser | ProposePatch | Stack | Combine | ProposeForSweep | Revise  # a turn without a model
 DeviceWork = StartScreen | StartRun | Lend  # it holds a device
 Work = StartTurn | Proposing | CheckProposal | CompileAhead | DeviceWork | Publish | CallLastRoles
 
@@ -250,6 +266,10 @@ class State:
     check_seconds: float = 0.0  # what `build` and `check` took on the baseline
     end_reason: str | None = None  # once the search is over
 
+    patches: list[Patch] = field(default_factory=list)  # still to be proposed, in their order
+    is_patch_deferred: bool = False  # the first of them does not apply, and waits for the verdicts to come
+    stacked_last: list[Experiment] = field(default_factory=list)  # the near misses that were last gone through
+
     in_flight: dict[Work, float] = field(default_factory=dict)  # with when each began
     cancelled: set[Work] = field(default_factory=set)
     turns: list[StartTurn] = field(default_factory=list)
@@ -311,10 +331,15 @@ class State:
                 self.published = len(self.history.judged)
             case CallLastRoles():
                 self.has_called_last_roles = True
+            case Stack():
+                self.stacked_last = action.misses
             case Review():
                 self.reviewed = action.estimator
             case DropProposal():
                 self._forget(action.proposal)
+                assignment = action.proposal.assignment
+                if assignment.patch and assignment.operator == "patch":  # it is applied afresh, to the new best
+                    self.patches.insert(0, assignment.patch)
             case OpenExperiment():
                 self._forget(action.proposal)
                 self.refusals = self.refusals + 1 if action.candidate.refusal else 0
@@ -349,6 +374,10 @@ class State:
                 self.gate_seconds.append(now.elapsed - began)
             case CheckProposal():
                 self._note_starved(work)
+            case ProposePatch():
+                self.is_patch_deferred = result is not None
+                if not self.is_patch_deferred:
+                    self.patches.remove(work.patch)
             case StartScreen() if isinstance(result, Verdict | None):
                 self.screened[work.experiment] = result
 

@@ -42,7 +42,7 @@ class Situation:
         if not verdict or not self.can_repair or experiment.holds_undone:
             return False
         is_the_users_edit = experiment.wish and experiment.wish.tree
-        if is_the_users_edit or experiment.number in self.history.repair_attempts:
+        if is_the_users_edit or experiment.number in self.history.taken_up:
             return False
         if experiment.assignment.sweeps is not None:  # only its values are at fault
             return False
@@ -56,7 +56,7 @@ class Situation:
 
 def repair(experiment: Experiment) -> Assignment:
     """Under the same constraints as the edit that failed."""
-    update = {"parent": experiment.parent, "operator": "debug", "repairs": experiment.number}
+    update = {"parent": experiment.parent, "operator": "debug", "repairs": experiment.number, "builds_on": None}
     return experiment.assignment.model_copy(update=update)
 
 
