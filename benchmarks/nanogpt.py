@@ -67,6 +67,7 @@ def workbench(device: str, source: Path = PROJECT) -> Iterator[Workbench]:
     with throwaway(str(source)) as space:
         for name in ("train.py", "prepare.py", "program.md", ".gitignore"):
             shutil.copy(source / name, space.root)
+        space.configure(try_first=None)
         toolchain = ("PATH", "LD_", "CUDA_", "NVIDIA_", "TRITON_")
         space.env |= {name: value for name, value in os.environ.items() if name.startswith(toolchain)}
         space.env |= {"AUTORESEARCH_CORPUS": "embedded", "AUTORESEARCH_DEVICE": device}

@@ -140,9 +140,7 @@ def score(folders: list[Path]) -> None:
             scores = [float(bench.call(sys.executable, "score.py").stdout.split()[-1]) for _ in FRESH_SEEDS]
         else:
             scores = [metrics(bench.prepare("run", "--seed", seed, timeout=900))["val_bpb"] for seed in FRESH_SEEDS]
-        print(
-            f"{name}: {statistics.fmean(scores):.4f}, by seed {', '.join(f'{each:g}' for each in scores)}", flush=True
-        )
+        print(f"{name}: {statistics.fmean(scores):.4f}, by seed {scores}", flush=True)
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

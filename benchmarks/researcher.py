@@ -42,7 +42,7 @@ def small_gpt(space: Space) -> None:
     space.env |= {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_TRAIN_TOKENS": "40000"}
     remark = "Here the budget is 40,000 tokens on one CPU core, and not a time. A run must end within 90 s."
     space.edit("program.md", "# Rules", f"{remark}\n\n# Rules")
-    space.configure(timeout="90s", strategy=None, artifacts=None, rigor="fast")
+    space.configure(timeout="90s", try_first=None, strategy=None, artifacts=None, rigor="fast")
 
 
 def package(space: Space) -> None:

@@ -8,7 +8,7 @@ from kit import PROJECT, throwaway
 with throwaway() as space:
     for name in ("train.py", "prepare.py", "program.md"):
         shutil.copy(PROJECT / name, space.root)
-    space.configure(check=None)
+    space.configure(check=None, try_first=None)
     space.commit()
     space.env |= {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_TRAIN_TOKENS": "60000"}
     print(space.cli("run", "--agent", "tuner", "--max-experiments", 20, timeout=3600).stdout)

@@ -17,6 +17,7 @@ from autoresearch.history.values import (
     Assignment,
     Failure,
     Limits,
+    Patch,
     Proposal,
     Run,
     Sweep,
@@ -26,6 +27,7 @@ from autoresearch.history.values import (
     Verdict,
 )
 from autoresearch.judge.judge import Judge
+from autoresearch.judge.near_misses import MOST_STACKED
 from autoresearch.judge.rules import RULES
 from autoresearch.lab.devices import Device
 from autoresearch.session import state as actions
@@ -58,6 +60,8 @@ class World:
     refusal_rate: float = 0.0
     trial_rate: float = 0.0  # of turns
     sweep_rate: float = 0.0  # of agents' edits
+    groundwork_rate: float = 0.0  # likewise
+    patches: int = 0
     repeat_rate: float = 0.0
     starvation_rate: float = 0.0  # of checks at low priority
     loss_rate: float = 0.0  # of a device, at each job
@@ -112,6 +116,9 @@ class Night:
         devices = [Device(None, node) for node in world.nodes]
         judge = Judge(RULES[world.rigor])
         self.state = State(self.history, pool, judge, devices, world.overlap, check_seconds=world.check_seconds)
+        begun = [experiment.assignment for experiment in self.history.experiments] + self.history.under_way
+        patches = [Patch(name=str(number), digest=str(number)) for number in range(world.patches)]
+        self.state.patches = [patch for patch in patches if all(other.patch != patch for other in begun)]
         self.state.compiles_ahead = bool(world.compile_seconds)
 
     def live(self):
@@ -163,6 +170,14 @@ class Night:
             case actions.Combine(number, rival):
                 turn = self.begin_turn(RUNNER, None, operator="combine", others=[number, rival])
                 self.later(action, 0, lambda: self.propose(turn, None))
+            case actions.Stack(misses):
+                stacked = misses[:MOST_STACKED]
+                number = self.begin_turn(RUNNER, None, operator="stack", others=[miss.number for miss in stacked])
+                self.effects[number] = sum(map(self.effect_of, stacked))
+                self.later(action, 0, lambda: self.propose(number, None))
+            case actions.ProposePatch(patch):
+                number = self.begin_turn(RUNNER, None, operator="patch", patch=patch)
+                self.later(action, 0, lambda: self.propose(number, None))
             case actions.ProposeForSweep(first):
                 turn = self.begin_turn(RUNNER, None, operator="sweep", others=[first.number])
                 self.later(action, 0, lambda: self.propose(turn, None))
@@ -260,10 +275,12 @@ class Night:
     def propose(self, number, request, cost=0):
         words = {"draft": "", "shape": str(number), "changes": "", "description": ""}
         assignment = self.history.turns[number].began.assignment
-        if not assignment.is_a_revision:
+        if number not in self.effects:
             self.effects[number] = self.draw_effect()
         if cost and self.world.sweep_rate and self.happens(self.world.sweep_rate):
             words["sweep"] = Sweep(ranges={}, paths={}, experiments=3)
+        if cost and self.world.groundwork_rate and self.happens(self.world.groundwork_rate):
+            words["groundwork"] = 1
         proposal = Proposal(turn=number, assignment=assignment, wish=request, **words)
         self.add(events.TurnEnded(turn=number, usage=Usage(cost=cost), proposal=proposal))
 

@@ -218,6 +218,7 @@ class Space:
             shutil.copy(PROJECT / name, self.root)
         self.write("results.tsv", self.read("results.tsv").splitlines(keepends=True)[0])
         self.edit("prepare.py", "TRIAL =", TINY)
+        self.configure(try_first=None)
         self.env |= {
             "AUTORESEARCH_DEVICE": "cpu",
             "AUTORESEARCH_CORPUS": str(corpus),

@@ -179,8 +179,9 @@ class History:
 
     @property
     def is_trying_patches(self) -> bool:
-        under_way = [*self.waiting.values(), *self.unjudged.values()]
-        return any(each.assignment.operator == "patch" for each in under_way)
+        waiting = [proposal.assignment for proposal in self.waiting.values()]
+        running = [experiment.assignment for experiment in self.unjudged.values()]
+        return any(assignment.operator == "patch" for assignment in waiting + running)
 
     def repeated_by(self, shape: str, assignment: Assignment, wish: UserRequest | None) -> int | None:
         """The experiment that has tried this already. An undo or a revision may go back to any but the best."""

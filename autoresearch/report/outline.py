@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from autoresearch.history import wording
 from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
+from autoresearch.report.findings import Change
 from autoresearch.report.log import BETTER
 from autoresearch.report.sessions import Session
 from autoresearch.report.summary import Summary
@@ -98,12 +99,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def sections(summary: Summary) -> list[Section]:
     changes = [
-        [
-            amount(c.gain),
-            "suspicious" if c.suspicious else c.certainty,
-            c.experiment,
-            "Known: " * c.known + c.description,
-        ]
+        [amount(c.gain), "suspicious" if c.suspicious else c.certainty, c.experiment, _label(c)]
         for c in summary.changes[:MOST_LINES]
     ]
     rest = summary.changes[MOST_LINES:]
@@ -144,6 +140,10 @@ def sections(summary: Summary) -> list[Section]:
         Section("Notes", notes),
     ]
     return [section for section in found if section.rows]
+
+
+def _label(change: Change) -> str:
+    return f"Known: {change.description}" if change.known else change.description
 
 
 def _tradeoffs(summary: Summary) -> Section:

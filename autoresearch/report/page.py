@@ -129,9 +129,8 @@ def _families(trials: list[Trial]) -> Iterator[Family]:
         if trial.source:
             history, child = trial.source
             if child.proposal:
-                parent = by_number.get(
-                    (history.tag, child.assignment.repairs or child.assignment.builds_on or child.parent or 0), parent
-                )
+                start = child.assignment.repairs or child.assignment.builds_on or child.parent or 0
+                parent = by_number.get((history.tag, start), parent)
         if parent:
             children[parent.position].append(trial)
         else:

@@ -103,10 +103,8 @@ def _search_gain(history: History) -> float | None:
 
 
 def _known_gain(history: History) -> float:
-    taken_back = history.taken_back
-    return sum(
-        keep.gain for keep in history.kept if keep.assignment.patch and (history.tag, keep.number) not in taken_back
-    )
+    standing = [keep for keep in history.kept if (history.tag, keep.number) not in history.taken_back]
+    return sum(keep.gain for keep in standing if keep.assignment.patch)
 
 
 def _versions(history: History) -> list[Version]:

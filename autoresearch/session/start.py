@@ -85,9 +85,7 @@ async def search(
             patches=try_first.due(launch.machine, bool(preflight.memory)) if launch.purpose == "search" else [],
         )
         if state.patches:
-            observer.note(
-                f"First comes what is known: {len(state.patches)} of the patches in {history.task.try_first}/."
-            )
+            observer.note(f"Patches to try first, from {history.task.try_first}/: {len(state.patches)}.")
             if before_patches:
                 await before_patches()
         executor.builds.wanted = state.code_in_use

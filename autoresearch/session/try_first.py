@@ -30,8 +30,8 @@ class TryFirst:
         history = self.record.history
         if not self.files:
             return []
-        begun = [*history.experiments, *history.waiting.values()]
-        done = {each.assignment.patch.digest for each in begun if each.assignment.patch}
+        begun = [experiment.assignment for experiment in history.experiments] + history.under_way
+        done = {assignment.patch.digest for assignment in begun if assignment.patch}
         done |= {*history.unapplied, *_declined(history)}
         if remembers:
             done.update(self._settled_earlier(machine))

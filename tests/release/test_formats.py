@@ -16,9 +16,10 @@ from autoresearch.history.events import FORMAT_VERSION
 from autoresearch.record.workspace import Workspace
 
 FORMATS = PROJECT / "tests/formats"
+RELEASED_FORMATS = [1, 2]
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=RELEASED_FORMATS)
 def stored(space, request):
     folder = FORMATS / str(request.param)
     space.git("init", "-q", "-b", "autoresearch/second")

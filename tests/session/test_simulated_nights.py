@@ -46,6 +46,8 @@ def any_world(chance):
         refusal_rate=rate(0.8),
         trial_rate=rate(1),
         sweep_rate=rate(1),
+        groundwork_rate=rate(1),
+        patches=chance.choice([0, 0, 3]),
         repeat_rate=rate(0.3),
         starvation_rate=rate(1),
         loss_rate=rate(0.1),
