@@ -18,7 +18,7 @@ with throwaway() as space:
     for name in ("train.py", "prepare.py", "program.md"):
         shutil.copy(PROJECT / name, space.root)
     space.edit("prepare.py", "TRIAL =", SMALL)
-    space.configure(check=None, artifacts=None, strategy=None, rigor="fast", memory=False)
+    space.configure(check=None, try_first=None, artifacts=None, strategy=None, rigor="fast", memory=False)
     space.commit()
     space.env |= {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_TRAIN_TOKENS": "30000"}
     space.cli("run", "--agent", "tuner", "--max-experiments", EARLIER_EXPERIMENTS, timeout=3600)

@@ -38,7 +38,7 @@ def describe(event: events.Event, history: History) -> Text | None:
             return Text(f"Turn {turn}, {RUNNER}: its edit does not fit the present best as it stands.", "dim")
         case events.Dropped(turn=turn):
             return Text(f"Turn {turn}, {history.turns[turn].agent}: on the present best, its edit is a repeat.", "dim")
-        case events.RunLost(request=request):
+        case events.RunLost(request=request) if not request.budget:
             return Text(
                 f"A run of #{request.experiment} is repeated, in case the machine failed it: {event.cause}", "yellow"
             )

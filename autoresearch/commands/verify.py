@@ -1,17 +1,23 @@
 """`verify`: the closing check by itself."""
 
+import math
+
 from autoresearch.commands import resume
 from autoresearch.commands.resume import device_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.fold import History
+from autoresearch.history.wording import duration
+from autoresearch.judge.closing import PAIRS
 from autoresearch.program.program import load
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.start import closing_check, launched, set_up
 
+LEAST_FACTOR = 1.5
 
-async def verify_session(workspace: Workspace, observer: Observer) -> History:
+
+async def verify_session(workspace: Workspace, observer: Observer, budget: float | None = None) -> History:
     """The closing check of the latest session that kept something. Done again, it adds three more seeds."""
     history = workspace.latest_with_a_keep()
     if not history:
@@ -19,12 +25,28 @@ async def verify_session(workspace: Workspace, observer: Observer) -> History:
             "No session here has kept a change, so there is nothing to verify. `autoresearch run` starts one."
         )
     resume.check_commits(workspace, history)
+    if budget:
+        observer.note(_plan_for(budget, history))
     settings = load(workspace.root / PROGRAM, device_flags(history)).settings
     record = Record(workspace, history)
     launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
     earlier = len(history.checks)
-    await closing_check(record, launch, settings, observer)
+    await closing_check(record, launch.model_copy(update={"budget": budget}), settings, observer)
     for run in history.checks[earlier:]:
         if run.fault:
             raise AutoresearchError(f"{run.tail}\n\nA run of the closing check failed: {run.error}".strip())
     return history
+
+
+def _plan_for(budget: float, history: History) -> str:
+    """Only a budget that is clearly longer shows, by a run's time, that the task has used it."""
+    usual = max((run.trained_seconds for run in history.baseline.runs if not run.fault), default=0.0)
+    if budget < LEAST_FACTOR * usual:
+        raise SetupError(
+            f"--budget is for longer runs, and this session's trained for {duration(usual)}. "
+            f"Give {duration(math.ceil(LEAST_FACTOR * usual))} or more, or leave it out."
+        )
+    runs = 2 * PAIRS
+    return (
+        f"Both sides train for {duration(budget)} on new seeds: {runs} runs, and {duration(runs * budget)} in all."
+    )

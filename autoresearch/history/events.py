@@ -57,6 +57,7 @@ class Launched(Stamped):
     setup_line: str = ""
     flags: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Limits()
+    budget: float | None = None  # of `verify --budget`
     system: str = ""
     workers: int = 1
     unprotected: str | None = None

@@ -274,6 +274,7 @@ class RunRequest(Value):
     purpose: Literal["search", "check"] = "search"
     node: str = ""  # scores are compared only within one; empty where all devices are alike
     repeat: int = 0  # how often this experiment has been run with this seed on this node before
+    budget: float | None = None  # seconds of training, for a check that is longer than the task's own runs
 
 
 class Run(RunRequest):
@@ -296,9 +297,11 @@ class Run(RunRequest):
 
     @property
     def request(self) -> RunRequest:
-        return RunRequest(
-            experiment=self.experiment, seed=self.seed, purpose=self.purpose, node=self.node, repeat=self.repeat
-        )
+        return RunRequest(**{name: getattr(self, name) for name in RunRequest.model_fields})
+
+    @property
+    def trained_seconds(self) -> float:
+        return self.metrics.get("training_seconds", self.seconds)
 
     @property
     def throughput(self) -> float | None:

@@ -28,6 +28,14 @@ class CheckedGain:
         return self.low > 0
 
 
+@dataclass(frozen=True)
+class LongerCheck:
+    """What `verify --budget` found."""
+
+    seconds: float  # for which both sides trained
+    checked: CheckedGain
+
+
 def closing_runs(history: History, node: str = "") -> list[RunRequest]:
     """What the present round of three pairs still needs. After a whole round, the next one.
 
@@ -35,14 +43,17 @@ def closing_runs(history: History, node: str = "") -> list[RunRequest]:
     """
     if not history.kept:
         return []
-    done = len(_gains(history))
+    budget = history.launch.budget
+    done = len(_gains(history, budget))
     first = max((run.seed + 1 for run in history.checks), default=history.began.first_check_seed)
     requests = []
     for pair in range(PAIRS - done % PAIRS):
         sides = [0, history.best.number]
         if (done + pair) % 2:
             sides.reverse()
-        requests += [RunRequest(experiment=side, seed=first + pair, purpose="check", node=node) for side in sides]
+        requests += [
+            RunRequest(experiment=side, seed=first + pair, purpose="check", node=node, budget=budget) for side in sides
+        ]
     return requests
 
 
@@ -53,14 +64,14 @@ def was_checked(history: History) -> bool:
 def holds_an_outlier(history: History) -> bool:
     """One run seems to be far off, and there are too few pairs to leave it out. A further round would do."""
     gains = _gains(history) if history.kept else []
-    if len(gains) != PAIRS or history.task.holdout:
+    if len(gains) != PAIRS or history.task.holdout or history.launch.budget:
         return False
     noise = measure_noise(history)
     return noise.is_known and _spread(gains).deviation > OUTLYING * noise.deviation
 
 
 def failed_checks(history: History) -> list[Run]:
-    return [run for run in _runs(history) if run.fault and run.experiment in (0, history.best.number)]
+    return [run for run in _runs(history, None) if run.fault and run.experiment in (0, history.best.number)]
 
 
 def checked_gain(history: History) -> CheckedGain | None:
@@ -70,6 +81,15 @@ def checked_gain(history: History) -> CheckedGain | None:
         return None
     # A holdout may be far smaller data, with a noise of its own.
     return gain_of_pairs(gains, Noise() if history.task.holdout else measure_noise(history))
+
+
+def longer_checks(history: History) -> list[LongerCheck]:
+    """The shortest first. The search's noise says nothing of longer runs, so each rests on its own pairs."""
+    budgets = sorted({run.budget for run in history.checks if run.budget}) if history.kept else []
+    gains = {budget: _gains(history, budget) for budget in budgets}
+    return [
+        LongerCheck(budget, gain_of_pairs(pairs, Noise())) for budget, pairs in gains.items() if len(pairs) >= PAIRS
+    ]
 
 
 def gain_of_pairs(gains: list[float], noise: Noise) -> CheckedGain:
@@ -98,15 +118,15 @@ def _trimmed(gains: list[float]) -> Estimate:
     return Estimate(fmean(middle), noise.deviation * math.sqrt(2 / len(middle)), len(gains), noise)
 
 
-def _gains(history: History) -> list[float]:
+def _gains(history: History, budget: float | None = None) -> list[float]:
     """One for each seed with which both sides have a score on one node."""
     scores: dict[int, dict[tuple[int, str], float]] = {0: {}, history.best.number: {}}
-    for run in _runs(history):
+    for run in _runs(history, budget):
         if run.experiment in scores and run.score is not None and not run.fault:
             scores[run.experiment][run.seed, run.node] = run.score
     before = scores[0]
     return [history.gain(before[key], score) for key, score in scores[history.best.number].items() if key in before]
 
 
-def _runs(history: History) -> list[Run]:
-    return [run for run in history.checks if run.fingerprint == history.launch.fingerprint]
+def _runs(history: History, budget: float | None) -> list[Run]:
+    return [run for run in history.checks if (run.fingerprint, run.budget) == (history.launch.fingerprint, budget)]

@@ -12,6 +12,8 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.lab.output import Output
 
+BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
+
 
 class JobKind(StrEnum):
     """Which of the task's commands a job runs, and how its end is read."""
@@ -87,6 +89,11 @@ class Job:
         if self.kind is JobKind.HOLDOUT:  # its figures are of other data
             baseline = {}
         return replace(self.in_units_of(history), baseline=baseline, may_rewrite=may_rewrite)
+
+    def with_budget(self, seconds: float) -> "Job":
+        """A budget in tokens gives way to it. The baseline's figures are of shorter runs, and so bound nothing."""
+        env = {**self.env, BUDGET_VARIABLE: f"{seconds:.10g}", "AUTORESEARCH_TRAIN_TOKENS": ""}
+        return replace(self, env=env, timeout=self.timeout and self.timeout + 2 * seconds, baseline={})
 
     def with_artifacts(self, folder: Path, task: Task, to_beat: float | None = None) -> "Job":
         """The command is told the score to beat, so that it need not spend time on saving a loser."""

@@ -121,7 +121,7 @@ def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: 
 def _checked_score(history: History) -> float | None:
     if history.task.holdout or not checked_gain(history):
         return None
-    runs = [run for run in history.checks if run.experiment == history.best.number and not run.fault]
+    runs = [run for run in history.checks if run.experiment == history.best.number and not (run.fault or run.budget)]
     return fmean(run.score for run in runs if run.score is not None)
 
 

@@ -76,6 +76,8 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
 def _describe_run(run: Run, metric: str) -> str:
     score = "no score" if run.score is None else f"{metric} {wording.score(run.score)}"
     remarks = [score, wording.duration(run.seconds), run.node, run.error]
+    if run.budget:
+        remarks.append(f"with a budget of {wording.duration(run.budget)}")
     if run.repeat:
         remarks.append("again")
     if run.reused:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from autoresearch.history import wording
 from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
+from autoresearch.judge.closing import CheckedGain, LongerCheck
 from autoresearch.report.findings import Change
 from autoresearch.report.log import BETTER
 from autoresearch.report.sessions import Session
@@ -44,10 +45,10 @@ def headline(summary: Summary) -> list[str]:
         return ["The gain is unchecked: a log alone cannot show how much of it is luck"]
     if session.search_gain is None:
         return [f"Session {session.tag} has kept no change, so there is no gain to check"]
+    longer = [_longer_check(check) for check in session.longer_checks]
     if not checked:
-        return ["The gain is unchecked: run `autoresearch verify`"]
-    interval = f"95% interval {amount(checked.low)} to {amount(checked.high)}"
-    title = f"Checked gain in {summary.metric}: {amount(checked.gain)} ({interval})"
+        return ["The gain is unchecked: run `autoresearch verify`", *longer]
+    title = f"Checked gain in {summary.metric}: {_with_its_interval(checked)}"
     if len(summary.sessions) > 1:
         title += f", in session {session.tag}"
     if checked.is_real:
@@ -60,7 +61,22 @@ def headline(summary: Summary) -> list[str]:
     luck = session.search_gain - checked.gain
     if luck > 1e-12:
         measured += f", of which {amount(luck)} did not hold"
-    return [title, f"{finding}, on {checked.pairs} seeds that the search never used.", f"{measured}."]
+    return [title, f"{finding}, on {checked.pairs} seeds that the search never used.", f"{measured}.", *longer]
+
+
+def _with_its_interval(checked: CheckedGain) -> str:
+    return f"{amount(checked.gain)} (95% interval {amount(checked.low)} to {amount(checked.high)})"
+
+
+def _longer_check(check: LongerCheck) -> str:
+    checked = check.checked
+    if checked.is_real:
+        finding = "the gain survives"
+    elif checked.high > 0:
+        finding = "it is unclear whether the gain survives"
+    else:
+        finding = "the gain does not survive"
+    return f"With both sides trained for {wording.duration(check.seconds)}, {finding}: {_with_its_interval(checked)}."
 
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:

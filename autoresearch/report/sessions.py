@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.judge.closing import CheckedGain, checked_gain
+from autoresearch.judge.closing import CheckedGain, LongerCheck, checked_gain, longer_checks
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.search.likeness import share_of_novel
 from autoresearch.search.memory import standing
@@ -42,6 +42,7 @@ class Session:
     known_gain: float  # the part of that which came from the patches under `try_first`
     discovered_gain: float  # the rest
     checked: CheckedGain | None
+    longer_checks: list[LongerCheck]
     noise: float | None  # between seeds
     matched_noise: float | None  # between runs that share their seed, which is what a verdict meets
     drift: float  # what the same code gained by the machine alone, on the node that moved most
@@ -79,6 +80,7 @@ def describe_session(history: History) -> Session:
         known_gain=known_gain,
         discovered_gain=round((search_gain or 0.0) - known_gain, 12),
         checked=checked,
+        longer_checks=longer_checks(history),
         noise=estimator.noise_between_seeds if noise.freedom else None,
         matched_noise=noise.deviation if noise.freedom else None,
         drift=history.largest_drift,

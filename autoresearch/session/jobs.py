@@ -14,11 +14,11 @@ from autoresearch.history import events
 from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Run, RunRequest, Verdict
-from autoresearch.history.wording import one_line
+from autoresearch.history.wording import duration, one_line
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import faults, gates, requirements
 from autoresearch.lab.devices import Device, LostError
-from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
+from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.standby import only_compiles_ahead
 from autoresearch.process.announcement import STOPPED_EARLY
@@ -32,6 +32,7 @@ from autoresearch.session.scheduler import SLOW_CHECK
 from autoresearch.session.state import Candidate, CheckProposal, CompileAhead
 
 PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
+LEAST_SHARE_OF_A_BUDGET = 0.75
 HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
 
 
@@ -140,6 +141,12 @@ class Jobs:
         result = await self._despite_the_machine(request, device)
         experiment = self._history.experiments[request.experiment]
         run = as_stored(result, request, self._history.launch.fingerprint)
+        if run.budget and not run.fault and run.trained_seconds < LEAST_SHARE_OF_A_BUDGET * run.budget:
+            self.record.add(events.RunLost(request=request, cause="it did not use the budget"))
+            raise SetupError(
+                f"A run took {duration(run.trained_seconds)} of its budget of {duration(run.budget)}, so this would not "
+                f"be a longer check. Let the task's command train for ${BUDGET_VARIABLE} seconds where that is set."
+            )
         self.record.add(events.RunEnded(run=run))
         is_needed = run.seed == 1 and run.experiment in (0, self._history.best.number)
         if result.cause and is_needed and 1 not in self._history.scores(experiment, run.node):
@@ -193,6 +200,8 @@ class Jobs:
             if job.timeout and not task.timeout:
                 job = replace(job, timeout=HOLDOUT_ALLOWANCE * job.timeout)
         job = job.in_units_of(history) if experiment is history.baseline else job.held_to(history, request.node)
+        if request.budget:
+            return job.with_budget(request.budget)
         folder = journal.artifacts(experiment.number)
         if not task.artifacts or request.seed != 1 or folder.exists():
             return job

@@ -135,6 +135,7 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
     details = {
         "version": events.FORMAT_VERSION,
         "purpose": purpose,
+        "budget": None,
         "process": os.getpid(),
         "fingerprint": machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
         "machine": here,
