@@ -144,8 +144,8 @@ class Jobs:
         if run.budget and not run.fault and run.trained_seconds < LEAST_SHARE_OF_A_BUDGET * run.budget:
             self.record.add(events.RunLost(request=request, cause="it did not use the budget"))
             raise SetupError(
-                f"A run took {duration(run.trained_seconds)} of its budget of {duration(run.budget)}, so this would not "
-                f"be a longer check. Let the task's command train for ${BUDGET_VARIABLE} seconds where that is set."
+                f"A run took {duration(run.trained_seconds)} of its budget of {duration(run.budget)}, so it proves "
+                f"nothing. Let the task's command train for ${BUDGET_VARIABLE} seconds where that is set."
             )
         self.record.add(events.RunEnded(run=run))
         is_needed = run.seed == 1 and run.experiment in (0, self._history.best.number)
