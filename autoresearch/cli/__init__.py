@@ -53,6 +53,7 @@ for command in (
     systems.systems,
     tools.trial,
     tools.shell,
+    tools.similar,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -19,6 +19,13 @@ def shell(
     _call("shell", {"command": line, "seconds": seconds})
 
 
+def similar(
+    ideas: Annotated[list[str], Argument(metavar="IDEA...", help="Each in quotes, or on a line of its own.")],
+) -> None:
+    """For an agent, in its copy: show the past outcomes that are most like each idea."""
+    _call("archive", {"ideas": "".join(f"{idea}\n" for idea in ideas)})
+
+
 def _call(tool: str, arguments: dict[str, Any]) -> None:
     from autoresearch.tools.channel import ask
 

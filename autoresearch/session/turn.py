@@ -134,7 +134,7 @@ def _sandbox(agent: Agent, workspace: Workspace, task: Task, copy: Copy, hidden:
 def _equipped(turn_input: TurnInput, toolbox: Toolbox) -> TurnInput:
     sandbox = turn_input.sandbox
     if sandbox:
-        sandbox = replace(sandbox, readable=toolbox.folders)
+        sandbox = replace(sandbox, readable=toolbox.folders, writable=[*sandbox.writable, *toolbox.writable])
     return replace(turn_input, tools=toolbox, env={**turn_input.env, **toolbox.environment()}, sandbox=sandbox)
 
 
@@ -167,6 +167,10 @@ class SessionTurns:
 
         def write_and_save_prompt(root: Path, files: list[str]) -> Prompt:
             prompt = request.write_prompt(root, files)
+            # At the end, since the list changes often and a provider caches only a prompt's beginning.
+            prompt = replace(
+                prompt, text=prompt.text + redact(self.tool_store.list_scripts(member.agent, request.tools))
+            )
             _save(folder / "prompt.md", prompt.text)
             return prompt
 

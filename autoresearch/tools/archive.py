@@ -7,12 +7,12 @@ allow. They come from the search's own runs alone, and so hold nothing of a hold
 import asyncio
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from autoresearch.agents import digest
 from autoresearch.agents.feedback import Feedback
@@ -21,9 +21,12 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.process.secrets import redact
+from autoresearch.process.threads import aside
 from autoresearch.record.changes import diffs_of
 from autoresearch.record.record import Record
+from autoresearch.search.similar import Outcome
 from autoresearch.text import decode
+from autoresearch.tools.precedents import look_up, outcomes_of
 from autoresearch.tools.tool import ToolError
 
 VARIABLE = "AUTORESEARCH_ARCHIVE"
@@ -38,6 +41,7 @@ class Archive:
 
     def __init__(self, record: Record, shows_text: bool, has_earlier_sessions: bool) -> None:
         self.folder = record.workspace.scratch / "archive"
+        self.earlier_outcomes: list[Outcome] = []  # of earlier sessions
         self._record = record
         self._shows_text = shows_text
         self._has_earlier_sessions = has_earlier_sessions
@@ -60,11 +64,13 @@ class Archive:
         self.folder.mkdir(parents=True)
         (self.folder / INDEX).touch()
         self._written = 0
+        self.earlier_outcomes = []
         for journal in self._record.workspace.journals():
             if self._has_earlier_sessions and journal.tag != self._record.history.tag:
                 with suppress(SetupError):  # the report tells of a damaged one
                     earlier = journal.history()
                     self._write(earlier, earlier.judged)
+                    self.earlier_outcomes += outcomes_of(earlier, "an earlier session")
 
     def _write(self, history: History, experiments: list[Experiment]) -> None:
         if not experiments:
@@ -123,26 +129,38 @@ class ArchiveArguments(BaseModel):
 
     experiment: str | int = Field("", description="Such as 7 for this session's #7, or a name from the list.")
     search: str = Field("", description="Text to look for in all files, whatever its case.")
+    ideas: str = Field("", description="Ideas that you might try, one on each line, each in a few specific words.")
+
+    @field_validator("ideas", mode="before")
+    @classmethod
+    def _as_lines(cls, value: object) -> object:
+        """Models send a list for a plural, whatever the schema says."""
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
 
 
 @dataclass(frozen=True)
 class ArchiveReader:
-    """For agents whose own tools cannot leave their copy."""
+    """Reads the folder for agents whose own tools cannot leave their copy, and looks up any agent's ideas."""
 
     archive: Archive
-    tag: str
+    history: History
+    known_outcomes: Sequence[Outcome]
 
     name: ClassVar[str] = "archive"
     arguments: ClassVar[type[BaseModel]] = ArchiveArguments
     description: ClassVar[str] = (
         "Read earlier experiments, of this session and of earlier ones. With `experiment`, you get its verdict, "
-        "hypothesis, diff, metrics, curve and the end of its output. With nothing, you get the list, newest first."
+        "hypothesis, diff, metrics, curve and the end of its output. With `ideas`, you get for each idea the most "
+        "similar experiments on record, and what came of them. With nothing, you get the list, newest first."
     )
 
     async def call(self, arguments: ArchiveArguments) -> str:
         await self.archive.update()
+        if arguments.ideas:
+            own = outcomes_of(self.history, "this session")
+            return await aside(look_up, arguments.ideas, [*self.known_outcomes, *self.archive.earlier_outcomes, *own])
         if name := str(arguments.experiment).strip().removeprefix("#"):
-            return self._show(f"{self.tag}-{name}" if name.isdigit() else name)
+            return self._show(f"{self.history.tag}-{name}" if name.isdigit() else name)
         if arguments.search:
             return await asyncio.to_thread(_fitting, self._matches(arguments.search)) or "No file has that text."
         return _fitting(self._index()) or "No experiment has a verdict yet."

@@ -89,8 +89,9 @@ class Shell:
     arguments: ClassVar[type[BaseModel]] = ShellArguments
     description: ClassVar[str] = (
         "Run a command in your copy of the files: read code, profile, run tests, try a snippet. It has the task's "
-        "environment, and no GPU. It can write only to your copy and to $TMPDIR, where scratch files belong. "
-        "Whatever it leaves running is ended. It may wait for a timed run to finish, so do several things in one call."
+        "environment, and no GPU. Scratch files belong in $TMPDIR, or in $AUTORESEARCH_SCRIPTS if that is set, which "
+        "later turns get too. Whatever it leaves running is ended. It may wait for a timed run to finish, so do "
+        "several things in one call."
     )
 
     async def call(self, arguments: ShellArguments) -> str:
@@ -127,6 +128,8 @@ class Shell:
             remarks.append(f"These may not be changed, and have been put back: {', '.join(restored[:10])}")
         if new := drafts.new_files(place.copy, workspace, task):
             remarks.append(f"These new files count as part of your edit until you delete them: {', '.join(new[:10])}")
+        if place.scripts:
+            remarks.append(place.scripts.trim())
         return remarks
 
     @property
@@ -141,13 +144,12 @@ class Shell:
 
     @property
     def _sandbox(self) -> Sandbox | None:
-        copy = self.place.copy
         workspace = self.place.record.workspace
         task = self.place.record.history.task
         if not is_confined(workspace, task):
             return None
         sealed = [path.resolve() for path in locate(task.hidden, workspace.root)]
-        writable = [copy.top, copy.temporary]
+        writable = self.place.writable
         if not has_referee(workspace.root):  # which guards its compile cache against the trainer, and not against this
             shared = locate_writable(task.writable, workspace.root)
             writable += [path for path in shared if not any(map(path.resolve().is_relative_to, sealed))]

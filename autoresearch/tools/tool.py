@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from autoresearch.agents.feedback import Feedback
 from autoresearch.lab.devices import Device
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Copy
+from autoresearch.tools.scripts import Scripts
 
 
 class ToolError(Exception):
@@ -52,7 +54,14 @@ class Workplace:
     feedback: Feedback
     loans: list[Loan]  # that the scheduler has yet to grant, of all turns
     clock: asyncio.Timeout  # the turn's
+    scripts: Scripts | None = None  # if the turn may use them
     device_seconds: float = 0.0  # that the present call has had
+    waited_seconds: float = 0.0  # before it had the device
+
+    @property
+    def writable(self) -> list[Path]:
+        """The folders that the agent and its shell may write."""
+        return [self.copy.top, self.copy.temporary, *([self.scripts.folder] if self.scripts else [])]
 
     @asynccontextmanager
     async def device(self) -> AsyncIterator[Device]:
@@ -62,9 +71,11 @@ class Workplace:
         self.clock.reschedule(None)
         loan = Loan()
         self.loans.append(loan)
+        asked = time.monotonic()
         try:
             device = await loan.granted
             began = time.monotonic()
+            self.waited_seconds += began - asked
             try:
                 yield device
             finally:

@@ -16,24 +16,28 @@ from autoresearch.agents.feedback import Feedback
 from autoresearch.errors import SetupError
 from autoresearch.history import events
 from autoresearch.history.values import Task, ToolName
-from autoresearch.history.wording import printable
+from autoresearch.history.wording import duration, printable
 from autoresearch.lab.confinement import is_confined
 from autoresearch.process.child import python_module
 from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact
+from autoresearch.process.threads import aside
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
-from autoresearch.tools import archive, channel, notebook
+from autoresearch.search.similar import Outcome
+from autoresearch.tools import archive, channel, notebook, scripts
 from autoresearch.tools.archive import Archive, ArchiveReader
 from autoresearch.tools.notebook import Notebook
+from autoresearch.tools.scripts import Scripts
 from autoresearch.tools.shell import Shell
 from autoresearch.tools.tool import Loan, Tool, ToolError, Workplace
-from autoresearch.tools.trial import Trial, may_have_trials
+from autoresearch.tools.trial import References, Trial, may_have_trials
 
 USUAL: tuple[ToolName, ...] = ("shell", "trial", "archive", "notebook")
 MOST_CALLS = 30  # in a turn
+NOTICEABLE_WAIT = 1.0  # seconds
 
 
 def choose_tools(wanted: Sequence[ToolName] | None, workspace: Workspace, task: Task) -> tuple[list[ToolName], str]:
@@ -53,6 +57,7 @@ class Toolbox:
     def __init__(self, place: Workplace, tools: Sequence[Tool], paths: Mapping[str, Path], log: Log) -> None:
         self.paths = paths  # by their variables
         self.folders = [path for path in paths.values() if path.is_dir()]
+        self.writable = place.writable
         self.functions = [_as_a_function(tool) for tool in tools]
         self.address = place.copy.alias / "tools.sock"
         self.mcp_server = [*python_module("autoresearch.tools.mcp_server"), str(self.address)]
@@ -65,12 +70,16 @@ class Toolbox:
     async def call(self, name: str, arguments: object) -> ToolAnswer:
         async with self._one_at_a_time:
             self._log.add(f"--- the call of {name}\n{arguments}")
+            self._place.device_seconds = self._place.waited_seconds = 0.0
             try:
                 answer = ToolAnswer(await self._call(name, arguments))
             except (ToolError, GitError, SetupError, OSError) as error:
                 answer = ToolAnswer(str(error), has_failed=True)
-            self._log.add(f"--- its answer\n{answer.text}")
-            return ToolAnswer(redact(printable(answer.text)), answer.has_failed)
+            text = answer.text
+            if (waited := self._place.waited_seconds) >= NOTICEABLE_WAIT:
+                text += f"\nThis call first waited {duration(waited)} for the device, so as not to disturb a run."
+            self._log.add(f"--- its answer\n{text}")
+            return ToolAnswer(redact(printable(text)), answer.has_failed)
 
     async def _call(self, name: str, arguments: object) -> str:
         place = self._place
@@ -86,7 +95,6 @@ class Toolbox:
             problem = error.errors()[0]
             raise ToolError(f"{'.'.join(map(str, problem['loc'])) or 'The arguments'}: {problem['msg']}.") from error
         self.save_notes()  # the call may wait for long, and the runner may not live to see its end
-        place.device_seconds = 0.0
         try:
             return await tool.call(checked)
         finally:
@@ -133,10 +141,13 @@ class ToolStore:
     shows_text: bool
     remembers: bool  # earlier sessions
     loans: list[Loan] = field(default_factory=list)
+    known_outcomes: Sequence[Outcome] = ()  # of other people's experiments
 
     def __post_init__(self) -> None:
         self.feedback = Feedback(self.record.history, self.shows_text)
         self.archive = Archive(self.record, self.shows_text, self.remembers)
+        self.scripts = Scripts.of(self.record.journal)
+        self._references: References = {}
 
     def names_for(self, agent: Agent, wanted: Sequence[ToolName]) -> list[ToolName]:
         """A system, a phase or a role gets none that the user has not allowed."""
@@ -144,6 +155,11 @@ class ToolStore:
             return []
         allowed = [name for name in self.names if name != "trial" or may_have_trials(self.record.history)]
         return [name for name in allowed if name in wanted]
+
+    def list_scripts(self, agent: Agent, names: Sequence[ToolName]) -> str:
+        """For the prompt of a turn that has these tools, if it can use the scripts."""
+        can_run_them = "shell" in names or agent.tool_style == "commands"
+        return self.scripts.listing() if "notebook" in names and can_run_them else ""
 
     def take_over_the_notebook(self) -> None:
         """From the last session that had one."""
@@ -167,22 +183,31 @@ class ToolStore:
         if "shell" in names:
             tools.append(Shell(place, paths))
         if "trial" in names:
-            tools.append(Trial(place))
+            tools.append(Trial(place, self._references))
         if "archive" in names:
             await self.archive.update()
             paths[archive.VARIABLE] = self.archive.folder
-            tools.append(ArchiveReader(self.archive, self.record.history.tag))
+            tools.append(ArchiveReader(self.archive, self.record.history, self.known_outcomes))
         if "notebook" in names:
             notes = Notebook(copy.temporary / "notebook.md", self.record)
             notes.open()
             paths[notebook.VARIABLE] = notes.path
             tools.append(notes)
+            place.scripts = self.scripts
+            self.scripts.folder.mkdir(parents=True, exist_ok=True)
+            paths[scripts.VARIABLE] = self.scripts.folder
         toolbox = Toolbox(place, tools, paths, log)
         async with AsyncExitStack() as stack:
             stack.callback(toolbox.save_notes)
+            stack.push_async_callback(_trim_scripts, place, log)  # the agent's own process may have filled the folder
             try:
                 await stack.enter_async_context(channel.serving(toolbox.address, toolbox.answer))
             except OSError as error:  # /tmp is read-only, and the cache's path is too long for a socket
                 log.add(f"The tools cannot be served: {error}")
                 toolbox.mcp_server = []
             yield toolbox
+
+
+async def _trim_scripts(place: Workplace, log: Log) -> None:
+    if place.scripts and (remark := await aside(place.scripts.trim)):
+        log.add(remark)

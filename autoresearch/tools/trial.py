@@ -1,18 +1,27 @@
-"""The tool `trial`: a short run of the edit as it stands. It makes no row and gets no verdict."""
+"""The tool `trial`: a short run of the edit as it stands. It makes no row and gets no verdict.
 
-from dataclasses import dataclass
+A difference means something only between runs on one seed. But on the seed of the best's own runs, an agent could try
+variants until one is lucky on the very seed that will judge it. So trials have a seed of their own, and the best makes
+the same trial once, to be compared with. That also holds where `trial` is a shorter command, with scores of its own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from pydantic import BaseModel
 
 from autoresearch.agents import digest
 from autoresearch.history import wording
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
+from autoresearch.history.values import Run, gain
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import gates, requirements
-from autoresearch.lab.devices import LostError
+from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, run_timeout
 from autoresearch.lab.lab import Lab
+from autoresearch.lab.output import Output
 from autoresearch.process.threads import aside
 from autoresearch.record import drafts
 from autoresearch.tools.tool import ToolError, Workplace
@@ -22,6 +31,8 @@ TRIAL_SEED = 500  # between the search's and the closing check's, so that no ver
 TRIALS_IN_A_TURN = 4
 SHARE = 0.2  # of the devices' time
 FREE_SECONDS = 120.0  # that trials may take whatever their share
+
+References = dict[tuple[str, str, int], Result]  # the best's own trials, by commit, node and the drifts noticed so far
 
 
 class NoArguments(BaseModel):
@@ -39,13 +50,15 @@ class Trial:
     """Runs it as any job is run: in a fresh copy, on a device that the scheduler lends."""
 
     place: Workplace
+    references: References  # of the whole session
     made: int = 0
 
     name: ClassVar[str] = "trial"
     arguments: ClassVar[type[BaseModel]] = NoArguments
     description: ClassVar[str] = (
-        "Run the files as they are now, briefly, on the real device, and get the output. Use it to catch a crash, or "
-        f"to see speed and memory. It gives no verdict. You have {TRIALS_IN_A_TURN} in a turn; each delays a run."
+        "Run the files as they are now, briefly, on the real device, and get the output, with any score and "
+        "curve beside the best's. Use it to catch a crash, or to see speed and memory. It gives no verdict. "
+        f"You have {TRIALS_IN_A_TURN} in a turn; each delays a run."
     )
 
     async def call(self, arguments: NoArguments) -> str:
@@ -60,16 +73,32 @@ class Trial:
             job = Job(JobKind.TRIAL, tree, log, TRIAL_SEED + history.began.seed_offset, run_timeout(history))
             if not history.task.trial:
                 job = job.held_to(history)
+            best = history.best
             try:
                 result = await Lab(history.task).execute(job, device, LostRunPruner())
+                reference = await self._reference(job, result, best, device)
             except LostError as error:
                 raise ToolError(f"The device failed, through no fault of your edit: {error}") from error
-        lines = self._describe(job, result)
+        lines = self._describe(job, result, best, reference)
         if restored:
             lines.append(f"These may not be changed, and were put back first: {', '.join(restored[:10])}")
         if result.cause:
             raise ToolError("\n".join(lines))
         return "\n".join(lines)
+
+    async def _reference(self, job: Job, result: Result, best: Experiment, device: Device) -> Result | None:
+        """The same trial of the best, if the edit's has given any figure to compare."""
+        if result.cause or not (result.output.numbers or result.output.curve):
+            return None
+        record = self.place.record
+        key = (best.commit, device.node, len(record.history.drifts))
+        if key in self.references:
+            return self.references[key]
+        if await aside(record.git.differences, best.commit, job.commit):
+            of_the_best = replace(job, commit=best.commit, log=job.log.with_stem(f"{job.log.stem}-best"))
+            result = await Lab(record.history.task).execute(of_the_best, device, LostRunPruner())
+        self.references[key] = result
+        return result
 
     def _check_the_budget(self) -> None:
         record = self.place.record
@@ -97,25 +126,50 @@ class Trial:
             raise ToolError(f"There is no trial, because the edit would be {refusal.reason}")
         return tree, restored
 
-    def _describe(self, job: Job, result: Result) -> list[str]:
+    def _describe(self, job: Job, result: Result, best: Experiment, reference: Result | None) -> list[str]:
         feedback = self.place.feedback
-        history = self.place.record.history
         output = result.output
         lines = [feedback.output(result.tail, has_failed=result.cause is not None)]
-        lines += [f"feedback: {text}" for text in feedback.lines(output.feedback) if text not in result.tail]
-        if not feedback.shows_text:
-            lines += [f"{name}: {value:g}" for name, value in feedback.metrics(output.numbers).items()]
+        said = [text for text in feedback.lines(output.feedback) if text not in result.tail]
+        lines += [f"feedback: {text}" for text in said]
         if result.cause:
+            if not feedback.shows_text:
+                lines += [f"{name}: {value:g}" for name, value in feedback.metrics(output.numbers).items()]
             lines.append(f"The trial failed after {wording.duration(result.seconds)}: {result.message}")
             return list(filter(None, lines))
-        reference = history.best.runs[-1].curve if history.best.runs else []
-        if output.curve:
-            lines.append(digest.curve(output.curve, reference))
-        if not history.task.trial and (unmet := requirements.unmet(output, job.baseline)):
+        if reference and reference.cause:
+            lines.append(f"The best so far, #{best.number}, fails this trial, so there is nothing to compare with.")
+            reference = None
+        elif reference:
+            lines.append(f"This is set beside the same trial of the best so far, #{best.number}, on the same seed.")
+        lines += _scores(output, reference.output if reference else None)
+        figures = digest.measurements(_as_a_run(result), feedback, _as_a_run(reference) if reference else None)
+        lines.append(f"The trial {figures}.")
+        if not output.task.trial and output.task.metric not in output.numbers:
+            lines.append(f"A run like this would be a crash: {output.why_no_number(output.task.metric)}.")
+        elif not output.task.trial and (unmet := requirements.unmet(output, job.baseline)):
             lines.append(f"A run like this would be discarded, by {unmet}.")
-        lines.append(
-            f"The trial took {wording.duration(result.seconds)}. All trials share one seed, which no run uses, so "
-            "compare trials with each other: a small distance from the best's curve is only that seed's. "
-            f"You have {TRIALS_IN_A_TURN - self.made} left in this turn."
-        )
+        lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")
         return list(filter(None, lines))
+
+
+def _scores(output: Output, reference: Output | None) -> Iterator[str]:
+    """A line for each objective that the trial printed, however much output has followed it."""
+    theirs = reference.quantities if reference else {}
+    for name, direction in output.task.objectives.items():
+        if not (own := output.quantities.get(name)):
+            continue
+        other = theirs[name].to(own.unit) if name in theirs else None
+        if not other or other.unit != own.unit:
+            yield f"Its {name} is {own}."
+        elif ahead := gain(direction, other.value, own.value):
+            yield f"Its {name} is {own}, which is {wording.change(ahead)} than the best's {other}."
+        else:
+            yield f"Its {name} is {own}, the same as the best's."
+
+
+def _as_a_run(result: Result) -> Run:
+    """The figures besides the scores, in the form in which a prompt compares two runs."""
+    output = result.output
+    metrics = {name: value for name, value in output.numbers.items() if name not in output.task.objectives}
+    return Run(experiment=0, seed=TRIAL_SEED, seconds=result.seconds, metrics=metrics, curve=output.curve)

@@ -1,5 +1,6 @@
 """A trial is a job on a device, with no row and no verdict."""
 
+import pytest
 from forks import hold, replace_call, start
 from llm_mock import Call, Research, use_api
 
@@ -32,6 +33,58 @@ def test_it_has_a_command_and_a_seed_of_its_own_and_cannot_change_the_scorer(toy
     assert "short, with seed 500" in reply(toy)
     assert "TAMPERED" not in reply(toy)
     assert toy.column("status") == ["keep", "keep"]
+
+
+LUCKY_SCORER = """\
+import os, sys, params
+luck = int(os.environ["AUTORESEARCH_SEED"]) / 10
+print(f"progress: 1.0 loss: {params.A + luck}")
+print(f"size: {2 * params.A}")
+print(f"loss: {(params.A + luck) * (2 if sys.argv[1:] else 1)}")
+print("a test runner's remark\\n" * 200)
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "score"),
+    [
+        ({}, "54, which is 1.00 better than the best's 55."),
+        ({"feedback": "numbers"}, "54, which is 1.00 better than the best's 55."),
+        ({"trial": "$AUTORESEARCH_PYTHON -S score.py quick"}, "108, which is 2.00 better than the best's 110."),
+    ],
+)
+def test_its_score_and_curve_stand_beside_the_bests_on_the_same_seed(toy, keys, score):
+    toy.write("score.py", LUCKY_SCORER)
+    toy.configure(**keys)
+    toy.commit()
+    toy.run(f"put('A', 4.0); {TRIAL}")
+    assert f"Its loss is {score}" in reply(toy)
+    assert "size 8 (best 10)" in reply(toy)
+    assert "100% 54 (-1)" in reply(toy)
+
+
+def test_each_best_makes_the_trial_once_and_only_when_it_is_needed(toy):
+    twice = f"put('A', 7.0); {TRIAL}; put('A', 4.0); {TRIAL}"
+    unchanged_first = f"{TRIAL}; put('A', 3.0); {TRIAL}"
+    toy.run(f"put('A', '1 / 0'); {TRIAL}; {twice}", unchanged_first)
+    assert "12, which is 2.00 worse than the best's 10." in reply(toy, 1)
+    assert "9, the same as the best's." in reply(toy, 2)
+    assert "8, which is 1.00 better than the best's 9." in reply(toy, 2)
+    assert [log.stem for log in toy.session_folder().glob("logs/*-best.log")] == ["turn-0001-trial-2-best"]
+
+
+def test_it_says_when_the_best_fails_it_or_the_score_is_missing(toy):
+    toy.edit("score.py", "time.sleep", "assert seed != '500' or params.A != 5\ntime.sleep")
+    toy.commit()
+    toy.run(f"put('A', '5; raise SystemExit'); {TRIAL}; put('A', 4.0); {TRIAL}")
+    assert "A run like this would be a crash: it never printed" in reply(toy)
+    assert "#0, fails this trial, so there is nothing to compare with.\nIts loss is 9.\n" in reply(toy)
+
+
+def test_a_call_says_when_it_waited_for_the_device(toy):
+    toy.configure(overlap=True)
+    toy.run(f"{TRIAL}; put('SLEEP', 6)", f"time.sleep(1); put('SLEEP', 0); put('A', 4.0); {TRIAL}")
+    assert "for the device, so as not to disturb a run" in reply(toy, 2)
 
 
 def test_a_hang_costs_that_call_and_the_wait_is_not_the_agents(toy):
