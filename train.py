@@ -17,9 +17,11 @@ from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 from prepare import connect
 
-# Size, in multiples of the base. On an H100 that is 8 layers, width 512, heads of 128 and 524,288 tokens in a step.
+# Size, in multiples of the base. On an H100 the base has 8 layers,
 DEPTH_SCALE = 1.0  # tune: 0.5..1.5
+# a width of 512, in heads of 128,
 WIDTH_SCALE = 1.0  # tune: 0.5..1.5
+# and 524,288 tokens in a step.
 BATCH_SCALE = 1.0  # tune: 0.125..2.0
 
 # Model
@@ -168,8 +170,9 @@ class Attention(nn.Module):
         if self.value_embedding is not None:
             gate = 2 * torch.sigmoid(self.gate(x[..., :GATE_CHANNELS]))
             v = v + gate[..., None] * self.value_embedding(tokens).type_as(v).view(by_head)
-        y = self.attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2))
-        return self.output(y.transpose(1, 2).flatten(2))
+        q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        y = self.attend(q, k, v).transpose(1, 2)
+        return self.output(y.flatten(2))
 
 
 class Block(nn.Module):
@@ -183,6 +186,7 @@ class Block(nn.Module):
 
     @fused
     def forward(self, x: Tensor, first: Tensor, mix: Tensor, tokens: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        """`mix` weighs the stream `x` and the first embedding."""
         x = mix[0] * x + mix[1] * first
         x = x + self.attention(norm(x), tokens, cos, sin)
         return x + self.config.mlp(norm(x), self.expand.weight, self.contract.weight)
@@ -215,13 +219,18 @@ class GPT(nn.Module):
         with torch.autocast(tokens.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             first = self.embed(tokens)
             x = first.clone()  # a block whose two inputs are one tensor would be compiled apart
-            for block, *mix in zip(self.blocks, self.stream_weights, self.first_weights, strict=True):
-                x = block(x, first, torch.stack(mix), tokens, self.cos, self.sin)
+            for block, *weights in zip(self.blocks, self.stream_weights, self.first_weights, strict=True):
+                mix = torch.stack(weights)
+                x = block(x, first, mix, tokens, self.cos, self.sin)
+
         return x
 
     @fused
     def embed(self, tokens: Tensor) -> Tensor:
-        return norm(self.embedding(tokens).to(self.config.dtype))
+        """The first embedding, which every block mixes into the stream."""
+        x = self.embedding(tokens)
+        x = x.to(self.config.dtype)
+        return norm(x)
 
     @fused
     def logits(self, x: Tensor) -> Tensor:
@@ -330,14 +339,20 @@ class AdamW:
         self.update(self.weights, gradient(self.weights), self.mean, self.variance, settings)
 
 
-def make_optimisers(model: GPT) -> list[Muon | AdamW]:
+Optimiser = Muon | AdamW
+
+
+def make_optimisers(model: GPT) -> list[Optimiser]:
     """Muon takes every matrix that has no rate of its own here, and AdamW the rest."""
     config, width_factor = model.config, (model.config.width / 768) ** -0.5
     rates = dict.fromkeys(model.tables(), EMBEDDING_LR * width_factor)
-    rates |= {model.head.weight: HEAD_LR * width_factor, model.first_weights: FIRST_EMBEDDING_LR}
-    optimisers: list[Muon | AdamW] = []
+    rates[model.head.weight] = HEAD_LR * width_factor
+    rates[model.first_weights] = FIRST_EMBEDDING_LR
+    optimisers: list[Optimiser] = []
     by_shape: dict[torch.Size, list[Tensor]] = {}
     for weights in model.parameters():
+        if not weights.requires_grad:
+            continue
         if weights.dim() == 2 and weights not in rates:
             by_shape.setdefault(weights.shape, []).append(weights)
         else:
@@ -356,17 +371,19 @@ def lr_share(progress: float) -> float:
     return 1.0
 
 
-def rows_that_fit(model: GPT) -> int:
+def rows_that_fit(model: GPT, batch_rows: int) -> int:
     """The largest micro-batch."""
     config = model.config
     if config.device.type != "cuda":
-        return max(1, 8192 // config.context)
+        return min(batch_rows, max(1, 8192 // config.context))
     values_per_token = (14 + 2 * MLP_RATIO) * config.depth * config.width + 3 * config.vocab_size
     row_bytes = config.context * values_per_token * config.dtype.itemsize * (1 if config.compiled else 3)
+    weight_bytes = sum(p.nbytes for p in model.parameters())
+    update_bytes = 4 * sum(p.nbytes for p in model.parameters() if p.requires_grad)  # gradients and moments
     free_bytes, all_bytes = torch.cuda.mem_get_info()
-    spare_bytes = min(0.8 * all_bytes, 0.9 * free_bytes) - 20 * sum(p.numel() for p in model.parameters())
+    spare_bytes = min(0.8 * all_bytes - weight_bytes, 0.9 * free_bytes) - update_bytes
     fitting = max(1, min(spare_bytes / row_bytes, 2**17 / config.context))  # larger ones are no faster
-    return 1 << int(math.log2(fitting))
+    return min(batch_rows, 1 << int(math.log2(fitting)))
 
 
 def computes_in_bf16(device: torch.device) -> bool:
@@ -378,7 +395,6 @@ def computes_in_bf16(device: torch.device) -> bool:
 
 def main() -> None:
     task = connect()
-    torch.manual_seed(task.seed)
     is_cpu = task.device.type == "cpu"
     has_bf16 = computes_in_bf16(task.device)
     config = Config(
@@ -396,13 +412,13 @@ def main() -> None:
     if config.compiled:
         torch._dynamo.config.recompile_limit = 64  # an update is compiled once for each shape
         torch._functorch.config.force_non_lazy_backward_lowering = True  # so that `prepare.py build` compiles it too
-    with task.device:
+    with task.device, task.seeding_by_name():  # so a new parameter leaves the others' first weights as they were
         model = GPT(config).to(task.device)
     batch_rows = max(1, round(BATCH_SCALE * task.base_batch_tokens / task.context))
-    micro_rows = min(batch_rows, rows_that_fit(model))
+    micro_rows = rows_that_fit(model, batch_rows)
     micro_batches = round(batch_rows / micro_rows)  # whole ones, since another shape would be compiled afresh
 
-    def step(optimisers: list[Muon | AdamW], lr_share: float, progress: float) -> Tensor:
+    def step(optimisers: list[Optimiser], lr_share: float, progress: float) -> Tensor:
         total = torch.zeros((), device=task.device)
         for _ in range(micro_batches):
             loss = model.loss(*task.batch(micro_rows)) / micro_batches

@@ -10,6 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import stand_in_gpu
 from llm_mock import Mock, Request
+from shipped_ideas import PATCHES, apply
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, edited
 from worlds import MACHINES, NoisyNight
@@ -18,11 +19,13 @@ __all__ = [
     "CLI",
     "HONEST",
     "MACHINES",
+    "PATCHES",
     "PROJECT",
     "Mock",
     "NoisyNight",
     "Request",
     "Space",
+    "apply",
     "edited",
     "make_corpus",
     "metrics",

@@ -10,7 +10,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from kit import PROJECT, Space, metrics
+from kit import PATCHES, PROJECT, Space, metrics
 
 TUNER_EXPERIMENTS = 40
 SEEDS = range(2001, 2005)
@@ -48,7 +48,7 @@ folder = options.folder.resolve()
 sides = {"the tuner": night(folder / "tuner", options.release.resolve(), options.corpus, TUNER_EXPERIMENTS)}
 if options.only_the_tuner:
     sys.exit()
-sides["ideas/"] = night(folder / "ideas", PROJECT, options.corpus, len(list(PROJECT.glob("ideas/*.patch"))))
+sides["ideas/"] = night(folder / "ideas", PROJECT, options.corpus, len(PATCHES))
 gains: dict[str, list[float]] = {name: [] for name in sides}
 for seed in SEEDS:
     for name, space in sides.items():

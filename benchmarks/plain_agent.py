@@ -16,7 +16,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from kit import PROJECT, Space, metrics
+from kit import PROJECT, Space, apply, metrics
 
 from autoresearch.cli.view import watching
 from autoresearch.commands.run import Match, run_session
@@ -83,8 +83,7 @@ def lay_out(space: Space, puzzle: Path | None, patches: list[Path]) -> None:
         return
     for name in ("train.py", "prepare.py", ".gitignore"):
         shutil.copy(PROJECT / name, space.root)
-    for patch in patches:
-        space.git("apply", "-C1", str(patch.resolve()))
+    apply(space, [patch.resolve() for patch in patches])
 
 
 def ours(space: Space, is_puzzle: bool, command: str, writable: list[str]) -> None:

@@ -13,6 +13,10 @@ class Loader:
         self._shuffler = np.random.default_rng(seed)
         self._order = np.zeros(0, np.int64)  # the rows that are still to come in this pass
 
+    @property
+    def tokens_in_a_pass(self) -> int:
+        return len(self._rows) * (self._rows.shape[1] - 1)
+
     def take(self, count: int) -> Tokens:
         while len(self._order) < count:
             self._order = np.concatenate([self._order, self._shuffler.permutation(len(self._rows))])

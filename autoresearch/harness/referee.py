@@ -17,6 +17,7 @@ from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
 
 NO_ANSWER = f"The evaluation gave no answer for {ANSWER_SECONDS} s."
+REPEATING_PASSES = 1.05
 H100_FLOPS = 989.5e12  # MFU is counted against this on every device, as upstream counts it
 
 
@@ -52,6 +53,12 @@ def referee(
     scored = time.monotonic()
     trainer.close()
     training_seconds = submitted - clock.started
+    if (passes := clock.tokens / loader.tokens_in_a_pass) > REPEATING_PASSES:
+        print(
+            f"feedback: This run went {passes:.1f} times through the training text. From the second pass on, large "
+            "tables learn it by heart, so the training loss falls while val_bpb rises. Try smaller tables, "
+            "weight decay or dropout."
+        )
     return {
         "val_bpb": val_bpb,
         "training_seconds": training_seconds,

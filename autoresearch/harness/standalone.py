@@ -5,6 +5,7 @@
 Or, from Python: `model = load()` maps tokens (rows, context) to logits, and `tokenizer()` gives the vocabulary.
 """
 
+import contextlib
 import json
 import runpy
 import sys
@@ -33,6 +34,7 @@ def load(device: str = "cpu") -> torch.nn.Module:
         batch=lambda rows: (torch.zeros(rows, sizes["context"], dtype=torch.long, device=device),) * 2,
         steps=lambda: iter(()),
         kernel_for=lambda plain: plain,
+        seeding_by_name=contextlib.nullcontext,
         log=lambda loss: None,
         rehearse=lambda model, compiled, whole=True: None,
         submit=lambda model, flops_per_token=0.0: submitted.append(model),
@@ -43,7 +45,7 @@ def load(device: str = "cpu") -> torch.nn.Module:
     finally:
         del sys.modules["prepare"]
     model: torch.nn.Module = getattr(submitted[0], "_orig_mod", None) or submitted[0]
-    model.load_state_dict(torch.load(HERE / "weights.pt", map_location=device, weights_only=True))
+    model.load_state_dict(torch.load(HERE / "weights.pt", map_location="cpu", weights_only=True, mmap=True))
     return model.eval()
 
 

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -23,6 +24,7 @@ from autoresearch.harness.dataset import Tokens
 from autoresearch.harness.kernels import KERNELS, check
 from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import Profile
+from autoresearch.harness.seeding import SeedingByName
 from autoresearch.harness.snapshot import Snapshot
 
 PROGRESS_LINES = 50
@@ -70,6 +72,10 @@ class Task:
                 print(f"The kernel {kernel.name} stands in for `{kernel.replaces}`.")
                 return cast(Function, kernel.module.stand_in(plain))
         return plain
+
+    def seeding_by_name(self) -> SeedingByName:
+        """Build the model inside this, and each parameter is drawn from the seed and its own name alone."""
+        return SeedingByName(self.seed)
 
     def batch(self, rows: int) -> tuple[Tensor, Tensor]:
         """The next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
@@ -157,9 +163,7 @@ class Task:
         if request["kind"] == "question":
             self._channel.send("answer", *(part.cpu().numpy() for part in self._answer(model, *request["arrays"])))
             return
-        if isinstance(model, torch.nn.Module):
-            torch.save(getattr(model, "_orig_mod", model).state_dict(), request["path"])
-        self._channel.send("saved")
+        self._channel.send("saved", obstacle=_save(model, request["path"]))
 
     def _answer(self, model: Model, *question: Array) -> tuple[Tensor, Tensor]:
         batches = zip(*(self._to_device(array).split(self._profile.eval_rows) for array in question), strict=True)
@@ -184,6 +188,18 @@ class Task:
         if self.device.type == "mps":
             return torch.mps.driver_allocated_memory()
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _save(model: Model, path: str) -> str | None:
+    """Returns why it could not. Tables take gigabytes, and a full disk must not cost a run its score."""
+    if not isinstance(model, torch.nn.Module):
+        return "train.py did not submit a torch.nn.Module"
+    try:
+        with Path(path).open("wb") as file:
+            torch.save(getattr(model, "_orig_mod", model).state_dict(), file)
+    except (OSError, RuntimeError) as error:  # torch wraps the first in the second
+        return f"they could not be written ({error.__context__ or error})"
+    return None
 
 
 def _take_after_the_clock(rows: int) -> Tokens:

@@ -3,6 +3,7 @@
 It runs on the stand-in GPU. Each tensor that a kernel is given counts once, or twice if it is both read and written.
 """
 
+import contextlib
 import re
 import runpy
 import sys
@@ -63,6 +64,7 @@ task = SimpleNamespace(
     base_head_size=128,
     base_batch_tokens=ROWS * CONTEXT,
     steps=steps,
+    seeding_by_name=contextlib.nullcontext,
     kernel_for=lambda plain: plain,
     batch=lambda rows: tuple(torch.zeros(rows, CONTEXT, dtype=torch.long, device="cuda") for _ in range(2)),
     **dict.fromkeys(["log", "rehearse", "submit"], lambda *_, **__: None),

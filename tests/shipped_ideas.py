@@ -1,0 +1,11 @@
+"""The shipped patches, for the tests and benchmarks that apply them."""
+
+from spaces import PROJECT
+
+PATCHES = sorted((PROJECT / "ideas").glob("*.patch"))
+
+
+def apply(space, patches):
+    for patch in patches:
+        space.git("apply", "-C1", str(patch))
+    return space
