@@ -12,11 +12,12 @@ from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task, ToolName
+from autoresearch.history.values import RECORD, Task, ToolName
 from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
 from autoresearch.program import fitting
+from autoresearch.program.known_outcomes import read_record
 from autoresearch.program.patches import PatchFile, read_patches
 from autoresearch.program.program import Program
 from autoresearch.program.settings import Settings
@@ -25,6 +26,7 @@ from autoresearch.record.drafts import editable_names
 from autoresearch.record.results import Results
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import lessons
+from autoresearch.search.similar import Outcome
 from autoresearch.search.strategy import Strategy
 from autoresearch.tools.toolbox import choose_tools
 
@@ -124,6 +126,13 @@ class Preflight:
         return read_patches(self.workspace.git, self.workspace.root, folder) if folder else []
 
     @cached_property
+    def known_outcomes(self) -> list[Outcome]:
+        if not self.task.try_first:
+            return []
+        path = self.workspace.root / self.task.try_first / RECORD
+        return read_record(path) if os.path.lexists(path) else []  # a broken link is told of
+
+    @cached_property
     def tools(self) -> tuple[list[ToolName], str]:
         """With what the user should be told of them."""
         if not self.pool.can_read:
@@ -136,7 +145,7 @@ class Preflight:
             check_ray()
         else:
             check_workers(self.settings.workers or 1)
-        self.memory, self.patches  # noqa: B018 (a missing or damaged file fails here, before the baseline)
+        self.memory, self.patches, self.known_outcomes  # noqa: B018 (a bad file fails here, before the baseline)
         notes = [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings), self.tools[1]]
         return list(filter(None, notes))
 

@@ -61,7 +61,10 @@ async def search(
     async with _take_up(record, launch, settings, observer, spares) as (scratch, executor, devices):
         lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history)
         watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
-        tools = ToolStore(record, preflight.tools[0], settings.shows_text(history.task), bool(preflight.memory))
+        shows_text = settings.shows_text(history.task)
+        tools = ToolStore(
+            record, preflight.tools[0], shows_text, bool(preflight.memory), known_outcomes=preflight.known_outcomes
+        )
         tools.take_over_the_notebook()
         turns = SessionTurns(record, scratch, tools)
         proposals = Proposals(record, watcher)

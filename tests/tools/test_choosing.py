@@ -1,11 +1,10 @@
 """An agent looks up several ideas, and sees what came of the most similar experiments."""
 
-from forks import start
 from llm_mock import Call, Edit, Research, use_api
+from spaces import PROJECT
 
-from autoresearch.search.similar import Outcome
-from autoresearch.session import start as session_start
-from autoresearch.tools.toolbox import ToolStore
+from autoresearch.program.known_outcomes import read_record
+from autoresearch.tools import precedents
 
 
 def idea(name, value, description, **more):
@@ -40,13 +39,29 @@ def test_each_idea_gets_its_own_outcomes_from_this_session_and_earlier_ones(toy)
     assert "Nothing like it" in reply(toy, 1)
 
 
-def test_a_record_of_public_results_is_searched_too(toy):
-    def with_a_record():
-        record = [Outcome("hashed bigram tables", "0.02 better", "a public night")]
-        session_start.ToolStore = lambda *arguments, **_: ToolStore(*arguments[:4], known_outcomes=record)
+def with_a_record(toy, text):
+    toy.write("ideas/record.tsv", text)
+    toy.configure(try_first="ideas")
+    toy.commit()
 
-    start(toy, look_up("bigram tables"), prepare=with_a_record).finish()
+
+def test_a_record_of_public_results_is_searched_too(toy):
+    with_a_record(toy, "description\tresult\tsource\nhashed bigram tables\t0.02 better\ta public night\n")
+    toy.run(look_up("bigram tables"))
     assert "- hashed bigram tables: 0.02 better (a public night)\n" in reply(toy, 1)
+
+
+def test_a_bad_record_is_refused_before_anything_runs(toy):
+    with_a_record(toy, "description\tresult\nhashed bigram tables\n")
+    assert "ideas/record.tsv has no result" in toy.run("A=4.0", status=2).stderr
+    assert not toy.events()
+
+
+def test_each_row_of_the_shipped_record_is_found_and_shown_whole():
+    record = read_record(PROJECT / "ideas/record.tsv")
+    assert len(record) > 100
+    for row in record:
+        assert f"- {row.description}: {row.result} ({row.source})" in precedents.look_up(row.description, record)
 
 
 def test_the_losing_points_of_a_sweep_crowd_out_nothing(toy):
