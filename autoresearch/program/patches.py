@@ -32,7 +32,8 @@ class PatchFile:
     @property
     def patch(self) -> Patch:
         """It is known by its diff, so that one which was renamed or reworded is not tried again."""
-        return Patch(name=self.name, digest=hashlib.sha256(os.fsencode(self.diff)).hexdigest()[:16])
+        diff = self.diff.rstrip()  # editors add and drop blank lines at the end
+        return Patch(name=self.name, digest=hashlib.sha256(os.fsencode(diff)).hexdigest()[:16])
 
 
 def read_patches(git: Git, root: Path, folder: str) -> list[PatchFile]:

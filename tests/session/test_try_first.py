@@ -193,3 +193,12 @@ def test_a_bad_patch_is_refused_before_anything_runs(three, text, problem):
 def test_a_missing_folder_is_refused(toy):
     toy.configure(try_first="idaes")
     assert "names idaes, which is not a folder" in toy.run(LOSER, status=2).stderr
+
+
+def test_blank_lines_at_the_end_do_not_make_a_settled_patch_new(toy):
+    text = "Raise B\n\n" + diff("B = 5.0", "B = 6.0")
+    known(toy, p1=text).run(LOSER, experiments=1, flags=["--tag", "one"])
+    toy.write("ideas/1.patch", text + "\n  \n")
+    toy.commit()
+    toy.run(LOSER, experiments=1, flags=["--tag", "two"])
+    assert toy.column("description").count("Raise B") == 1
