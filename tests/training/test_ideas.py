@@ -122,6 +122,7 @@ def test_the_tables_are_kept_as_known_gain_and_the_saved_model_loads(gpt):
     for patch in PATCHES:
         if "tables" in patch.name:
             gpt.write(f"ideas/{patch.name}", patch.read_text())
+    gpt.env |= {"AUTORESEARCH_CORPUS": "embedded", "AUTORESEARCH_TRAIN_TOKENS": "40000"}  # the other has no n-grams
     gpt.configure(try_first="ideas", check=None, rigor="fast")
     gpt.commit()
     gpt.cli("run", "--agent", "tuner", "--max-experiments", "1", timeout=600)
