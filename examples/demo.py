@@ -1,4 +1,4 @@
-"""A short real search on CPU, in a throwaway workspace. It needs no key: the tuner is the agent."""
+"""A short real night on CPU, in a throwaway workspace. It needs no key: it tries the known ideas in ideas/."""
 
 import os
 import re
@@ -12,10 +12,11 @@ SETTINGS = {"AUTORESEARCH_DEVICE": "cpu", "AUTORESEARCH_CORPUS": "embedded", "AU
 
 with tempfile.TemporaryDirectory(prefix="autoresearch-demo-") as folder:
     subprocess.run([*CLI, "init"], cwd=folder, stdout=subprocess.DEVNULL, check=True)
-    # The tuner cannot write code that breaks, so the trial before each run would only take time.
+    # The patches are known to run, so the test before each would only take time.
     program = Path(folder, "program.md")
     program.write_text(re.sub(r"(?m)^check:.*\n", "", program.read_text("utf-8"), count=1), "utf-8")
-    command = [*CLI, "run", "--agent", "tuner", "--for", "4m"]
+    patches = len(list(Path(folder).glob("ideas/*.patch")))
+    command = [*CLI, "run", "--agent", "tuner", "--max-experiments", str(patches)]
     try:
         sys.exit(subprocess.run(command, cwd=folder, env=os.environ | SETTINGS).returncode)
     except KeyboardInterrupt:
