@@ -15,6 +15,7 @@ from autoresearch.search.surrogate import promise
 MOST_CONSTANTS = 4
 MOST_EXPERIMENTS = 20
 CANDIDATES = 2000
+CLEAR_LOSS = 3  # times the noise of one run, or about twice that of the difference between two runs
 FORM = '{"ranges": {"NAME": [LOW, HIGH]}, "experiments": 8}'
 
 Point = dict[str, float]
@@ -72,20 +73,40 @@ def point_in(sweep: Sweep, texts: Texts) -> Point:
 
 
 def next_point(
-    sweep: Sweep, texts: Texts, tried: Sequence[Measured], is_last: bool, seed: int
+    sweep: Sweep, texts: Texts, tried: Sequence[Measured], is_last: bool, seed: int, noise: float = 0.0
 ) -> tuple[Point, dict[str, str]]:
     """The most promising one that is new, and the files with it."""
     constants = _constants(sweep, texts)
     points = np.array([[_to_unit(constants[name], point[name]) for name in constants] for point, _ in tried])
-    candidates = np.random.default_rng(seed).random((CANDIDATES, len(constants)))
-    merits = promise(candidates, points.reshape(-1, len(constants)), [height for _, height in tried], is_last)
+    heights = [height for _, height in tried]
+    # With several constants no point lies behind another, and the losers only steer the search.
+    low, high = _around_the_best(list(points.flat), heights, noise) if len(constants) == 1 else (0.0, 1.0)
+    if low >= high:
+        raise SweepError("its whole range lies beyond a value that has already lost on this code")
+    candidates = np.random.default_rng(seed).uniform(low, high, (CANDIDATES, len(constants)))
+    merits = promise(candidates, points.reshape(-1, len(constants)), heights, is_last)
     known = [point for point, _ in tried]
     for candidate in candidates[np.argsort(-merits)]:
         spelled = {c: c.spell(_from_unit(c, share)) for c, share in zip(constants.values(), candidate, strict=True)}
         point = {constant.name: float(text) for constant, text in spelled.items()}
         if point not in known:
             return point, _with(spelled, sweep, texts)
-    raise SweepError("the sweep has tried every value in its ranges")
+    raise SweepError("every value in its ranges has been tried, or lies beyond one that has lost")
+
+
+def _around_the_best(places: Sequence[float], heights: Sequence[float | None], noise: float) -> tuple[float, float]:
+    """The part of one constant's range, from 0 to 1, between the nearest clear losers on either side of the best.
+
+    Beyond a loser, a value could win only if the score had a second peak. One within the noise of the best is no loser.
+    """
+    scored = [(place, height) for place, height in zip(places, heights, strict=True) if height is not None]
+    if not scored:
+        return 0.0, 1.0
+    enough = max(height for _, height in scored) - CLEAR_LOSS * noise
+    contenders = [place for place, height in scored if height >= enough]
+    below = [place for place in places if place < min(contenders)]
+    above = [place for place in places if place > max(contenders)]
+    return max([0.0, *below]), min([1.0, *above])
 
 
 def _constants(sweep: Sweep, texts: Texts) -> dict[str, Tunable]:

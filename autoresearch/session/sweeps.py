@@ -1,13 +1,17 @@
 """Chooses the points of a sweep, from what the session has measured."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from autoresearch.agents.sweep import Measured, Point, next_point, plan, point_in, read_request
+from autoresearch.agents.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.values import Assignment, Sweep
+from autoresearch.history.values import Assignment, Edit, Sweep
+from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.drafts import texts_with, tree_with_texts
 from autoresearch.record.record import Record
+
+MOST_COMPARED = 30  # earlier experiments, since the device may wait while their code is read
 
 
 @dataclass(frozen=True)
@@ -24,47 +28,70 @@ class Sweeps:
         own = point_in(sweep, texts)
         if self.record.edits.shape(tree) != self.record.edits.shape(start.commit):
             return tree, sweep, own
-        point, tree = self._new_point(sweep, tree, [(own, start.height)], sweep.experiments)
-        return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1, "start": own}), point
+        point, tree = self._new_point(sweep, start, {start: own}, sweep.experiments)
+        return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1}), point
 
     def go_on(self, first: Experiment) -> tuple[Assignment, Callable[[], tuple[Point, str]]]:
         """The next point's assignment, and the slow work of choosing that point and making its tree.
 
         The point is made on the sweep's own latest keep, so that the diff is only the new values.
         """
-        history = self.record.history
         assert first.proposal and first.proposal.sweep
         sweep = first.proposal.sweep
-        members = [first, *first.swept]
-        parent = history.experiments[first.parent or 0]
-        tried = [(member.proposal.point, member.height) for member in members if member.proposal]
-        if sweep.start:
-            tried.append((sweep.start, parent.height))
+        members = {member: member.proposal.point for member in [first, *first.swept] if member.proposal}
         source = next((member for member in reversed(members) if member.is_kept), first)
         assignment = first.assignment.model_copy(
             update={
-                "parent": source.number if source.is_kept else parent.number,
+                "parent": source.number if source.is_kept else first.parent or 0,
                 "operator": "sweep",
                 "others": [first.number],
                 "repairs": None,
                 "terms": first.assignment.terms.of_a_sweep,
             }
         )
-        left = history.sweeps[first.number]
-        return assignment, lambda: self._new_point(sweep, source.commit, tried, left)
+        left = self.record.history.sweeps[first.number]
+        return assignment, lambda: self._new_point(sweep, source, members, left)
 
-    def _new_point(self, sweep: Sweep, source: str, tried: list[Measured], left: int) -> tuple[Point, str]:
+    def _new_point(
+        self, sweep: Sweep, source: Experiment, members: dict[Experiment, Point], left: int
+    ) -> tuple[Point, str]:
         """With its tree. One that an earlier experiment has tried already tells its result for nothing."""
         record = self.record
-        texts = self._texts(source, sweep.ranges)
+        history = record.history
+        texts = self._texts(source.commit, sweep.ranges)
+        tried: list[Measured] = [(point, member.height) for member, point in members.items()]
+        tried += self._measured(sweep, source, [each for each in self._related(sweep) if each not in members])
+        noise = measure_noise(history).deviation
         while True:
-            point, changed = next_point(sweep, texts, tried, is_last=left == 1, seed=record.next_turn)
-            tree = tree_with_texts(record.git, source, changed)
-            earlier = record.history.shapes.get(record.edits.shape(tree))
+            point, changed = next_point(sweep, texts, tried, is_last=left == 1, seed=record.next_turn, noise=noise)
+            tree = tree_with_texts(record.git, source.commit, changed)
+            earlier = history.shapes.get(record.edits.shape(tree))
             if earlier is None:
                 return point, tree
-            tried = [*tried, (point, record.history.experiments[earlier].height)]
+            tried.append((point, history.experiments[earlier].height))
+
+    def _related(self, sweep: Sweep) -> list[Experiment]:
+        """The latest experiments that tuned these constants or changed nothing else, and their parents."""
+        experiments = self.record.history.experiments
+        numbers = set()
+        for experiment in experiments:
+            proposal = experiment.proposal
+            if proposal and (proposal.point.keys() & sweep.ranges or _changes_only(sweep, proposal.edit)):
+                numbers |= {experiment.number, experiment.parent or 0}
+        return [experiments[number] for number in sorted(numbers)[-MOST_COMPARED:]]
+
+    def _measured(self, sweep: Sweep, source: Experiment, experiments: Sequence[Experiment]) -> Iterator[Measured]:
+        """Only results of the same code count, since another change may have moved the best value."""
+        for experiment in experiments:
+            has_a_result = experiment.verdict and experiment.runs and not experiment.holds_undone
+            if has_a_result and _changes_only(sweep, self.record.edits.analyse(source.commit, experiment.commit)):
+                with suppress(SweepError):  # it sets a constant to an expression
+                    yield point_in(sweep, self._texts(experiment.commit, sweep.ranges)), experiment.height
 
     def _texts(self, tree: str, names: Iterable[str]) -> dict[str, str]:
         record = self.record
         return texts_with(record.git, tree, list(names), record.workspace.editable(record.history.task))
+
+
+def _changes_only(sweep: Sweep, edit: Edit) -> bool:
+    return not edit.has_code and edit.settings.keys() <= sweep.ranges.keys()

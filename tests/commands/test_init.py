@@ -56,6 +56,15 @@ def test_from_a_plain_folder_to_a_verdict(own):
     assert "Be small: {{ 1 }}" in own.prompt(1)
 
 
+@pytest.mark.parametrize("strategy", [[], ["--strategy", "simplicity"], ["--strategy", "recommended"]])
+def test_the_program_asks_for_less_code_only_where_that_is_kept(own, strategy):
+    own.write("params.py", "A = 5.0\nUNUSED = sorted([3, 1, 2] + [5, 4])[::-1]\n")
+    own.cli("init", *OWN, *LOSS, *strategy, "--quick")
+    is_asked_for = bool(re.search("simpler|less code", own.read("program.md")))
+    own.run("Path('params.py').write_text('A = 5.0\\n')")
+    assert is_asked_for == (own.column("status")[1] == "keep") == bool(strategy)
+
+
 def test_in_a_terminal_it_asks_and_offers_the_numbers(own):
     done = in_a_terminal(own, "init", typed=f"params.py\n{PYTHON} bench.py\nlos\n1\nlower\n")
     assert "  1. loss: 6\n  2. size: 3" in done.stdout

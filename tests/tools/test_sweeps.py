@@ -76,10 +76,54 @@ def test_a_kill_during_it_loses_and_doubles_nothing(hill):
 
 def test_it_needs_no_edit_and_whole_numbers_run_out(toy):
     toy.edit("params.py", "A = 5.0", "A = 5")
-    toy.run(sweeping("", A=[3, 6]), "B=6.0", experiments=4)
-    assert sorted(toy.column("score")[1:4]) == ["11.000000", "8.000000", "9.000000"]
+    toy.run(sweeping("", A=[3, 5]), "B=6.0", experiments=3)
+    assert toy.column("score")[1:3] == ["9.000000", "8.000000"]
     assert "A = 3\n" in toy.read("params.py")
-    assert toy.column("description")[4] == "set B=6.0"
+    assert toy.column("description")[3] == "set B=6.0"
+
+
+def swept_values(toy):
+    proposals = [event["proposal"] for event in toy.events("turn_ended") if "proposal" in event]
+    return [proposal["point"]["RATE"] for proposal in proposals if proposal["point"]]
+
+
+@pytest.fixture
+def peak(hill):
+    """RATE is near its best value, 2.3."""
+    hill.write("params.py", hill.read("params.py") + "RATE = 2.0\n")
+    hill.commit()
+    return hill
+
+
+def test_the_parents_own_value_counts(peak):
+    peak.run(sweeping("put('RATE', 1.0)", 3, RATE=[0.01, 3.0]), experiments=4)
+    first, *others = swept_values(peak)
+    assert len(others) == 3
+    assert min(others) > first
+
+
+def test_earlier_experiments_on_the_same_code_count(peak):
+    peak.run("RATE=1.5", "RATE=3.0", sweeping("", 3, RATE=[0.01, 100.0]), experiments=5)
+    assert [1.5 < value < 3.0 for value in swept_values(peak)] == [True] * 3
+
+
+def test_results_of_other_code_do_not_count(peak):
+    peak.run("RATE=1.5", "A=4.0", sweeping("", 1, RATE=[0.1, 1.0]), experiments=3)
+    assert len(swept_values(peak)) == 1
+
+
+def test_a_range_beyond_a_known_loser_costs_no_run(peak):
+    peak.run("RATE=1.5", sweeping("", 3, RATE=[0.1, 1.0]), "A=4.0", experiments=2)
+    assert swept_values(peak) == []
+    assert "beyond a value that has already lost" in peak.prompt(3)
+
+
+def test_only_a_loss_beyond_the_noise_closes_a_part_of_the_range():
+    texts = {"a.py": "RATE = 0.6\n"}
+    sweep = plan(read_request({"ranges": {"RATE": [0.01, 1.0]}}), texts)
+    tried = [({"RATE": 0.6}, 0.0), ({"RATE": 0.2}, -0.1)]
+    assert next_point(sweep, texts, tried, False, 1, noise=0.01)[0]["RATE"] > 0.2
+    assert next_point(sweep, texts, tried, False, 1, noise=0.1)[0]["RATE"] < 0.2
 
 
 def test_a_crash_calls_it_off_and_the_repair_takes_it_over(hill):
