@@ -60,6 +60,10 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
         origin = f"turn {proposal.turn} by {history.turns[proposal.turn].agent}, on #{experiment.parent}"
         if assignment.repairs is not None:
             origin += f", to repair #{assignment.repairs}"
+        elif assignment.builds_on is not None:
+            origin += f", from the groundwork of #{assignment.builds_on}"
+        if assignment.patch:
+            origin += f"; known from {assignment.patch.name}"
         yield "Origin", origin
     yield "Commit", row_commit(experiment)
     for run in _runs(history, experiment):
@@ -72,6 +76,8 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
 def _describe_run(run: Run, metric: str) -> str:
     score = "no score" if run.score is None else f"{metric} {wording.score(run.score)}"
     remarks = [score, wording.duration(run.seconds), run.node, run.error]
+    if run.budget:
+        remarks.append(f"with a budget of {wording.duration(run.budget)}")
     if run.repeat:
         remarks.append("again")
     if run.reused:

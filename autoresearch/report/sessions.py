@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.judge.closing import CheckedGain, checked_gain
+from autoresearch.judge.closing import CheckedGain, LongerCheck, checked_gain, longer_checks
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.search.likeness import share_of_novel
 from autoresearch.search.memory import standing
@@ -39,7 +39,10 @@ class Session:
     experiments: int
     kept: int
     search_gain: float | None
+    known_gain: float  # the part of that which came from the patches under `try_first`
+    discovered_gain: float  # the rest
     checked: CheckedGain | None
+    longer_checks: list[LongerCheck]
     noise: float | None  # between seeds
     matched_noise: float | None  # between runs that share their seed, which is what a verdict meets
     drift: float  # what the same code gained by the machine alone, on the node that moved most
@@ -63,6 +66,7 @@ def describe_session(history: History) -> Session:
     estimator = estimator_for(history)
     noise = estimator.noise
     search_gain = _search_gain(history)
+    known_gain = _known_gain(history)
     checked = checked_gain(history)
     overrated_by = None
     if checked and search_gain is not None:
@@ -73,7 +77,10 @@ def describe_session(history: History) -> Session:
         experiments=history.tried,
         kept=len(history.kept),
         search_gain=search_gain,
+        known_gain=known_gain,
+        discovered_gain=round((search_gain or 0.0) - known_gain, 12),
         checked=checked,
+        longer_checks=longer_checks(history),
         noise=estimator.noise_between_seeds if noise.freedom else None,
         matched_noise=noise.deviation if noise.freedom else None,
         drift=history.largest_drift,
@@ -95,6 +102,11 @@ def describe_session(history: History) -> Session:
 def _search_gain(history: History) -> float | None:
     """Summed along the keeps, since the rows' scores may be from different seeds, machines or times."""
     return history.best.height if history.kept else None
+
+
+def _known_gain(history: History) -> float:
+    standing = [keep for keep in history.kept if (history.tag, keep.number) not in history.taken_back]
+    return sum(keep.gain for keep in standing if keep.assignment.patch)
 
 
 def _versions(history: History) -> list[Version]:
