@@ -232,7 +232,7 @@ class Sweep(Value):
     paths: dict[str, str]  # of each constant's file, from the top of the repository
     integers: list[str] = []  # those that take only whole numbers
     experiments: int  # after the edit's own
-    start: dict[str, float] = {}  # the parent's values, if the edit changed nothing else
+    start: dict[str, float] = {}  # only format 2 has it: the parent's values
 
 
 class Proposal(Value):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from autoresearch.agents.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
 from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import HORIZON
 from autoresearch.history.values import Assignment, Edit, Sweep
 from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.drafts import texts_with, tree_with_texts
@@ -40,15 +41,8 @@ class Sweeps:
         sweep = first.proposal.sweep
         members = {member: member.proposal.point for member in [first, *first.swept] if member.proposal}
         source = next((member for member in reversed(members) if member.is_kept), first)
-        assignment = first.assignment.model_copy(
-            update={
-                "parent": source.number if source.is_kept else first.parent or 0,
-                "operator": "sweep",
-                "others": [first.number],
-                "repairs": None,
-                "terms": first.assignment.terms.of_a_sweep,
-            }
-        )
+        parent = source.number if source.is_kept else first.parent or 0
+        assignment = first.assignment.followed_up("sweep", parent, [first.number])
         left = self.record.history.sweeps[first.number]
         return assignment, lambda: self._new_point(sweep, source, members, left)
 
@@ -74,7 +68,7 @@ class Sweeps:
         """The latest experiments that tuned these constants or changed nothing else, and their parents."""
         experiments = self.record.history.experiments
         numbers = set()
-        for experiment in experiments:
+        for experiment in experiments[-HORIZON:]:
             proposal = experiment.proposal
             if proposal and (proposal.point.keys() & sweep.ranges or _changes_only(sweep, proposal.edit)):
                 numbers |= {experiment.number, experiment.parent or 0}

@@ -1,6 +1,17 @@
 """Ideas that need more than one turn or one run: groundwork, stacks of near misses, and fresh strands."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
+
+from autoresearch.judge.estimator import Estimate
+from autoresearch.judge.noise import Noise
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import Workspace
+from autoresearch.search.strategy import Strategy
+from autoresearch.session.follow_ups import FollowUps
+from autoresearch.session.proposals import Proposals
 
 GROUNDWORK = "put('A', {}); print(json.dumps({{'description': 'prepare', 'groundwork': True}}))"
 
@@ -64,6 +75,37 @@ def test_a_near_miss_that_a_keep_holds_is_not_stacked_onto_it(toy):
     toy.run(at_the_end, in_a_keep, "put('A', 4.4)", "A=9")
     assert toy.column("description")[-1] == "set A=9"
     assert toy.read("params.py").count("A -= BONUS") == 1
+
+
+@pytest.mark.parametrize(
+    ("keep", "is_retried"),
+    [("3.0", True), ("3.0\nBONUS = 0.6\nA -= BONUS", False), ("3.0\nBONUS = 0.7\nA = A - BONUS", False)],
+    ids=["another change", "the same lines elsewhere", "the same idea in other lines"],
+)
+def test_a_retry_is_never_merged_onto_a_best_that_holds_it(toy, keep, is_retried):
+    toy.configure(min_gain=1)
+    toy.run("open('params.py', 'a').write('BONUS = 0.6\\nA -= BONUS\\n')", f"put('B', {keep!r})")
+    assert toy.column("status") == ["keep", "discard", "keep"]
+    workspace = Workspace(toy.root)
+    record = Record(workspace, workspace.journals()[0].history())
+    watcher = SimpleNamespace(version=SimpleNamespace(strategy=Strategy()))
+    follow_ups = FollowUps(record, Proposals(record, watcher))
+    asyncio.run(follow_ups.revise(record.history.experiments[1], Estimate(1.5, 0.1, 3, Noise(0.02, 2))))
+
+    ending = toy.events("turn_ended")[-1]
+    assert ("proposal" in ending) == is_retried
+    if is_retried:
+        merged = toy.git("show", f"{ending['proposal']['draft']}:params.py")
+        assert (merged.count("A -= BONUS"), merged.count("B = 3.0")) == (1, 1)
+    else:
+        assert "a later keep holds its change already" in ending["failure"]["message"]
+
+
+def test_a_sweep_of_groundwork_is_no_further_step_of_it(toy):
+    sweep = "print(json.dumps({'description': 'tune', 'sweep': {'ranges': {'B': [1.0, 7.0]}, 'experiments': 1}}))"
+    toy.run(GROUNDWORK.format(6), f"put('B', 6.0); {sweep}", experiments=3)
+    assignments = [event["assignment"] for event in toy.events("turn_began")]
+    assert [(each["operator"], each.get("builds_on")) for each in assignments[1:]] == [("improve", 1), ("sweep", None)]
 
 
 def test_a_fresh_strand_sees_the_results_but_not_the_reasoning(toy):

@@ -180,7 +180,11 @@ def test_eight_points_end_near_any_optimum(distance):
         sweep = plan(read_request({"ranges": {"RATE": [6, 0.5]}}), texts)
         tried = [({"RATE": first}, -distance(first, optimum))]
         for left in range(8, 0, -1):
-            point, changed = next_point(sweep, texts, tried, left == 1, left)
+            try:
+                point, changed = next_point(sweep, texts, tried, left == 1, left)
+            except SweepError:  # it may end early only with the optimum to its last digit
+                assert min(abs(point["RATE"] - optimum) for point, _ in tried) < 0.01
+                break
             assert changed == {"a.js": f"const RATE = {point['RATE']};\r\n"}
             tried.append((point, -distance(point["RATE"], optimum)))
         assert max(tried, key=lambda pair: pair[1])[0]["RATE"] == pytest.approx(optimum, abs=0.3)
