@@ -110,9 +110,9 @@ def test_curriculum(knobs):
 def test_a_plateau_changes_the_assignment(knobs):
     knobs.run("LR=0.5", "BATCH=1.1", "put('DEPTH', 1 + turn / 10)", experiments=15)
     asked = assignments(knobs)
-    assert [a["operator"] for a in asked[10:]] == ["improve", "explore", "combine", "bolder", "ablate"]
-    assert (asked[12]["others"], asked[14]["others"]) == ([2, 3], [1])
-    assert "+BATCH = 1.1" in knobs.prompt(13)
+    assert [a["operator"] for a in asked[10:]] == ["improve", "explore", "bolder", "ablate", "explore"]
+    assert asked[13]["others"] == [1]
+    assert "+LR = 0.5" in knobs.prompt(14)
 
 
 def test_the_tuner_keeps_to_the_strategy_and_starts_from_memory(knobs):

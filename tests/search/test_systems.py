@@ -142,8 +142,8 @@ def functions(request):
 
 def autoresearch(night):
     night.run(23, "put('A', {1: 4, 2: '1 // 0', 3: '2 // 0'}.get(turn, 5 + turn))")
-    assert [e.number for e in night.experiments if e.assignment.operator == "draft"] == [22]
-    assert [e.parent for e in night.experiments] == [0, *[1] * 20, 0, 1]
+    assert [e.number for e in night.experiments if e.assignment.strand] == [21, 22, 23]
+    assert [e.parent for e in night.experiments] == [0, *[1] * 22]
     assert [a.repairs for a in night.asked if a.repairs] == [2]
 
 
@@ -406,6 +406,13 @@ else:
 @pytest.mark.parametrize("name", preset_names())
 def test_preset(toy, name, request):
     globals()[name.replace("-", "_")](Night(toy, name, request))
+
+
+def test_greedy_drafts_from_the_baseline_on_a_stall_if_asked(toy):
+    toy.configure(system={"policy": {"draft_after": 3}})
+    toy.run("A=4", "put('A', 5 + turn)", experiments=6)
+    assert [event["parent"] for event in toy.events("opened")] == [0, 1, 1, 1, 0, 1]
+    assert ["Draft an approach" in toy.prompt(turn) for turn in (4, 5, 6)] == [False, True, False]
 
 
 def test_phases_and_roles_have_their_own_tools_and_temperature(toy, mock):
