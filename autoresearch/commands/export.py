@@ -10,13 +10,12 @@ from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.lab.job import Job, JobKind
+from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind
 from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.start import set_up
 
 EXPORTS = "autoresearch-export"
-BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
 
 
 async def export_experiment(

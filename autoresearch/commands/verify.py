@@ -47,6 +47,4 @@ def _plan_for(budget: float, history: History) -> str:
             f"Give {duration(math.ceil(LEAST_FACTOR * usual))} or more, or leave it out."
         )
     runs = 2 * PAIRS
-    return (
-        f"Both sides train for {duration(budget)} on new seeds: {runs} runs, and {duration(runs * budget)} in all."
-    )
+    return f"Both sides train for {duration(budget)} on new seeds: {runs} runs, and {duration(runs * budget)} in all."
