@@ -23,7 +23,7 @@ from autoresearch.commands.run import Match, run_session
 from autoresearch.record.workspace import Workspace
 
 RUNS = 20
-TOKENS = 200_000
+TOKENS = 100_000
 FRESH_SEEDS = range(3001, 3005)
 PUZZLE_SCORER = """\
 import sys
