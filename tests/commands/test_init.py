@@ -29,7 +29,8 @@ def findings(done):
 
 def test_an_empty_folder_gets_the_nanogpt_workspace_once(space):
     space.cli("init")
-    for name in ("program.md", "train.py", "prepare.py"):
+    ideas = [f"ideas/{path.name}" for path in (PROJECT / "ideas").iterdir()]
+    for name in ("program.md", "train.py", "prepare.py", *ideas):
         assert space.git("show", f"HEAD:{name}") == (PROJECT / name).read_text().rstrip()
     assert (space.rows(), space.git("status", "--porcelain")) == ([], "")
     assert "overwrites nothing" in space.cli("init", status=2).stderr

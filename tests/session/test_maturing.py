@@ -19,8 +19,9 @@ GROUNDWORK = "put('A', {}); print(json.dumps({{'description': 'prepare', 'ground
 @pytest.mark.parametrize("overlap", [False, True])
 def test_the_next_turn_starts_from_groundwork_that_lost(toy, overlap):
     toy.configure(overlap=overlap)
-    toy.run(GROUNDWORK.format(6), "B=1", "B=9")
-    assert toy.column("score")[1:] == ["11.000000", "7.000000", "15.000000"]
+    experiments = 2 if overlap else 3  # with overlap, a third turn would race the second
+    toy.run(GROUNDWORK.format(6), "B=1", "B=9", experiments=experiments)
+    assert toy.column("score")[1:] == ["11.000000", "7.000000", "15.000000"][:experiments]
     assert toy.column("description")[2] == "set B=1, on the groundwork of #1"
     assert "The files hold your groundwork, #1 (prepare)" in toy.prompt(2)
     assert "#1 ended as a discard" in toy.prompt(2)
