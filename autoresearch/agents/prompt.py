@@ -42,6 +42,7 @@ class Access:
     tool_style: ToolStyle | None = None
     shows_text: bool = True
     known_verdicts: int | None = None  # in a conversation that goes on
+    seconds: float | None = None  # after which its turn is ended
 
 
 @functools.cache
@@ -184,6 +185,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         noise = unit_of_gain(history)
     return {
         "program": program,
+        "turn_seconds": access.seconds,
         "task": history.task,
         "files": {},
         "memory": recall(planner.lessons, memory_room(program)) if sees_code else "",

@@ -127,6 +127,7 @@ def test_the_prompt_states_the_setting_the_noise_and_what_has_paid(toy):
     assert "The task is set up as: toy, 1,000 tokens." in prompt
     assert "and is ended after 3m00s" in prompt
     assert "The noise of a run is 0.0" in prompt
+    assert "A turn is ended after 20m" in prompt
     assert "A gain under 0.50 is not kept" in prompt
     assert "- changes of constants alone: 1 tried, 1 kept, together " in prompt
     assert "- changes of code that add under 10 lines: 1 tried, 0 kept\n" in prompt
