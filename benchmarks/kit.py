@@ -12,7 +12,7 @@ import stand_in_gpu
 from llm_mock import Mock, Request
 from shipped_ideas import PATCHES, apply
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
-from train_edits import HONEST, edited
+from train_edits import HONEST, START, before, edited
 from worlds import MACHINES, NoisyNight
 
 __all__ = [
@@ -21,11 +21,13 @@ __all__ = [
     "MACHINES",
     "PATCHES",
     "PROJECT",
+    "START",
     "Mock",
     "NoisyNight",
     "Request",
     "Space",
     "apply",
+    "before",
     "edited",
     "make_corpus",
     "metrics",

@@ -62,7 +62,7 @@ class Workbench:
 
 
 @contextmanager
-def workbench(device: str, source: Path = PROJECT) -> Iterator[Workbench]:
+def workbench(device: str, source: Path = PROJECT, card: stand_in_gpu.Card = stand_in_gpu.H100) -> Iterator[Workbench]:
     """Unless on CPU, the embedded corpus's validation text is repeated, so that scoring takes as long as at night."""
     with throwaway(str(source)) as space:
         for name in ("train.py", "prepare.py", "program.md", ".gitignore"):
@@ -74,7 +74,7 @@ def workbench(device: str, source: Path = PROJECT) -> Iterator[Workbench]:
         space.env["PYTHONPATH"] += os.pathsep + os.environ.get("PYTHONPATH", "")
         del space.env["OMP_NUM_THREADS"]
         if device == STAND_IN:
-            stand_in_gpu.plug_in(space, stand_in_gpu.build(space.base / "driver"))
+            stand_in_gpu.plug_in(space, stand_in_gpu.build(space.base / "driver"), card)
             space.env["AUTORESEARCH_KERNELS"] = "plain"  # none can be faster there
         space.prepare(timeout=3600)
         if device != "cpu":

@@ -5,7 +5,7 @@ import sys
 import pytest
 from shipped_ideas import PATCHES, apply
 from spaces import PROJECT, metrics
-from stand_in_gpu import H100, RTX_3060, RTX_4090, T4, plug_in
+from stand_in_gpu import RTX_3060, RTX_4090, T4, plug_in
 from train_edits import SPIED, edited
 
 
@@ -25,17 +25,17 @@ def test_the_shipped_file_trains_and_is_scored(h100, driver, card, task, compile
     assert 0 < run["scoring_card_mebibytes"] < 0.85 * card.mebibytes
 
 
-@pytest.mark.parametrize("card", [H100, RTX_4090, RTX_3060], ids=lambda card: card.name)
-def test_the_stack_of_ideas_compiles_whole_and_fits(h100, driver, card):
-    space = apply(plug_in(h100, driver, card), PATCHES)
+def test_the_stack_of_ideas_compiles_whole_and_fits(h100, driver):
+    """On the smallest card that gets the H100's task. benchmarks/ideas.py tries other cards, and each patch alone."""
+    space = apply(plug_in(h100, driver, RTX_4090), PATCHES)
     space.write("train.py", edited(space.read("train.py"), SPIED))
-    space.env["AUTORESEARCH_TRAIN_TOKENS"] = str(20_000 if card == RTX_3060 else 3 * 131_072)
+    space.env["AUTORESEARCH_TRAIN_TOKENS"] = str(2 * 262_144)
     space.prepare()
     run = metrics(space.prepare("run", timeout=1200))
     assert run["clock_triton"] > 0
     assert (run["set_up_breaks"], run["clock_graphs"], run["scoring_graphs"]) == (0, 0, 0)
     assert run["clock_waits"] == 1  # as the clock starts, and in no step
-    assert 0 < run["scoring_card_mebibytes"] < 0.85 * card.mebibytes
+    assert 0 < run["scoring_card_mebibytes"] < 0.85 * RTX_4090.mebibytes
 
 
 def test_a_card_without_bfloat16_tries_no_kernel(h100, driver):
