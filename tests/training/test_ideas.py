@@ -127,7 +127,7 @@ def test_the_tables_are_kept_as_known_gain_and_the_saved_model_loads(gpt):
     gpt.commit()
     gpt.cli("run", "--agent", "tuner", "--max-experiments", "1", timeout=600)
     assert gpt.column("status") == ["keep", "keep"]
-    assert gpt.report()["sessions"][0]["known_gain"] > 0
+    assert gpt.report()["session"]["known_gain"] > 0
     (loader,) = gpt.session_folder().rglob("load.py")
     code = "import load; print('largest:', float(load.load().ngrams[1].weight.abs().max()))"
     gpt.env["PYTHONPATH"] = str(loader.parent)
