@@ -24,6 +24,8 @@ from autoresearch.record.workspace import Workspace
 
 RUNS = 20
 TOKENS = 100_000
+CPU_SECONDS = 35  # a budget in tokens makes size free, and a limit on the clock would depend on the machine's load
+LIMIT = f"A run has a budget of {TOKENS:,} tokens, and is killed after {CPU_SECONDS} s of processor time on one core."
 FRESH_SEEDS = range(3001, 3005)
 PUZZLE_SCORER = """\
 import sys
@@ -57,15 +59,15 @@ harder: read the code again, combine near misses, or try something radical. Leav
 """
 PLAIN_GPT = f"""\
 Get the lowest val_bpb from train.py, in which everything is yours: architecture, optimiser, sizes and schedule. Do not
-change prepare.py, add a package or read the data. A run has a budget of {TOKENS:,} tokens on one CPU core, and must end
-within 3 minutes. All else being equal, simpler is better. Train only through run.sh. `sh ../run.sh check` is a test of
+change prepare.py, add a package or read the data. {LIMIT}
+All else being equal, simpler is better. Train only through run.sh. `sh ../run.sh check` is a test of
 a few seconds, and `sh ../run.sh trial` the first tenth of a run; neither counts."""
 COUNTED_RUN = """\
 case "$1" in check|trial) ;; *)
     echo run >> {base}/runs
     [ "$(wc -l < {base}/runs)" -le {most} ] || {{ echo "No run is left."; exit 1; }}
 esac
-cd {root} && exec env -i {variables} timeout 180 {command}
+cd {root} && ulimit -t {seconds} && exec env -i {variables} {command}
 """
 
 
@@ -93,9 +95,9 @@ def ours(space: Space, is_puzzle: bool, command: str, writable: list[str]) -> No
         run = "$AUTORESEARCH_PYTHON score.py"
         space.configure(edit="perf_takehome.py", run=run, metric="CYCLES", direction="minimize", timeout="3m")
     else:
-        shutil.copy(PROJECT / "program.md", space.root)
+        space.write("program.md", (PROJECT / "program.md").read_text().replace("# Rules\n", f"# Rules\n\n{LIMIT}\n"))
         shutil.copytree(PROJECT / "ideas", space.root / "ideas", ignore=shutil.ignore_patterns("*.patch"))
-        space.configure(timeout="3m")
+        space.configure(run=f"ulimit -t {CPU_SECONDS} && $AUTORESEARCH_PYTHON prepare.py run")
     space.configure(agent={"command": command, "writable": writable, "timeout": "1h"}, max_experiments=RUNS)
     space.commit()
     os.environ.clear()
@@ -113,6 +115,7 @@ def plain(space: Space, is_puzzle: bool) -> None:
         base=shlex.quote(str(space.base)),
         root=shlex.quote(str(space.root)),
         most=RUNS + 1,
+        seconds=180 if is_puzzle else CPU_SECONDS,
         variables=shlex.join(f"{name}={value}" for name, value in space.env.items()),
         command=shlex.quote(sys.executable) + (" score.py" if is_puzzle else ' prepare.py "${1:-run}" --seed 1'),
     )
