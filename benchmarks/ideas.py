@@ -1,4 +1,4 @@
-"""Each patch in ideas/ by itself, and the whole stack. Run it as `python benchmarks/ideas.py PART`.
+"""Each patch in ideas/ by itself, and the stack of all but the last. Run it as `python benchmarks/ideas.py PART`.
 
 referee  five seeds through the real referee, at a tiny size on CPU. None may be refused
 speed    tokens/s, memory and graph breaks, on this machine's card or on the stand-in
@@ -8,7 +8,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from kit import PATCHES, START, Space, apply, before, make_corpus, metrics, stand_in_gpu, throwaway
+from kit import PATCHES, STACK, START, Space, apply, before, make_corpus, metrics, stand_in_gpu, throwaway
 from nanogpt import Workbench, add_device_option, chosen_device, workbench
 
 SEEDS = range(5)
@@ -22,7 +22,7 @@ COUNT_BREAKS = before(
 def each_applied(space: Space, only: list[str]) -> Iterator[str]:
     """Yields the name of what train.py holds until the next."""
     shipped = space.read("train.py")
-    for name, patches in {"none": [], **{patch.stem: [patch] for patch in PATCHES}, "stack": PATCHES}.items():
+    for name, patches in {"none": [], **{patch.stem: [patch] for patch in PATCHES}, "stack": STACK}.items():
         if name.startswith(tuple(only)):
             space.write("train.py", shipped)
             apply(space, patches)

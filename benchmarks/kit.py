@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import stand_in_gpu
 from llm_mock import Mock, Request
-from shipped_ideas import PATCHES, apply
+from shipped_ideas import PATCHES, STACK, apply
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, START, before, edited
 from worlds import MACHINES, NoisyNight
@@ -21,6 +21,7 @@ __all__ = [
     "MACHINES",
     "PATCHES",
     "PROJECT",
+    "STACK",
     "START",
     "Mock",
     "NoisyNight",

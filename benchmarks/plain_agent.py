@@ -3,7 +3,7 @@
 `ours` makes one night, in which the model answers through COMMAND, as for --agent-command. `plain` prepares a
 workspace and prints the prompt, which you give to the model in a coding agent. `score` measures what nights left.
 
-The tasks are the small GPT with a stack of patches applied, and a clone of anthropics/original_performance_takehome.
+The tasks are the small GPT with the stack of ideas/ applied, and a clone of anthropics/original_performance_takehome.
 Its authors ask that no solution be published.
 """
 
@@ -16,15 +16,16 @@ import statistics
 import sys
 from pathlib import Path
 
-from kit import PROJECT, Space, apply, metrics
+from kit import PROJECT, STACK, Space, apply, metrics
 
 from autoresearch.cli.view import watching
 from autoresearch.commands.run import Match, run_session
 from autoresearch.record.workspace import Workspace
 
 RUNS = 20
-TOKENS = 100_000
-CPU_SECONDS = 35  # a budget in tokens makes size free, and a limit on the clock would depend on the machine's load
+TOKENS = 60_000
+VALIDATION_TOKENS = 16_384
+CPU_SECONDS = 30  # a budget in tokens makes size free, and a limit on the clock would depend on the machine's load
 LIMIT = f"A run has a budget of {TOKENS:,} tokens, and is killed after {CPU_SECONDS} s of processor time on one core."
 FRESH_SEEDS = range(3001, 3005)
 PUZZLE_SCORER = """\
@@ -78,14 +79,15 @@ def open_space(folder: Path) -> Space:
     return space
 
 
-def lay_out(space: Space, puzzle: Path | None, patches: list[Path]) -> None:
+def lay_out(space: Space, puzzle: Path | None) -> None:
     if puzzle:
         shutil.copytree(puzzle, space.root, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         space.write("score.py", PUZZLE_SCORER)
         return
     for name in ("train.py", "prepare.py", ".gitignore"):
         shutil.copy(PROJECT / name, space.root)
-    apply(space, [patch.resolve() for patch in patches])
+    space.edit("prepare.py", "val_tokens=65_536", f"val_tokens={VALIDATION_TOKENS}")
+    apply(space, STACK)
 
 
 def ours(space: Space, is_puzzle: bool, command: str, writable: list[str]) -> None:
@@ -149,7 +151,6 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("step", choices=["ours", "plain", "score"])
 parser.add_argument("folders", type=Path, nargs="+", help="a new one for a night, and those of all nights to score")
 parser.add_argument("--puzzle", type=Path, metavar="CLONE")
-parser.add_argument("--patches", type=Path, nargs="*", default=[], help="that the GPT starts with")
 parser.add_argument("--command")
 parser.add_argument("--writable", nargs="*", default=[], help="for the command")
 options = parser.parse_args()
@@ -158,7 +159,7 @@ if options.step == "score":
     score(options.folders)
 else:
     night = open_space(options.folders[0])
-    lay_out(night, options.puzzle, options.patches)
+    lay_out(night, options.puzzle)
     if options.step == "ours":
         ours(night, bool(options.puzzle), options.command, options.writable)
     else:

@@ -3,6 +3,7 @@
 from spaces import PROJECT
 
 PATCHES = sorted((PROJECT / "ideas").glob("*.patch"))
+STACK = PATCHES[:-1]  # the recipe for a large card; the last patch shrinks the model for a slow one
 
 
 def apply(space, patches):

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from shipped_ideas import PATCHES, apply
+from shipped_ideas import STACK, apply
 from spaces import PROJECT, metrics
 from stand_in_gpu import RTX_3060, RTX_4090, T4, plug_in
 from train_edits import SPIED, edited
@@ -27,7 +27,7 @@ def test_the_shipped_file_trains_and_is_scored(h100, driver, card, task, compile
 
 def test_the_stack_of_ideas_compiles_whole_and_fits(h100, driver):
     """On the smallest card that gets the H100's task. benchmarks/ideas.py tries other cards, and each patch alone."""
-    space = apply(plug_in(h100, driver, RTX_4090), PATCHES)
+    space = apply(plug_in(h100, driver, RTX_4090), STACK)
     space.write("train.py", edited(space.read("train.py"), SPIED))
     space.env["AUTORESEARCH_TRAIN_TOKENS"] = str(2 * 262_144)
     space.prepare()
