@@ -61,6 +61,8 @@ from autoresearch.session.state import (
 
 STOPPED = "you stopped it"
 FURTHEST_AHEAD = 4  # proposals for each device
+LONG_TURN = 60.0  # seconds
+RUNS_IN_A_LONG_TURN = 10
 NEGLIGIBLE_WAIT = 0.5  # seconds; not worth a staler idea
 MOST_REFUSALS = 20  # in a row; the device would stand idle all night while the agent is paid
 SLOW_CHECK = 1.5  # times what `check` took on the baseline
@@ -462,6 +464,9 @@ def _look_ahead(state: State, member: AgentState, budget: Budget) -> int:
     may_need_a_verdict = member.wasted > 1 and history.has_baseline
     if not state.overlap or may_need_a_verdict:
         return min(unspoken_for, len(idle_devices(state)))
+    if _seconds_to_propose(state) > max(LONG_TURN, RUNS_IN_A_LONG_TURN * budget.run_seconds):
+        # A verdict is cheap to wait for, and long turns side by side write rival rewrites that cannot be merged.
+        return min(unspoken_for, len(state.devices) - len(history.unjudged))
     needed = (_seconds_to_propose(state) - NEGLIGIBLE_WAIT) / max(budget.run_seconds, 1e-3)
     return unspoken_for * min(FURTHEST_AHEAD, max(1, math.ceil(needed)))
 
