@@ -77,12 +77,24 @@ def test_a_build_ahead_goes_only_beside_a_run(world, expected):
     assert [(round(time), work.key) for time, work in lived.log if isinstance(work, CompileAhead)] == expected
 
 
-@pytest.mark.parametrize(("turn_seconds", "most"), [(1, 1), (290, 1), (700, 3), (5000, 4)])
+@pytest.mark.parametrize(("turn_seconds", "most"), [(1, 1), (290, 1), (700, 3), (2500, 4)])
 def test_it_looks_just_far_enough_ahead(turn_seconds, most):
     ahead = []
     world = World(Limits(experiments=20), overlap=True, turn_seconds=turn_seconds)
     Night(world, watch=lambda night, _: ahead.append(len(night.history.under_way))).live()
     assert max(ahead) == most
+
+
+def test_a_long_turn_waits_for_the_verdict_of_a_short_run():
+    unjudged = []
+
+    def watch(night, action):
+        if isinstance(action, StartTurn) and night.history.has_baseline:
+            unjudged.append(len(night.history.under_way) + len(night.history.unjudged))
+
+    lived = Night(World(Limits(experiments=6), overlap=True, turn_seconds=600, run_seconds=2), watch=watch).live()
+    assert len(lived.history.experiments) == 7
+    assert unjudged == [0] * 5
 
 
 @pytest.mark.parametrize(
