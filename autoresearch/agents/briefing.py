@@ -7,7 +7,6 @@ from autoresearch.history.fold import HORIZON, History
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import CHEAP_RUN
-from autoresearch.lab.job import run_timeout
 
 FEW_LINES = 10
 SIZES = ("changes of constants alone", f"changes of code that add under {FEW_LINES} lines", "larger changes of code")
@@ -35,7 +34,7 @@ class Briefing:
     tallies: list[Tally]
 
     @classmethod
-    def of(cls, history: History, judge: Judge) -> "Briefing":
+    def of(cls, history: History, judge: Judge, timeout: float | None) -> "Briefing":
         noise = estimator_for(history).noise
         by_size: dict[str, list[Experiment]] = {size: [] for size in SIZES}
         for experiment in history.judged[-HORIZON:]:
@@ -46,7 +45,7 @@ class Briefing:
             hardware=history.launch.hardware,
             setting=history.launch.setup_line,
             run_seconds=history.run_seconds,
-            timeout=run_timeout(history),
+            timeout=timeout,
             noise=noise.deviation if noise.freedom else None,
             smallest_gain=replace(judge, repeats_are_free=history.run_seconds <= CHEAP_RUN).smallest_gain(history),
             tallies=[

@@ -13,6 +13,7 @@ from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import REPLIES
 from autoresearch.history.values import Assignment, Failure, ToolName, UserRequest
+from autoresearch.lab.job import run_timeout
 from autoresearch.process.threads import aside
 from autoresearch.record import changes
 from autoresearch.record.git import GitError
@@ -149,7 +150,7 @@ class Asking:
             archive=self._copy_the_index(folder) if self._lists_apart(member) else None,
             idea=brief.request.text if brief.request else None,
             patch=self._patch_to_carry_out(brief.assignment),
-            briefing=Briefing.of(history, self.watcher.judge),
+            briefing=Briefing.of(history, self.watcher.judge, run_timeout(history)),
             access=Access(brief.tools, member.agent.tool_style, store.shows_text, known_verdicts),
             experiments_left=Budget(history, self.record.now).experiments_ahead,
         )
