@@ -81,9 +81,30 @@ def test_it_says_when_the_best_fails_it_or_the_score_is_missing(toy):
     assert "#0, fails this trial, so there is nothing to compare with.\nIts loss is 9.\n" in reply(toy)
 
 
+HOLDS_THE_DEVICE = """\
+if params.A == 6:
+    open(os.environ["MARKS"] + "/running", "w").close()
+    while not os.path.exists(os.environ["MARKS"] + "/asked"):
+        time.sleep(0.05)
+    time.sleep(2)
+"""
+ASKS_DURING_A_RUN = """\
+import socket
+put('A', 4.0)
+while not Path({marks!r}, 'running').exists():
+    time.sleep(0.05)
+with socket.socket(socket.AF_UNIX) as runner:
+    runner.connect(os.environ['AUTORESEARCH_TOOLS'])
+    runner.sendall(json.dumps({{'tool': 'trial', 'arguments': {{}}}}).encode() + b'\\n')
+    Path({marks!r}, 'asked').touch()
+    print(json.loads(runner.makefile().readline())['text'])
+"""
+
+
 def test_a_call_says_when_it_waited_for_the_device(toy):
-    toy.configure(overlap=True)
-    toy.run(f"{TRIAL}; put('SLEEP', 6)", f"time.sleep(1); put('SLEEP', 0); put('A', 4.0); {TRIAL}")
+    toy.write("score.py", toy.read("score.py") + HOLDS_THE_DEVICE)
+    toy.configure(overlap=True, confine=False, env={"MARKS": str(toy.base)})
+    toy.run("A=6", ASKS_DURING_A_RUN.format(marks=str(toy.base)))
     assert "for the device, so as not to disturb a run" in reply(toy, 2)
 
 
