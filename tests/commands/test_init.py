@@ -62,7 +62,8 @@ def test_the_program_asks_for_less_code_only_where_that_is_kept(own, strategy):
     own.write("params.py", "A = 5.0\nUNUSED = sorted([3, 1, 2] + [5, 4])[::-1]\n")
     own.cli("init", *OWN, *LOSS, *strategy, "--quick")
     is_asked_for = bool(re.search("simpler|less code", own.read("program.md")))
-    own.run("Path('params.py').write_text('A = 5.0\\n')")
+    reply = "print(json.dumps({'description': 'delete UNUSED', 'hypothesis': 'nothing reads it'}))"
+    own.run(f"Path('params.py').write_text('A = 5.0\\n'); {reply}")
     assert is_asked_for == (own.column("status")[1] == "keep") == bool(strategy)
 
 
