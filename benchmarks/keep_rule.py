@@ -4,15 +4,19 @@ The device is the bottleneck, so each repeat costs an idea. The judge has to est
 """
 
 import argparse
+import math
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from unittest.mock import patch
 
 from kit import MACHINES, NoisyNight
 
+from autoresearch.judge import near_misses
 from autoresearch.judge.closing import checked_gain
+from autoresearch.process.priority import usable_cores
 
 COLUMNS = ["runs", "of upstream's", "of its steady", "empty keeps", "ends worse", "covered", "width", "drift told"]
 
@@ -41,10 +45,12 @@ class Figures:
     width: float
     told: float
     runs: float
+    gains: list[float]  # by night
 
 
-def live(machine: str, rigor: str, seed: int) -> Outcome:
-    night = NoisyNight(MACHINES[machine], rigor, seed).live()
+def live(machine: str, rigor: str, stacks: bool, seed: int) -> Outcome:
+    with patch.object(near_misses, "SMALLEST_SHARE", near_misses.SMALLEST_SHARE if stacks else 1):
+        night = NoisyNight(MACHINES[machine], rigor, seed).live()
     history = night.history
     effects = [night.effect_of(keep) for keep in history.kept if keep.assignment.operator != "rollback"]
     checked = checked_gain(history)
@@ -59,8 +65,8 @@ def live(machine: str, rigor: str, seed: int) -> Outcome:
     )
 
 
-def measure(pool: ProcessPoolExecutor, machine: str, rigor: str, nights: int) -> Figures:
-    outcomes = list(pool.map(partial(live, machine, rigor), range(nights), chunksize=10))
+def measure(pool: ProcessPoolExecutor, machine: str, rigor: str, nights: int, stacks: bool = True) -> Figures:
+    outcomes = list(pool.map(partial(live, machine, rigor, stacks), range(nights), chunksize=10))
     return Figures(
         gain=statistics.fmean(night.gain for night in outcomes),
         empty=sum(night.empty_keeps for night in outcomes) / sum(night.keeps for night in outcomes),
@@ -69,7 +75,16 @@ def measure(pool: ProcessPoolExecutor, machine: str, rigor: str, nights: int) ->
         width=statistics.median(night.width for night in outcomes if night.width is not None),
         told=statistics.fmean(night.told_of_drift for night in outcomes),
         runs=statistics.fmean(night.runs for night in outcomes),
+        gains=[night.gain for night in outcomes],
     )
+
+
+def worth_of_stacks(stacked: Figures, plain: Figures) -> str:
+    """Both met the same ideas, so the nights are compared in pairs."""
+    shares = [(one - other) / plain.gain for one, other in zip(stacked.gains, plain.gains, strict=True)]
+    error = statistics.stdev(shares) / math.sqrt(len(shares))
+    gain = f"{statistics.fmean(shares):+.1%} ± {error:.1%} of gain"
+    return f"Stacks give `balanced` {gain}, and {stacked.empty:.1%} empty keeps against {plain.empty:.1%}."
 
 
 def misses(figures: dict[tuple[str, str], Figures]) -> list[str]:
@@ -97,10 +112,11 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=1000)
     parser.add_argument("--machines", nargs="*", choices=MACHINES, default=list(MACHINES), help="besides steady")
     parser.add_argument("--strict", action="store_true", help="`strict` as well")
+    parser.add_argument("--stacks", action="store_true", help="compare `balanced` with and without its stacks")
     options = parser.parse_args()
     figures = {}
     print_row("machine", "rule", COLUMNS)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(math.ceil(usable_cores())) as pool:
         for machine in dict.fromkeys(["steady", *options.machines]):
             for rigor in ["fast", "balanced", "strict"][: 2 + options.strict]:
                 row = measure(pool, machine, rigor, options.nights)
@@ -108,6 +124,9 @@ def main() -> None:
                 gains = [row.gain / figures[machine, "fast"].gain, row.gain / figures["steady", rigor].gain]
                 shares = [f"{share:.1%}" for share in [*gains, row.empty, row.worse, row.covered]]
                 print_row(machine, rigor, [f"{row.runs:.1f}", *shares, f"{row.width:.4f}", f"{row.told:.1%}"])
+            if options.stacks:
+                plain = measure(pool, machine, "balanced", options.nights, stacks=False)
+                print(worth_of_stacks(figures[machine, "balanced"], plain), flush=True)
     if missed := misses(figures):
         sys.exit("Missed: " + "; ".join(missed))
 
