@@ -68,7 +68,7 @@ case "$1" in check|trial) ;; *)
     echo run >> {base}/runs
     [ "$(wc -l < {base}/runs)" -le {most} ] || {{ echo "No run is left."; exit 1; }}
 esac
-cd {root} && ulimit -t {seconds} && exec env -i {variables} {command}
+cd {root} && ulimit -S -t {seconds} && exec env -i {variables} {command}
 """
 
 
@@ -99,14 +99,15 @@ def ours(space: Space, is_puzzle: bool, command: str, writable: list[str]) -> No
     else:
         space.write("program.md", (PROJECT / "program.md").read_text().replace("# Rules\n", f"# Rules\n\n{LIMIT}\n"))
         shutil.copytree(PROJECT / "ideas", space.root / "ideas", ignore=shutil.ignore_patterns("*.patch"))
-        space.configure(run=f"ulimit -t {CPU_SECONDS} && $AUTORESEARCH_PYTHON prepare.py run")
+        # The other side saves no model either, which would count against the limit.
+        space.configure(run=f"ulimit -S -t {CPU_SECONDS} && $AUTORESEARCH_PYTHON prepare.py run --save-below 0")
     space.configure(agent={"command": command, "writable": writable, "timeout": "1h"}, max_experiments=RUNS)
     space.commit()
     os.environ.clear()
     os.environ.update(space.env)
     workspace = Workspace(space.root)
     with workspace.lock(), watching() as view:
-        asyncio.run(run_session(workspace, {}, None, False, view, Match(runs=None if is_puzzle else RUNS)))
+        asyncio.run(run_session(workspace, {}, None, False, view, Match(runs=None if is_puzzle else RUNS + 1)))
 
 
 def plain(space: Space, is_puzzle: bool) -> None:

@@ -1,6 +1,5 @@
 """What a good run leaves in model/: its weights, vocabulary and code, a text sample, and a script that loads them."""
 
-import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -15,7 +14,6 @@ SAMPLES, SAMPLE_TOKENS, TEMPERATURE = 4, 64, 0.8
 
 
 def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed: int) -> None:
-    """The run has its score by now, and keeps it if the model cannot be saved."""
     trainer.tell("save", path=str(weights := trainer.own_folder / "weights.pt"))
     obstacle = trainer.expect("saved").get("obstacle")
     if obstacle or weights.is_symlink() or not weights.is_file():
@@ -23,25 +21,19 @@ def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed:
         return
     sample = "\n\n-----\n\n".join(_samples(trainer, vocabulary, profile)) + "\n"
     folder = trainer.script.with_name(MODEL_FOLDER)
+    folder.mkdir(exist_ok=True)
     try:
-        folder.mkdir(exist_ok=True)
         shutil.move(weights, folder / "weights.pt")
-        _describe(folder, trainer.script, vocabulary, profile, seed)
-        (folder / "sample.txt").write_text(sample, "utf-8")
-    except OSError as error:
-        with contextlib.suppress(OSError):  # a part of them would only keep the disk full
-            (folder / "weights.pt").unlink()
-        print(f"No weights are saved, because they could not be written ({error}).")
-
-
-def _describe(folder: Path, script: Path, vocabulary: Vocabulary, profile: Profile, seed: int) -> None:
-    """Write what it takes to load the weights."""
-    shutil.copyfile(script, folder / "train.py")
+    except OSError:
+        (folder / "weights.pt").unlink(missing_ok=True)  # a part of them would only keep the disk full
+        raise
+    shutil.copyfile(trainer.script, folder / "train.py")
     shutil.copyfile(Path(__file__).with_name("standalone.py"), folder / "load.py")
     sizes = {"seed": seed, "context": profile.context, "vocab_size": profile.vocab_size}
     sizes |= {"base_depth": profile.depth, "base_width": profile.width, "base_head_size": profile.head_size}
     (folder / "task.json").write_text(json.dumps(sizes))
     (folder / "vocabulary.json").write_text(vocabulary.to_json())
+    (folder / "sample.txt").write_text(sample, "utf-8")
 
 
 def _samples(trainer: Trainer, vocabulary: Vocabulary, profile: Profile) -> list[str]:

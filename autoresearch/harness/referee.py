@@ -14,7 +14,7 @@ from autoresearch.harness.examination import Examination
 from autoresearch.harness.keepsake import save_model
 from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import HarnessError, Profile
-from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer
+from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer, cause_of
 
 NO_ANSWER = f"The evaluation gave no answer for {ANSWER_SECONDS} s."
 REPEATING_PASSES = 1.05
@@ -44,12 +44,16 @@ def referee(
         trainer.make_way()
         val_bpb = examination.total_nats(at_submission) / (math.log(2) * byte_count)
         clock.check_first_answer(answered, examination.batch_seconds)
-        if (to_beat := save_below()) is not None and val_bpb < to_beat:
-            save_model(trainer, dataset.vocabulary(), profile, seed)
-        trainer.tell("finish")
-        peak_bytes = trainer.expect("finished")["peak_bytes"]
+        peak_bytes = trainer.peak_bytes()
     except TimeoutError:
         raise HarnessError(NO_ANSWER) from None
+    to_beat = save_below()
+    try:
+        if to_beat is not None and val_bpb < to_beat:
+            save_model(trainer, dataset.vocabulary(), profile, seed)
+        trainer.finish()
+    except (HarnessError, OSError) as error:  # only the best runs save, and they must not be the ones to crash
+        print(f"The score stands, but no model is saved: {cause_of(error)}")
     scored = time.monotonic()
     trainer.close()
     training_seconds = submitted - clock.started
@@ -80,8 +84,8 @@ def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: i
     training_seconds = time.monotonic() - clock.started
     try:
         trainer.answer(loader.take(profile.eval_rows)[:, :-1], np.zeros(profile.eval_rows, np.int64))
-        trainer.tell("finish")
-        peak_bytes = trainer.expect("finished")["peak_bytes"]
+        peak_bytes = trainer.peak_bytes()
+        trainer.finish()
     except TimeoutError:
         raise HarnessError(NO_ANSWER) from None
     return {

@@ -53,6 +53,7 @@ class Task:
         self._taking = threading.Lock()  # a thread may fetch batches ahead
         self._tokens = 0  # taken so far
         self._steps = 0
+        self._peak_of_training = 0
         self._progress = 0.0
         self._losses = LossLog()
         self._measure: Callable[..., tuple[Tensor, Tensor]] = _measure
@@ -145,14 +146,14 @@ class Task:
         self._losses.flush()
         with _eval_mode(model):
             submitted = Snapshot()
-            peak_of_training = self._peak_bytes()
+            self._peak_of_training = self._peak_bytes()
             with shared_card.keeping_only_what_this_needs(self.device):
                 with _without_compiling():  # the first answer is due within the budget
                     self._reply(model, self._channel.receive())
                 submitted.restore()  # so that the state probe sees what the first call has learnt
             while (request := self._channel.receive())["kind"] != "finish":
                 self._reply(model, request)
-        self._channel.send("finished", peak_bytes=max(peak_of_training, self._peak_bytes()))
+        self._channel.send("finished")
 
     def _take_from_the_referee(self, rows: int) -> Tokens:
         self._channel.send("batch", rows=rows)
@@ -162,8 +163,10 @@ class Task:
     def _reply(self, model: Model, request: dict[str, Any]) -> None:
         if request["kind"] == "question":
             self._channel.send("answer", *(part.cpu().numpy() for part in self._answer(model, *request["arrays"])))
-            return
-        self._channel.send("saved", obstacle=_save(model, request["path"]))
+        elif request["kind"] == "memory":
+            self._channel.send("memory", peak_bytes=max(self._peak_of_training, self._peak_bytes()))
+        else:
+            self._channel.send("saved", obstacle=_save(model, request["path"]))
 
     def _answer(self, model: Model, *question: Array) -> tuple[Tensor, Tensor]:
         batches = zip(*(self._to_device(array).split(self._profile.eval_rows) for array in question), strict=True)

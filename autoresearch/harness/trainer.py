@@ -200,6 +200,14 @@ class Trainer:
             self._trimming.join()
             compile_cache.keep(slot, was_cut_short)
 
+    def peak_bytes(self) -> int:
+        self.tell("memory")
+        return int(self.expect("memory")["peak_bytes"])
+
+    def finish(self) -> None:
+        self.tell("finish")
+        self.expect("finished")
+
     def make_way(self) -> None:
         """Nothing is timed from here on, so the next trainer may set itself up."""
         if self._handover:

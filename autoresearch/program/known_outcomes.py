@@ -72,8 +72,13 @@ def _text(path: Path) -> str:
 
 def _rows(text: str, separator: str) -> list[Row]:
     def split(has_quoted_cells: bool) -> list[Row]:
-        quoting = csv.QUOTE_MINIMAL if has_quoted_cells else csv.QUOTE_NONE
-        reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text),
+            delimiter=separator,
+            quoting=csv.QUOTE_MINIMAL if has_quoted_cells else csv.QUOTE_NONE,
+            strict=True,
+            skipinitialspace=True,
+        )
         return [(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader]
 
     try:

@@ -412,7 +412,9 @@ def try_patches(state: State, now: Now) -> list[Action]:
 
 def stack_near_misses(state: State, now: Now) -> list[Action]:
     history = state.history
-    if state.is_proposing or history.stop_asked or len(discards := near_misses.unstacked(history)) < 2:
+    if state.is_proposing or history.stop_asked or state.patches:
+        return []
+    if len(discards := near_misses.unstacked(history)) < 2:
         return []
     bar = replace(state.judge, repeats_are_free=_are_repeats_free(state, now)).smallest_gain(history)
     misses = near_misses.near(discards, bar)

@@ -32,6 +32,16 @@ def test_a_run_whose_weights_do_not_fit_on_the_disk_keeps_its_score(gpt):
     assert not (gpt.root / "model").exists()
 
 
+def test_a_run_that_is_killed_while_it_saves_keeps_its_score(gpt):
+    killed = before(SUBMIT, "import os", "torch.save = lambda *_: os.kill(os.getpid(), 9)")
+    gpt.write("train.py", edited(gpt.read("train.py"), [killed]))
+    gpt.prepare()
+    done = gpt.prepare("run", "--save-below", "inf")
+    assert "The score stands, but no model is saved: the trainer stopped (ended by SIGKILL)" in done.stdout
+    assert metrics(done)["val_bpb"] > 0
+    assert metrics(done)["peak_vram_mb"] > 0
+
+
 def test_a_run_that_repeats_its_text_says_so(gpt):
     tokens = int(gpt.prepare().stdout.split("Ready: ")[1].split()[0].replace(",", ""))
     assert "through the training text" not in gpt.prepare("run").stdout
