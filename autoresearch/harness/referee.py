@@ -53,7 +53,7 @@ def referee(
             save_model(trainer, dataset.vocabulary(), profile, seed)
         trainer.finish()
     except (HarnessError, OSError) as error:  # only the best runs save, and they must not be the ones to crash
-        print(f"The score stands, but no model is saved: {cause_of(error)}")
+        print(f"The score stands, but the model may not be saved: {cause_of(error)}")
     scored = time.monotonic()
     trainer.close()
     training_seconds = submitted - clock.started

@@ -202,3 +202,15 @@ def test_blank_lines_at_the_end_do_not_make_a_settled_patch_new(toy):
     toy.commit()
     toy.run(LOSER, experiments=1, flags=["--tag", "two"])
     assert toy.column("description").count("Raise B") == 1
+
+
+def test_near_misses_among_them_are_stacked_only_after_the_last(toy):
+    toy.configure(min_gain=1)
+    known(
+        toy,
+        p1="Lower A\n\n" + diff("A = 5.0", "A = 4.4"),
+        p2="Lower B\n\n" + diff("B = 5.0", "B = 4.3"),
+        p3="Raise A\n\n" + diff("A = 5.0", "A = 7.0"),
+        p4="Raise B\n\n" + diff("B = 5.0", "B = 7.0"),
+    ).run(LOSER, experiments=5)
+    assert toy.column("description")[3:] == ["Raise A", "Raise B", "stack #2 and #1: Lower B; Lower A"]

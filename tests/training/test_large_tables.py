@@ -37,7 +37,7 @@ def test_a_run_that_is_killed_while_it_saves_keeps_its_score(gpt):
     gpt.write("train.py", edited(gpt.read("train.py"), [killed]))
     gpt.prepare()
     done = gpt.prepare("run", "--save-below", "inf")
-    assert "The score stands, but no model is saved: the trainer stopped (ended by SIGKILL)" in done.stdout
+    assert "The score stands, but the model may not be saved: the trainer stopped (ended by SIGKILL)" in done.stdout
     assert metrics(done)["val_bpb"] > 0
     assert metrics(done)["peak_vram_mb"] > 0
 
