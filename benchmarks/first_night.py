@@ -80,6 +80,7 @@ def main() -> None:
         for name in ("node", "make"):
             (tools / name).symlink_to(shutil.which(name) or name)
         space.edit("program.md", "timeout:", "agent: [{name: claude, model: claude-sonnet-4-5}, codex]\ntimeout:")
+        space.edit("program.md", "try_first: ideas\n", "")  # the agents are what is on trial
         space.env |= {"HF_ENDPOINT": hub.url, "AUTORESEARCH_CORPUS": "climbmix"}
         space.env |= {name: value for name, value in os.environ.items() if name.startswith("AUTORESEARCH_TRAIN")}
         provider.script = Model(provider)

@@ -37,6 +37,10 @@ def test_the_stack_of_ideas_compiles_whole_and_fits(h100, driver):
     assert run["clock_waits"] == 1  # as the clock starts, and in no step
     assert 0 < run["scoring_card_mebibytes"] < 0.85 * RTX_4090.mebibytes
 
+    built = space.prepare("build", timeout=900)
+    assert "Its kernels are compiled." in built.stdout, built.text
+    assert metrics(built)["set_up_autograd_hits"] == run["set_up_graphs"]
+
 
 def test_a_card_without_bfloat16_tries_no_kernel(h100, driver):
     space = plug_in(h100, driver, T4)
