@@ -108,7 +108,7 @@ class Proposals:
         record = self.record
         history = record.history
         if not record.git.differences(history.experiments[assignment.start].commit, tree):
-            return Failure(kind="empty", message="it changed no file that `edit` names")
+            return Failure(kind="empty", message="it changed none of the editable files")
         shape = record.edits.shape(tree)
         earlier = history.repeated_by(shape, assignment, request)
         if earlier == assignment.start:

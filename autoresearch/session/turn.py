@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -98,7 +99,7 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
                 folder=place.root,
                 temporary=place.temporary,
                 files=prompt.files,
-                env=place.environment(os.environ) | NO_GPU,
+                env=place.environment(os.environ) | NO_GPU | {"AUTORESEARCH_PYTHON": sys.executable},
                 sandbox=_sandbox(agent, workspace, task, place, hidden),
                 log=output,
                 history=history,

@@ -195,3 +195,8 @@ def test_a_command_that_reports_an_outage_is_waited_for(toy):
         "sys.exit('Error 503: overloaded')", "os.remove('params.py'); os.mkfifo('params.py')", "A=4.0", experiments=1
     )
     assert [failure["kind"] for failure in toy.failures()] == ["transient", "empty"]
+
+
+def test_a_command_agent_has_the_python_that_its_prompt_names(toy):
+    toy.run("put('A', 4 if os.environ['AUTORESEARCH_PYTHON'] == sys.executable else 6)")
+    assert toy.column("status") == ["keep", "keep"]
