@@ -15,7 +15,7 @@ class Loader:
 
     @property
     def tokens_in_a_pass(self) -> int:
-        return len(self._rows) * (self._rows.shape[1] - 1)
+        return self._rows[:, 1:].size
 
     def take(self, count: int) -> Tokens:
         while len(self._order) < count:

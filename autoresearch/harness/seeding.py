@@ -37,7 +37,7 @@ class SeedingByName(TorchFunctionMode):
         return function(*arguments, **(options or {}))
 
     def __exit__(self, *error: Any) -> None:
-        super().__exit__(*error)
+        super().__exit__(*error)  # type: ignore[no-untyped-call]
         self._names.clear()
         torch.manual_seed(self._seed)  # so that later draws, such as dropout's, do not depend on the last parameter
 
