@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt, StringConstraints
 
 from autoresearch.agents.conversation import Conversation
 from autoresearch.errors import SetupError
@@ -52,6 +52,8 @@ class Options(BaseModel):
     timeout: PositiveFloat = 20 * 60
     weight: PositiveFloat | None = None
     prompt: str | None = None
+    reasoning_effort: Annotated[str, StringConstraints(pattern=r"^\w+$", to_lower=True)] | None = None
+    readable: list[str] = []
     writable: list[str] = []
 
     @property
@@ -144,6 +146,9 @@ class Agent(Protocol):
 
     def check(self, folder: Path, files: list[str]) -> None:
         """Raises SetupError, with the fix, if a turn could not work. It spends nothing."""
+
+    def needs(self) -> list[Path]:
+        """The private paths that it has to read: its own program, and its login."""
 
     async def take_turn(self, turn_input: TurnInput) -> Reply: ...
 

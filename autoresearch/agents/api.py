@@ -12,7 +12,7 @@ from autoresearch.agents.endpoint import Answer, Endpoint, Extras, Message
 from autoresearch.errors import SetupError
 
 OPENAI = "https://api.openai.com/v1"
-ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/\S*)?")
+ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?([/?]\S*)?")
 
 
 class ApiAgent:
@@ -58,6 +58,9 @@ class ApiAgent:
     @property
     def tool_style(self) -> ToolStyle | None:
         return None if "tools" in self._endpoint.refused_extras else "functions"
+
+    def needs(self) -> list[Path]:
+        return []
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
         return await Chat(turn_input, self.ask).run()

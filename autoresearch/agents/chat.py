@@ -12,6 +12,7 @@ from autoresearch.agents.reply import read_idea
 from autoresearch.agents.search_replace import LONGEST_REPLY, apply_edits
 from autoresearch.history.turns import AUTHOR
 from autoresearch.history.values import Failure
+from autoresearch.process.secrets import unmask
 
 MOST_ASKS = 3
 CUT_SHORT = "Your reply was cut short at its limit of tokens, which your thinking counts towards. Be briefer."
@@ -152,7 +153,8 @@ class Chat:
     def _apply(self, reply: str) -> str | None:
         """Returns what was wrong with it, if anything."""
         try:
-            texts = apply_edits(reply, self._files())
+            files = self._files()
+            texts = apply_edits(unmask(reply, "\n".join([*files, *files.values()])), files)
             _write(self._input.folder, texts)
         except EditError as error:
             return str(error)

@@ -6,7 +6,6 @@ from pathlib import Path
 from autoresearch.agents.agent import AbsentError, Agent, Options
 from autoresearch.agents.api import ApiAgent
 from autoresearch.agents.claude import Claude
-from autoresearch.agents.cli import CliAgent
 from autoresearch.agents.codex import Codex
 from autoresearch.agents.command import CommandAgent
 from autoresearch.agents.gemini import Gemini
@@ -48,12 +47,6 @@ def choose(options: Options, folder: Path, files: list[str]) -> Agent:
         return choose(Options(name="tuner"), folder, files)
     except SetupError as error:
         raise AbsentError(f"{NONE_FOUND} (`autoresearch doctor --agent claude` says how). {error}") from error
-
-
-def login_paths() -> list[Path]:
-    """Where the agents' programs keep their logins, whichever of them this session uses."""
-    agents = [make(Options(name=name)) for name, make in BACK_ENDS.items()]
-    return [path for agent in agents if isinstance(agent, CliAgent) for path in agent.own_paths()]
 
 
 def announce(options: Options, agent: Agent) -> str:

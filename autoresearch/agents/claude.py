@@ -14,11 +14,15 @@ from autoresearch.agents.cli import (
     CliAgent,
     Event,
     Transcript,
+    aws_login,
+    google_login,
     home_path,
 )
+from autoresearch.agents.command import files_of_command
 from autoresearch.history.values import Failure, Usage
 from autoresearch.text import decode
 
+UNFINISHED = ("tool_use", "max_tokens", "pause_turn", "model_context_window_exceeded")
 LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 
 
@@ -29,6 +33,7 @@ class Claude(CliAgent):
     package = "@anthropic-ai/claude-code"
     oldest_version = "2.1.248"
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY"
+    reply_limit_variable = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
 
     @property
     def knows_cost(self) -> bool:
@@ -65,6 +70,13 @@ class Claude(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path("CLAUDE_CONFIG_DIR", ".claude"), Path.home() / ".claude.json"]
 
+    def other_logins(self) -> list[Path]:
+        settings = self._login_settings()
+        variables = os.environ | settings.pop("env", {})
+        clouds = {"BEDROCK": aws_login(), "VERTEX": google_login(), "FOUNDRY": [Path.home() / ".azure"]}
+        paths = [path for name, login in clouds.items() if variables.get(f"CLAUDE_CODE_USE_{name}") for path in login]
+        return paths + [path for helper in settings.values() for path in files_of_command(str(helper))]
+
     def arguments(self, turn_input: TurnInput) -> list[str]:
         editable = [
             f"Edit(./{pattern.rstrip('/')}{below})" for pattern in turn_input.history.task.edit for below in ("", "/**")
@@ -88,6 +100,8 @@ class Claude(CliAgent):
         arguments += ["--permission-mode", "dontAsk", "--allowedTools", *allowed, "--max-turns", str(MOST_STEPS)]
         if turn_input.allowance is not None:
             arguments += ["--max-budget-usd", f"{turn_input.allowance:.6f}"]
+        if self.options.reasoning_effort:
+            arguments += ["--effort", self.options.reasoning_effort]
         return arguments + self.model_flag()
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
@@ -114,6 +128,7 @@ class Claude(CliAgent):
         elif event["type"] == "result":
             transcript.text = event.get("result") or ""
             transcript.is_complete = True
+            transcript.is_at_work = event.get("stop_reason") in UNFINISHED or not transcript.text.strip()
             tokens = event.get("usage") or {}
             usage = Usage(
                 input_tokens=tokens.get("input_tokens", 0) + tokens.get("cache_creation_input_tokens", 0),

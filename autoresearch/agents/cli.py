@@ -1,25 +1,32 @@
 """What the coding agents' command-line programs share: one process for a turn, printing JSON events."""
 
+import asyncio
 import json
 import os
 import re
 import shutil
 import subprocess
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autoresearch.agents.agent import AbsentError, Options, Reply, ToolStyle, TurnInput, priced, total
-from autoresearch.agents.command import run_program
-from autoresearch.agents.failures import classify, status_in, telling_line
+from autoresearch.agents.command import files_of_program, run_program
+from autoresearch.agents.failures import affordable_tokens, classify, status_in, telling_line
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
+from autoresearch.process.child import Exit
 
 MCP_NAME = "autoresearch"
 MCP_START_SECONDS = 300  # at low priority, on a busy machine
 MCP_CALL_SECONDS = 86_400  # a call may wait for a whole run, and the runner has its own limits
+
+LINGER_SECONDS = 5.0  # after its turn's last event, for saving the conversation
+CUT_SHORT = Failure(kind="empty", message="it stopped in the middle of its work, so its edit was dropped")
 
 VERSION = re.compile(r"(?<![\w.:/])\d+\.\d+\.\d+")
 
@@ -35,7 +42,9 @@ class Transcript:
     usages: list[Usage] = field(default_factory=list)
     failure: Failure | None = None
     complaint: str | None = None  # an error whose kind shows only in the error output
-    is_complete: bool = False
+    is_complete: bool = False  # the program has told of its turn's end
+    is_at_work: bool = False  # the model has not spoken since its last call of a tool, or was cut off
+    heard_at: float = 0.0
     session_id: str | None = None
 
 
@@ -50,6 +59,7 @@ class CliAgent(ABC):
     package: str  # on npm
     oldest_version: str  # that has all the flags which a turn uses
     login: str  # how to log in
+    reply_limit_variable: str | None = None
     reads_files = True
     reads_prompt = True
     tool_style: ToolStyle = "functions"
@@ -59,6 +69,7 @@ class CliAgent(ABC):
     def __init__(self, options: Options) -> None:
         self.options = options
         self.payer: str | None = None
+        self._affordable_tokens: int | None = None  # of a reply, once a host has refused longer ones
 
     @property
     def knows_cost(self) -> bool:
@@ -83,6 +94,13 @@ class CliAgent(ABC):
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
         return {}
+
+    def needs(self) -> list[Path]:
+        return [*files_of_program(self.program), *self.other_logins()]
+
+    def other_logins(self) -> list[Path]:
+        """What it reads outside its own paths in order to log in, as to a cloud account."""
+        return []
 
     def check(self, folder: Path, files: list[str]) -> None:
         if not shutil.which(self.program):
@@ -110,6 +128,7 @@ class CliAgent(ABC):
         transcript = Transcript(conversation.usage if conversation and conversation.session_id else Usage())
 
         def on_line(line: str) -> None:
+            transcript.heard_at = time.monotonic()
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # a line that is no event of ours
                 self.read(json.loads(line), transcript)
             spent = priced(total(transcript.usages), self.options).cost or 0
@@ -122,21 +141,30 @@ class CliAgent(ABC):
                 path.mkdir(parents=True, exist_ok=True)
         argv = [self.program, *self.arguments(turn_input)]
         env = self.variables(turn_input)
+        if self.reply_limit_variable and (limit := self._affordable_tokens):
+            env[self.reply_limit_variable] = str(limit)
         with suppress(EndTurnError):
-            exit, errors = await run_program(
+            program = run_program(
                 turn_input, argv, env, self.own_paths(), on_line, lambda line: self.read_error(line, transcript)
             )
+            exit, errors = await _unless_it_lingers(program, transcript)
             if transcript.complaint:
                 transcript.failure = self.failure(transcript.complaint, status_in(errors))
             elif not transcript.failure and not (exit.ok and transcript.is_complete):
                 transcript.failure = self.failure(
                     telling_line(errors) or f"its output stream ended early ({exit})", status_in(errors[-600:])
                 )
+            elif not transcript.failure and transcript.is_at_work:
+                transcript.failure = CUT_SHORT
         if conversation:
             conversation.session_id = transcript.session_id
         return Reply(transcript.text, priced(total(transcript.usages), self.options), transcript.failure)
 
     def failure(self, message: str, status: int | None = None, details: str = "") -> Failure:
+        fewer = affordable_tokens(f"{message}\n{details}") if self.reply_limit_variable else None
+        if fewer and fewer != self._affordable_tokens:
+            self._affordable_tokens = fewer
+            return Failure(kind="transient", message=f"the account's credit covers replies of only {fewer:,} tokens")
         return classify(message, status, details, self.login)
 
     def model_flag(self) -> list[str]:
@@ -156,9 +184,32 @@ class CliAgent(ABC):
             return subprocess.CompletedProcess(command, 1, str(error))
 
 
+async def _unless_it_lingers(program: Awaitable[tuple[Exit, str]], transcript: Transcript) -> tuple[Exit, str]:
+    """A program that has finished its turn and does not exit is ended, and counts as if it had."""
+    running = asyncio.ensure_future(program)
+    try:
+        while not (await asyncio.wait([running], timeout=1))[0]:
+            if transcript.is_complete and time.monotonic() - transcript.heard_at > LINGER_SECONDS:
+                return Exit(0), ""
+        return running.result()
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+
+
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
 def home_path(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def aws_login() -> list[Path]:
+    moved = [os.environ.get(name) for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")]
+    return [Path.home() / ".aws", *map(Path, filter(None, moved))]
+
+
+def google_login() -> list[Path]:
+    key = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    return [home_path("CLOUDSDK_CONFIG", ".config/gcloud"), *([Path(key)] if key else [])]

@@ -54,6 +54,8 @@ class Codex(CliAgent):
         search = "live" if turn_input.may_search else "disabled"
         for setting in [*SETTINGS, f"web_search={search}", *_mcp_settings(turn_input.mcp_server)]:
             arguments += ["-c", setting]
+        if self.options.reasoning_effort:
+            arguments += ["-c", f"model_reasoning_effort={self.options.reasoning_effort}"]
         for feature in UNWANTED:
             arguments += ["--disable", feature]
         resume = ["resume", turn_input.session_id] if turn_input.session_id else []
@@ -66,8 +68,10 @@ class Codex(CliAgent):
             item = event["item"]
             if item["type"] == "agent_message":
                 transcript.text = item["text"]
+                transcript.is_at_work = not item["text"].strip()
             elif item["type"] == "file_change":  # where its sandbox cannot start, this is the only sign
                 transcript.failure = PATCH_FAILED if item["status"] == "failed" else None
+                transcript.is_at_work = True
         elif event["type"] == "turn.completed":
             tokens = event["usage"]
             transcript.is_complete = True
@@ -76,6 +80,7 @@ class Codex(CliAgent):
             so_far = Usage(input_tokens=fresh, cached_tokens=cached, output_tokens=tokens["output_tokens"])
             transcript.usages.append(beyond(so_far, transcript.earlier))
         elif event["type"] == "turn.failed":  # its `error` events only announce a retry
+            transcript.is_complete = True
             transcript.failure = self.failure(event["error"]["message"])
 
 

@@ -2,9 +2,12 @@
 
 import os
 import re
+import shlex
+import shutil
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +18,35 @@ from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, execute, shell
 from autoresearch.process.streams import Listener, by_line
+from autoresearch.process.toolchains import installation
 
+NAMES_A_FILE = re.compile(r"[^\n\0]{1,1000}")
+SCRIPT = re.compile(r"\.(py|sh|bash|[cm]?js|ts|rb|pl|jar)$")
 NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
 NO_SCRIPT_FIX = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
+DENIED_FIX = (
+    "An agent writes only to its copy and to its own `writable` paths. It reads nothing `hidden`, and of your dot-files "
+    "and untracked files only its own `readable` paths"
+)
+
+
+def files_of_command(command: str) -> list[Path]:
+    """The programs and scripts that it names, wherever they lie."""
+    with suppress(ValueError):  # the shell will tell of a missing quote
+        words = [os.path.expandvars(word) for word in shlex.split(command)]
+        return [path for word in words if NAMES_A_FILE.fullmatch(word) for path in files_of_program(word)]
+    return []
+
+
+def files_of_program(name: str) -> list[Path]:
+    """With the environment or the package that it is installed in. Nothing, if this is no program and no script."""
+    name = os.path.expanduser(name)  # noqa: PTH111
+    found = shutil.which(name) or (name if SCRIPT.search(name) and os.path.isfile(name) else "")  # noqa: PTH113
+    if not found.startswith("/"):
+        return []
+    real = Path(found).resolve()
+    folders = [path.parent for path in (Path(found), real) if path.parent.name == "bin" or "node_modules" in path.parts]
+    return [real, *(part for folder in folders for part in installation(folder) if part.exists())]
 
 
 async def run_program(
@@ -51,6 +80,7 @@ async def run_program(
         turn_input.prompt,
         sandbox=sandbox,
         low_priority=turn_input.low_priority,
+        writes_to=[turn_input.folder],
     )
     exit = await execute(command, by_line(on_output), by_line(on_error))
     return exit, "\n".join(errors).strip()
@@ -73,6 +103,9 @@ class CommandAgent:
     def check(self, folder: Path, files: list[str]) -> None:
         """Only running a shell command can show whether it works."""
 
+    def needs(self) -> list[Path]:
+        return files_of_command(self.options.command or "")
+
     async def take_turn(self, turn_input: TurnInput) -> Reply:
         lines: deque[str] = deque(maxlen=200)
         env = {"AUTORESEARCH_TURN": str(turn_input.turn)}
@@ -80,6 +113,8 @@ class CommandAgent:
             env["AUTORESEARCH_ROLE"] = turn_input.role
         if turn_input.temperature is not None:
             env["AUTORESEARCH_TEMPERATURE"] = str(turn_input.temperature)
+        if self.options.reasoning_effort:
+            env["AUTORESEARCH_REASONING_EFFORT"] = self.options.reasoning_effort
         exit, errors = await run_program(turn_input, shell(self.options.command or ""), env, [], lines.append)
         text = os.linesep.join(lines)
         if exit.ok:
@@ -89,13 +124,14 @@ class CommandAgent:
 
 def _failure(exit: Exit, output: str, is_confined: bool) -> Failure:
     message = f"{one_line(last_line(output))} ({exit})".strip()
+    denied = f". {DENIED_FIX}" if is_confined and re.search("Permission denied|EACCES", output) else ""
     if exit.status in (126, 127):
-        return Failure(kind="fatal", message=f"{message}. {NO_SCRIPT_FIX}")
+        return Failure(kind="fatal", message=f"{message}. {NO_SCRIPT_FIX}{denied}")
     if NO_SCRIPT.search(message):
-        return Failure(kind="broken", message=f"{message}. {NO_SCRIPT_FIX}")
+        return Failure(kind="broken", message=f"{message}. {NO_SCRIPT_FIX}{denied}")
     kind = kind_of_command_failure(output)
     if kind == "limit":
         return Failure(kind=kind, message=message, retry_at=reset_time(last_line(output), time.time()))
-    if kind == "broken" and is_confined and "Permission denied" in output:
-        message += ". An agent writes only to its copy and to its own `writable` paths, and reads nothing `hidden`"
+    if kind == "broken":
+        message += denied
     return Failure(kind=kind, message=message)

@@ -21,7 +21,7 @@ FEEDBACK_ROOM = 2000  # characters, for one run
 MOST_NAMED = 10  # of the earlier keeps
 
 
-def line(experiment: Experiment, with_diff: bool = True) -> str:
+def line(experiment: Experiment, with_diff: bool = True, *, shows_text: bool) -> str:
     proposal = experiment.proposal
     verdict = experiment.verdict
     text = f"#{experiment.number} {wording.one_line(experiment.description, 100)}"
@@ -30,13 +30,14 @@ def line(experiment: Experiment, with_diff: bool = True) -> str:
     if experiment.is_kept and experiment.holds_undone:
         text += " [has a change that the user took back]"
     if verdict:
-        text += f": {verdict.status}, {wording.one_line(verdict.reason, 200 if verdict.belies_its_score else 140)}"
+        reason = wording.one_line(experiment.reason(shows_text), 200 if verdict.belies_its_score else 140)
+        text += f": {verdict.status}, {reason}"
     return text
 
 
-def entry(experiment: Experiment, with_diff: bool, with_reasoning: bool = True) -> str:
+def entry(experiment: Experiment, with_diff: bool, shows_text: bool, with_reasoning: bool = True) -> str:
     """Its line, beside what the agent expected of it and what its sweep found."""
-    lines = [line(experiment, with_diff)]
+    lines = [line(experiment, with_diff, shows_text=shows_text)]
     proposal = experiment.proposal
     if proposal and proposal.hypothesis and with_reasoning:
         lines.append(f"The hypothesis was: {wording.one_line(proposal.hypothesis, 200)}")

@@ -7,9 +7,10 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from urllib.parse import parse_qsl
 
 from autoresearch.agents.agent import Options, Reply, priced
-from autoresearch.agents.failures import classify
+from autoresearch.agents.failures import affordable_tokens, classify
 from autoresearch.history.values import Failure, Usage
 
 LOGIN = "Set OPENAI_API_KEY to a key that this endpoint accepts"
@@ -44,7 +45,9 @@ class Endpoint:
     """A chat endpoint. It learns what the host takes from the host's refusals, which cost nothing."""
 
     def __init__(self, base_url: str, key: str | None, options: Options) -> None:
-        self._base_url = base_url
+        address, _, query = base_url.partition("?")
+        self._base_url = address.rstrip("/").removesuffix("/chat/completions")
+        self._query = dict(parse_qsl(query, keep_blank_values=True))  # it may hold a key, so no message has it
         self._key = key
         self._options = options
         self._limit_fields = list(LIMIT_FIELDS)  # the first has not been refused yet
@@ -60,18 +63,24 @@ class Endpoint:
         affordable = self._affordable_tokens([*messages, {"content": offered or ""}], allowance)
         if affordable is not None and affordable < min(SHORTEST_REPLY_TOKENS, self._accepted_tokens):
             return Answer(usage=Usage(cost=0), failure=OVER_THE_CAP)
+        covered = None  # by the account's credit, which is asked anew for each call, since it may be topped up
         while True:
-            limit = self._limit(affordable)
+            limit = min(filter(None, [self._limit(affordable), covered]), default=None)
             try:
                 answer = self._read(await self._post(messages, limit, offered), messages, limit)
             except openai.APIStatusError as error:
+                if (fewer := affordable_tokens(error.response.text)) and (not limit or fewer < limit):
+                    covered = fewer
+                    continue
                 if limit and self._learn_from(error.status_code, error.response.text, limit):
                     continue
-                if doubted := self._doubted_extra(error.status_code, error.response.text, offered):
+                details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
+                failure = classify(error.message, error.status_code, details, LOGIN)
+                is_explained = failure.kind == "overflow" or "reasoning_effort" in error.response.text
+                if not is_explained and (doubted := self._doubted_extra(error.status_code, error.response.text, offered)):
                     del offered[doubted]
                     continue
-                details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
-                return Answer(usage=Usage(cost=0), failure=classify(error.message, error.status_code, details, LOGIN))
+                return Answer(usage=Usage(cost=0), failure=failure)
             except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"no whole answer from {self._base_url}: {error}"
                 return Answer(failure=Failure(kind="transient", message=cause))
@@ -83,6 +92,8 @@ class Endpoint:
 
     async def _post(self, messages: list[Message], limit: int | None, extras: Extras) -> Any:
         fields: dict[str, Any] = {"extra_body": extras}
+        if self._options.reasoning_effort:
+            fields["reasoning_effort"] = self._options.reasoning_effort
         if limit:
             fields[self._limit_fields[0]] = limit
         chat = self._client.chat.completions.with_raw_response
@@ -94,7 +105,15 @@ class Endpoint:
     def _client(self) -> Any:
         import openai
 
-        return openai.AsyncOpenAI(base_url=self._base_url, api_key=self._key or "none", max_retries=0, timeout=None)
+        is_azure = "api-version" in self._query  # whose deployments take a key under a header of their own
+        return openai.AsyncOpenAI(
+            base_url=self._base_url,
+            api_key=self._key or "none",
+            default_query=self._query,
+            default_headers={"api-key": self._key} if is_azure and self._key else None,
+            max_retries=0,
+            timeout=None,
+        )
 
     def _affordable_tokens(self, messages: list[Message], allowance: float | None) -> int | None:
         prices = self._options.prices

@@ -16,6 +16,13 @@ BAD_KEY = re.compile(
     re.I,
 )
 TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI says so under 429, but no wait helps
+TOO_LONG = re.compile(
+    r"context.?(length|window|size|limit|overflow)|(prompt|input|message)s? (is |are )?too long|too many (input )?tokens"
+    r"|(input|prompt) tokens? (count|limit).{0,40}exceed|maximum (prompt|model) length|reduce the length",
+    re.I,
+)
+AFFORDABLE = re.compile(r"can only afford (\d+)")  # as OpenRouter says it, which reserves the longest possible reply
+SHORTEST_AFFORDABLE = 1000  # tokens; under that the account is as good as empty
 NO_MODEL = re.compile(r"model.{0,80}(not found|does not exist|not supported)|model_?not_?found", re.I)
 LIMIT = re.compile(
     r"(usage|rate)[_ ]limit|hit your .{0,20}limit|too many requests|resource_exhausted|(?<!disk )quota"
@@ -49,10 +56,12 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     """`details` are headers or a body, to be searched but not shown. `login` is the fix for a refused key."""
     text = f"{message}\n{details}"
     status = status or status_in(message)
-    if status == 402 or NO_CREDIT.search(text):
+    is_a_rate = LIMIT.search(text) or re.search("throttl|please wait", text, re.I)
+    if status == 413 or TOO_LARGE.search(text) or (TOO_LONG.search(text) and status != 429 and not is_a_rate):
+        fix = "Narrow `edit`, lower `max_tokens`, or raise the model's context or the account's limit of tokens a minute"
+        return Failure(kind="overflow", message=f"{_shown(message)}. {fix}")
+    if status == 402 or NO_CREDIT.search(text) or AFFORDABLE.search(text):
         return _fatal(message, "Add credit to the account, or choose another agent")
-    if status == 413 or TOO_LARGE.search(text):
-        return _fatal(message, "Narrow `edit`, lower `max_tokens`, or raise the account's limit of tokens a minute")
     if status == 429 or (not status and LIMIT.search(text)):
         return Failure(kind="limit", message=_shown(message), retry_at=reset_time(text, time.time()))
     if status and (status >= 500 or status in (408, 409)):
@@ -64,6 +73,12 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     if status in (None, 200) and TRANSIENT.search(text):
         return Failure(kind="transient", message=_shown(message))
     return Failure(kind="broken", message=_shown(message))
+
+
+def affordable_tokens(refusal: str) -> int | None:
+    """The longest reply to ask for, if a host has refused only because a longer one might cost too much."""
+    found = AFFORDABLE.search(refusal)
+    return int(found[1]) * 9 // 10 if found and int(found[1]) >= SHORTEST_AFFORDABLE else None
 
 
 def _fatal(message: str, fix: str) -> Failure:

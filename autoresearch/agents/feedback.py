@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from autoresearch.history.cause import without_output
 from autoresearch.history.fold import History
 
 FRAME = re.compile(r'(?m)^ *File "[^"\n]*", line \d+(?:, in [\w<>]+)?$')  # of a Python traceback
@@ -29,8 +30,11 @@ class Feedback:
     def lines(self, feedback: Iterable[str]) -> list[str]:
         return list(feedback) if self.shows_text else []
 
+    def error(self, message: str) -> str:
+        return message if self.shows_text else without_output(message)
+
     def output(self, text: str, has_failed: bool) -> str:
-        """A failure's one line of error is in its verdict. Without text, this adds only where it happened."""
+        """Without text, only where a failure happened."""
         if self.shows_text:
             return text
         return "\n".join(FRAME.findall(text)) if has_failed else ""

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from autoresearch.agents.agent import MOST_STEPS, Reply, TurnInput
-from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, Event, Transcript, home_path
+from autoresearch.agents.agent import MOST_STEPS, Options, Reply, TurnInput
+from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, Event, Transcript, google_login, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
 from autoresearch.text import decode
@@ -63,6 +63,9 @@ class Gemini(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path("GEMINI_CLI_HOME", "") / ".gemini"]
 
+    def other_logins(self) -> list[Path]:
+        return google_login() if self._login_kind() not in ("gemini-api-key", "oauth-personal") else []
+
     def arguments(self, turn_input: TurnInput) -> list[str]:
         arguments = ["--skip-trust", "--approval-mode", "auto_edit", "--output-format", "stream-json"]
         if turn_input.session_id:
@@ -77,7 +80,7 @@ class Gemini(CliAgent):
         path = turn_input.folder / ".gemini" / "settings.json"
         original = path.read_bytes() if path.exists() else None
         path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(_settings(turn_input)))
+        path.write_text(json.dumps(_settings(turn_input) | _thinking(self.options)))
         try:
             return await super().take_turn(turn_input)
         finally:
@@ -95,6 +98,7 @@ class Gemini(CliAgent):
             transcript.text += event["content"]
         elif event["type"] == "result":
             transcript.is_complete = True
+            transcript.is_at_work = not transcript.text.strip()
             if event["status"] == "error":
                 transcript.complaint = event.get("error", {}).get("message", "its stream was not valid")
             stats = event["stats"]
@@ -102,6 +106,13 @@ class Gemini(CliAgent):
             transcript.usages.append(
                 Usage(input_tokens=stats["input"], cached_tokens=stats["cached"], output_tokens=output)
             )
+
+
+def _thinking(options: Options) -> dict[str, Any]:
+    if not options.reasoning_effort:
+        return {}
+    config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": options.reasoning_effort.upper()}}}
+    return {"modelConfigs": {"customOverrides": [{"match": {"model": "chat-base-3"}, "modelConfig": config}]}}
 
 
 def _settings(turn_input: TurnInput) -> dict[str, Any]:

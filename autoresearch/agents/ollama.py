@@ -69,7 +69,7 @@ class Ollama(ApiAgent):
     async def ask(self, messages: list[Message], allowance: float | None, extras: Extras) -> Answer:
         problem = self._too_long(size_in_bytes(messages))
         if problem and len(messages) == 1:
-            return Answer(failure=Failure(kind="fatal", message=problem))
+            return Answer(failure=Failure(kind="overflow", message=problem))
         if problem:  # only this turn's calls and retries have made it too long
             return Answer(failure=Failure(kind="empty", message=problem))
         return await super().ask(messages, allowance, extras)

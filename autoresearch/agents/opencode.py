@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from autoresearch.agents.agent import MOST_STEPS, AbsentError, TurnInput
-from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, EndTurnError, Event, Transcript, home_path
+from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, EndTurnError, Event, Transcript, aws_login, google_login, home_path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -29,6 +29,7 @@ class Opencode(CliAgent):
     package = "opencode-ai"
     oldest_version = "1.3.3"
     login = "Run `opencode auth login`, or set the provider's key; `opencode models --pure` lists what you can use"
+    reply_limit_variable = "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"
 
     def check(self, folder: Path, files: list[str]) -> None:
         if "/" not in (self.options.model or ""):  # left to itself, it sends the code to a free hosted model
@@ -44,10 +45,17 @@ class Opencode(CliAgent):
     def own_paths(self) -> list[Path]:
         return [home_path(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in HOMES.items()]
 
+    def other_logins(self) -> list[Path]:
+        provider = (self.options.model or "").partition("/")[0]
+        own = [Path.home() / ".opencode", *map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG")]))]
+        return own + (aws_login() if "bedrock" in provider else google_login() if "vertex" in provider else [])
+
     def arguments(self, turn_input: TurnInput) -> list[str]:
         arguments = ["run", "--pure", "--format", "json", "--title", "turn", "--print-logs", "--log-level", "ERROR"]
         if turn_input.session_id:
             arguments += ["--session", turn_input.session_id]
+        if self.options.reasoning_effort:
+            arguments += ["--variant", self.options.reasoning_effort]
         return [*arguments, "--dir", str(turn_input.folder), *self.model_flag()]
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
@@ -69,6 +77,9 @@ class Opencode(CliAgent):
         transcript.session_id = event.get("sessionID") or transcript.session_id
         if event["type"] == "text":
             transcript.text = event["part"]["text"]
+            transcript.is_at_work = not transcript.text.strip()
+        elif event["type"] == "step_start":
+            transcript.is_complete = False
         elif event["type"] == "step_finish":
             self._count_step(event["part"], transcript)
         elif event["type"] == "error":
@@ -96,6 +107,8 @@ class Opencode(CliAgent):
         )
         transcript.usages.append(usage)
         transcript.is_complete = step["reason"] != "tool-calls"
+        if step["reason"] in ("tool-calls", "length"):
+            transcript.is_at_work = True
         if len(transcript.usages) > MOST_STEPS:  # its own `steps` setting only asks the model to stop
             transcript.failure = Failure(kind="broken", message=f"it took more than {MOST_STEPS} steps")
             raise EndTurnError

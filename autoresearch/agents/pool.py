@@ -13,6 +13,7 @@ from autoresearch.history.values import Failure
 from autoresearch.search.choice import by_bandit, by_weight
 
 MOST_WASTED_TURNS = 5
+MOST_BREVITY = 4  # which leaves one experiment
 ERRORS = ("transient", "fatal", "broken", "hung")
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 300.0
@@ -37,6 +38,7 @@ class AgentState:
     setbacks: int = 0  # waits in a row
     wasted: int = 0  # turns in a row that count towards giving it up
     last_wasted_at: float = -math.inf
+    brevity: int = 0  # how often its prompt's history has been halved, to fit the model's context
     conversations: Conversations = field(default_factory=Conversations)
 
     @property

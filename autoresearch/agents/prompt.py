@@ -43,6 +43,7 @@ class Access:
     shows_text: bool = True
     known_verdicts: int | None = None  # in a conversation that goes on
     seconds: float | None = None  # after which its turn is ended
+    brevity: int = 0  # how often the history has had to be halved, to fit its model's context
 
 
 @functools.cache
@@ -58,7 +59,7 @@ def templates() -> jinja2.Environment:
         "score": wording.score,
         "amount": wording.amount,
         "duration": wording.duration,
-        "line": digest.line,
+        "line": _line,
         "measurements": _measurements,
         "fenced": _fenced,
     }
@@ -99,7 +100,7 @@ class Prompter:
         context = _context(planner, program, assignment, access or Access(), sees_code=True) | {
             "files": files or {},
             "net_changes": net_changes if planner.system.sees == "all" else "",
-            "logs": logs or {},
+            "logs": {} if access and access.brevity else logs or {},
             "others": others or {},
             "notes": notes or {},
             "archive": archive,
@@ -161,6 +162,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
     if system.recent and assignment.policy:  # a role, such as the archivist, still sees it all
         window = system.recent
         is_partial = True
+    window = max(1, window >> access.brevity)
     is_follow_up = access.known_verdicts is not None
 
     def is_near(other: Assignment) -> bool:
@@ -174,12 +176,14 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
     tried = digest.latest(history, window, access.known_verdicts or 0, is_seen)
     running = [experiment for experiment in history.unjudged.values() if experiment.proposal and is_seen(experiment)]
     waiting = [proposal for proposal in history.waiting.values() if is_near(proposal.assignment)]
-    recent = [digest.entry(experiment, sees_code, with_reasoning=not assignment.strand) for experiment in tried]
-    room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2
+    recent = [digest.entry(each, sees_code, access.shows_text, with_reasoning=not assignment.strand) for each in tried]
+    room = (FIXED_CHARACTERS + len(program) + sum(map(len, recent))) // 2 >> access.brevity
     last = tried[-1] if tried else None
     if assignment.start != assignment.parent:
         last = history.experiments[assignment.start]
     unkept = [experiment for experiment in tried[-DETAILED:] if not experiment.is_kept and experiment is not last]
+    if access.brevity:
+        unkept = []
     noise = 0.0
     if assignment.terms.min_gain or assignment.terms.large_gain:
         noise = unit_of_gain(history)
@@ -188,7 +192,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         "turn_seconds": access.seconds,
         "task": history.task,
         "files": {},
-        "memory": recall(planner.lessons, memory_room(program)) if sees_code else "",
+        "memory": recall(planner.lessons, memory_room(program) >> access.brevity) if sees_code else "",
         "assignment": assignment,
         "parent": history.experiments[assignment.parent],
         "phase": next((phase for phase in system.phases if phase.name == assignment.phase), None),
@@ -203,8 +207,8 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         "last": last,
         "detailed": [*unkept, last] if last and not last.is_kept else unkept,
         "undone": [undo.wish for undo in history.undone.values()][-digest.RECENT :],
-        "running": running[-digest.RECENT :],
-        "waiting": waiting[-digest.RECENT :],
+        "running": running[-(digest.RECENT >> access.brevity) :],
+        "waiting": waiting[-(digest.RECENT >> access.brevity) :],
         "wasted_turn": _why_the_last_turn_was_wasted(history),
         "sees_code": sees_code,
         "others": {},
@@ -220,6 +224,11 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
         "notebook": history.notebook if "notebook" in access.tools else None,
         "is_follow_up": is_follow_up,
     }
+
+
+@jinja2.pass_context
+def _line(context: jinja2.runtime.Context, experiment: Experiment, with_diff: bool = True) -> str:
+    return digest.line(experiment, with_diff, shows_text=context["feedback"].shows_text)
 
 
 @jinja2.pass_context

@@ -64,6 +64,9 @@ class Tuner:
                 "Mark one, as in `RATE = 0.9  # tune: 0.5..0.99`, or choose another agent with --agent."
             )
 
+    def needs(self) -> list[Path]:
+        return []
+
     async def take_turn(self, turn_input: TurnInput) -> Reply:
         history = turn_input.history
         found = _find(turn_input.files, lambda name: (turn_input.folder / name).read_bytes())

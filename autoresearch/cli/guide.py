@@ -25,7 +25,7 @@ from autoresearch.lab.setup import run_setup
 from autoresearch.program import layouts, starters, upstream
 from autoresearch.program.program import Flags, load
 from autoresearch.program.settings import Settings
-from autoresearch.record.checkout import working_tree
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.untracked import ensure_repository
 from autoresearch.record.workspace import PROGRAM, Workspace
 

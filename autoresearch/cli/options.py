@@ -14,6 +14,9 @@ Model = Annotated[str | None, Option("--model", metavar="NAME", help="The agent'
 AgentCommand = Annotated[
     str | None, Option(metavar="CMD", help="Any program as the agent: it gets the prompt on stdin.")
 ]
+WithUncommitted = Annotated[
+    bool, Option("--with-uncommitted", help="Include the uncommitted edits that a session began with.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Quick = Annotated[bool, Option("--quick", help="Do not test the evaluator.")]
 

@@ -16,6 +16,7 @@ def split(
     pairs: Annotated[
         int | None, Option(metavar="N", min=2, max=100, help="Runs of each branch: 3, or 8 if they are short.")
     ] = None,
+    with_uncommitted: options.WithUncommitted = False,
     as_json: options.Json = False,
 ) -> None:
     """Put each kept change on a branch of its own, measure it alone, and describe it for a pull request."""
@@ -30,13 +31,15 @@ def split(
 
     workspace = Workspace.find(Path.cwd())
     with workspace.lock(), redirect_stdout(sys.stderr) if as_json else nullcontext(), watching() as view:
-        parts = drive(split_session(workspace, tag, pairs, view))
+        parts = drive(split_session(workspace, tag, pairs, with_uncommitted, view))
     if as_json:
         print(json.dumps({"parts": [asdict(part) for part in parts]}, indent=2))
         return
     for part in sorted(parts, key=lambda part: not part.earned):
         lines = [f"{', '.join(f'#{number}' for number in part.experiments)} {part.title}", finding(part), part.branch]
-        if part.earned:
+        if not part.branch:
+            lines[2] = "It has no branch: it changes lines that you had not committed. --with-uncommitted includes them."
+        elif part.earned:
             body = os.path.relpath(part.description_file)
             request = ["gh", "pr", "create", "--head", part.branch, f"--title={part.title}", "--body-file", body]
             lines[2:] = [shlex.join(["git", "push", "origin", part.branch]), shlex.join(request)]

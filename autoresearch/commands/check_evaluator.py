@@ -18,7 +18,8 @@ from autoresearch.judge.rules import CHEAP_RUN
 from autoresearch.lab import requirements
 from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.lab.quiet import is_a_time
-from autoresearch.program.baseline_hints import advise
+from autoresearch.process.secrets import redact
+from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.program.settings import Settings
 from autoresearch.record.git import Entry
 
@@ -54,6 +55,8 @@ async def try_evaluator(
         yield failure(bench, "score", "It could not be scored", first)
         return
     yield Finding("score", "ok", _as_read(first))
+    if advice := on_denials(bench.workspace, task, redact(f"{first.output.text}\n{first.tail}")):
+        yield Finding("confinement", "warning", advice)
     bench = replace(bench, units={name: quantity.unit for name, quantity in first.output.quantities.items()})
     test = EvaluatorTest(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
     for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
@@ -68,7 +71,7 @@ def _as_read(run: Result) -> str:
     text = f"{output.task.metric} is {wording.score(run.score)} {output.unit}".strip()
     if found := output.found:
         which = f"the last of {found.matches} such lines" if found.matches > 1 else "the line"
-        text += f", from {which}: {wording.one_line(found.line, 160)}"
+        text += f", from {which}: {wording.one_line(redact(found.line), 160)}"
     return text
 
 
@@ -98,7 +101,8 @@ class EvaluatorTest:
                 attempt = await self.bench.attempt(gate)
                 self.gate_seconds += attempt.seconds
                 if attempt.cause:
-                    text = f"it fails already, so it would refuse every edit: {attempt.message}\n\n{attempt.tail}"
+                    advice = on_denials(self.bench.workspace, self.bench.task, attempt.tail) or ""
+                    text = f"it fails already, so it would refuse every edit: {attempt.message}\n{advice}\n{attempt.tail}"
                     yield Finding(gate, "failed", text.strip())
                 yield Finding(gate, "ok", f"it passes, in {wording.duration(attempt.seconds)}")
 

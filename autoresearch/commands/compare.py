@@ -15,13 +15,12 @@ from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.judge.closing import was_checked
-from autoresearch.lab.environment import as_patterns, locate
 from autoresearch.lab.machine import LATER_SCORE_KEYS, SCORE_KEYS
 from autoresearch.program import upstream, writer
 from autoresearch.program.fitting import reference_files
 from autoresearch.program.program import load, read
 from autoresearch.record import replica
-from autoresearch.record.checkout import working_tree
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -109,7 +108,7 @@ async def _sessions(
         if not done.exists():
             copy = Workspace(top / workspace.prefix)
             if not copy.journals():
-                plans[number - 1].lay_out(workspace, task, tree, top, done.parent)
+                plans[number - 1].lay_out(workspace, task, tree, top)
             await _finish(copy, arm, Match(repeat * SEEDS_APART, runs), Quietly(observer, label))
             done.parent.mkdir(exist_ok=True)
             top.rename(done)
@@ -139,15 +138,13 @@ class Plan:
     keys: dict[str, Any]
     prose: str
     files: list[Path]  # that its keys name, and that git may not track
-    feedback: str  # as outside a comparison: the paths that only a replica hides must not change it
+    hidden: list[str]
 
-    def lay_out(self, workspace: Workspace, task: Task, tree: str, top: Path, done: Path) -> None:
+    def lay_out(self, workspace: Workspace, task: Task, tree: str, top: Path) -> None:
         needs = replica.untracked_needs(workspace, task)
         needs |= {os.path.relpath(p, workspace.top): p for p in self.files if p.is_relative_to(workspace.top)}
         copy = replica.replicate(top, str(workspace.prefix), tree, replica.pack(workspace.git, tree), needs)
-        outside = [*locate(task.hidden, workspace.root), workspace.private_paths[0], done]
-        outside += [path for path in workspace.state.iterdir() if path.name != "compare"]
-        keys = self.keys | {"hidden": [*task.hidden, *as_patterns(outside)], "feedback": self.feedback}
+        keys = self.keys | {"hidden": list(dict.fromkeys([*task.hidden, *self.hidden]))}
         (copy.root / PROGRAM).write_text(writer.program_text(keys, self.prose), "utf-8")
 
 
@@ -173,5 +170,4 @@ def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
     names = [system, *(agent.prompt for agent in program.settings.agent)]
     root = workspace.root
     files = [root / name for name in names if name and (root / name).is_file()]
-    feedback = "text" if program.settings.shows_text(own) else "numbers"
-    return Plan(keys, program.prose, files + reference_files(root, program.settings), feedback)
+    return Plan(keys, program.prose, files + reference_files(root, program.settings), task.hidden)

@@ -11,6 +11,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind
+from autoresearch.record.checkout import submodules
 from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.start import set_up
@@ -34,6 +35,8 @@ async def export_experiment(
         raise SetupError(
             "--budget would train and save nothing. Name the run's output under `artifacts` in program.md."
         )
+    if not folder.is_relative_to(workspace.top):  # where it would be private anyway
+        workspace.note_an_export(folder)
     root = folder / workspace.prefix
     saved = workspace.journal(history.tag).artifacts(experiment.number)
     has_a_score = any(run.score is not None for run in experiment.runs)
@@ -49,6 +52,8 @@ async def export_experiment(
         git("read-tree", experiment.commit)
         absent = [path for path in git.paths("ls-files") if not os.path.lexists(folder / path)]
         git("checkout-index", f"--prefix={folder}/", "-z", "--stdin", stdin=os.fsencode("\0".join([*absent, ""])))
+        if empty := submodules(git):
+            observer.note(f"It holds none of the files of these submodules: {', '.join(empty)}.")
     if not to:
         (folder.parent / ".gitignore").write_text("*\n")
     contents = f"the code and {', '.join(made[:6])}" if made else "the code"

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import SLOW_SECONDS
 from autoresearch.errors import SetupError
+from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.quiet import is_a_time
 from autoresearch.lab.setup import run_setup
+from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.program import toolchains, upstream, writer
 from autoresearch.program.layouts import Layout
 from autoresearch.program.program import from_flags
 from autoresearch.program.settings import Settings
 from autoresearch.program.toolchains import Keys
 from autoresearch.record import untracked
-from autoresearch.record.checkout import check_checkout, working_tree
+from autoresearch.record.checkout import check_checkout
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.text import decode_exactly, encode_like
@@ -105,6 +108,8 @@ class OwnTask:
         task = self.settings.task
         if caches := [path for path in toolchains.denied_caches(attempt.tail) if path not in task.writable]:
             yield Remedy({"writable": [*task.writable, *caches]})
+        if reads := [each for each in denials_in(attempt.tail, self.workspace, task) if each.key == "readable"]:
+            yield Remedy(allowing(reads, task))
         for text in (attempt.tail, kind.command(task) or ""):
             remedy = self._taking_in(self._named_by(text))
             if remedy.keys or remedy.needed:
@@ -114,7 +119,7 @@ class OwnTask:
             yield Remedy({"run": task.run.replace("python3", "$AUTORESEARCH_PYTHON", 1)}, is_a_guess=True)
         if attempt.seconds > SLOW_SECONDS:
             return
-        unseen = [name for name in untracked.unseen(self.workspace, task) if not untracked.MAY_BE_SECRET.search(name)]
+        unseen = [name for name in untracked.unseen(self.workspace, task) if not is_named_like_keys(name)]
         built = [name for name in unseen if untracked.is_built(self.workspace, name)]
         if built and not task.build and not toolchains.build_apart(task):
             yield from (Remedy(keys, is_a_guess=True) for keys in toolchains.usual_builds(self.workspace.root))
@@ -183,6 +188,11 @@ class OwnTask:
         notes += [f"`{key}` is: {keys[key]}" for key in ("setup", "build", "pattern") if key in keys]
         if task.writable:
             notes.append(f"Runs may write to these caches, under `writable`: {', '.join(task.writable)}.")
+        if task.readable:
+            notes.append(
+                f"Your command reads these private files, so `readable` names them: {', '.join(task.readable)}. "
+                "Edited code can read them too, and print them for the model."
+            )
         if task.link:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
         unseen = [name for name in untracked.unseen(workspace, task) if not untracked.is_built(workspace, name)]

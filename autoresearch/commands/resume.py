@@ -1,6 +1,7 @@
 """Decide whether `run` resumes a session or begins one, and with which flags and limits."""
 
 import re
+import time
 from datetime import datetime
 
 from autoresearch.errors import SetupError
@@ -13,9 +14,11 @@ from autoresearch.record import checkout
 from autoresearch.record.branch import Branch
 from autoresearch.record.pins import missing_commits
 from autoresearch.record.results import SHORT
-from autoresearch.record.workspace import STATE, Workspace
+from autoresearch.record.uncommitted import working_tree
+from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 
 DEVICE_FLAGS = ("workers", "ray")
+SAME_MORNING_SECONDS = 4 * 3600
 AGENT_FLAGS = ("agent", "agent_command", "model")
 
 
@@ -42,11 +45,11 @@ def uncommitted_edits(workspace: Workspace, task: Task, tree: str) -> str | None
     """A new session starts from them, which is a surprise if they are an edit that was tried and left lying."""
     git = workspace.git
     editable = workspace.editable(task)
-    files = [new.path for _, new in git.differences("HEAD", tree, editable)]
+    files = [new.path for _, new in git.differences("HEAD", tree)]
     if not files:
         return None
-    note = f"The baseline has your uncommitted edits to {', '.join(files[:5])}."
-    if not workspace.journals():
+    note = f"The baseline has your uncommitted edits to {', '.join(files)}."
+    if not workspace.journals() or not git.differences("HEAD", tree, editable):
         return note
     for tried in workspace.session().judged:
         if tried.is_kept or not tried.wish:
@@ -86,7 +89,8 @@ def _is_free(workspace: Workspace, tag: str) -> bool:
     branch = Branch(workspace, tag)
     began = journal.began
     if began:
-        return not journal.history().has_baseline and _holds_no_only_copy(branch, began.task)
+        history = journal.history()
+        return not history.has_baseline and not branch.is_ahead_of(history) and _holds_no_only_copy(branch, began.task)
     elsewhere = workspace.git("for-each-ref", f"refs/remotes/*/{branch.name}")
     return not branch.head and not workspace.git.resolve(branch.ref(0)) and not elsewhere
 
@@ -95,7 +99,7 @@ def _holds_no_only_copy(branch: Branch, task: Task) -> bool:
     """Its first commit may be all that is left of the user's uncommitted edits."""
     if not branch.head or branch.is_checked_out:
         return True
-    return not branch.workspace.git.differences(branch.head, checkout.working_tree(branch.workspace, task))
+    return not branch.workspace.git.differences(branch.head, working_tree(branch.workspace, task))
 
 
 def resumed_flags(history: History, given: Flags) -> Flags:
@@ -104,8 +108,8 @@ def resumed_flags(history: History, given: Flags) -> Flags:
     if "agent" in given or "agent_command" in given:
         flags = {name: value for name, value in flags.items() if name not in AGENT_FLAGS}
     flags.update(given)
-    if MASK in flags.get("agent_command", ""):
-        raise SetupError("The session's --agent-command held a secret, so it was not stored. Give it again.")
+    for name in (name for name, value in flags.items() if MASK in value and name not in given):
+        raise SetupError(f"The session's --{name.replace('_', '-')} held a secret, so it was not stored. Give it again.")
     return flags
 
 
@@ -114,18 +118,26 @@ def has_the_same_agent(history: History, flags: Flags) -> bool:
 
 
 def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
-    """Resumed after 07:00, `--until 07:00` is still the same morning."""
+    """Resumed soon after 07:00, `--until 07:00` is still the same morning. In the evening it is the next."""
     fresh = settings.limits(datetime.now())
     if not history or "until" in given:
         return fresh
     earlier = history.launch.limits.until
-    if earlier and datetime.fromtimestamp(earlier).time() == settings.until:
+    is_the_same = earlier and datetime.fromtimestamp(earlier).time() == settings.until
+    if earlier and is_the_same and time.time() < earlier + SAME_MORNING_SECONDS:
         return fresh.model_copy(update={"until": earlier})
     return fresh
 
 
 def check_branch(workspace: Workspace, history: History) -> None:
-    if not Branch(workspace, history.tag).is_checked_out:
+    branch = Branch(workspace, history.tag)
+    if branch.is_ahead_of(history):
+        raise SetupError(
+            f"The journal of session {history.tag} is older than its code in git, as if it came from a backup: it ends "
+            f"at #{len(history.experiments) - 1}. Put the newer journal in {workspace.journal(history.tag).folder}, or "
+            "fetch it with `autoresearch sync`. Or go on from your files with `run --new`, which keeps every commit."
+        )
+    if not branch.is_checked_out:
         raise SetupError(
             f"Session {history.tag} is still open, and you are not on its branch. "
             f"Resume it after `git switch {history.branch}`, or end it and start from here with `run --new`."
@@ -146,6 +158,9 @@ def lost_journal(workspace: Workspace) -> list[str]:
     """Says so if the checkout is on a session's branch, and that session's journal has been deleted."""
     branch = _current_branch(workspace)
     if workspace.journal(branch.tag).began or not branch.is_checked_out or not workspace.git.resolve(branch.ref(0)):
+        return []
+    programs = workspace.git.paths("ls-files", "--cached", "--others", "--exclude-standard", f":(glob)**/{PROGRAM}")
+    if any(Workspace((workspace.top / path).parent).journal(branch.tag).path.exists() for path in programs):
         return []
     return [
         f"The journal of session {branch.tag} is not in {STATE}/, which `git clean -x` and `git stash --all` remove. "

@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from autoresearch.commands import resume
 from autoresearch.commands.login import Logins
@@ -14,12 +15,15 @@ from autoresearch.judge.closing import failed_checks
 from autoresearch.lab.confinement import unprotected
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
-from autoresearch.record.checkout import working_tree
+from autoresearch.record.uncommitted import WorkingFiles
+from autoresearch.program.upstream import OTHER_LOG
+from autoresearch.record.inventory import delete_folder
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.writeup import write_up
 from autoresearch.session.preflight import Preflight
+from autoresearch.session.recovery import despite_the_disk
 from autoresearch.session.start import launched, search, set_up
 
 
@@ -46,9 +50,12 @@ async def run_session(
     warnings = resume.check_resume(workspace, resumed, settings) if resumed else resume.lost_journal(workspace)
     checks = Preflight(workspace, settings, task)
     checks.git()
+    delete_folder(workspace.scratch)  # what a killed runner left there may fill the disk
     checks.disk()
     tag = resumed.tag if resumed else resume.choose_tag(workspace, tag)
     notes = [f"Agent: {checks.pool.names}.", *checks.payers, *checks.search(program), *warnings]
+    if task.results == OTHER_LOG and not resumed:
+        notes.append(f"The log is {task.results}.")
     for note in filter(None, [*notes, unprotected(workspace, task)]):
         observer.note(note)
     if resumed and resume.has_the_same_agent(resumed, flags):
@@ -61,10 +68,10 @@ async def run_session(
     if resumed:
         record = Record(workspace, resumed)
     else:
-        tree = working_tree(workspace, task)
-        if edits := resume.uncommitted_edits(workspace, task, tree):
-            observer.note(edits)
-        record = Record.begin(workspace, tag, task, tree, match.seed_offset)
+        files = WorkingFiles.of(workspace, task)
+        for note in filter(None, [resume.uncommitted_edits(workspace, task, files.tree), files.remark]):
+            observer.note(note)
+        record = Record.begin(workspace, tag, task, files.tree, match.seed_offset)
     launch = launched(record, *setup).model_copy(
         update={
             "flags": {name: redact(value) for name, value in flags.items()},
@@ -73,7 +80,8 @@ async def run_session(
         }
     )
     try:
-        record.end(await search(record, launch, checks, program, flags, observer, logins.before_patches))
+        night = partial(search, record, preflight=checks, program=program, flags=flags, observer=observer, before_patches=logins.before_patches)
+        record.end(await despite_the_disk(night, record, launch, checks, observer))
     except BaseException as error:
         cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell

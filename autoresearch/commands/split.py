@@ -1,4 +1,4 @@
-"""`split`: each kept change on a branch of its own from the baseline, measured alone."""
+"""`split`: each kept change on a branch of its own from the user's last commit, measured alone."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -18,9 +18,11 @@ from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
 from autoresearch.record import groups
+from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.groups import Group
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import CHECK_SEEDS
+from autoresearch.record.uncommitted import CommittedBase
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import pull_request
 from autoresearch.report.pull_request import Part
@@ -31,12 +33,17 @@ BRANCHES = "autoresearch-split"
 CHEAP_PAIRS = 8
 
 
-async def split_session(workspace: Workspace, tag: str | None, pairs: int | None, observer: Observer) -> list[Part]:
+async def split_session(workspace: Workspace, tag: str | None, pairs: int | None, with_uncommitted: bool, observer: Observer) -> list[Part]:
     history = _session(workspace, tag)
     resume.check_commits(workspace, history)
     found = groups.by_their_lines(workspace.git, history)
     if not found:
         raise SetupError(f"Every keep of session {history.tag} was taken back, so there is nothing to split.")
+    base = CommittedBase(history.baseline.commit, [])
+    if not with_uncommitted:
+        base = CommittedBase.under(workspace.git, history.baseline.commit)
+    if base.left_out:
+        observer.note(f"The branches leave out your uncommitted edits to {', '.join(base.left_out)}, and the runs have them.")
     pairs = pairs or (CHEAP_PAIRS if history.run_seconds <= CHEAP_RUN else PAIRS)
     runs = pairs * (len(found) + 1) + len(found)
     observer.note(
@@ -49,7 +56,7 @@ async def split_session(workspace: Workspace, tag: str | None, pairs: int | None
         executor.builds.wanted = lambda: [history.baseline.commit, *(group.tree for group in splitter.groups)]
         await splitter.join_what_fails_alone()
         await splitter.measure(pairs)
-    return [splitter.publish(group) for group in splitter.groups]
+    return [splitter.publish(group, base) for group in splitter.groups]
 
 
 def _session(workspace: Workspace, tag: str | None) -> History:
@@ -130,7 +137,7 @@ class Splitter:
         job = Job(kind, tree, self.workspace.state / "split.log", seed + history.began.seed_offset, timeout)
         return await Lab(history.task).execute(job.held_to(history), self.device)
 
-    def publish(self, group: Group) -> Part:
+    def publish(self, group: Group, base: CommittedBase) -> Part:
         """Makes its branch, and writes its description."""
         history = self.history
         keeps = [keep for keep in group.keeps if not (keep.proposal and keep.proposal.takes_back)]
@@ -142,9 +149,13 @@ class Splitter:
         if not part.fault:
             part = self._with_figures(part, self._runs[group])
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(pull_request.description(part, history), "utf-8")
-        message = pull_request.commit_message(part, history)
-        return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", group.tree, message))
+        file.write_text(pull_request.description(part, history, base.left_out), "utf-8")
+        git = self.workspace.git
+        if collisions(git, history.baseline.commit, group.tree, base.commit):
+            return part
+        tree = rebase(git, history.baseline.commit, group.tree, base.commit)
+        commit = git.commit(tree, base.commit, pull_request.commit_message(part, history))
+        return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", commit))
 
     def _with_figures(self, part: Part, runs: list[Run]) -> Part:
         history = self.history
@@ -155,14 +166,14 @@ class Splitter:
         is_earned = gain.is_real or has_other_merit
         return replace(part, earned=is_earned, gain=gain, baseline=fmean(before), score=fmean(after), also=others)
 
-    def _branch(self, name: str, tree: str, message: str) -> str:
+    def _branch(self, name: str, commit: str) -> str:
         """No branch is ever moved, since the user may have worked on it."""
         git = self.workspace.git
         for branch in (name, *(f"{name}-{number}" for number in range(2, 1000))):
-            present = git.resolve(f"refs/heads/{branch}^{{tree}}")
+            present = git.resolve(f"refs/heads/{branch}")
             if not present:
-                git("update-ref", f"refs/heads/{branch}", git.commit(tree, self.history.baseline.commit, message), "")
-            if present in (None, tree):
+                git("update-ref", f"refs/heads/{branch}", commit, "")
+            if not present or (git.is_ancestor(f"{commit}^", present) and not git.differences(present, commit)):
                 break
         return branch
 

@@ -27,7 +27,8 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
     room = room or memory_room(program.prose)
     paths = lessons.sources(workspace, settings.memory or True)
     fingerprint = workspace.session().launch.fingerprint if workspace.journals() else ""
-    return recall(lessons.gather_lessons(workspace, paths, settings.task, fingerprint, None), room)
+    found = lessons.gather_lessons(workspace, paths, settings.task, fingerprint, None, settings.shows_text(settings.task))
+    return recall(found, room)
 
 
 async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell: Callable[[str], None]) -> str:
@@ -57,7 +58,7 @@ async def _redraft(
 ) -> str:
     result, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
     try:
-        document = split(redact(printable(written)))
+        document = split(printable(written))
         if not program.has_front_matter and split(document.prose).keys is not None:  # it would set the keys
             raise LineError(1, "there is a second one under it")
     except LineError as error:

@@ -11,6 +11,7 @@ from autoresearch.history.wording import one_line, printable
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import load
 from autoresearch.record import changes, checkout
+from autoresearch.record.uncommitted import WorkingFiles
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 
@@ -26,7 +27,10 @@ def edit_request(
     git = workspace.git
     task = history.task if history else load(workspace.root / PROGRAM).settings.task
     checkout.check_checkout(workspace, task)
-    seen = checkout.working_tree(workspace, task)
+    files = WorkingFiles.of(workspace, task)
+    if files.remark:
+        tell(files.remark)
+    seen = files.tree
     editable = workspace.editable(task)
     if history:
         parent = _what_the_user_edited(workspace, history, seen)

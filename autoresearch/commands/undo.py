@@ -11,6 +11,7 @@ from autoresearch.process.secrets import redact
 from autoresearch.record import checkout
 from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import Git
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import Workspace
 
 
@@ -24,7 +25,7 @@ def undo_request(
         numbers = ", ".join(str(experiment.number) for experiment in origin.kept) or "nothing"
         raise SetupError(f"{name} is not a kept change, so there is nothing to take back. Kept: {numbers}.")
     before = _without_its_own_change(git, origin, kept)
-    present = history.best.commit if history else checkout.working_tree(workspace, origin.task)
+    present = history.best.commit if history else working_tree(workspace, origin.task)
     without = rebase(git, kept.commit, before, present)
     if not git.differences(present, without):
         raise SetupError(f"The files no longer hold what {name} changed, so there is nothing to take back.")

@@ -9,7 +9,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import UserRequest
 from autoresearch.program.program import Flags, load
 from autoresearch.record.branch import Branch
-from autoresearch.record.checkout import working_tree
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.results import row_commit
@@ -48,9 +48,10 @@ async def try_alone(
     if history:
         record = Record(workspace, history)
     else:
-        record = Record.begin(
-            workspace, resume.choose_tag(workspace, None), task, wish.base or working_tree(workspace, task)
-        )
+        tree = wish.base or working_tree(workspace, task)
+        if edits := resume.uncommitted_edits(workspace, task, tree):
+            observer.note(edits)
+        record = Record.begin(workspace, resume.choose_tag(workspace, None), task, tree)
         record.add(events.Stopped(reason="it was begun by `try`", final=True))
     record.add(events.Asked(wish=wish))
     await search(record, launched(record, *setup, purpose="trial"), checks, program, flags, observer)

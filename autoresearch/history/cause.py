@@ -1,5 +1,6 @@
 """Why a job has no result that counts."""
 
+import builtins
 import re
 from enum import StrEnum, auto
 from typing import Literal
@@ -10,6 +11,7 @@ class Cause(StrEnum):
 
     TIMEOUT = auto()
     OUT_OF_MEMORY = auto()
+    OUT_OF_DISK = auto()
     EXIT_STATUS = auto()
     COPY_LOST = auto()
     FROZEN_FILE = auto()
@@ -29,6 +31,7 @@ class Cause(StrEnum):
 STORED_MESSAGES = {
     Cause.TIMEOUT: r"timed out after ",
     Cause.OUT_OF_MEMORY: r"it was ended, because the machine ran out of memory",
+    Cause.OUT_OF_DISK: r"it was ended, because it filled the disk",
     Cause.COPY_LOST: r"its scratch copy was deleted",
     Cause.FROZEN_FILE: r"the run changed frozen files: ",
     Cause.NO_SCORE: r"it never (printed|wrote) |.* does not hold (`|anything that `pattern`)",
@@ -45,3 +48,26 @@ def stored_cause(message: str) -> Cause:
         if re.match(pattern, message):
             return cause
     return Cause.EXIT_STATUS
+
+
+# These messages quote what the command printed.
+WITHOUT_QUOTES = {
+    Cause.NO_SCORE: "it gave no score",
+    Cause.NOT_FINITE: "its score or its loss is not a finite number",
+    Cause.OTHER_UNIT: "a figure is in another unit than the baseline's",
+}
+ENDING = re.compile(r"(exit status \d+|ended by SIG[A-Z]+)\)?(\. A run [^()]*|, in `build`)*$")
+
+
+def without_output(message: str) -> str:
+    """All that may be said of a failure where the command's own words are withheld."""
+    if ending := ENDING.search(message):  # first, since a command's last words may begin like any of ours
+        name = re.match(r"\w*", message)
+        is_pythons = name and name[0].endswith("Error") and hasattr(builtins, name[0])
+        return f"{name[0]} ({ending[1]})" if name and is_pythons else ending[1]
+    cause = stored_cause(message)
+    if cause is Cause.REQUIRE:
+        return re.sub(r" is (?![-+\d.e]+, and must).*, and must", " is something else, and must", message)
+    if cause is Cause.EXIT_STATUS:
+        return "it failed"
+    return WITHOUT_QUOTES.get(cause, message)

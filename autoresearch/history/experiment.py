@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from autoresearch.history.cause import without_output
 from autoresearch.history.reading import Reading
 from autoresearch.history.values import Assignment, Proposal, Run, UserRequest, Verdict
 from autoresearch.history.wording import rounded_like
@@ -41,6 +42,18 @@ class Experiment:
         if not self.verdict or not self.verdict.gain:
             return 0.0
         return self.verdict.gain
+
+    def reason(self, shows_text: bool) -> str:
+        """Its verdict's. Without text it quotes no command, since one could repeat a hidden file."""
+        verdict = self.verdict
+        assert verdict
+        if shows_text:
+            return verdict.reason
+        if verdict.gate in ("build", "check", "screen"):
+            gate, _, message = verdict.reason.partition(": ")
+            return f"{gate}: {without_output(message)}"
+        is_quoted = any(run.error and run.error in verdict.reason for run in self.runs)
+        return without_output(verdict.reason) if is_quoted else verdict.reason
 
     @property
     def is_kept(self) -> bool:

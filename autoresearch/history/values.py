@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
-FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted"]
+FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted", "overflow"]
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
 RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
@@ -44,6 +44,7 @@ class Task(Value):
     results: str = "results.tsv"
     hidden: list[str] = []
     link: list[str] = []
+    readable: list[str] = []
     writable: list[str] = []
     confine: bool | None = None  # None: where the system can
     try_first: str | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.isolation import not_isolated
-from autoresearch.process.sandbox import FIRST_VERSION, Sandbox
+from autoresearch.process.sandbox import FIRST_VERSION, Network, Sandbox
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 
@@ -21,6 +21,11 @@ def is_isolated(workspace: Workspace, copy_root: Path) -> bool:
     Other tasks are left as they are, since they may share memory with a server.
     """
     return has_referee(copy_root) and _obstacle(workspace, isolated=True) is None
+
+
+def without_a_network(workspace: Workspace) -> Network:
+    """The better of the two ways that works here. Before Linux 6.7 the second does nothing."""
+    return "no TCP" if _obstacle(workspace, network="own loopback") else "own loopback"
 
 
 def unisolated(workspace: Workspace, task: Task) -> str | None:
@@ -65,7 +70,7 @@ def _why_not(workspace: Workspace, task: Task) -> str | None:
 
 
 @functools.cache
-def _obstacle(workspace: Workspace, isolated: bool = False) -> str | None:
+def _obstacle(workspace: Workspace, isolated: bool = False, network: Network = "open") -> str | None:
     """Writes beside the copies and reads in the checkout, since Landlock does not work on every file system."""
     try:
         workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
@@ -75,5 +80,5 @@ def _obstacle(workspace: Workspace, isolated: bool = False) -> str | None:
     with place as folder:
         program = workspace.root / PROGRAM
         files = [program] if program.is_file() else []
-        sandbox = Sandbox(writable=[Path(folder)], hidden=workspace.private_paths, readable=files, isolated=isolated)
+        sandbox = Sandbox([Path(folder)], workspace.private_paths, files, isolated=isolated, network=network)
         return sandbox.obstacle(Path(folder), files)

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from string import Template
 
@@ -15,6 +15,7 @@ from autoresearch.process.secrets import without_secrets
 from autoresearch.record.scratch import up_to_the_top
 from autoresearch.text import decode
 
+HUB_FOLDERS = ("hub", "xet", "datasets", "modules", "assets")  # of Hugging Face's cache
 QUOTED_OR_INTERPRETER = re.compile(
     r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<bare>\$AUTORESEARCH_PYTHON\b|\$\{AUTORESEARCH_PYTHON\})"""
 )
@@ -75,11 +76,20 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
         if pattern.startswith("$") and _expand(pattern, variables).startswith("$"):
             continue  # this machine does not set that variable
         path = root / _expand(pattern, variables)
-        if any(character in pattern for character in "*?["):
-            paths += Path(path.anchor).glob(str(path.relative_to(path.anchor)))
-        else:
+        is_a_glob = any(character in pattern for character in "*?[")
+        if not is_a_glob or os.path.lexists(path):
             paths.append(path)
+        if is_a_glob:
+            paths += _matches(pattern, root, variables)
     return paths
+
+
+def _matches(pattern: str, root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
+    """Only the pattern's own brackets are a glob's, not those of the folder or of a variable's value."""
+    literal = {name: glob.escape(_expand(value, {})) for name, value in variables.items()}
+    text = Template(re.sub("^~(?=/)", lambda _: glob.escape(str(Path.home())), pattern)).safe_substitute(literal)
+    path = Path(glob.escape(str(root)), text)
+    return Path(path.anchor).glob(str(path.relative_to(path.anchor)))
 
 
 def as_patterns(paths: list[Path]) -> list[str]:
@@ -96,4 +106,7 @@ def locate_writable(patterns: list[str], root: Path) -> list[Path]:
         if path.suffix:
             raise SetupError(f"`writable` names {path}, which does not exist. Create it, or name its folder.")
         path.mkdir(parents=True)
+    for hub in [path for path in paths if (path / "token").is_file()]:
+        for name in HUB_FOLDERS:  # beside a private file, only what is there already can be read
+            (hub / name).mkdir(exist_ok=True)
     return paths

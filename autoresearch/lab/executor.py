@@ -15,17 +15,18 @@ from autoresearch.lab.confinement import confine_setting, is_confined, is_isolat
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.job import Job, JobKind
 from autoresearch.lab.output import OutputListener
+from autoresearch.lab.privacy import Privacy, without_logins
 from autoresearch.lab.standby import NextRun, Standbys, can_stand_by, only_compiles_ahead
 from autoresearch.process import child, cuda
 from autoresearch.process.announcement import FINGERPRINT_VARIABLE
 from autoresearch.process.child import Child, Command, Exit, shell
 from autoresearch.process.handover import HANDOVER_VARIABLE, STANDBY_FLAG
-from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
+from autoresearch.process.sandbox import CONFINE_VARIABLE
 from autoresearch.process.threads import aside
 from autoresearch.record.artifacts import collect
 from autoresearch.record.drafts import editable_files
 from autoresearch.record.git import GitError
-from autoresearch.record.inventory import take_inventory
+from autoresearch.record.inventory import delete_folder, take_inventory
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
 
@@ -63,6 +64,7 @@ class LocalExecutor:
         self._scratch = scratch
         self._editable = editable_files(workspace.git, workspace, task)
         self._writable = locate_writable(task.writable, workspace.root)
+        self._privacy = Privacy(workspace, task)
         self._build_timeout: float | None = None  # the first has none
         self._can_stand_by = can_stand_by(task, workspace.root, self._editable)
         self._only_compiles_ahead = only_compiles_ahead(task, workspace.root)
@@ -182,12 +184,19 @@ class LocalExecutor:
         env[CONFINE_VARIABLE] = confine_setting(workspace, task)
         sandbox = None
         if is_confined(workspace, task):
-            writable = [copy.top, copy.temporary, *self._writable]
-            linked = [workspace.root / name for name in task.link]
-            isolated = is_isolated(workspace, copy.root)
-            sandbox = Sandbox(writable, hidden=workspace.private_paths, readable=linked, isolated=isolated)
+            sandbox = self._privacy.for_a_job([copy.top, copy.temporary, *self._writable])
+            if is_isolated(workspace, copy.root):
+                sandbox = replace(sandbox, isolated=True)
+            env |= without_logins(sandbox)
         argv = shell(with_interpreter_quoted(line))
-        command = Command(argv, copy.root, copy.environment(env), sandbox=sandbox, low_priority=low_priority)
+        command = Command(
+            argv,
+            copy.root,
+            copy.environment(env),
+            sandbox=sandbox,
+            low_priority=low_priority,
+            writes_to=[copy.top, *self._writable],
+        )
         return await child.start(
             command, lambda text: on_output(text, "stdout"), lambda text: on_output(text, "stderr")
         )
@@ -197,6 +206,9 @@ class LocalExecutor:
         exit = await self._finish(running, copy, job)
         if not copy.is_whole:
             return Outcome(exit, [], has_vanished=True)
+        if exit.out_of_disk:  # at once, since the journal is written next
+            await aside(delete_folder, copy.top.parent)
+            return Outcome(exit, [])
         rewritten = await aside(copy.git.paths, "ls-files", "--modified", "--", *workspace.frozen(self._task))
         if job.artifacts and exit.ok:
             await aside(collect, copy.root, self._task.artifacts, job.artifacts)

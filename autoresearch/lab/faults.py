@@ -34,17 +34,19 @@ def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault 
         return Cause.TIMEOUT, f"timed out after {wording.duration(timeout or 0)}"
     if exit.out_of_memory:
         return Cause.OUT_OF_MEMORY, "it was ended, because the machine ran out of memory"
+    if exit.out_of_disk:
+        return Cause.OUT_OF_DISK, "it was ended, because it filled the disk"
     if exit.ok:
         return None
     lines = [line for line in tail.splitlines() if not STACK_FRAME.match(line)]
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
     message = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
     if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable
-        message += ". A run writes only to its own copy and to the paths under `writable` in program.md"
+        message += ". A run writes only to its own copy and to the paths under `writable` in program.md, and reads no private file"
     return Cause.EXIT_STATUS, message
 
 
 def may_be_the_machines(result: Result) -> bool:
     if result.cause is Cause.EXIT_STATUS:
         return bool(MAY_BE_THE_MACHINES.search(result.message))
-    return result.cause in (Cause.COPY_LOST, Cause.OUT_OF_MEMORY)
+    return result.cause in (Cause.COPY_LOST, Cause.OUT_OF_MEMORY, Cause.OUT_OF_DISK)

@@ -121,7 +121,7 @@ class Result:
     @property
     def has_crashed(self) -> bool:
         """The command itself failed, whatever it printed."""
-        return self.cause in (Cause.TIMEOUT, Cause.OUT_OF_MEMORY, Cause.EXIT_STATUS, Cause.COPY_LOST)
+        return self.cause in (Cause.TIMEOUT, Cause.OUT_OF_MEMORY, Cause.OUT_OF_DISK, Cause.EXIT_STATUS, Cause.COPY_LOST)
 
 
 def allowance(baseline_seconds: float) -> float:

@@ -12,6 +12,7 @@ from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.output import Output, Source
 from autoresearch.process.log import Log
+from autoresearch.process.secrets import redact
 
 MOST_REWRITTEN = 100
 
@@ -63,7 +64,7 @@ class Lab:
                 if not fault and job.kind.is_scored:
                     fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.baseline)
         cause, message = fault or (None, "")
-        return Result(output, time.monotonic() - began, cause, message, log.tail(), rewritten, cpu_seconds)
+        return Result(output, time.monotonic() - began, cause, redact(message), log.tail(), rewritten, cpu_seconds)
 
     def rescore(self, result: Result) -> Result:
         """Of a run that was made before the metric was chosen."""
@@ -71,7 +72,7 @@ class Lab:
         if result.has_crashed:
             return result
         cause, message = _fault_of_the_score(result.output, JobKind.RUN, {}) or (None, "")
-        return replace(result, cause=cause, message=message)
+        return replace(result, cause=cause, message=redact(message))
 
 
 def _fault_of_the_files(job: Job, rewritten: list[str]) -> faults.Fault | None:

@@ -60,7 +60,7 @@ class Output:
         window.add(text)
         if source == "file" and self._read_as_a_whole(text):
             return
-        yield from (line for line in self._worth_reading(text, source) if self.read(line, source))
+        yield from (redact(line) for line in self._worth_reading(text, source) if self.read(line, source))
 
     def finish(self, seconds: float) -> None:
         """Once the command has ended, after so long."""
@@ -87,9 +87,9 @@ class Output:
 
     @property
     def text(self) -> str:
-        """The latest of what the score is read from."""
+        """The latest of what the score is read from. It is not masked."""
         sources: list[Source] = ["file"] if self.task.score_file else ["stderr", "stdout"]
-        return redact("\n".join(self._windows[source].text for source in sources if source in self._windows))
+        return "\n".join(self._windows[source].text for source in sources if source in self._windows)
 
     def _worth_reading(self, text: str, source: Source) -> list[str]:
         """In a flood, the lines that may bear on the verdict, and the first and last ones."""
@@ -106,7 +106,7 @@ class Output:
     def read(self, line: str, source: Source = "stdout") -> bool:
         """True if the line added a point to the curve."""
         metric = self.task.metric
-        line = self._whole(redact(printable(line[:LONGEST_LINE])).rstrip(), source).strip()
+        line = self._whole(printable(line[:LONGEST_LINE]).rstrip(), source).strip()
         if (match := PROGRESS.match(line)) and metric != "progress" and math.isfinite(float(match[1])):
             self.progress = float(match[1])
             if match[2]:
@@ -115,7 +115,7 @@ class Output:
                 self.curve.append((self.progress, float(match[2])))
             return bool(match[2])
         if (match := FEEDBACK.match(line)) and metric != "feedback":
-            self.feedback.append(one_line(match[1], LONGEST_FEEDBACK))
+            self.feedback.append(one_line(redact(match[1]), LONGEST_FEEDBACK))
         self._note_all(_named_values(line), source)
         return False
 
@@ -125,7 +125,7 @@ class Output:
             self._note_all(iter([(self.task.metric, text.strip())]), "file")
             return True
         try:
-            self._note_all(_flatten(json.loads(redact(text))), "file")
+            self._note_all(_flatten(json.loads(text)), "file")
         except (ValueError, RecursionError):
             return False
         return True
@@ -133,7 +133,9 @@ class Output:
     def _note_all(self, named_values: Iterator[tuple[str, str]], source: Source) -> None:
         task = self.task
         for name, value in named_values:
-            if name != task.metric or (not task.pattern and self._may_hold_the_score(source)):
+            if name not in task.names:  # the others are only stored and shown
+                self._note(redact(name), redact(value), source)
+            elif name != task.metric or (not task.pattern and self._may_hold_the_score(source)):
                 self._note(name, value, source)
 
     def _may_hold_the_score(self, source: Source) -> bool:
@@ -143,7 +145,7 @@ class Output:
         if not self.task.pattern or not self._may_hold_the_score(source):
             return
         with suppress(TimeoutError):
-            found = pattern.find(self.task.pattern, redact(self._windows[source].text))
+            found = pattern.find(self.task.pattern, self._windows[source].text)
             if found and self._note(self.task.metric, _spelt(found), source):
                 self.found = found
 
@@ -191,12 +193,12 @@ class Output:
     def why_no_number(self, name: str) -> str:
         task = self.task
         if name in self.values:
-            return f"{name} is {one_line(self.values[name], 40)}, not a finite number"
+            return f"{name} is {one_line(redact(self.values[name]), 40)}, not a finite number"
         if name == task.metric and task.score_file and "file" not in self._windows:
             return f"it never wrote {task.score_file}"
         if name == task.metric and task.score_file:
             wanted = "anything that `pattern` matches" if task.pattern else f"`{name}`"
-            return f"{task.score_file} does not hold {wanted}, but: {one_line(self.text, 100) or 'nothing'}"
+            return f"{task.score_file} does not hold {wanted}, but: {one_line(redact(self.text), 100) or 'nothing'}"
         if name == task.metric and task.pattern:
             return "it never printed anything that `pattern` matches"
         printed = f"it printed {', '.join(list(self.numbers)[-8:])}" if self.numbers else "nor any other number"

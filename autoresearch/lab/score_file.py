@@ -16,8 +16,10 @@ def clear(copy: Copy, name: str) -> None:
 
 def read(copy: Copy, name: str) -> str | None:
     path = _inside(copy, name)
-    if not path or path.stat().st_size > LARGEST_BYTES:
+    if not path:
         return None
+    if path.stat().st_size > LARGEST_BYTES:
+        return f"over {LARGEST_BYTES // 2**20} MB, which is too much to read"  # the run's fault quotes this
     return "\n".join(decode(path.read_bytes()).splitlines())
 
 

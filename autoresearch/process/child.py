@@ -20,6 +20,7 @@ from typing import IO, Literal
 import psutil
 
 from autoresearch.process import memory
+from autoresearch.process.disk import Disks
 from autoresearch.process.priority import set_priority
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.streams import Listener, Relay, Stream
@@ -41,6 +42,7 @@ class Command:
     sandbox: Sandbox | None = None
     pass_fds: Sequence[int] = ()
     low_priority: bool = False
+    writes_to: Sequence[Path] = ()  # it is ended before it fills one of their disks
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,19 @@ class Exit:
     out_of_memory: bool = False
     cpu_seconds: float = 0.0  # its own, and of the children that it waited for
     seconds: float = 0.0  # from its start to its own end
+    out_of_disk: bool = False
 
     @property
     def ok(self) -> bool:
-        return self.status == 0 and not self.timed_out and not self.out_of_memory
+        return self.status == 0 and not (self.timed_out or self.out_of_memory or self.out_of_disk)
 
     def __str__(self) -> str:
         if self.timed_out:
             return "timed out"
         if self.out_of_memory:
             return "out of memory"
+        if self.out_of_disk:
+            return "it filled the disk"
         number = -self.status if self.status < 0 else self.status - 128  # a shell reports signal N as 128 + N
         if number in set(signal.Signals):
             return f"ended by {signal.Signals(number).name}"
@@ -89,6 +94,7 @@ class Child:
     def __init__(self, command: Command, on_output: Listener, on_errors: Listener | None = None) -> None:
         self._mark = uuid.uuid4().hex
         self._elders = set(psutil.pids())
+        self._disks = Disks(command.writes_to)
         self._ended = False
         self._ending = threading.Lock()
         self._listener_error: Exception | None = None
@@ -142,7 +148,9 @@ class Child:
         if self._listener_error:
             raise self._listener_error
         cause = cut_short.result()
-        return Exit(self._process.wait(), cause == "time", cause == "memory", cpu_seconds, seconds)
+        status = self._process.wait()
+        out_of_disk = cause == "disk" or (status != 0 and not cause and self._disks.room < 0)
+        return Exit(status, cause == "time", cause == "memory", cpu_seconds, seconds, out_of_disk)
 
     def _reap(self) -> float:
         """Returns the processor's time, which `Popen.wait` would throw away."""
@@ -153,15 +161,18 @@ class Child:
         self._process.returncode = os.waitstatus_to_exitcode(status)
         return usage.ru_utime + usage.ru_stime
 
-    def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory"] | None:
+    def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory", "disk"] | None:
         """End the child when one of these runs out, and say which."""
         deadline = time.monotonic() + timeout
         is_offered = False
         members = functools.partial(members_of, self._process.pid, self._mark, self._elders)
-        while not has_exited.wait(min(WATCH_SECONDS, deadline - time.monotonic())):
+        while not has_exited.wait(min(WATCH_SECONDS, deadline - time.monotonic(), self._disks.seconds_until_full)):
             if time.monotonic() >= deadline:
                 self.end()
                 return "time"
+            if self._disks.room < 0:
+                self.end()
+                return "disk"
             if not is_offered:  # only now, so that it reaches what the shell started at once
                 memory.offer_to_the_kernel(members())
                 is_offered = True

@@ -6,8 +6,10 @@ System V memory nor a file's attributes. A process under Landlock cannot mount, 
 
 import contextlib
 import ctypes
+import fcntl
 import functools
 import os
+import socket
 import stat
 import struct
 from collections.abc import Container, Sequence
@@ -23,6 +25,7 @@ MOUNT_SETATTR = 442
 NEW_MOUNTS = 0x00020000
 NEW_IPC = 0x08000000
 NEW_USER = 0x10000000
+NEW_NETWORK = 0x40000000
 
 HERE = -100
 RECURSIVE = 0x8000
@@ -32,6 +35,8 @@ READ_ONLY = 1
 FOLLOWER = 1 << 19  # the machine's mounts reach us, as an automounter needs, and ours do not reach it
 DROP_CAPABILITY = 24
 SYS_ADMIN = 21
+SET_INTERFACE_FLAGS = 0x8914
+UP = 1
 
 
 def not_isolated(obstacle: str) -> str:
@@ -40,7 +45,7 @@ def not_isolated(obstacle: str) -> str:
 
 def isolate(writable: Sequence[Path]) -> None:
     """Make all but `writable` read-only, and shared memory private. The process must have only one thread."""
-    _unshare()
+    _unshare(NEW_MOUNTS | NEW_IPC)
     _set_on_all_mounts(propagation=FOLLOWER)
     kept = {path.resolve(): _clone(path) for path in [*writable, Path("/proc")] if path.exists()}
     _set_on_all_mounts(attributes=READ_ONLY)
@@ -58,6 +63,13 @@ def isolate(writable: Sequence[Path]) -> None:
     call_libc("prctl", DROP_CAPABILITY, SYS_ADMIN, 0, 0, 0)  # or root could make them writable again
 
 
+def leave_the_network() -> None:
+    """For one that has only a loopback of its own, on which a project's tests can still serve each other."""
+    _unshare(NEW_NETWORK)
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+        fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+
+
 def _clone_what_the_user_keeps_in_memory(writable: Container[Path]) -> dict[Path, int]:
     """Folders, such as a cache or a corpus. Loose files are mostly other programs' locks."""
     clones = {}
@@ -68,13 +80,13 @@ def _clone_what_the_user_keeps_in_memory(writable: Container[Path]) -> dict[Path
     return clones
 
 
-def _unshare() -> None:
+def _unshare(namespaces: int) -> None:
     user = os.geteuid()
     group = os.getegid()
     if user == 0:  # in a user namespace, root would lose its access to other users' files
-        call_libc("unshare", NEW_MOUNTS | NEW_IPC)
+        call_libc("unshare", namespaces)
         return
-    call_libc("unshare", NEW_USER | NEW_MOUNTS | NEW_IPC)
+    call_libc("unshare", NEW_USER | namespaces)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")

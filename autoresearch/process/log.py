@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ TAIL_LINE_CHARACTERS = 2000
 
 
 class Log:
-    """A file of lines, with the last ones at hand for messages."""
+    """A file of lines, with the last ones at hand for messages. A disk that the child fills only leaves gaps in it."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -26,7 +27,7 @@ class Log:
 
     def add(self, lines: str) -> None:
         text = redact(printable(lines))
-        with self._lock:
+        with self._lock, suppress(OSError):
             self._last.extend(line[:TAIL_LINE_CHARACTERS] for line in text.rsplit("\n", TAIL_LINES)[-TAIL_LINES:])
             self._held_back += text.count("\n") + 1
             if self._written < HEAD_CHARACTERS:
@@ -42,7 +43,7 @@ class Log:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock, self._file:
+        with self._lock, suppress(OSError), self._file:
             if self._held_back:
                 last = list(self._last)[-self._held_back :]
                 print(f"[{self._held_back - len(last):,} lines left out]", *last, sep="\n", file=self._file)

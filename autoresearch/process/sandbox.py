@@ -15,11 +15,12 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from autoresearch.process import cuda
-from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, call_libc, isolate
+from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, call_libc, isolate, leave_the_network
 
 # System calls, the same on every architecture.
 CREATE_RULESET = 444
@@ -36,9 +37,11 @@ READ_FILE = 1 << 2
 REFER = 1 << 13
 TRUNCATE = 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
+BIND_AND_CONNECT_TCP = 0b11
 SCOPE_ABSTRACT_SOCKETS = 1 << 0
 SCOPE_SIGNAL = 1 << 1
 RIGHTS_OF_A_FILE = WRITE_FILE | READ_FILE | TRUNCATE
+LONGEST_ARGUMENT = 100_000
 
 CONFINE_VARIABLE = "AUTORESEARCH_CONFINE"  # auto, true or false, for a command that confines a child of its own
 PYTHON = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]]
@@ -56,15 +59,17 @@ LAUNCHER = (
     "import sys; sys.path.insert(0, sys.argv[1]); import autoresearch.process.sandbox as s; s.launch(*sys.argv[2:])"
 )
 
+Network = Literal["open", "own loopback", "no TCP"]
+
 
 @dataclass(frozen=True)
 class Sandbox:
-    """A child's reach: everything can be read but `hidden`, and nothing written but `writable`.
+    """A child's reach: everything can be read but `hidden` and `private`, and nothing written but `writable`.
 
-    A path in `readable` or `writable` can be read even if it lies inside a hidden one, and so can this Python.
+    A path in `readable`, `granted` or `writable` can be read even if it lies inside those, and so can this Python.
+    It may even be a private one. `private` and `granted` are many, so they are given as real paths already.
     An `isolated` child also has shared memory of its own, and cannot change other files' attributes.
-    One that `keeps_to_itself` cannot read other processes' variables. From Linux 6.12 it can neither signal them nor
-    connect to their abstract sockets.
+    From Linux 6.12, one that `keeps_to_itself` can neither signal other processes nor connect to their abstract sockets.
     """
 
     writable: Sequence[Path] = ()
@@ -72,22 +77,18 @@ class Sandbox:
     readable: Sequence[Path] = ()
     isolated: bool = False
     keeps_to_itself: bool = False
+    private: frozenset[str] = frozenset()
+    granted: frozenset[str] = frozenset()
+    network: Network = "open"
 
     def confine(self, argv: Sequence[str]) -> list[str]:
         """What to start in place of `argv`. This may confine the calling thread for good."""
-        if not self.isolated:
+        if not self.isolated and self.network != "own loopback":
             self.enter()
             return list(argv)
-        reach = [[str(path.absolute()) for path in paths] for paths in (self.writable, self.hidden, self.readable)]
-        return [
-            sys.executable,
-            "-I",
-            "-c",
-            LAUNCHER,
-            str(Path(__file__).parents[2]),
-            json.dumps([*reach, self.keeps_to_itself]),
-            *argv,
-        ]
+        order = json.dumps([asdict(self), argv], default=lambda v: str(v.absolute()) if isinstance(v, Path) else [*v])
+        pieces = [order[start : start + LONGEST_ARGUMENT] for start in range(0, len(order), LONGEST_ARGUMENT)]
+        return [sys.executable, "-I", "-c", LAUNCHER, str(Path(__file__).parents[2]), *pieces]
 
     def enter(self) -> None:
         """Confine the calling thread, and whatever it starts, for good. Without Landlock this does nothing."""
@@ -100,25 +101,39 @@ class Sandbox:
         if version >= 3:
             write |= TRUNCATE
         handled = struct.pack("Q", write | READ_FILE)
+        if version >= 4:
+            handled += struct.pack("Q", BIND_AND_CONNECT_TCP if self.network == "no TCP" else 0)
         if version >= 6 and self.keeps_to_itself:
-            handled += struct.pack("QQ", 0, SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKETS)
+            handled += struct.pack("Q", SCOPE_SIGNAL | SCOPE_ABSTRACT_SOCKETS)
         ruleset = call_libc("syscall", CREATE_RULESET, handled, len(handled), 0)
         try:
-            hidden = [path.resolve() for path in self.hidden]
-            for visible in _all_but(hidden, [Path("/"), *PYTHON, *self.readable, *self.writable]):
+            for visible in _all_but(self._denied, self._roots):
                 _grant(ruleset, visible, READ_FILE)
             for path in [*self.writable, SHARED_MEMORY]:  # multiprocessing keeps its locks there
                 _grant(ruleset, path, write)
             for path in [Path("/dev"), Path("/proc")]:  # CUDA writes to devices, and names its threads
                 _grant(ruleset, path, write & RIGHTS_OF_A_FILE)
-            if self.keeps_to_itself:  # with either of these, root passes Landlock's guard on /proc/PID/environ
-                for capability in (SYS_ADMIN, PERFMON):
-                    with contextlib.suppress(OSError):  # an ordinary user may not, and has neither
-                        call_libc("prctl", DROP_CAPABILITY, capability, 0, 0, 0)
+            for capability in (SYS_ADMIN, PERFMON):  # with either, root passes Landlock's guard on /proc/PID/environ
+                with contextlib.suppress(OSError):  # an ordinary user may not, and has neither
+                    call_libc("prctl", DROP_CAPABILITY, capability, 0, 0, 0)
             call_libc("prctl", SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
             call_libc("syscall", RESTRICT_SELF, ruleset, 0)
         finally:
             os.close(ruleset)
+
+    @functools.cached_property
+    def _roots(self) -> set[str]:
+        return {"/", *self.granted, *(os.path.realpath(path) for path in [*PYTHON, *self.readable, *self.writable])}
+
+    @functools.cached_property
+    def _denied(self) -> set[str]:
+        return {os.path.realpath(path) for path in self.hidden} | (self.private - self._roots)
+
+    def can_read(self, path: Path) -> bool:
+        """The nearest rule above it decides."""
+        real = Path(os.path.realpath(path))
+        steps = map(str, [real, *real.parents])
+        return next(step for step in steps if step in self._denied or step in self._roots) not in self._denied
 
     def obstacle(self, folder: Path, files: Sequence[Path] = ()) -> str | None:
         """Why an honest program could not work in here, if so. It has to write in `folder`, and to read `files`."""
@@ -146,12 +161,17 @@ class Sandbox:
         return f"a confined Python fails here ({last_line})"
 
 
-def launch(reach: str, *argv: str) -> None:
-    """Isolate and confine this process, which has one thread as namespaces need, and then become `argv`."""
-    *lists, keeps_to_itself = json.loads(reach)
-    writable, hidden, readable = ([Path(text) for text in texts] for texts in lists)
-    isolate(writable)
-    Sandbox(writable, hidden, readable, keeps_to_itself=keeps_to_itself).enter()
+def launch(*pieces: str) -> None:
+    """Isolate and confine this process, which has one thread as namespaces need, and then become the command."""
+    fields, argv = json.loads("".join(pieces))
+    fields |= {name: [Path(text) for text in fields[name]] for name in ("writable", "hidden", "readable")}
+    fields |= {name: frozenset(fields[name]) for name in ("private", "granted")}
+    sandbox = Sandbox(**fields)
+    if sandbox.network == "own loopback":
+        leave_the_network()
+    if sandbox.isolated:
+        isolate(sandbox.writable)
+    sandbox.enter()
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execvp(argv[0], argv)
@@ -168,12 +188,14 @@ def landlock_version() -> int:
         return 0
 
 
-def _all_but(hidden: list[Path], roots: list[Path]) -> Iterator[str]:
+def _all_but(hidden: set[str], roots: set[str]) -> Iterator[str]:
     """The fewest paths that cover the roots except the hidden ones. As strings, since the device waits for this."""
-    secrets = {str(path) for path in hidden}
-    above = {str(parent) for path in hidden for parent in path.parents}
-    paths = [os.path.realpath(root) for root in roots]
-    seen = set(secrets)
+    above = set()
+    for path in hidden:
+        while (path := path.rpartition("/")[0] or "/") not in above:
+            above.add(path)
+    paths = list(roots)
+    seen = set(hidden)
     while paths:
         path = paths.pop()
         if path in seen:
@@ -185,13 +207,13 @@ def _all_but(hidden: list[Path], roots: list[Path]) -> Iterator[str]:
             yield path
 
 
-def _entries(folder: str, hidden: list[Path]) -> list[str]:
+def _entries(folder: str, hidden: set[str]) -> list[str]:
     """Without links: a grant would follow one, perhaps to something hidden."""
     try:
         with os.scandir(folder) as entries:
             return [entry.path for entry in entries if not entry.is_symlink()]
     except OSError:  # on shared clusters a folder can often be entered but not listed
-        known = [*hidden, *_paths_in_variables()]
+        known = [*map(Path, hidden), *_paths_in_variables()]
         return [str(step) for path in known for step in [path, *path.parents] if str(step.parent) == folder]
 
 

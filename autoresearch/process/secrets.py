@@ -3,32 +3,70 @@
 import functools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+from autoresearch.process.toolchains import is_ordinary
 
 SECRET_NAME = re.compile(
-    r"(^|_)(\w*APIKEY|KEY|TOKEN|SECRETS?|\w*PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|PAT|COOKIE|AUTH|HEADERS)($|_)", re.I
+    r"(^|_)(\w*(API|ACCESS|SECRET|PRIVATE|AUTH|LICENSE)KEY|KEYS?|\w*TOKEN|\w*SECRETS?|\w*PASSW(OR)?D|PASSPHRASE"
+    r"|CREDENTIALS?|CREDS|PAT|COOKIES?|AUTH|AUTHORIZATION|BEARER|JWT|HEADERS|DSN|\w*WEBHOOK|CONN(ECTION)?_?STR(ING)?)"
+    r"\d*($|_)|^(BW|OP)_SESSION",
+    re.I,
 )
-URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+MAY_BE_A_PASSWORD = re.compile(r"(^|_)((DB|PG|SSH|SMTP|FTP)?PASS|PW|PASSCODE)($|_)|.+_PWD($|_)", re.I)
+SETTING = re.compile(r"\d{1,3}|true|false|yes|no|on|off|", re.I)  # as in PASS_AT_K=5
+ISSUED_KEY = (
+    r"\b(?:sk-[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}"
+    r"|hf_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+)
+# Whatever its variable is called. The one group that takes part in a match is the secret.
+SECRET_PART = re.compile(
+    r"://[^/\s:@]*:([^/\s@]+)@"
+    r"|https?://([^/\s:@]{16,})@"
+    r"|(?:^|[;&?\s])(?i:\w*(?:password|secret|token)|pwd|(?:api|account|access)_?key|key|sig)=([^;&\s]{4,})"
+    r"|://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks)/(\S+)"
+    rf"|({ISSUED_KEY})"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\S+)"
+)
+VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 SHORTEST_SECRET = 8  # replacing a shorter value wherever it occurs would mangle ordinary text
-# Where common programs keep their logins.
-KEY_FILES = ["~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh", "~/.netrc"]
-KEY_FILES += ["~/.git-credentials", "~/.docker/config.json", "~/.pypirc", "~/.npmrc", "~/.cargo/credentials.toml"]
-KEY_FILES += ["~/.cache/huggingface/token", "~/.cache/huggingface/stored_tokens", "$HF_HOME/token", "~/.kaggle"]
 MASK = "[secret]"
+
+_declared: set[str] = set()
+
+
+def declare_secret(texts: Iterable[str]) -> None:
+    """From now on, the variables that these texts name are secrets in this process."""
+    names = {name for text in texts for name in VARIABLE.findall(text) if not is_ordinary(name)}
+    if not names <= _declared:
+        _declared.update(names)
+        _secrets.cache_clear()
 
 
 def is_secret(name: str, value: str) -> bool:
     """By its name. A count such as TOKEN_BUDGET=1000 is none."""
+    if name in _declared or (MAY_BE_A_PASSWORD.search(name) and not SETTING.fullmatch(value)):
+        return True
     return bool(SECRET_NAME.search(name)) and not (value.isdigit() and "TOKEN" in name.upper())
+
+
+def without_declared(environment: Mapping[str, str]) -> dict[str, str]:
+    """For an agent, which needs its own key."""
+    return {name: value for name, value in environment.items() if name not in _declared}
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     """A proxy stays, password and all, since downloads need it."""
-    return {
-        name: value
-        for name, value in environment.items()
-        if not is_secret(name, value) and (name.lower().endswith("_proxy") or not URL_PASSWORD.search(value))
-    }
+    return {name: value for name, value in environment.items() if not _holds_a_secret(name, value, len(_declared))}
+
+
+@functools.lru_cache(maxsize=4096)  # the device waits for this, before each run
+def _holds_a_secret(name: str, value: str, declared: int) -> bool:
+    return is_secret(name, value) or bool(SECRET_PART.search(value) and not is_a_proxy(name))
+
+
+def is_a_proxy(name: str) -> bool:
+    return name.lower().endswith("_proxy")
 
 
 def redact(text: str) -> str:
@@ -37,10 +75,37 @@ def redact(text: str) -> str:
     return text
 
 
+def secrets_in(text: str) -> list[str]:
+    """Without those that stand there only as parts of longer ones."""
+    found = []
+    for secret in _secrets():
+        if secret in text:
+            found.append(secret)
+            text = text.replace(secret, MASK)
+    return found
+
+
+def unmask(text: str, original: str) -> str:
+    """Put back what a model has copied from the masked form of the original. Any mask that is left is a guess."""
+    if MASK not in text or not (secrets := secrets_in(original)):
+        return text
+    if len(secrets) == 1 and MASK not in original:
+        return text.replace(MASK, secrets[0])
+    meanings: dict[str, set[str]] = {}
+    for line in map(str.strip, original.splitlines()):
+        meanings.setdefault(redact(line), set()).add(line)
+    lines = text.splitlines(keepends=True)
+    for index, line in enumerate(lines):
+        if MASK in line and len(meant := meanings.get(line.strip(), set())) == 1:
+            lines[index] = line.replace(line.strip(), *meant)
+    return "".join(lines)
+
+
 @functools.cache
 def _secrets() -> list[str]:
-    named = [value.strip() for name, value in os.environ.items() if is_secret(name, value)]
-    in_urls = [password for value in os.environ.values() for password in URL_PASSWORD.findall(value)]
+    """The longest first. Output is masked line by line, so each line of a value is a secret by itself."""
+    named = [line.strip() for name, value in os.environ.items() if is_secret(name, value) for line in value.split("\n")]
+    parts = ["".join(groups) for value in os.environ.values() for groups in SECRET_PART.findall(value)]
     # Variables such as SSH_AUTH_SOCK hold a path, which is no secret.
-    values = {v for v in named + in_urls if len(v) >= SHORTEST_SECRET and not os.path.exists(v)}  # noqa: PTH110
+    values = {v for v in named + parts if len(v) >= SHORTEST_SECRET and not (v[0] == "/" and os.path.exists(v))}  # noqa: PTH110
     return sorted(values, key=len, reverse=True)

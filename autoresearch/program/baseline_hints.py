@@ -1,9 +1,11 @@
 """What to do about a baseline that could not be scored."""
 
 import re
+from pathlib import Path
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
+from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.job import Result
 from autoresearch.lab.sightings import sightings
 from autoresearch.program import upstream
@@ -14,8 +16,23 @@ from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
 
 
+def on_denials(workspace: Workspace, task: Task, output: str) -> str | None:
+    denials = denials_in(output, workspace, task)
+    if not denials:
+        return None
+    verbs = {"readable": "read", "writable": "write"}
+    lines = [f"The baseline was not allowed to {verbs[denial.key]} {denial.path}." for denial in denials]
+    lines.append(f"If the task needs that, add to the front matter of {PROGRAM}, which `autoresearch init` writes:")
+    lines += [f"  {as_key(key, entries)}" for key, entries in allowing(denials, task).items()]
+    if any(denial.key == "writable" and denial.path.name == Path(denial.entry).name and not denial.path.exists() for denial in denials):
+        lines.append("Only a file that exists can be granted, so run the command once by hand first.")
+    return "\n".join(lines)
+
+
 def advise(workspace: Workspace, task: Task, result: Result) -> str:
     tail = result.tail
+    if advice := on_denials(workspace, task, tail):
+        return advice
     if result.cause is Cause.EXIT_STATUS and task.metric in result.output.numbers:
         return (
             f"It printed {task.metric}, but a non-zero exit is a crash, whatever was printed. If it exits so because "

@@ -1,7 +1,7 @@
 """Read program.md, with the command line's flags laid over it."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,10 +10,12 @@ from pydantic_core import ErrorDetails
 
 from autoresearch.agents.agent import Options
 from autoresearch.errors import SetupError
+from autoresearch.process.secrets import declare_secret
 from autoresearch.program import upstream
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
 from autoresearch.program.values import read_flag
+from autoresearch.record.results import Results
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.setting import nearest
 from autoresearch.text import decode
@@ -46,7 +48,12 @@ def load(path: Path, flags: Flags | None = None) -> Program:
     keys = document.keys
     if keys is None:
         keys = upstream.keys(path)
-    return validate(document, keys, flags or {}, path.parent)
+    program = validate(document, keys, flags or {}, path.parent)
+    settings = program.settings
+    declare_secret(settings.notify)
+    if not keys.get("results") and Results(path.with_name(settings.results)).is_foreign(settings.metric):
+        return replace(program, settings=settings.model_copy(update={"results": upstream.OTHER_LOG}))
+    return program
 
 
 def read(path: Path) -> Document:

@@ -47,7 +47,7 @@ def agent_options(entry: Any) -> Any:
         raise ValueError("a command is an agent of its own. Write `agent: {command: CMD}`, or use --agent-command.")
     if "timeout" in entry:
         entry["timeout"] = values.duration(entry["timeout"])
-    return entry | {"writable": values.as_list(entry.get("writable", []))}
+    return entry | {key: values.as_list(entry.get(key, [])) for key in ("readable", "writable")}
 
 
 def no_secrets(env: dict[str, str | None]) -> dict[str, str | None]:
@@ -93,6 +93,7 @@ class Settings(BaseModel):
 
     hidden: Annotated[list[Text], Listed] = []
     link: Annotated[list[Inside], Listed] = []
+    readable: Annotated[list[Text], Listed] = []
     writable: Annotated[list[Text], Listed] = []
     confine: Annotated[bool | None, BeforeValidator(values.one_of(CONFINEMENTS, ["auto", "true", "false"]))] = None
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from autoresearch.history.fold import History
+from autoresearch.process.disk import RESERVE_BYTES
 from autoresearch.record.journal import Journal
 
 
@@ -18,10 +19,18 @@ def collect(root: Path, patterns: list[str], destination: Path) -> None:
                 if path.is_file() and path.resolve() == path:
                     target = partial / path.relative_to(root)
                     target.parent.mkdir(parents=True, exist_ok=True)
+                    if _would_fill_the_disk(path, target.parent):  # `export` can make them again
+                        shutil.rmtree(partial)
+                        return
                     shutil.move(path, target)
     if partial.exists():
         shutil.rmtree(destination, ignore_errors=True)
         partial.rename(destination)
+
+
+def _would_fill_the_disk(file: Path, folder: Path) -> bool:
+    status = file.stat()
+    return status.st_dev != folder.stat().st_dev and status.st_size > max(2**20, shutil.disk_usage(folder).free - RESERVE_BYTES)
 
 
 def prune(journal: Journal, history: History) -> None:

@@ -6,7 +6,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
-from autoresearch.record import checkout
+from autoresearch.record import checkout, uncommitted
 from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import Entry, GitError
 from autoresearch.record.workspace import Workspace
@@ -37,17 +37,33 @@ class Branch:
     def ref(self, name: str | int) -> str:
         return f"refs/autoresearch/{self.tag}/{name}"
 
+    def pin(self, name: str | int, commit: str) -> None:
+        """A commit that loses its ref gets another, since a journal may have forgotten it."""
+        git = self.workspace.git
+        ref = self.ref(name)
+        if git.attempt("update-ref", ref, commit, "") is None:
+            if (earlier := git.resolve(ref)) and earlier != commit:
+                git("update-ref", self.ref(f"replaced/{earlier}"), earlier)
+            git("update-ref", ref, commit)
+
+    def is_ahead_of(self, history: History) -> bool:
+        """A kill leaves the refs at most one experiment ahead of the journal, and no keep."""
+        names = self.workspace.git("for-each-ref", "--format=%(refname:lstrip=3)", self.ref("")).split()
+        known = {f"kept/{experiment.number}" for experiment in history.judged if experiment.is_kept}
+        has_a_later_keep = any(name.startswith("kept/") and name not in known for name in names)
+        return has_a_later_keep or str(len(history.experiments) + 1) in names
+
     def first_commit(self, tree: str) -> str:
         """HEAD, or a child of it with what `tree` holds of the user's uncommitted edits."""
         git = self.workspace.git
         origin = git("rev-parse", "HEAD")
         if tree == git("rev-parse", "HEAD^{tree}"):
             return origin
-        return git.commit(tree, origin, "Record the uncommitted edits that the session starts from\n")
+        return git.commit(tree, origin, f"{uncommitted.SUBJECT}\n")
 
     def begin(self, start: str) -> None:
         git = self.workspace.git
-        git("update-ref", self.ref(0), start)
+        self.pin(0, start)
         checkout.follow_index(git, "HEAD", start)
         git("update-ref", f"refs/heads/{self.name}", start)
         git("symbolic-ref", "-m", f"checkout: moving to {self.name}", "HEAD", f"refs/heads/{self.name}")
@@ -55,13 +71,12 @@ class Branch:
     def land(self, winner: Experiment, history: History) -> tuple[str, list[str]]:
         """Returns the keep's commit, and the files in which the user's own change was left standing."""
         git = self.workspace.git
-        ref = self.ref(f"kept/{winner.number}")
         self._check_not_in_use()
         head = self.head or self._last_landed(history).branch_commit or history.baseline.commit
-        commit = git.resolve(ref)
+        commit = git.resolve(self.ref(f"kept/{winner.number}"))
         if not commit or not git.is_ancestor(commit, head):
             commit = self._commit_onto(head, winner, history)
-            git("update-ref", ref, commit)
+            self.pin(f"kept/{winner.number}", commit)
             self._move(commit)
         editable = self.workspace.editable(history.task)
         theirs = {new.path for _, new in git.differences(winner.commit, commit, editable)}

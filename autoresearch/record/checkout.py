@@ -1,14 +1,13 @@
 """The few things that the runner does to the user's checkout. Each leaves alone whatever the user has changed."""
 
 import os
-import shutil
 from collections.abc import Sequence
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.record.drafts import editable_files, list_editable
 from autoresearch.record.git import SUBMODULE, Entry, Git
-from autoresearch.record.workspace import STATE, Workspace
+from autoresearch.record.workspace import Workspace
 
 UNFINISHED = {
     "MERGE_HEAD": "merge",
@@ -60,21 +59,6 @@ def _check_editable(workspace: Workspace, task: Task) -> None:
         raise SetupError(
             f"git ignores {name} ({source}), so an edit to it could not be kept. Track it with `git add -f`."
         )
-
-
-def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> str:
-    """What the user sees: their tracked files as they are now, and the untracked ones that `edit` names."""
-    with workspace.git.own_index() as git:
-        index = workspace.git_folder / "index"
-        if index.exists():
-            shutil.copy2(index, git.env["GIT_INDEX_FILE"])
-        git("add", "--update")
-        git.add([*editable_files(git, workspace, task), *also])
-        tree = git("write-tree")
-    logs = workspace.git.differences("HEAD", tree, workspace.pathspec([task.results, STATE]))
-    if not logs:
-        return tree
-    return workspace.git.tree_with(tree, [committed for committed, _ in logs])
 
 
 def file_entries(git: Git, paths: Sequence[str]) -> dict[str, str]:

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
-from autoresearch.process.secrets import redact
+from autoresearch.process.secrets import MASK, secrets_in, unmask
 from autoresearch.record.git import Git
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
-from autoresearch.text import decode, decode_exactly, encode_like
+from autoresearch.text import decode_exactly, encode_like
 
 LARGEST_FILE_BYTES = 50 * 2**20
 FEW_FILES = 10
@@ -22,10 +23,16 @@ class UnstorableError(Exception):
 
 
 def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
-    if pathspec := workspace.pathspec(task.hidden):
+    if pathspec := workspace.pathspec(_with_bytecode(task.hidden)):
         for path in copy.git.paths("ls-files", "--", *pathspec):
             if not (copy.top / path).is_dir():
                 (copy.top / path).unlink(missing_ok=True)
+
+
+def _with_bytecode(hidden: list[str]) -> list[str]:
+    """Some projects commit it."""
+    sources = [PurePosixPath(pattern) for pattern in hidden if pattern.endswith(".py")]
+    return [*hidden, *(f"{path.parent}/{folder}{path.stem}.*pyc" for path in sources for folder in ("", "__pycache__/"))]
 
 
 def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
@@ -42,8 +49,8 @@ def list_editable(git: Git, workspace: Workspace, task: Task, *options: str) -> 
 
 
 def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
-    """The regular files among them, as an agent sees them: from the folder of program.md."""
-    paths = [git.cwd / path for path in editable_files(git, workspace, task)]
+    """The regular files among them, as an agent sees them: from the folder of program.md, and no key files."""
+    paths = [git.cwd / path for path in editable_files(git, workspace, task) if not workspace.is_a_key_file(task, path)]
     return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
 
 
@@ -69,10 +76,10 @@ def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
 
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
-    changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(task.hidden, "exclude,"))
+    changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(_with_bytecode(task.hidden), "exclude,"))
     new = new_files(copy, workspace, task)
     for path in changed + new:
-        _check_storable(copy, path)
+        _make_storable(copy, path)
     copy.git.add(changed + new)
     return copy.git("write-tree")
 
@@ -89,27 +96,32 @@ def new_files(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
 
 def restore_frozen(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
     """Put back the tracked files outside `edit` that have changed, and return their paths."""
-    pathspec = [".", *workspace.pathspec([*task.edit, *task.hidden], "exclude,")]
+    pathspec = [".", *workspace.pathspec([*task.edit, *_with_bytecode(task.hidden)], "exclude,")]
     changed = copy.git.paths("ls-files", "--modified", "--", *pathspec)
     if changed:
         copy.git("checkout-index", "--force", "-z", "--stdin", stdin=os.fsencode("\0".join(changed)))
     return changed
 
 
-def _check_storable(copy: Copy, path: str) -> None:
+def _make_storable(copy: Copy, path: str) -> None:
+    """It may gain no secret, nor lose one to the mask under which the agent was shown it."""
     file = copy.top / path
     if file.is_symlink() or not file.is_file():
         return
     if file.stat().st_size > LARGEST_FILE_BYTES:
         raise UnstorableError(f"{path} is larger than {LARGEST_FILE_BYTES // 2**20} MB")
-    text = decode(file.read_bytes())
-    if redact(text) == text:
+    data = file.read_bytes()
+    written = decode_exactly(data)
+    if MASK not in written and not secrets_in(written):
         return
-    new_lines = set(text.splitlines())
-    if copy.git.has(f":{path}"):
-        new_lines -= set(decode(copy.git.raw("cat-file", "blob", f":{path}")).splitlines())
-    if any(redact(line) != line for line in new_lines):
+    old = decode_exactly(copy.git.raw("cat-file", "blob", f":{path}")) if copy.git.has(f":{path}") else ""
+    text = unmask(written, old)
+    if set(secrets_in(text)) - set(secrets_in(old)):
         raise UnstorableError(f"{path} holds a secret from the environment")
+    if text.count(MASK) > old.count(MASK):
+        raise UnstorableError(f"{path} holds {MASK}, which only stands for a secret. Leave such lines as they are")
+    if text != written:
+        file.write_bytes(encode_like(text, data))
 
 
 def rebase(git: Git, base: str, draft: str, onto: str) -> str:

@@ -165,6 +165,14 @@ class Git:
         parents = ["-p", parent] if parent else []
         return author("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
 
+    def recommit(self, commit: str, tree: str, parent: str) -> str:
+        """With its message, author and dates, so that doing it again gives the same commit."""
+        names = [f"GIT_{role}_{part}" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL", "DATE")]
+        fields = "%x00".join(["%an", "%ae", "%aI", "%cn", "%ce", "%cI", "%B"])
+        *values, message = self("log", "-1", "--no-show-signature", f"--format={fields}", commit).split("\0")
+        author = replace(self, env={**self.env, **dict(zip(names, values, strict=True))})
+        return author("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=os.fsencode(f"{message}\n"))
+
     @functools.cached_property
     def empty_tree(self) -> str:
         return self("hash-object", "-w", "-t", "tree", "--stdin")

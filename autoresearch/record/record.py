@@ -32,6 +32,7 @@ class Record:
         self.results = Results(workspace.root / history.task.results)
         self.edits = Edits(self.git, history.baseline.commit)
         self.listeners: list[Callable[[events.Event], None]] = []
+        self.is_watched = False
         self._clock_zero = time.monotonic() - history.elapsed
         self._held: BinaryIO | None = None  # the journal, while this process writes it
         self._losses: list[str] = []  # that the user has not been told of
@@ -105,7 +106,7 @@ class Record:
 
     def save_draft(self, turn: int, tree: str, parent: Experiment, description: str) -> str:
         commit = self.git.commit(tree, parent.commit, f"{description}\n\nTurn {turn} of session {self.history.tag}.\n")
-        self.git("update-ref", self.branch.ref(f"drafts/{turn}"), commit)
+        self.branch.pin(f"drafts/{turn}", commit)
         return commit
 
     def rebase_draft(self, proposal: Proposal, parent: Experiment) -> str:
@@ -125,7 +126,7 @@ class Record:
         number = len(self.history.experiments)
         paragraphs = [proposal.description, proposal.hypothesis, f"Experiment {number} of session {self.history.tag}."]
         commit = self.git.commit(tree, parent.commit, "\n\n".join(filter(None, paragraphs)) + "\n")
-        self.git("update-ref", self.branch.ref(number), commit)
+        self.branch.pin(number, commit)
         self.add(
             events.Opened(
                 number=number, turn=proposal.turn, parent=parent.number, commit=commit, shape=shape, refusal=refusal
@@ -143,10 +144,15 @@ class Record:
         notes = []
         while self._losses:
             notes.append(self._losses.pop(0))
-        for experiment in self.results.missing(self.history):
+        missing = self.results.missing(self.history)
+        is_foreign = bool(missing) and self.results.is_foreign(self.history.task.metric)
+        if is_foreign:
+            notes.append(f"{self.results.path.name} is some other table now. Its rows will follow once you move that.")
+        for experiment in missing:
             if experiment.is_kept and not experiment.branch_commit:
                 notes += self._land(experiment, add or self.add)
-            self.results.append(experiment, self.history)
+            if not is_foreign:
+                self.results.append(experiment, self.history)
         artifacts.prune(self.journal, self.history)
         return notes
 

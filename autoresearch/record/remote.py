@@ -61,6 +61,7 @@ class Remote:
             ["git", *arguments], cwd=self.git.cwd, env=env, capture_output=True, text=True, errors="replace"
         )
         if done.returncode:
-            raise AutoresearchError(
-                f"{done.stderr.strip()}\n\ngit {arguments[0]} failed. Check your access to {self.name}; sync again."
-            )
+            fix = f"Check your access to {self.name}"
+            if "shallow update not allowed" in done.stderr:
+                fix = "This clone lacks its older commits, so fetch them with `git fetch --unshallow`"
+            raise AutoresearchError(f"{done.stderr.strip()}\n\ngit {arguments[0]} failed. {fix}; sync again.")

@@ -70,11 +70,19 @@ class Results:
                     cells += FIRST_CELL.findall(cell)
         return cells
 
+    def is_foreign(self, metric: str) -> bool:
+        """Whether it is some other table of the user's, with neither the header of a log nor a row of one."""
+        text = decode(self._bytes()).replace("\r", "\n")
+        lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+        return bool(lines) and not any(_is_of_a_log(line, metric) for line in lines)
+
     def check_header(self, metric: str) -> None:
         """Rows under another metric's header would be read as that metric for ever after."""
+        fix = "Move it away, or name another file with `results:` in program.md"
+        if self.is_foreign(metric):
+            raise SetupError(f"{self.path.name} is no log of experiments, and rows of one would spoil it. {fix}.")
         header = re.search(r"^commit\t([^\t]+)\tmemory_gb\t", decode(self._bytes()), flags=re.M)
         if header and header[1] != metric and any(map(COMMIT.fullmatch, self._commit_cells())):
-            fix = "Move it away, or name another file with `results:` in program.md"
             raise SetupError(f"{self.path.name} logs {header[1]}, and this task's metric is {metric}. {fix}.")
 
     def missing(self, history: History) -> list[Experiment]:
@@ -132,6 +140,14 @@ class Results:
 
     def _bytes(self) -> bytes:
         return self.path.read_bytes() if self.path.exists() else b""
+
+
+def _is_of_a_log(line: str, metric: str) -> bool:
+    """As a spreadsheet may have saved it, too."""
+    cells = [cell.strip(" \"'") for cell in re.split("[\t,;]", line)]
+    if {"commit", "status"} <= set(cells):
+        return metric in line or "description" in cells
+    return not {"keep", "discard", "crash"}.isdisjoint(cells) and any(map(COMMIT.fullmatch, cells))
 
 
 def _columns(text: str) -> list[str]:

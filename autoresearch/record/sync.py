@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from autoresearch.history.wording import count
-from autoresearch.record import checkout
+from autoresearch.record import checkout, uncommitted
 from autoresearch.record.branch import Branch
 from autoresearch.record.remote import BRANCHES, Remote, list_refs
 from autoresearch.record.results import Results
@@ -15,10 +15,11 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 class Sync:
     """One exchange of every session with a remote."""
 
-    def __init__(self, workspace: Workspace, remote: str | None, dry_run: bool, tell: Callable[[str], None]) -> None:
+    def __init__(self, workspace: Workspace, remote: str | None, dry_run: bool, with_uncommitted: bool, tell: Callable[[str], None]) -> None:
         self._workspace = workspace
         self._git = workspace.git
         self._dry_run = dry_run
+        self._with_uncommitted = with_uncommitted
         self._tell = tell
         self._remote = Remote.choose(workspace.git, remote)
         self._may_take = not workspace.runner
@@ -72,8 +73,23 @@ class Sync:
                 return self._leave(branch, "the remote has more of it, and a runner is at work here. Sync after it")
             self._take(branch, bundle if len(theirs) > len(ours) else None, their_head if is_behind else None)
         if len(ours) > len(theirs) or is_ahead:
+            if files := self._uncommitted_in(branch):
+                return self._leave(
+                    branch,
+                    f"it began with your uncommitted edits to {', '.join(files)}. If they hold nothing private, "
+                    "`sync --with-uncommitted` sends it",
+                )
             self._send(branch, commit, with_journal=len(ours) > len(theirs), head=head if is_ahead else None)
         return None
+
+    def _uncommitted_in(self, branch: Branch) -> list[str]:
+        """Of which the remote has nothing yet. program.md goes with a journal in any case."""
+        if self._with_uncommitted:
+            return []
+        published = [f"--remotes={self._remote.name}/", *{commit for ref, commit in self._theirs.items() if ref.endswith("/0") or ref.startswith(BRANCHES)}]
+        tips = filter(None, [branch.head, self._git.resolve(branch.ref(0))])
+        commits = [commit for tip in tips for commit in uncommitted.records(self._git, tip, published)]
+        return [path for path in uncommitted.files_of(self._git, commits) if path != str(self._workspace.prefix / PROGRAM)]
 
     def _leave(self, branch: Branch, why: str) -> None:
         self._is_whole = False
@@ -160,7 +176,7 @@ class Sync:
                 self._taken[history.tag].extend(root / PROGRAM)
         for history in histories:
             results = Results(root / history.task.results)
-            if not results.path.resolve().is_relative_to(root):
+            if not results.path.resolve().is_relative_to(root) or results.is_foreign(history.task.metric):
                 continue
             for experiment in results.missing(history):
                 if experiment.branch_commit or experiment not in history.kept:

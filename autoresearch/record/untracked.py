@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
-from autoresearch.record.checkout import working_tree
+from autoresearch.record.uncommitted import has_a_new_key, working_tree
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 
@@ -15,7 +16,6 @@ from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 LARGEST_BYTES = 2**20
 MOST_FILES = 2000
 NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|build|target|dist|[^/]*\.egg-info)/)")
-MAY_BE_SECRET = re.compile(r"(secret|credential|token|key)[^/]*\.(json|ya?ml|txt|ini|toml)$|\.(pem|key|env)$", re.I)
 BOILERPLATE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
 PRODUCT = re.compile(r"(^|/)(build|_build|cmake-build-\w+|target|dist|out|bin|obj)$|\.(o|a|so|pyd|dylib|class|wasm)$")
 EXECUTABLE = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # Linux and macOS
@@ -44,7 +44,7 @@ def ensure_repository(workspace: Workspace) -> str | None:
     _commit(workspace, files)
     if not files:
         return None
-    return f"Made a git repository, and committed {len(files)} of your files."
+    return f"Made a git repository, and committed {len(files)} of your files: {', '.join(files)}."
 
 
 def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
@@ -52,7 +52,7 @@ def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
     git = workspace.git
     if set(git("log", "-9", "--format=%s").splitlines()) == {MESSAGE} and not git("diff", "--cached", "--name-only"):
         _commit(workspace, [*paths, str(workspace.prefix / PROGRAM)])
-        return None
+        return f"Committed, since runs see only tracked files: {', '.join(paths)}." if paths else None
     paths = [path for path in paths if PurePosixPath(path).name != PROGRAM]
     if not paths:
         return None
@@ -70,7 +70,10 @@ def sources(workspace: Workspace, name: str) -> list[str]:
     """The untracked files under a path that could be committed. They are named from the top of the repository."""
     spec = f":(literal){workspace.prefix / name}"
     paths = workspace.git.paths("ls-files", "--others", "--exclude-standard", "--", spec)
-    return [path for path in paths if not (NOT_SOURCE.search(path) or MAY_BE_SECRET.search(path) or path.endswith("/"))]
+    paths = [path for path in paths if not (NOT_SOURCE.search(path) or is_named_like_keys(path) or path.endswith("/"))]
+    if len(paths) > MOST_FILES:  # too many to commit in any case
+        return paths
+    return [path for path in paths if not has_a_new_key(workspace, path)]
 
 
 def is_source(workspace: Workspace, name: str) -> bool:

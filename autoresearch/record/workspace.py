@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
+from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.record.git import Git, GitError
 from autoresearch.record.inbox import Inbox
@@ -79,6 +80,27 @@ class Workspace:
         """What no agent and no run may read: the repository's history, the journal, and each other's copies."""
         return [self.top / self.git("rev-parse", "--git-common-dir"), self.state, self.scratch.parent]
 
+    @cached_property
+    def worktrees(self) -> list[Path]:
+        """This checkout, and the others of its repository."""
+        lines = self.git("worktree", "list", "--porcelain").split("\n")
+        return [self.top, *(Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))]
+
+    @property
+    def exports(self) -> list[Path]:
+        """The folders that `export` has written, with hidden files and trained models in them."""
+        path = self.state / "exports"
+        return [Path(os.fsdecode(name)) for name in path.read_bytes().split(b"\0")[:-1]] if path.exists() else []
+
+    def note_an_export(self, folder: Path) -> None:
+        self.make_state()
+        with (self.state / "exports").open("ab") as file:
+            file.write(os.fsencode(folder) + b"\0")
+
+    def is_a_key_file(self, task: Task, path: str) -> bool:
+        """By its name, from the top of the repository. One that `edit` spells out is none."""
+        return is_named_like_keys(path) and path not in (os.path.normpath(self.prefix / name) for name in task.edit)
+
     @property
     def prefix(self) -> Path:
         return self.root.relative_to(self.top)
@@ -134,6 +156,11 @@ class Workspace:
         if not path.exists():
             path.write_text(uuid.uuid4().hex[:8])
         return path.read_text()
+
+    @property
+    def set_up_mark(self) -> Path:
+        """In the cache, since whoever clears that may take the task's data with it."""
+        return cache_folder() / "set-up" / self.identity
 
     def inbox(self, runner: int) -> Inbox:
         return Inbox(self.state / "inbox" / str(runner))

@@ -31,7 +31,7 @@ def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
 
 
 def gather_lessons(
-    workspace: Workspace, paths: list[Path], task: Task, fingerprint: str, without: History | None
+    workspace: Workspace, paths: list[Path], task: Task, fingerprint: str, without: History | None, shows_text: bool
 ) -> list[Lesson]:
     """`without` is the session that asks, whose prompts hold its own results already."""
     found: list[Lesson] = []
@@ -51,14 +51,14 @@ def gather_lessons(
             is_asking = without is not None and without.tag == history.tag
             if is_own and (is_asking or not has_same_metric):
                 continue
-            lessons = _from_journal(history, fingerprint, undone)
+            lessons = _from_journal(history, fingerprint, undone, shows_text)
             if has_same_metric and history.task.direction != task.direction:
                 lessons = map(Lesson.reversed, lessons)
             found += lessons
     return found
 
 
-def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str]) -> Iterator[Lesson]:
+def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str], shows_text: bool) -> Iterator[Lesson]:
     noise = measure_noise(history).deviation
     for experiment in history.judged:
         proposal = experiment.proposal
@@ -74,7 +74,7 @@ def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, in
             status=verdict.status,
             gain=verdict.gain,
             is_foreign=measured_under != fingerprint,
-            reason=verdict.reason,
+            reason=experiment.reason(shows_text),
             changes=proposal.changes,
             edit=proposal.edit,
             hypothesis=hypothesis,

@@ -18,7 +18,7 @@ class Part:
 
     experiments: list[int]
     title: str
-    branch: str
+    branch: str  # empty if it cannot be told apart from uncommitted work
     description_file: str
     fault: str | None  # it does not work alone
     earned: bool = False
@@ -47,7 +47,7 @@ def finding(part: Part) -> str:
     return f"It did not earn its place. {text}{', which may be luck' if gain.high > 0 else ''}."
 
 
-def description(part: Part, history: History) -> str:
+def description(part: Part, history: History, uncommitted: list[str]) -> str:
     task = history.task
     lines = [escape(finding(part)), ""]
     if part.gain:
@@ -62,6 +62,8 @@ def description(part: Part, history: History) -> str:
     if part.gain:
         lines += ["", "### Method", "", f"The mean of {part.gain.pairs} runs of each side, interleaved, on new seeds:"]
         lines += _as_code("\n".join(filter(None, [task.build, task.run])))
+        if uncommitted:
+            lines += ["", f"Both sides had local changes that this branch lacks, to {escape(', '.join(uncommitted))}."]
         if task.check:
             lines += ["", "It passes:", *_as_code(task.check)]
     lines += ["", f"An agent made this change, in an autoresearch session ({escape(history.tag)})."]

@@ -23,13 +23,14 @@ from autoresearch.lab.lab import Lab
 from autoresearch.lab.standby import only_compiles_ahead
 from autoresearch.process.announcement import STOPPED_EARLY
 from autoresearch.process.threads import aside
-from autoresearch.program.baseline_hints import advise
+from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.search.gate import scope_violation
 from autoresearch.search.memory import Lesson
 from autoresearch.session.scheduler import SLOW_CHECK
 from autoresearch.session.state import Candidate, CheckProposal, CompileAhead
+from autoresearch.text import decode
 
 PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
 LEAST_SHARE_OF_A_BUDGET = 0.75
@@ -68,9 +69,9 @@ class Jobs:
             result = await self._lab.execute(job, place)
             if result.cause:
                 reason = _refusal(kind, result).reason
-                raise SetupError(
-                    f"{result.tail}\n\nThe baseline was {reason}\nFix the code, or `{kind}` in program.md."
-                )
+                fix = on_denials(self.record.workspace, self._task, result.tail) or f"Fix the code, or `{kind}` in program.md."
+                raise SetupError(f"{result.tail}\n\nThe baseline was {reason}\n{fix}")
+            await aside(self._tell_of_denials, job.log)
             self.gate_seconds[kind] = result.seconds
 
     async def check(self, action: CheckProposal) -> Candidate | None:
@@ -151,6 +152,9 @@ class Jobs:
         is_needed = run.seed == 1 and run.experiment in (0, self._history.best.number)
         if result.cause and is_needed and 1 not in self._history.scores(experiment, run.node):
             raise self._nothing_to_compare_with(run, result)
+        if experiment is self._history.baseline and len(experiment.runs) == 1:
+            log = self.record.journal.run_log(request)
+            await aside(self._tell_of_denials, log)
         if self._task.holdout and run.purpose == "check" and not result.cause:
             self._warn_of_the_holdout(result)
 
@@ -172,13 +176,18 @@ class Jobs:
                 self.record.add(events.RunLost(request=request, cause=str(error)))
                 raise
             self.record.add(events.RunLost(request=request, cause=result.message))
-            if trouble and not pauses:
+            if trouble and (not pauses or self._has_lost_its_data):
                 raise LostError(f"runs fail here even for code that has worked: {trouble}")
             self.record.add(events.RunBegan(request=request))  # before the pause, so that no other device is given it
             if trouble:
                 usual_seconds = max([1.0, *(run.seconds for run in self._history.best.runs if not run.fault)])
                 await asyncio.sleep(pauses.pop(0) * usual_seconds)
             is_decisive = not trouble
+
+    @property
+    def _has_lost_its_data(self) -> bool:
+        """Then no wait helps: `setup` has to run again."""
+        return bool(self._task.setup) and not self.record.workspace.set_up_mark.exists()
 
     async def _run(self, request: RunRequest, device: Device) -> Result:
         experiment = self._history.experiments[request.experiment]
@@ -246,6 +255,12 @@ class Jobs:
         return SetupError(
             f"{run.tail}\n\n{who} could not be scored: {run.error}.\n{fix}\nIts output is in {log}".strip()
         )
+
+    def _tell_of_denials(self, log: Path) -> None:
+        """The task has gone on without them, perhaps more slowly or with other data."""
+        with suppress(OSError):
+            if advice := on_denials(self.record.workspace, self._task, decode(log.read_bytes())):
+                self.observer.note(advice)
 
     def _warn_of_the_holdout(self, result: Result) -> None:
         names = requirements.unprinted(result.output)

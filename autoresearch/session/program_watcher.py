@@ -44,6 +44,7 @@ class ProgramWatcher:
     ) -> None:
         self.system = preflight.fit.system
         self.judge = preflight.settings.judge
+        self.shows_text = preflight.settings.shows_text(record.history.task)
         self.lessons = lessons
         self._record = record
         self._preflight = preflight

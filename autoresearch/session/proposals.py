@@ -114,12 +114,14 @@ class Proposals:
         if earlier == assignment.start:
             return Failure(kind="empty", message="it changed nothing but comments or layout")
         if earlier is not None:
-            return Failure(kind="empty", message=f"its edit repeats {digest.line(history.experiments[earlier])}")
+            line = digest.line(history.experiments[earlier], shows_text=self.watcher.shows_text)
+            return Failure(kind="empty", message=f"its edit repeats {line}")
         if not request and any(shape == waiting.shape for waiting in list(history.waiting.values())):
             return Failure(kind="empty", message="its edit repeats a proposal that is waiting")
         parent = history.experiments[assignment.parent]
         summary = redact(record.edits.describe(parent.commit, tree))
         edit = record.edits.analyse(parent.commit, tree)
+        settings = {name: (redact(old), redact(new)) for name, (old, new) in edit.settings.items()}
         description = idea.description or summary
         if assignment.builds_on:
             description = f"{description}, on the groundwork of #{assignment.builds_on}"
@@ -130,7 +132,7 @@ class Proposals:
             draft=record.save_draft(turn, tree, parent, description),
             shape=shape,
             changes=summary,
-            edit=edit.model_copy(update={"categories": categories.of_edit(edit, idea.category, idea.description)}),
+            edit=edit.model_copy(update={"settings": settings, "categories": categories.of_edit(edit, idea.category, idea.description)}),
             description=description,
             hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
             wish=request,

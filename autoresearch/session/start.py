@@ -16,7 +16,6 @@ from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import JobKind
 from autoresearch.lab.setup import run_setup
 from autoresearch.lab.standby import NextRun
-from autoresearch.process.places import cache_folder
 from autoresearch.process.priority import usable_cores
 from autoresearch.program.program import Flags, Program
 from autoresearch.program.settings import Settings
@@ -59,9 +58,9 @@ async def search(
         overlap = not any(member.agent.is_local for member in pool.members)
     spares = SPARE_COPIES if overlap else 0
     async with _take_up(record, launch, settings, observer, spares) as (scratch, executor, devices):
-        lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history)
-        watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
         shows_text = settings.shows_text(history.task)
+        lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history, shows_text)
+        watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
         tools = ToolStore(
             record, preflight.tools[0], shows_text, bool(preflight.memory), known_outcomes=preflight.known_outcomes
         )
@@ -121,13 +120,12 @@ async def set_up(
 ) -> tuple[str, str]:
     """Once for each session and machine. Returns the machine, and the line that `setup` printed."""
     here = f"{machine.identify_machine()}-{workspace.identity}"
-    mark = cache_folder() / "set-up" / workspace.identity  # whoever clears the cache may take the task's data with it
-    if history and history.launch.machine == here and mark.exists():
+    if history and history.launch.machine == here and workspace.set_up_mark.exists():
         return here, history.launch.setup_line
     if task.setup:
         observer.doing(f"Setting up: {task.setup}")
     line = await run_setup(workspace, task, observer.doing, observer.note, before_download)
-    mark.mkdir(parents=True, exist_ok=True)
+    workspace.set_up_mark.mkdir(parents=True, exist_ok=True)
     if line:
         observer.note(f"Set up: {line}")
     return here, line
@@ -169,7 +167,9 @@ async def _take_up(
             hardware = machine.describe_hardware()
             for note in await executor.try_the_cards([device.env for device in devices]):
                 observer.note(note)
-        observer.attach(record)
+        if not record.is_watched:  # as it is if the session is taken up again
+            observer.attach(record)
+            record.is_watched = True
         record.add(launch.model_copy(update={"workers": len(devices), "hardware": hardware}))
         yield scratch, executor, devices
 

@@ -11,16 +11,17 @@ from typing import Literal
 
 from autoresearch.agents.agent import Agent, Reply, TurnInput, total
 from autoresearch.agents.conversation import Conversation
-from autoresearch.agents.pool import AgentState
+from autoresearch.agents.pool import MOST_BREVITY, AgentState
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Assignment, Failure, Task, ToolName, Usage
 from autoresearch.lab.confinement import is_confined
 from autoresearch.lab.environment import locate, locate_writable
+from autoresearch.lab.privacy import Privacy, without_logins
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
-from autoresearch.process.secrets import redact
+from autoresearch.process.secrets import redact, without_declared
 from autoresearch.process.threads import aside
 from autoresearch.record import drafts
 from autoresearch.record.git import GitError
@@ -87,11 +88,13 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
         await aside(drafts.remove_hidden, copy, workspace, task)
         files = await aside(drafts.editable_names, copy.git, workspace, task)
         prompt = request.write_prompt(copy.root, files)
-        hidden = locate(task.hidden, workspace.root)
+        hidden = []
         place = copy
         if request.access == "none":
-            hidden += [workspace.root / name for name in files]
+            hidden = [workspace.root / name for name in files]
             place = copy.emptied()
+        sandbox = await aside(_sandbox, agent, workspace, task, place, hidden)
+        env = place.environment(without_declared(os.environ)) | NO_GPU | {"AUTORESEARCH_PYTHON": sys.executable}
         with Log(log) as output:
             turn_input = TurnInput(
                 turn=request.number,
@@ -99,8 +102,8 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
                 folder=place.root,
                 temporary=place.temporary,
                 files=prompt.files,
-                env=place.environment(os.environ) | NO_GPU | {"AUTORESEARCH_PYTHON": sys.executable},
-                sandbox=_sandbox(agent, workspace, task, place, hidden),
+                env=env | without_logins(sandbox) if sandbox else env,
+                sandbox=sandbox,
                 log=output,
                 history=history,
                 read=read,
@@ -129,7 +132,8 @@ def _sandbox(agent: Agent, workspace: Workspace, task: Task, copy: Copy, hidden:
     if not is_confined(workspace, task):
         return None
     writable = [copy.top, copy.temporary, *locate_writable(agent.options.writable, workspace.root)]
-    return Sandbox(writable, hidden=[*workspace.private_paths, *hidden])
+    readable = [*agent.needs(), *locate(agent.options.readable, workspace.root)]
+    return Privacy(workspace, task).for_an_agent(writable, readable, hidden)
 
 
 def _equipped(turn_input: TurnInput, toolbox: Toolbox) -> TurnInput:
@@ -140,11 +144,11 @@ def _equipped(turn_input: TurnInput, toolbox: Toolbox) -> TurnInput:
 
 
 async def _within_its_time(agent: Agent, turn_input: TurnInput, request: TurnRequest, copy: Copy) -> Reply:
-    served = [name for name in request.tools if name != "web"]
+    is_served = any(name != "web" for name in request.tools)
     try:
         async with asyncio.timeout(agent.options.timeout) as clock, AsyncExitStack() as stack:
-            if served and request.tool_store:
-                opening = request.tool_store.open(served, request.number, copy, clock, turn_input.log)
+            if is_served and request.tool_store:
+                opening = request.tool_store.open(request.tools, request.number, copy, clock, turn_input.log)
                 turn_input = _equipped(turn_input, await stack.enter_async_context(opening))
             reply = await agent.take_turn(turn_input)
     except TimeoutError:
@@ -190,11 +194,9 @@ class SessionTurns:
         failure = result.reply.failure
         if not failure:
             conversation.count(total([conversation.usage, result.reply.usage]))
-        elif was_resumed and failure.kind in ("fatal", "broken") and not result.reply.usage.output_tokens:
-            member.conversations.note_a_loss()
-            lost = Failure(kind="transient", message=f"its conversation cannot go on: {failure.message}")
-            return replace(result, reply=replace(result.reply, failure=lost))
-        return result
+            return result
+        failure = _with_less_to_read(member, failure, was_resumed, has_spoken=bool(result.reply.usage.output_tokens))
+        return replace(result, reply=replace(result.reply, failure=failure))
 
     def fail(self, member: AgentState, number: int, usage: Usage, failure: Failure) -> Failure:
         """End the turn. Returns the failure as it is stored, with the time of the next attempt."""
@@ -204,6 +206,22 @@ class SessionTurns:
         stored = Failure(kind=failure.kind, message=wording.one_line(redact(failure.message), 600), retry_at=retry_at)
         self.record.add(events.TurnEnded(turn=number, usage=usage, failure=stored))
         return stored
+
+
+def _with_less_to_read(member: AgentState, failure: Failure, was_resumed: bool, has_spoken: bool) -> Failure:
+    """If a shorter conversation or prompt may help, the agent's next ones are shorter, and the failure is a passing one."""
+    is_too_long = failure.kind == "overflow"
+    if was_resumed and (is_too_long or (failure.kind in ("fatal", "broken") and not has_spoken)):
+        member.conversations.note_a_loss()
+        return Failure(kind="transient", message=f"its conversation cannot go on: {failure.message}")
+    if not is_too_long:
+        return failure
+    if has_spoken:
+        return Failure(kind="empty", message="its calls and their answers outgrew the model's context. Read less")
+    if member.brevity == MOST_BREVITY:
+        return Failure(kind="fatal", message=failure.message)
+    member.brevity += 1
+    return Failure(kind="transient", message=f"its prompts will be shorter from now on: {failure.message}")
 
 
 def _save(path: Path, text: str) -> None:

@@ -84,7 +84,7 @@ class Archive:
             name = f"{history.tag}-{experiment.number}"
             (self.folder / name).mkdir(exist_ok=True)
             texts = [
-                _verdict(history, experiment),
+                _verdict(history, experiment, self._shows_text),
                 experiment.proposal.hypothesis if experiment.proposal else "",
                 diffs.get(experiment.commit, "")[:LONGEST_DIFF],
                 "\n".join(_metrics(history, experiment, feedback)),
@@ -95,7 +95,7 @@ class Archive:
             for file, text in zip(FILES, texts, strict=True):
                 if text:
                     (self.folder / name / file).write_text(redact(text).removesuffix("\n") + "\n", "utf-8", "replace")
-            lines.append(f"{name} {digest.line(experiment)}\n")
+            lines.append(f"{name} {digest.line(experiment, shows_text=self._shows_text)}\n")
         with (self.folder / INDEX).open("a", encoding="utf-8", errors="replace") as index:
             index.writelines(lines)
 
@@ -105,10 +105,10 @@ class Archive:
         return feedback.output(text, has_failed=bool(experiment.verdict.tail))
 
 
-def _verdict(history: History, experiment: Experiment) -> str:
+def _verdict(history: History, experiment: Experiment, shows_text: bool) -> str:
     verdict = experiment.verdict
     assert verdict
-    lines = [experiment.description, f"{verdict.status}: {verdict.reason}"]
+    lines = [experiment.description, f"{verdict.status}: {experiment.reason(shows_text)}"]
     if experiment.score is not None:
         lines.append(f"{history.task.metric}: {wording.score(experiment.score)}")
     if experiment.parent is not None:

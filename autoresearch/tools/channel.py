@@ -3,9 +3,8 @@
 import asyncio
 import json
 import os
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +19,30 @@ Message = dict[str, Any]
 @asynccontextmanager
 async def serving(path: Path, answer: Callable[[Message], Awaitable[Message]]) -> AsyncIterator[None]:
     """Calls that are still at work when the block ends are cancelled, and waited for."""
-    calls: set[asyncio.Task[None]] = set()
+    calls: set[asyncio.Future[Any]] = set()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             with suppress(ValueError, ConnectionError):  # the caller has gone, or is none of ours
-                reply = await answer(dict(json.loads(await reader.readline())))
-                writer.write(json.dumps(reply).encode() + b"\n")
+                call = track(answer(dict(json.loads(await reader.readline()))))
+                hang_up = track(_until_closed(reader))
+                await asyncio.wait([call, hang_up], return_when=asyncio.FIRST_COMPLETED)
+                if not call.done():  # so that a trial which nobody waits for does not take the device
+                    call.cancel()
+                    return
+                writer.write(json.dumps(call.result()).encode() + b"\n")
                 await writer.drain()
         finally:
             writer.close()
 
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        call = asyncio.create_task(serve(reader, writer))
+    def track(work: Awaitable[Any]) -> asyncio.Future[Any]:
+        call = asyncio.ensure_future(work)
         calls.add(call)
         call.add_done_callback(calls.discard)
+        return call
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        track(serve(reader, writer))
 
     path.parent.chmod(0o700)
     server = await asyncio.start_unix_server(accept, path, limit=LONGEST_REQUEST)
@@ -47,13 +55,18 @@ async def serving(path: Path, answer: Callable[[Message], Awaitable[Message]]) -
         await asyncio.gather(*calls, return_exceptions=True)
 
 
-def ask(request: Message, address: str | None = None) -> Message:
-    """With no `tool`, the answer lists them."""
+async def _until_closed(reader: asyncio.StreamReader) -> None:
+    with suppress(ConnectionError):
+        await reader.read()
+
+
+async def ask(request: Message, address: str | None = None) -> Message:
+    """With no `tool`, the answer lists them. Cancelling this cancels the call."""
     try:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(address or os.environ[VARIABLE])
-            connection.sendall(json.dumps(request).encode() + b"\n")
-            answer: Message = json.loads(connection.makefile("rb").readline())
+        reader, writer = await asyncio.open_unix_connection(address or os.environ[VARIABLE])
+        with closing(writer):
+            writer.write(json.dumps(request).encode() + b"\n")
+            answer: Message = json.loads(await reader.read())
     except (KeyError, OSError, ValueError) as error:
         raise SetupError(
             "This is for an agent, during its turn, if `tools` in program.md allows it. "

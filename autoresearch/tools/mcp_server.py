@@ -13,15 +13,15 @@ from autoresearch.tools.channel import ask
 
 async def serve(address: str) -> None:
     async def list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
-        functions = ask({}, address)["functions"]
+        functions = (await ask({}, address))["functions"]
         tools = [
             types.Tool(name=f["name"], description=f["description"], input_schema=f["parameters"]) for f in functions
         ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
-        answer = await asyncio.to_thread(ask, {"tool": call.name, "arguments": call.arguments or {}}, address)
-        return types.CallToolResult(content=[types.TextContent(text=answer["text"])])
+        answer = await ask({"tool": call.name, "arguments": call.arguments or {}}, address)
+        return types.CallToolResult(content=[types.TextContent(text=answer["text"])], is_error=answer["has_failed"])
 
     server = Server("autoresearch", on_list_tools=list_tools, on_call_tool=call_tool)
     async with stdio_server() as (reader, writer):

@@ -1,26 +1,26 @@
 """The tool `shell`: a command in the agent's copy, which can harm neither a run nor the machine."""
 
-import os
 import shutil
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
-from autoresearch.agents.choose import login_paths
 from autoresearch.history import wording
-from autoresearch.lab.confinement import confine_setting, has_referee, is_confined
+from autoresearch.lab.confinement import confine_setting, has_referee, is_confined, without_a_network
 from autoresearch.lab.environment import locate, locate_writable, task_environment, with_interpreter_quoted
+from autoresearch.lab.privacy import Privacy, seals_the_caches, without_logins
 from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.process.child import Command, execute
 from autoresearch.process.priority import usable_cores
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
-from autoresearch.process.secrets import KEY_FILES, without_secrets
+from autoresearch.process.secrets import VARIABLE, is_a_proxy, without_secrets
 from autoresearch.process.streams import by_line
 from autoresearch.process.threads import aside
+from autoresearch.process.toolchains import is_ordinary
 from autoresearch.record import drafts
 from autoresearch.record.scratch import NO_GPU
 from autoresearch.tools.tool import ToolError, Workplace
@@ -80,16 +80,17 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Shell:
-    """Runs it as a gate is run, but with no hidden paths and none of the user's keys."""
+    """Runs it as a gate is run, but with no hidden paths, few of the user's variables, and no network."""
 
     place: Workplace
     paths: dict[str, Path]  # of the other tools, by their variables
+    has_network: bool
 
     name: ClassVar[str] = "shell"
     arguments: ClassVar[type[BaseModel]] = ShellArguments
     description: ClassVar[str] = (
         "Run a command in your copy of the files: read code, profile, run tests, try a snippet. It has the task's "
-        "environment, and no GPU. Scratch files belong in $TMPDIR, or in $AUTORESEARCH_SCRIPTS if that is set, which "
+        "toolchain, no GPU and usually no network. Scratch files belong in $TMPDIR, or in $AUTORESEARCH_SCRIPTS if that is set, which "
         "later turns get too. Whatever it leaves running is ended. It may wait for a timed run to finish, so do "
         "several things in one call."
     )
@@ -104,7 +105,9 @@ class Shell:
         seconds = min(arguments.seconds, LONGEST_SECONDS)
         line = f"ulimit -f {LARGEST_FILE_BLOCKS} 2>/dev/null; {with_interpreter_quoted(arguments.command)}"
         argv = [shutil.which("bash") or "/bin/sh", "-c", line]
-        command = Command(argv, self.place.copy.root, self._env, "", seconds, self._sandbox, low_priority=low_priority)
+        sandbox = await aside(self._sandbox)
+        root = self.place.copy.root
+        command = Command(argv, root, self._env(sandbox), "", seconds, sandbox, low_priority=low_priority, writes_to=[root])
         output = Excerpt()
         trouble = "It was ended for printing too much."
         with suppress(FloodError):
@@ -132,33 +135,41 @@ class Shell:
             remarks.append(place.scripts.trim())
         return remarks
 
-    @property
-    def _env(self) -> dict[str, str]:
+    def _env(self, sandbox: Sandbox | None) -> dict[str, str]:
+        """What `env` passes through by name alone is the user's, and so is left out like the rest of theirs."""
         place = self.place
         task = place.record.history.task
-        env = without_secrets(task_environment(task, place.copy.root)) | NO_GPU
-        env |= {name: str(path) for name, path in self.paths.items()}
+        env = {
+            name: value
+            for name, value in without_secrets(task_environment(task, place.copy.root)).items()
+            if is_ordinary(name) or _is_a_plain_setting(task.env.get(name)) or (self.has_network and is_a_proxy(name))
+        }
+        env |= NO_GPU | {name: str(path) for name, path in self.paths.items()}
         env |= {"AUTORESEARCH_SEED": str(TRIAL_SEED), "PYTHONDONTWRITEBYTECODE": "1"}
         env[CONFINE_VARIABLE] = confine_setting(place.record.workspace, task)
+        if sandbox:
+            env |= without_logins(sandbox)
+        if seals_the_caches(place.record.workspace, task):
+            env |= {name: str(place.copy.temporary / name) for name in ("GOCACHE", "CCACHE_DIR", "NPM_CONFIG_CACHE")}
         return place.copy.environment(env)
 
-    @property
     def _sandbox(self) -> Sandbox | None:
         workspace = self.place.record.workspace
         task = self.place.record.history.task
         if not is_confined(workspace, task):
             return None
-        sealed = [path.resolve() for path in locate(task.hidden, workspace.root)]
         writable = self.place.writable
-        if not has_referee(workspace.root):  # which guards its compile cache against the trainer, and not against this
-            shared = locate_writable(task.writable, workspace.root)
-            writable += [path for path in shared if not any(map(path.resolve().is_relative_to, sealed))]
-        off_limits = [
-            path
-            for path in [*locate([*KEY_FILES, *GPU_DEVICES], workspace.root), *login_paths()]
-            if os.path.lexists(path)
-        ]
-        hidden = [*workspace.private_paths, *sealed, *off_limits]
-        return Sandbox(
-            writable, hidden, readable=[path for path in self.paths.values() if path.is_dir()], keeps_to_itself=True
+        # A referee guards its compile cache against the trainer, and not against this.
+        if not has_referee(workspace.root) and not seals_the_caches(workspace, task):
+            writable += locate_writable(task.writable, workspace.root)
+        sandbox = Privacy(workspace, task).for_an_agent(writable, hidden=locate(GPU_DEVICES, workspace.root))
+        return replace(
+            sandbox,
+            readable=[path for path in self.paths.values() if path.is_dir()],
+            keeps_to_itself=True,
+            network="open" if self.has_network else without_a_network(workspace),
         )
+
+
+def _is_a_plain_setting(value: str | None) -> bool:
+    return value is not None and all(map(is_ordinary, VARIABLE.findall(value)))

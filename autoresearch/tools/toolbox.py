@@ -181,7 +181,7 @@ class ToolStore:
         paths: dict[str, Path] = {}
         tools: list[Tool] = []
         if "shell" in names:
-            tools.append(Shell(place, paths))
+            tools.append(Shell(place, paths, has_network="web" in names))
         if "trial" in names:
             tools.append(Trial(place, self._references))
         if "archive" in names:

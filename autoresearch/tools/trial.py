@@ -135,7 +135,7 @@ class Trial:
         if result.cause:
             if not feedback.shows_text:
                 lines += [f"{name}: {value:g}" for name, value in feedback.metrics(output.numbers).items()]
-            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {result.message}")
+            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {feedback.error(result.message)}")
             return list(filter(None, lines))
         if reference and reference.cause:
             lines.append(f"The best so far, #{best.number}, fails this trial, so there is nothing to compare with.")
@@ -146,9 +146,9 @@ class Trial:
         figures = digest.measurements(_as_a_run(result), feedback, _as_a_run(reference) if reference else None)
         lines.append(f"The trial {figures}.")
         if not output.task.trial and output.task.metric not in output.numbers:
-            lines.append(f"A run like this would be a crash: {output.why_no_number(output.task.metric)}.")
+            lines.append(f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric))}.")
         elif not output.task.trial and (unmet := requirements.unmet(output, job.baseline)):
-            lines.append(f"A run like this would be discarded, by {unmet}.")
+            lines.append(f"A run like this would be discarded, by {feedback.error(unmet)}.")
         lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")
         return list(filter(None, lines))
 
