@@ -206,7 +206,10 @@ def home_path(variable: str, default: str) -> Path:
 
 
 def aws_login() -> list[Path]:
-    moved = [os.environ.get(name) for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")]
+    moved = [
+        os.environ.get(name)
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")
+    ]
     return [Path.home() / ".aws", *map(Path, filter(None, moved))]
 
 

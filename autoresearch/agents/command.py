@@ -25,8 +25,8 @@ SCRIPT = re.compile(r"\.(py|sh|bash|[cm]?js|ts|rb|pl|jar)$")
 NO_SCRIPT = re.compile(r"can('t|not) open", re.I)  # as Python and the shells put it
 NO_SCRIPT_FIX = "It runs in a copy of the tracked files, so name an untracked program by its absolute path"
 DENIED_FIX = (
-    "An agent writes only to its copy and to its own `writable` paths. It reads nothing `hidden`, and of your dot-files "
-    "and untracked files only its own `readable` paths"
+    "An agent writes only to its copy and to its own `writable` paths. It reads nothing `hidden`, and of your "
+    "dot-files and untracked files only its own `readable` paths"
 )
 
 

@@ -77,7 +77,9 @@ class Endpoint:
                 details = f"{error.response.text}\nretry-after: {error.response.headers.get('retry-after', '')}"
                 failure = classify(error.message, error.status_code, details, LOGIN)
                 is_explained = failure.kind == "overflow" or "reasoning_effort" in error.response.text
-                if not is_explained and (doubted := self._doubted_extra(error.status_code, error.response.text, offered)):
+                if not is_explained and (
+                    doubted := self._doubted_extra(error.status_code, error.response.text, offered)
+                ):
                     del offered[doubted]
                     continue
                 return Answer(usage=Usage(cost=0), failure=failure)

@@ -17,8 +17,8 @@ BAD_KEY = re.compile(
 )
 TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI says so under 429, but no wait helps
 TOO_LONG = re.compile(
-    r"context.?(length|window|size|limit|overflow)|(prompt|input|message)s? (is |are )?too long|too many (input )?tokens"
-    r"|(input|prompt) tokens? (count|limit).{0,40}exceed|maximum (prompt|model) length|reduce the length",
+    r"context.?(length|window|size|limit|overflow)|(prompt|input|message)s? (is |are )?too long|reduce the length"
+    r"|too many (input )?tokens|(input|prompt) tokens? (count|limit).{0,40}exceed|maximum (prompt|model) length",
     re.I,
 )
 AFFORDABLE = re.compile(r"can only afford (\d+)")  # as OpenRouter says it, which reserves the longest possible reply
@@ -58,7 +58,9 @@ def classify(message: str, status: int | None = None, details: str = "", login: 
     status = status or status_in(message)
     is_a_rate = LIMIT.search(text) or re.search("throttl|please wait", text, re.I)
     if status == 413 or TOO_LARGE.search(text) or (TOO_LONG.search(text) and status != 429 and not is_a_rate):
-        fix = "Narrow `edit`, lower `max_tokens`, or raise the model's context or the account's limit of tokens a minute"
+        fix = (
+            "Narrow `edit`, lower `max_tokens`, or raise the model's context or the account's limit of tokens a minute"
+        )
         return Failure(kind="overflow", message=f"{_shown(message)}. {fix}")
     if status == 402 or NO_CREDIT.search(text) or AFFORDABLE.search(text):
         return _fatal(message, "Add credit to the account, or choose another agent")

@@ -6,7 +6,17 @@ import re
 from pathlib import Path
 
 from autoresearch.agents.agent import MOST_STEPS, AbsentError, TurnInput
-from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, EndTurnError, Event, Transcript, aws_login, google_login, home_path
+from autoresearch.agents.cli import (
+    MCP_CALL_SECONDS,
+    MCP_NAME,
+    CliAgent,
+    EndTurnError,
+    Event,
+    Transcript,
+    aws_login,
+    google_login,
+    home_path,
+)
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 

@@ -38,7 +38,9 @@ def split(
     for part in sorted(parts, key=lambda part: not part.earned):
         lines = [f"{', '.join(f'#{number}' for number in part.experiments)} {part.title}", finding(part), part.branch]
         if not part.branch:
-            lines[2] = "It has no branch: it changes lines that you had not committed. --with-uncommitted includes them."
+            lines[2] = (
+                "It has no branch: it changes lines that you had not committed. --with-uncommitted includes them."
+            )
         elif part.earned:
             body = os.path.relpath(part.description_file)
             request = ["gh", "pr", "create", "--head", part.branch, f"--title={part.title}", "--body-file", body]

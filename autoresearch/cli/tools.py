@@ -27,8 +27,10 @@ def similar(
 
 
 def _call(tool: str, arguments: dict[str, Any]) -> None:
+    import asyncio
+
     from autoresearch.tools.channel import ask
 
-    answer = ask({"tool": tool, "arguments": arguments})
+    answer = asyncio.run(ask({"tool": tool, "arguments": arguments}))
     print(answer["text"])
     raise typer.Exit(int(answer["has_failed"]))

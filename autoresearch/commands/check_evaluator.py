@@ -102,7 +102,9 @@ class EvaluatorTest:
                 self.gate_seconds += attempt.seconds
                 if attempt.cause:
                     advice = on_denials(self.bench.workspace, self.bench.task, attempt.tail) or ""
-                    text = f"it fails already, so it would refuse every edit: {attempt.message}\n{advice}\n{attempt.tail}"
+                    text = (
+                        f"it fails already, so it would refuse every edit: {attempt.message}\n{advice}\n{attempt.tail}"
+                    )
                     yield Finding(gate, "failed", text.strip())
                 yield Finding(gate, "ok", f"it passes, in {wording.duration(attempt.seconds)}")
 

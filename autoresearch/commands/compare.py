@@ -20,9 +20,9 @@ from autoresearch.program import upstream, writer
 from autoresearch.program.fitting import reference_files
 from autoresearch.program.program import load, read
 from autoresearch.record import replica
-from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.comparison import Comparison, compare, gain_of
 from autoresearch.session.preflight import Preflight

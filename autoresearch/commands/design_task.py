@@ -18,8 +18,8 @@ from autoresearch.program.front_matter import LineError, split, with_keys
 from autoresearch.program.program import Flags, from_flags, validate
 from autoresearch.program.settings import Settings
 from autoresearch.record import untracked
-from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.git import Entry
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.turn import Prompt, TurnRequest
 from autoresearch.text import decode, with_unix_line_ends

@@ -18,8 +18,8 @@ from autoresearch.process.courier import deliver
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
-from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.observer import Observer
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.preflight import Preflight
 

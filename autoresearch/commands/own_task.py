@@ -19,8 +19,8 @@ from autoresearch.program.settings import Settings
 from autoresearch.program.toolchains import Keys
 from autoresearch.record import untracked
 from autoresearch.record.checkout import check_checkout
-from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.drafts import editable_names
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.text import decode_exactly, encode_like
 

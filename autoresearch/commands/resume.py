@@ -109,7 +109,9 @@ def resumed_flags(history: History, given: Flags) -> Flags:
         flags = {name: value for name, value in flags.items() if name not in AGENT_FLAGS}
     flags.update(given)
     for name in (name for name, value in flags.items() if MASK in value and name not in given):
-        raise SetupError(f"The session's --{name.replace('_', '-')} held a secret, so it was not stored. Give it again.")
+        raise SetupError(
+            f"The session's --{name.replace('_', '-')} held a secret, so it was not stored. Give it again."
+        )
     return flags
 
 

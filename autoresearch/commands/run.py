@@ -15,11 +15,11 @@ from autoresearch.judge.closing import failed_checks
 from autoresearch.lab.confinement import unprotected
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
-from autoresearch.record.uncommitted import WorkingFiles
 from autoresearch.program.upstream import OTHER_LOG
 from autoresearch.record.inventory import delete_folder
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
+from autoresearch.record.uncommitted import WorkingFiles
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.writeup import write_up
 from autoresearch.session.preflight import Preflight
@@ -80,7 +80,15 @@ async def run_session(
         }
     )
     try:
-        night = partial(search, record, preflight=checks, program=program, flags=flags, observer=observer, before_patches=logins.before_patches)
+        night = partial(
+            search,
+            record,
+            preflight=checks,
+            program=program,
+            flags=flags,
+            observer=observer,
+            before_patches=logins.before_patches,
+        )
         record.end(await despite_the_disk(night, record, launch, checks, observer))
     except BaseException as error:
         cause = first_error(error)

@@ -33,7 +33,9 @@ BRANCHES = "autoresearch-split"
 CHEAP_PAIRS = 8
 
 
-async def split_session(workspace: Workspace, tag: str | None, pairs: int | None, with_uncommitted: bool, observer: Observer) -> list[Part]:
+async def split_session(
+    workspace: Workspace, tag: str | None, pairs: int | None, with_uncommitted: bool, observer: Observer
+) -> list[Part]:
     history = _session(workspace, tag)
     resume.check_commits(workspace, history)
     found = groups.by_their_lines(workspace.git, history)
@@ -43,7 +45,9 @@ async def split_session(workspace: Workspace, tag: str | None, pairs: int | None
     if not with_uncommitted:
         base = CommittedBase.under(workspace.git, history.baseline.commit)
     if base.left_out:
-        observer.note(f"The branches leave out your uncommitted edits to {', '.join(base.left_out)}, and the runs have them.")
+        observer.note(
+            f"The branches leave out your uncommitted edits to {', '.join(base.left_out)}, and the runs have them."
+        )
     pairs = pairs or (CHEAP_PAIRS if history.run_seconds <= CHEAP_RUN else PAIRS)
     runs = pairs * (len(found) + 1) + len(found)
     observer.note(

@@ -27,7 +27,9 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
     room = room or memory_room(program.prose)
     paths = lessons.sources(workspace, settings.memory or True)
     fingerprint = workspace.session().launch.fingerprint if workspace.journals() else ""
-    found = lessons.gather_lessons(workspace, paths, settings.task, fingerprint, None, settings.shows_text(settings.task))
+    found = lessons.gather_lessons(
+        workspace, paths, settings.task, fingerprint, None, settings.shows_text(settings.task)
+    )
     return recall(found, room)
 
 

@@ -8,7 +8,6 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import UserRequest
 from autoresearch.history.wording import one_line
 from autoresearch.process.secrets import redact
-from autoresearch.record import checkout
 from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.git import Git
 from autoresearch.record.uncommitted import working_tree

@@ -9,10 +9,10 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import UserRequest
 from autoresearch.program.program import Flags, load
 from autoresearch.record.branch import Branch
-from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.results import row_commit
+from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.scheduler import STOPPED

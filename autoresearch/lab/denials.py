@@ -64,7 +64,9 @@ def _paths_named(output: str, workspace: Workspace) -> list[Path]:
         for line in reversed(lines[max(0, number - LINES_ABOVE) : number + 1]):
             line = line[:2000].replace("\0", "")
             names = WITH_SPACES.findall(line) or ["".join(groups) for groups in QUOTED_OR_ABSOLUTE.findall(line)]
-            if names := [name for name in names if name[0] == "/" or os.path.lexists(workspace.root / name.split("/")[0])]:
+            if names := [
+                name for name in names if name[0] == "/" or os.path.lexists(workspace.root / name.split("/")[0])
+            ]:
                 paths.append(Path(os.path.realpath(workspace.root / names[-1])))  # a shell names itself first
                 break
     return [path for path in dict.fromkeys(paths) if max(map(len, map(os.fsencode, path.parts))) < 256]

@@ -42,7 +42,8 @@ def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault 
     telling = [line for line in lines if TELLING_LINE.match(line)] or lines
     message = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
     if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable
-        message += ". A run writes only to its own copy and to the paths under `writable` in program.md, and reads no private file"
+        message += ". A run writes only to its own copy and to the paths under `writable` in program.md"
+        message += ", and reads no private file"
     return Cause.EXIT_STATUS, message
 
 

@@ -47,9 +47,13 @@ class Privacy:
         tools = self._toolchains()
         # A Python that is installed in ~/.local opens that folder.
         beside_tools = [Path(home, ".local", name) for home in self._homes for name in ("share", "state")]
-        self._keys = _real([*_keys_in_caches(), *filter(os.path.exists, beside_tools)]) | self._apart(_real(_named_by_variables()))
+        self._keys = _real([*_keys_in_caches(), *filter(os.path.exists, beside_tools)]) | self._apart(
+            _real(_named_by_variables())
+        )
         links = [workspace.top / path for path in linked_paths(workspace, task, submodules(workspace.git))]
-        environments = [path for link in links if link.name == ".venv" for path in toolchains.installation(link / "bin")]
+        environments = [
+            path for link in links if link.name == ".venv" for path in toolchains.installation(link / "bin")
+        ]
         self._granted = frozenset(tools | _real([*links, *environments, cache_folder()]))
         self._readable = locate(task.readable, workspace.root)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 
 from autoresearch.history.wording import one_line
-from autoresearch.process.secrets import redact
 from autoresearch.lab.output import Output
 from autoresearch.lab.quantity import NUMBER, Quantity, read_whole
+from autoresearch.process.secrets import redact
 
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)\s*(.+)|({NUMBER})")
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
@@ -33,7 +33,8 @@ def unmet(output: Output, baseline: Mapping[str, float], only_printed: bool = Fa
                 bound += f" {baseline[name]:.6g}"
             if name in output.quantities and not _bound(wanted):
                 bound += '. That is no bound: write one comparison, such as "<=5" or "<110%"'
-            return f"require: {name} is {one_line(redact(output.values.get(name, 'not printed')), 40)}, and must be {bound}"
+            value = one_line(redact(output.values.get(name, "not printed")), 40)
+            return f"require: {name} is {value}, and must be {bound}"
     return None
 
 

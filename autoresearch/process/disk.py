@@ -15,9 +15,7 @@ class Disks:
     """Those that hold some folders, from when a child that may write there starts."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._floors = {
-            folder: min(RESERVE_BYTES, free - LEAST_BLAME_BYTES) for folder, free in _free(folders).items()
-        }
+        self._floors = {folder: min(RESERVE_BYTES, free - LEAST_BLAME_BYTES) for folder, free in _free(folders).items()}
 
     @property
     def room(self) -> float:

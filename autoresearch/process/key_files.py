@@ -5,7 +5,9 @@ from pathlib import PurePath
 
 from autoresearch.process.secrets import ISSUED_KEY, secrets_in
 
-WORD = r"(secrets?|credentials?|creds|token|stored_tokens|passwords?|(api|access|private|secret)?[_-]?keys?|auth|cookies)"
+WORD = (
+    r"(secrets?|credentials?|creds|token|stored_tokens|passwords?|(api|access|private|secret)?[_-]?keys?|auth|cookies)"
+)
 NAME = re.compile(
     r"\.env(rc|[._-].*)?|[._]netrc|\.(npmrc|pypirc|pgpass|my\.cnf|git-credentials|htpasswd|s3cfg|boto|dockercfg)"
     r"|id_(rsa|dsa|ecdsa|ed25519)[\w-]*|kubeconfig|kaggle\.json|.*service[_-]?account.*\.json"

@@ -20,7 +20,14 @@ from pathlib import Path
 from typing import Literal
 
 from autoresearch.process import cuda
-from autoresearch.process.isolation import DROP_CAPABILITY, SHARED_MEMORY, SYS_ADMIN, call_libc, isolate, leave_the_network
+from autoresearch.process.isolation import (
+    DROP_CAPABILITY,
+    SHARED_MEMORY,
+    SYS_ADMIN,
+    call_libc,
+    isolate,
+    leave_the_network,
+)
 
 # System calls, the same on every architecture.
 CREATE_RULESET = 444
@@ -69,7 +76,7 @@ class Sandbox:
     A path in `readable`, `granted` or `writable` can be read even if it lies inside those, and so can this Python.
     It may even be a private one. `private` and `granted` are many, so they are given as real paths already.
     An `isolated` child also has shared memory of its own, and cannot change other files' attributes.
-    From Linux 6.12, one that `keeps_to_itself` can neither signal other processes nor connect to their abstract sockets.
+    From Linux 6.12, one that `keeps_to_itself` can neither signal other processes nor reach their abstract sockets.
     """
 
     writable: Sequence[Path] = ()

@@ -97,7 +97,7 @@ def unmask(text: str, original: str) -> str:
     lines = text.splitlines(keepends=True)
     for index, line in enumerate(lines):
         if MASK in line and len(meant := meanings.get(line.strip(), set())) == 1:
-            lines[index] = line.replace(line.strip(), *meant)
+            lines[index] = line.replace(line.strip(), next(iter(meant)))
     return "".join(lines)
 
 

@@ -24,7 +24,10 @@ def on_denials(workspace: Workspace, task: Task, output: str) -> str | None:
     lines = [f"The baseline was not allowed to {verbs[denial.key]} {denial.path}." for denial in denials]
     lines.append(f"If the task needs that, add to the front matter of {PROGRAM}, which `autoresearch init` writes:")
     lines += [f"  {as_key(key, entries)}" for key, entries in allowing(denials, task).items()]
-    if any(denial.key == "writable" and denial.path.name == Path(denial.entry).name and not denial.path.exists() for denial in denials):
+    if any(
+        denial.key == "writable" and denial.path.name == Path(denial.entry).name and not denial.path.exists()
+        for denial in denials
+    ):
         lines.append("Only a file that exists can be granted, so run the command once by hand first.")
     return "\n".join(lines)
 

@@ -30,7 +30,9 @@ def collect(root: Path, patterns: list[str], destination: Path) -> None:
 
 def _would_fill_the_disk(file: Path, folder: Path) -> bool:
     status = file.stat()
-    return status.st_dev != folder.stat().st_dev and status.st_size > max(2**20, shutil.disk_usage(folder).free - RESERVE_BYTES)
+    return status.st_dev != folder.stat().st_dev and status.st_size > max(
+        2**20, shutil.disk_usage(folder).free - RESERVE_BYTES
+    )
 
 
 def prune(journal: Journal, history: History) -> None:

@@ -32,7 +32,10 @@ def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
 def _with_bytecode(hidden: list[str]) -> list[str]:
     """Some projects commit it."""
     sources = [PurePosixPath(pattern) for pattern in hidden if pattern.endswith(".py")]
-    return [*hidden, *(f"{path.parent}/{folder}{path.stem}.*pyc" for path in sources for folder in ("", "__pycache__/"))]
+    return [
+        *hidden,
+        *(f"{path.parent}/{folder}{path.stem}.*pyc" for path in sources for folder in ("", "__pycache__/")),
+    ]
 
 
 def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
@@ -76,7 +79,9 @@ def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
 
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
     """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
-    changed = copy.git.paths("ls-files", "--modified", "--", ".", *workspace.pathspec(_with_bytecode(task.hidden), "exclude,"))
+    changed = copy.git.paths(
+        "ls-files", "--modified", "--", ".", *workspace.pathspec(_with_bytecode(task.hidden), "exclude,")
+    )
     new = new_files(copy, workspace, task)
     for path in changed + new:
         _make_storable(copy, path)

@@ -15,7 +15,14 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 class Sync:
     """One exchange of every session with a remote."""
 
-    def __init__(self, workspace: Workspace, remote: str | None, dry_run: bool, with_uncommitted: bool, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        remote: str | None,
+        dry_run: bool,
+        with_uncommitted: bool,
+        tell: Callable[[str], None],
+    ) -> None:
         self._workspace = workspace
         self._git = workspace.git
         self._dry_run = dry_run
@@ -86,10 +93,15 @@ class Sync:
         """Of which the remote has nothing yet. program.md goes with a journal in any case."""
         if self._with_uncommitted:
             return []
-        published = [f"--remotes={self._remote.name}/", *{commit for ref, commit in self._theirs.items() if ref.endswith("/0") or ref.startswith(BRANCHES)}]
+        published = [
+            f"--remotes={self._remote.name}/",
+            *{commit for ref, commit in self._theirs.items() if ref.endswith("/0") or ref.startswith(BRANCHES)},
+        ]
         tips = filter(None, [branch.head, self._git.resolve(branch.ref(0))])
         commits = [commit for tip in tips for commit in uncommitted.records(self._git, tip, published)]
-        return [path for path in uncommitted.files_of(self._git, commits) if path != str(self._workspace.prefix / PROGRAM)]
+        return [
+            path for path in uncommitted.files_of(self._git, commits) if path != str(self._workspace.prefix / PROGRAM)
+        ]
 
     def _leave(self, branch: Branch, why: str) -> None:
         self._is_whole = False

@@ -8,8 +8,8 @@ from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
-from autoresearch.record.uncommitted import has_a_new_key, working_tree
 from autoresearch.record.git import Git
+from autoresearch.record.uncommitted import has_a_new_key, working_tree
 from autoresearch.record.workspace import PROGRAM, STATE, Workspace
 
 # Beyond these it is data, to be linked and not committed.

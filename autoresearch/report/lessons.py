@@ -58,7 +58,9 @@ def gather_lessons(
     return found
 
 
-def _from_journal(history: History, fingerprint: str, undone: dict[tuple[str, int], str], shows_text: bool) -> Iterator[Lesson]:
+def _from_journal(
+    history: History, fingerprint: str, undone: dict[tuple[str, int], str], shows_text: bool
+) -> Iterator[Lesson]:
     noise = measure_noise(history).deviation
     for experiment in history.judged:
         proposal = experiment.proposal

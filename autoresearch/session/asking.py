@@ -152,7 +152,12 @@ class Asking:
             patch=self._patch_to_carry_out(brief.assignment),
             briefing=Briefing.of(history, self.watcher.judge, run_timeout(history)),
             access=Access(
-                brief.tools, member.agent.tool_style, store.shows_text, known_verdicts, member.agent.options.timeout, member.brevity
+                brief.tools,
+                member.agent.tool_style,
+                store.shows_text,
+                known_verdicts,
+                member.agent.options.timeout,
+                member.brevity,
             ),
             experiments_left=Budget(history, self.record.now).experiments_ahead,
         )

@@ -69,7 +69,10 @@ class Jobs:
             result = await self._lab.execute(job, place)
             if result.cause:
                 reason = _refusal(kind, result).reason
-                fix = on_denials(self.record.workspace, self._task, result.tail) or f"Fix the code, or `{kind}` in program.md."
+                fix = (
+                    on_denials(self.record.workspace, self._task, result.tail)
+                    or f"Fix the code, or `{kind}` in program.md."
+                )
                 raise SetupError(f"{result.tail}\n\nThe baseline was {reason}\n{fix}")
             await aside(self._tell_of_denials, job.log)
             self.gate_seconds[kind] = result.seconds

@@ -132,7 +132,9 @@ class Proposals:
             draft=record.save_draft(turn, tree, parent, description),
             shape=shape,
             changes=summary,
-            edit=edit.model_copy(update={"settings": settings, "categories": categories.of_edit(edit, idea.category, idea.description)}),
+            edit=edit.model_copy(
+                update={"settings": settings, "categories": categories.of_edit(edit, idea.category, idea.description)}
+            ),
             description=description,
             hypothesis=idea.hypothesis or assignment.terms.hypothesis or "",
             wish=request,

@@ -183,7 +183,11 @@ class Roles:
                 diff=diff,
                 notes=self.notes_for(role, occasion.notes, conversation),
                 access=Access(
-                    tools, member.agent.tool_style, store.shows_text, conversation.catch_up(len(history.judged)), brevity=member.brevity
+                    tools,
+                    member.agent.tool_style,
+                    store.shows_text,
+                    conversation.catch_up(len(history.judged)),
+                    brevity=member.brevity,
                 ),
             )
             return Prompt(text, files if role.tools == "edit" else [])

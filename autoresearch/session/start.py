@@ -59,7 +59,9 @@ async def search(
     spares = SPARE_COPIES if overlap else 0
     async with _take_up(record, launch, settings, observer, spares) as (scratch, executor, devices):
         shows_text = settings.shows_text(history.task)
-        lessons = gather_lessons(record.workspace, preflight.memory, history.task, launch.fingerprint, history, shows_text)
+        lessons = gather_lessons(
+            record.workspace, preflight.memory, history.task, launch.fingerprint, history, shows_text
+        )
         watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
         tools = ToolStore(
             record, preflight.tools[0], shows_text, bool(preflight.memory), known_outcomes=preflight.known_outcomes

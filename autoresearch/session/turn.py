@@ -209,7 +209,7 @@ class SessionTurns:
 
 
 def _with_less_to_read(member: AgentState, failure: Failure, was_resumed: bool, has_spoken: bool) -> Failure:
-    """If a shorter conversation or prompt may help, the agent's next ones are shorter, and the failure is a passing one."""
+    """If a shorter conversation or prompt may help, the agent's next ones are shorter, and the failure passes."""
     is_too_long = failure.kind == "overflow"
     if was_resumed and (is_too_long or (failure.kind in ("fatal", "broken") and not has_spoken)):
         member.conversations.note_a_loss()

@@ -90,8 +90,9 @@ class Shell:
     arguments: ClassVar[type[BaseModel]] = ShellArguments
     description: ClassVar[str] = (
         "Run a command in your copy of the files: read code, profile, run tests, try a snippet. It has the task's "
-        "toolchain, no GPU and usually no network. Scratch files belong in $TMPDIR, or in $AUTORESEARCH_SCRIPTS if that is set, which "
-        "later turns get too. Whatever it leaves running is ended. It may wait for a timed run to finish, so do "
+        "toolchain, no GPU and usually no network. Scratch files belong in $TMPDIR, or in $AUTORESEARCH_SCRIPTS "
+        "if that is set, which later turns get too. Whatever it leaves running is ended. "
+        "It may wait for a timed run to finish, so do "
         "several things in one call."
     )
 
@@ -107,7 +108,9 @@ class Shell:
         argv = [shutil.which("bash") or "/bin/sh", "-c", line]
         sandbox = await aside(self._sandbox)
         root = self.place.copy.root
-        command = Command(argv, root, self._env(sandbox), "", seconds, sandbox, low_priority=low_priority, writes_to=[root])
+        command = Command(
+            argv, root, self._env(sandbox), "", seconds, sandbox, low_priority=low_priority, writes_to=[root]
+        )
         output = Excerpt()
         trouble = "It was ended for printing too much."
         with suppress(FloodError):

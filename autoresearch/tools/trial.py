@@ -146,7 +146,9 @@ class Trial:
         figures = digest.measurements(_as_a_run(result), feedback, _as_a_run(reference) if reference else None)
         lines.append(f"The trial {figures}.")
         if not output.task.trial and output.task.metric not in output.numbers:
-            lines.append(f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric))}.")
+            lines.append(
+                f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric))}."
+            )
         elif not output.task.trial and (unmet := requirements.unmet(output, job.baseline)):
             lines.append(f"A run like this would be discarded, by {feedback.error(unmet)}.")
         lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")
