@@ -22,6 +22,7 @@ class Request:
     body: dict
     headers: dict
     results: int  # of tools, in this turn
+    path: str = ""
 
     @property
     def is_follow_up(self):
@@ -115,7 +116,7 @@ class Handler(BaseHTTPRequestHandler):
         if not format:
             return self.do_GET()
         body, (_, result_mark, events) = json.loads(raw), FORMATS[format]
-        request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, 0)
+        request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, 0, self.path)
         results = request.results = request.conversation.rpartition("# Your assignment")[2].count(result_mark)
         self.server.requests.append(request)
         step = self.server.script(request)

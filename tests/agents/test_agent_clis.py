@@ -3,12 +3,13 @@
 import json
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
 from designs import DESIGN, HONEST
 from forks import hold
-from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault, use_every_tool
+from llm_mock import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, WAIT, Call, Edit, Fault, Raw, use_every_tool
 from spaces import PROJECT, wait_until
 from subscriptions import Provider, log_in
 
@@ -51,7 +52,7 @@ def connect(space, agent, mock, subscription=False):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{mock.url}/v1", "apiKey": KEY},
-            "models": {"m": {}},
+            "models": {"m": {"reasoning": True}},
         }
         settings = {"provider": {"mock": provider}, "enabled_providers": ["mock"]}
         space.env |= {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
@@ -285,3 +286,45 @@ def test_claude_finds_a_gateway_in_its_settings(toy, mock, has_a_helper):
     mock.play(TOY_EDIT)
     toy.cli("run", *flags, "--max-experiments", 1)
     assert toy.column("status") == ["keep", "keep"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "sent"),
+    [
+        ("claude", "claude-opus-4-6", '"effort": "low"'),
+        ("codex", None, '"effort": "low"'),
+        ("opencode", "mock/m", '"reasoning_effort": "low"'),
+        ("gemini", "gemini-3-pro-preview", '"thinkingLevel": "LOW"'),
+    ],
+)
+def test_the_reasoning_effort_reaches_the_provider(toy, mock, agent, model, sent):
+    connect(toy, agent, mock)
+    toy.configure(agent={"name": agent, "model": model, "reasoning_effort": "low"})
+    mock.play(TOY_EDIT)
+    toy.cli("run", "--max-experiments", 1)
+    assert sent in json.dumps(mock.requests[0].body)
+
+
+@pytest.mark.parametrize("agent", ["claude", "opencode"])
+def test_it_asks_for_no_more_tokens_than_the_host_can_afford(toy, mock, agent):
+    poor = Raw({"error": {"message": "You requested up to 32000 tokens, but can only afford 5000."}}, 402)
+    mock.script = lambda request: TOY_EDIT if request.body["max_tokens"] <= 5000 else poor
+    toy.cli("run", *connect(toy, agent, mock), "--max-experiments", 1)
+    assert toy.column("status") == ["keep", "keep"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_it_works_from_the_home_folder_among_private_files(toy, mock, agent):
+    flags = connect(toy, agent, mock)
+    packages = toy.home / ".tools/lib/node_modules"
+    packages.parent.mkdir(parents=True)
+    subprocess.run(["cp", "-al", INSTALLED.parent, packages], check=True)
+    (toy.base / "tools" / agent).unlink()
+    (toy.base / "tools" / agent).symlink_to(packages / ".bin" / agent)
+    for name in (".gitconfig", ".npmrc", ".bashrc", ".env", ".config/git/ignore", ".agents/skills/a/SKILL.md"):
+        (toy.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (toy.home / name).write_text("# CANARY\n")
+    mock.play(TOY_EDIT)
+    toy.cli("run", *flags, "--max-experiments", 1)
+    assert toy.column("status") == ["keep", "keep"]
+    assert not any("CANARY" in json.dumps(request.body) for request in mock.requests)

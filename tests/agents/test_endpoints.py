@@ -1,7 +1,7 @@
 """The `api` agent against endpoints as they really are."""
 
 import pytest
-from llm_mock import Edit, Raw, use_api
+from llm_mock import KEY, Edit, Raw, endless_ideas, use_api
 
 GOOD = Edit("params.py", "A = 5.0", "A = 4.0")
 HALF = "params.py\n<<<<<<< SEARCH\nA = 5.0\n=======\nA = 9.0\n>>>>>>> REPLACE\nAnd so B has to"
@@ -80,3 +80,35 @@ def test_a_request_that_is_too_large_is_not_waited_out(toy, mock):
     use_api(toy, mock)
     mock.play(refusal("Request too large for m on tokens per min (TPM): Limit 30000, Requested 41000.", 429))
     assert "Narrow `edit`" in toy.cli("run", status=1, timeout=60).stderr
+
+
+def test_an_address_keeps_its_query_and_the_effort_is_sent(toy, mock):
+    use_api(toy, mock, base_url=f"{mock.url}/deployments/d?api-version=1&a=b%20c", reasoning_effort="High")
+    mock.play(GOOD)
+    toy.cli("run", "--max-experiments", 1)
+    (request,) = mock.requests
+    assert request.path.replace("+", "%20") == "/deployments/d/chat/completions?api-version=1&a=b%20c"
+    assert (request.headers["api-key"], request.body["reasoning_effort"]) == (KEY, "high")
+
+
+@pytest.mark.parametrize(("affordable", "status"), [(3000, 0), (40, 1)])
+def test_a_host_that_can_afford_fewer_tokens(toy, mock, affordable, status):
+    use_api(toy, mock)
+    poor = refusal(f"You requested up to 64000 tokens, but can only afford {affordable}.", 402)
+    mock.script = lambda request: GOOD if request.body.get("max_tokens", 64_000) <= affordable else poor
+    assert ("Add credit" in toy.cli("run", "--max-experiments", 1, status=status).stderr) == bool(status)
+
+
+def test_a_prompt_that_outgrows_the_context_is_shortened(toy, mock):
+    use_api(toy, mock)
+    ideas = endless_ideas()
+
+    def script(request):
+        if len(request.conversation) > len(mock.requests[0].conversation) + 1500:
+            return refusal("This model's maximum context length is 4096 tokens.")
+        return ideas(request)
+
+    mock.script = script
+    toy.cli("run", "--max-experiments", 12)
+    assert len(toy.rows()) == 13
+    assert any("prompts will be shorter" in failure["message"] for failure in toy.failures())

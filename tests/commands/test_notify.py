@@ -23,13 +23,14 @@ def webhook():
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
+            assert self.path == "/hook?sig=a%2Fb&user=me"
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["message"])
             self.send_response(200)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}/hook", received
+        yield f"127.0.0.1:{server.server_port}/hook?sig=a%2Fb&user=me", received
         server.shutdown()
 
 

@@ -124,11 +124,11 @@ def test_a_git_lock_that_goes_away_is_waited_for(toy):
 
 
 @pytest.fixture
-def small_disk(toy):
-    """A folder of 4 MB in a mount namespace of its own, seen through a process that stays in there."""
+def small_disk(toy, request):
+    """A folder of 4 MB, or of the test's size, in a mount namespace of its own, seen through a process that stays in there."""
     disk = toy.base / "disk"
     disk.mkdir()
-    script = 'mount -t tmpfs -o size=4m tmpfs "$0" && echo mounted && read -r _'
+    script = f'mount -t tmpfs -o size={getattr(request, "param", 4)}m tmpfs "$0" && echo mounted && read -r _'
     if not shutil.which("unshare"):
         pytest.skip("needs Linux")
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, disk]
@@ -138,14 +138,45 @@ def small_disk(toy):
         yield keeper.pid, disk, Path(f"/proc/{keeper.pid}/root{disk}")
 
 
+def join_the_namespace_of(keeper):
+    for kind in ("user", "mnt"):
+        assert ctypes.CDLL(None).setns(os.open(f"/proc/{keeper}/ns/{kind}", os.O_RDONLY), 0) == 0
+
+
+@pytest.mark.parametrize("small_disk", [560], indirect=True)
+@pytest.mark.parametrize("file", ["'checkpoint'", "os.environ['TMPDIR'] + '/dump'"])
+def test_an_edit_that_fills_the_disk_is_one_crash(toy, small_disk, file):
+    keeper, inside, outside = small_disk
+    toy.root = shutil.copytree(toy.root, outside / "project")
+    toy.env["AUTORESEARCH_CACHE"] = str(inside / "cache")
+    greedy = f"import os\nwhile True: open({file}, 'ab').write(bytes(2**22))"
+
+    def enter():
+        join_the_namespace_of(keeper)
+        os.chdir(inside / "project")
+
+    start(toy, f"open('params.py', 'a').write({greedy!r})", "A=4.0", prepare=enter).finish()
+    assert toy.column("status") == ["keep", "crash", "keep"]
+    assert "filled the disk" in toy.reasons()[1]
+
+
+def test_data_that_was_cleared_with_the_cache_is_set_up_again(toy):
+    data = '"$AUTORESEARCH_CACHE/data"'
+    toy.configure(setup=f"touch {data}", run=f"cat {data} && $AUTORESEARCH_PYTHON -S score.py")
+    with hold(toy, 4.0) as held:
+        runner = start(toy, "A=4.0", "put('A', 4.0); put('B', 4.0)", prepare=with_short_pauses)
+        held()
+        shutil.rmtree(toy.base / "cache")
+    assert "The cache was cleared" in runner.finish()
+    assert toy.column("score") == SCORES
+
+
 @pytest.mark.parametrize("holds", ["workspace", "cache"])
 def test_a_full_disk_stops_the_session_with_its_cause(toy, small_disk, holds):
     keeper, inside, outside = small_disk
 
     def enter():
-        libc = ctypes.CDLL(None)
-        for kind in ("user", "mnt"):
-            assert libc.setns(os.open(f"/proc/{keeper}/ns/{kind}", os.O_RDONLY), 0) == 0
+        join_the_namespace_of(keeper)
         os.chdir(inside / "project" if holds == "workspace" else toy.root)
         usage = shutil.disk_usage
         shutil.disk_usage = lambda path: usage(path)._replace(free=2**40)  # or the session would not begin

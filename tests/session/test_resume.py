@@ -2,9 +2,14 @@
 
 import shutil
 import signal
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from spaces import wait_until
+
+from autoresearch.commands import resume
+from autoresearch.program.settings import Settings
 
 HELD = "while params.A == {held} and not os.path.exists({gate!r}): time.sleep(0.02)\n"
 
@@ -184,3 +189,13 @@ def test_the_users_commit_to_another_editable_file_and_their_stash_lose_nothing(
     assert "You changed lib/mine.py" in toy.runner_output
     assert toy.column("score") == ["10.000000", "9.000000", "8.000000"]
     assert toy.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(("hours_later", "days_later"), [(1, 0), (14, 1)])
+def test_until_is_the_same_morning_or_the_next(hours_later, days_later):
+    morning = datetime.now().replace(second=0, microsecond=0) - timedelta(hours=hours_later)
+    settings = Settings.model_validate(
+        {"edit": "a", "run": "b", "metric": "c", "direction": "minimize", "until": f"{morning:%H:%M}"}
+    )
+    paused = SimpleNamespace(launch=SimpleNamespace(limits=settings.limits(morning - timedelta(hours=8))))
+    assert resume.limits(settings, paused, {}).until == (morning + timedelta(days=days_later)).timestamp()
