@@ -84,8 +84,8 @@ def night(toy):
             f"put('A', 4.0); open('params.py', 'a').write({snoop('edit')!r}); print('look around')",
         ]
     )
-    toy.run(turn, "open('params.py', 'a').write('raise KeyError(found)')", "B=4.0")
-    assert toy.column("status") == ["keep", "keep", "crash", "keep"]
+    toy.run(turn, "B=4.0", "open('params.py', 'a').write('raise KeyError(found)')")
+    assert toy.column("status") == ["keep", "keep", "keep", "crash"]
 
 
 def all_that_leaves(toy):

@@ -128,7 +128,8 @@ def small_disk(toy, request):
     """A folder of 4 MB, or of the test's size, in a mount namespace of its own, seen through a process that stays in there."""
     disk = toy.base / "disk"
     disk.mkdir()
-    script = f'mount -t tmpfs -o size={getattr(request, "param", 4)}m tmpfs "$0" && echo mounted && read -r _'
+    size = getattr(request, "param", 4)
+    script = f'mount -t tmpfs -o size={size}m tmpfs "$0" && echo mounted && read -r _'
     if not shutil.which("unshare"):
         pytest.skip("needs Linux")
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, disk]
@@ -155,6 +156,7 @@ def test_an_edit_that_fills_the_disk_is_one_crash(toy, small_disk, file):
         join_the_namespace_of(keeper)
         os.chdir(inside / "project")
 
+    toy.configure(system={"policy": {"repairs": 0}})
     start(toy, f"open('params.py', 'a').write({greedy!r})", "A=4.0", prepare=enter).finish()
     assert toy.column("status") == ["keep", "crash", "keep"]
     assert "filled the disk" in toy.reasons()[1]
