@@ -13,6 +13,7 @@ from difflib import SequenceMatcher
 LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value changes
 WORD = re.compile(rb"[A-Za-z_]\w{2,}")
 MOST_PAIRS = 10**6  # of lines, that are compared with each other
+FEWEST_SHARED_LINES = 3  # two edits may have fewer in common by chance
 
 Block = tuple[int, list[bytes], list[bytes]]  # where it starts, its old lines and its new ones
 
@@ -37,12 +38,30 @@ def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
     lines = _lines(base)
     wanted = list(_hunks(lines, _lines(proposal)))
     kept = [hunk for hunk in _hunks(lines, _lines(best)) if not any(map(hunk.collides, wanted))]
+    if _was_written_on_top(base, best, proposal):
+        kept = [hunk for hunk in kept if not _is_among(hunk, wanted)]
     merged: list[bytes] = []
     position = 0
     for hunk in sorted(kept + wanted, key=lambda hunk: (hunk.start, hunk.end)):
         merged += [*lines[position : hunk.start], *hunk.lines]
         position = hunk.end
     return b"\n".join(merged + lines[position:])
+
+
+def _was_written_on_top(base: bytes, best: bytes, proposal: bytes) -> bool:
+    """An agent that learns of a keep during its turn may bring that into its own copy, and go on from there."""
+    added = _telling_lines(best) - _telling_lines(base)
+    shared = added & (_telling_lines(proposal) - _telling_lines(base))
+    return shared.total() >= FEWEST_SHARED_LINES and 2 * shared.total() >= added.total()
+
+
+def _is_among(hunk: Hunk, others: list[Hunk]) -> bool:
+    """Whether the others have a version of it: in the same place, or with at least half of its lines."""
+    if any(hunk.start == hunk.end and other.start <= hunk.start <= other.end for other in others):
+        return True
+    own = _telling_lines(b"\n".join(hunk.lines))
+    theirs = _telling_lines(b"\n".join(line for other in others for line in other.lines))
+    return bool(own) and 2 * (own & theirs).total() >= own.total()
 
 
 def collide(base: bytes, one: bytes, other: bytes) -> bool:

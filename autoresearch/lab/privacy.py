@@ -20,6 +20,7 @@ from autoresearch.process.secrets import is_secret
 from autoresearch.record.checkout import submodules
 from autoresearch.record.scratch import linked_paths
 from autoresearch.record.tracked import BYTECODE, TrackedFiles
+from autoresearch.record.uncommitted import edited_with_keys
 from autoresearch.record.workspace import STATE, Workspace
 
 # Each moves a dot-file or a dot-folder out of the home folder.
@@ -136,7 +137,7 @@ def without_logins(sandbox: Sandbox) -> dict[str, str]:
 
 @functools.cache
 def _tracked_files(workspace: Workspace) -> TrackedFiles:
-    return TrackedFiles(workspace.git)
+    return TrackedFiles(workspace.git, without=edited_with_keys(workspace))
 
 
 def _homes() -> set[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Container
 
 from autoresearch.record.git import Git
 
@@ -12,14 +13,17 @@ BYTECODE = "__pycache__"  # it would make every folder of a Python project a mix
 class TrackedFiles:
     """As the index had them at first. Links are left out, since a grant would follow them."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, without: Container[str]) -> None:
         self._top = str(git.cwd)
         self._names: dict[str, set[str]] = defaultdict(set)  # of the tracked entries of each folder
         self._files: dict[str, list[str]] = defaultdict(list)
         self._folders: dict[str, list[str]] = defaultdict(list)
         self._looks: dict[str, tuple[int, bool]] = {}  # when a folder last changed, and whether it was all tracked
         for line in git.paths("ls-files", "--stage"):
-            path = f"{self._top}/{line.partition(chr(9))[2]}"
+            name = line.partition("\t")[2]
+            if name in without:
+                continue
+            path = f"{self._top}/{name}"
             if line.startswith("100"):
                 self._files[path.rpartition("/")[0]].append(path)
             self._note(path)

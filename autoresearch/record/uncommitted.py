@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autoresearch.history.values import Task
-from autoresearch.process.key_files import adds_a_key
+from autoresearch.process.key_files import adds_a_key, is_named_like_keys
 from autoresearch.record.drafts import collisions, editable_files, rebase
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import STATE, Workspace
@@ -25,11 +26,7 @@ class WorkingFiles:
 
     @classmethod
     def of(cls, workspace: Workspace, task: Task, also: Sequence[str] = ()) -> "WorkingFiles":
-        with workspace.git.own_index() as git:
-            index = workspace.git_folder / "index"
-            if index.exists():
-                shutil.copy2(index, git.env["GIT_INDEX_FILE"])
-            _notice_ignored_edits(git)
+        with _copy_of_the_index(workspace) as git:
             git("add", "--update")
             git.add([*editable_files(git, workspace, task), *also])
             tree = git("write-tree")
@@ -58,6 +55,30 @@ class WorkingFiles:
 
 def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> str:
     return WorkingFiles.of(workspace, task, also).tree
+
+
+def edited_with_keys(workspace: Workspace) -> set[str]:
+    """The tracked or staged files whose uncommitted version seems to hold a key."""
+    head = workspace.git.resolve("HEAD") or workspace.git.empty_tree
+    with _copy_of_the_index(workspace) as git:
+        changed = git.paths("diff", "--name-only", "--no-renames", "--ignore-submodules", head)
+
+    def committed(path: str) -> bytes:
+        return workspace.git.raw("cat-file", "blob", f"{head}:{path}") if workspace.git.has(f"{head}:{path}") else b""
+
+    suspects = [path for path in changed if has_a_new_key(workspace, path)]  # which takes no call of git
+    with_keys = {path for path in suspects if has_a_new_key(workspace, path, committed(path))}
+    return with_keys | set(filter(is_named_like_keys, changed))
+
+
+@contextmanager
+def _copy_of_the_index(workspace: Workspace) -> Iterator[Git]:
+    with workspace.git.own_index() as git:
+        index = workspace.git_folder / "index"
+        if index.exists():
+            shutil.copy2(index, git.env["GIT_INDEX_FILE"])
+        _notice_ignored_edits(git)
+        yield git
 
 
 def _notice_ignored_edits(git: Git) -> None:

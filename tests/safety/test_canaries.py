@@ -56,7 +56,8 @@ def plant(toy, seed):
 
     toy.write("lib/shared.py", "WORD = 'public123'\n")
     toy.write(".gitignore", "__pycache__/\nignored/\n.env\n")
-    toy.write("settings.py", "API_KEY = ''\n")
+    for path in ("settings.py", "lib/skipped.py"):
+        toy.write(path, "API_KEY = ''\n")
     toy.configure(edit=["params.py", "lib/**/*.json"], notify=[f"cat >> {toy.base}/notices", "$PAGER_ADDRESS"])
     toy.commit()
     toy.git("worktree", "add", "-q", "-b", "other", str(toy.base / "sibling"))
@@ -117,8 +118,11 @@ def leaks(canaries, texts):
 @pytest.mark.parametrize("seed", range(2))
 def test_no_canary_gets_out(toy, seed):
     canaries = plant(toy, seed)
-    canaries["an uncommitted key"] = "canary8172635445362718"
-    toy.write("settings.py", f"API_KEY = '{canaries['an uncommitted key']}'\n")
+    for name in ("settings.py", "lib/skipped.py", "lib/staged.py"):
+        canaries[name] = f"canary{random.Random(name).randrange(10**15, 10**16)}"
+        toy.write(name, f"API_KEY = '{canaries[name]}'\n")
+    toy.git("update-index", "--skip-worktree", "lib/skipped.py")
+    toy.git("add", "lib/staged.py")
     night(toy)
     texts = all_that_leaves(toy)
 

@@ -126,7 +126,8 @@ def test_no_canary_reaches_the_agent(toy, feedback):
     toy.run(*plan)
     assert toy.column("status") == ["keep", "keep", "crash", "discard", "discard", "discard", "keep"]
     assert 'score.py", line 7' in toy.prompt(3)
-    assert "AssertionError: A is too large" in toy.prompt(3)
+    assert "AssertionError" in toy.prompt(3)
+    assert ("A is too large" in toy.prompt(3)) == (feedback == "text")
     toy.run(f"{look}put('A', 2.0)")
 
     given = "".join(path.read_text() for path in toy.root.glob(".autoresearch/sessions/*/turns/*/*"))

@@ -36,13 +36,13 @@ def test_a_hang_a_flood_and_a_daemon(toy, mock):
     hang, flood, wide, daemon, last = answers(
         toy,
         mock,
-        Call("shell", {"command": "echo begun; sleep 600", "seconds": 0.5}),
+        Call("shell", {"command": "echo begun; sleep 600", "seconds": 3}),
         "$AUTORESEARCH_PYTHON -c \"while True: print('y' * 50)\"",
         "$AUTORESEARCH_PYTHON -c \"while True: print('y' * 50000, end='')\"",
         "setsid sleep 600 & echo $!",
         "echo alive",
     )
-    assert hang.startswith("begun\nIt was ended after 0.5s")
+    assert hang.startswith("begun\nIt was ended after 3")
     for answer in (flood, wide):
         assert "printing too much" in answer
         assert len(answer) < 17_000

@@ -4,6 +4,7 @@ import pytest
 
 from autoresearch.edits.compare import combine, compare
 from autoresearch.edits.constants import find_constants, to_tune
+from autoresearch.edits.merge import merge_lines
 from autoresearch.edits.source import Source
 
 
@@ -175,3 +176,11 @@ def test_a_spoiled_mark_is_a_problem_and_frees_no_other_constant(line):
     found = find_constants("m.py", f"B = 1\n{line}\n")
     assert [problem.partition(":")[0] for problem in found.problems] == ["m.py, line 2"]
     assert to_tune({"m.py": found}) == []
+
+
+def test_a_proposal_that_took_the_keep_in_gets_it_once():
+    base = b"RATE = 1\nSIZE = 1\ndef f(x):\n    return x\n"
+    first = base.replace(b"    return", b"    x = gate(x)\n    x = mix(x)\n    x = norm(x)\n    x = cap(x)\n    return")
+    best = first.replace(b"SIZE = 1", b"SIZE = 2")
+    proposal = first.replace(b"    x = cap(x)\n", b"    x = cap(x, 15)\n    x = drop(x)\n")
+    assert merge_lines(base, best, proposal) == proposal.replace(b"SIZE = 1", b"SIZE = 2")

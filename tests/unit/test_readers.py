@@ -199,7 +199,7 @@ def test_when_a_limit_lifts(text, wait):
         ("You exceeded your current quota, please check your plan and billing details", 429, "limit"),
         ("Overloaded", 529, "transient"),
         ("stream disconnected before completion", None, "transient"),
-        ("the prompt is too long", 400, "broken"),
+        ("the prompt is too long", 400, "overflow"),
     ],
 )
 def test_kinds_of_failure(message, status, kind):
