@@ -27,6 +27,8 @@ FOLDERS = """
     .conan2/p .vcpkg .platformio/packages .emsdk .zvm
 """.split()  # noqa: SIM905
 NOT_OF_TOOLS = "mozilla chromium google-chrome microsoft-edge BraveSoftware thunderbird evolution".split()  # noqa: SIM905
+# Beside `bin`, in an unpacked Go, JDK, CUDA or GCC. The whole folder may also hold a login, as ~/.cargo does.
+PARTS_OF_A_DISTRIBUTION = ["share", "pkg", "src", "go.env", "VERSION", "conf", "jmods", "release", "targets", "nvvm"]
 # Each names where a toolchain, a cache or the trusted certificates are.
 PLACES = re.compile(
     r"(LD_LIBRARY_|LIBRARY_|C|C_INCLUDE_|CPLUS_INCLUDE_|PKG_CONFIG_|CMAKE_PREFIX_|PYTHON|NODE_|GO|CLASS|CUDA_|ROCM_)?PATH"
@@ -79,7 +81,10 @@ def installation(folder: Path) -> list[Path]:
         return packages[-1:] or [folder]
     if is_an_environment(folder.parent):
         return [folder.parent, Path(os.path.realpath(folder / "python")).parent.parent]
-    return [folder.with_name(name) for name in ("bin", "lib", "lib64", "libexec", "include")]
+    parts = ["bin", "lib", "lib64", "libexec", "include"]
+    if folder.parent.name != ".local":  # whose `share` holds every program's data
+        parts += PARTS_OF_A_DISTRIBUTION
+    return [folder.with_name(name) for name in parts]
 
 
 def is_an_environment(folder: Path) -> bool:

@@ -67,6 +67,7 @@ def plant(toy, seed):
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(canary(path) + "\n")
+    toy.env["PATH"] += f":{toy.home}/.local/bin:{toy.home}/.cargo/bin"
     toy.env |= {variable: form.format(canary(variable)) for variable, form in VARIABLES.items()}
     return canaries
 

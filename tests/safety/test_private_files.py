@@ -71,7 +71,7 @@ def test_toolchains_caches_and_links_stay_readable(toy):
     toy.configure(link="data")
     toy.commit()
     toy.env["PATH"] += f":{toy.home}/.newlang/bin"
-    names = [".pyenv/versions/3/lib/os.py", ".cargo/registry/a", ".cache/pip/a", ".newlang/lib/a", "datasets/a"]
+    names = [".pyenv/versions/3/lib/os.py", ".cargo/registry/a", ".cache/pip/a", ".newlang/pkg/tool/a", "datasets/a"]
     paths = [*(put(toy.home / name) for name in names), put(toy.root / "data/train.csv"), toy.root / "score.py"]
     assert all(read_by_the_agent(toy, *paths))
 

@@ -125,7 +125,7 @@ def test_a_git_lock_that_goes_away_is_waited_for(toy):
 
 @pytest.fixture
 def small_disk(toy, request):
-    """A folder of 4 MB, or of the test's size, in a mount namespace of its own, seen through a process that stays in there."""
+    """A folder of 4 MB by default in a mount namespace of its own, seen through a process that stays in there."""
     disk = toy.base / "disk"
     disk.mkdir()
     size = getattr(request, "param", 4)
