@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from autoresearch.history.values import Task
 from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.text import decode
@@ -40,7 +42,9 @@ DENIED = re.compile(r"permission denied|EACCES|read-only file system", re.I)
 def downloads(root: Path, task: Task) -> Keys:
     """A run may not write to the package cache, so `setup` fills it."""
     if (root / "go.mod").is_file() and re.search(r"\bgo ", _commands(task)):
-        return {"setup": "go mod download"}
+        # A baseline may get by without writing to the build cache, and a later run fail for it.
+        cache = _from_home(os.environ.get("GOCACHE") or str(user_cache_path("go-build")))
+        return {"setup": "go mod download", "writable": list(dict.fromkeys([*task.writable, cache]))}
     if (root / "Cargo.toml").is_file() and CARGO.search(_commands(task)):
         return _cargo(root, task)
     return {}
@@ -96,4 +100,8 @@ def denied_caches(output: str) -> list[str]:
     paths = [path.rstrip(".") for path in re.findall("|".join(homes), output)]
     # The runner's own cache holds the copies, and the hub's holds a login.
     paths = [path for path in paths if Path(path).name not in ("autoresearch", "huggingface")]
-    return list(dict.fromkeys(re.sub(f"^{re.escape(str(Path.home()))}/", "~/", path) for path in paths))
+    return list(dict.fromkeys(map(_from_home, paths)))
+
+
+def _from_home(path: str) -> str:
+    return re.sub(f"^{re.escape(str(Path.home()))}/", "~/", path)

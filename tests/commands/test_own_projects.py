@@ -2,11 +2,13 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from designs import PYTHON
 from spaces import in_a_terminal, install
 
+from autoresearch.history.values import Task
 from autoresearch.program import toolchains
 from autoresearch.program.program import from_flags, load
 
@@ -192,3 +194,10 @@ def test_cargo_compiles_as_the_command_would(tmp_path, run, compiles):
     (tmp_path / "Cargo.toml").touch()
     keys = toolchains.downloads(tmp_path, from_flags({"edit": ["src"], "run": run}).task)
     assert keys["build"].endswith(f" target && {compiles}")
+
+
+def test_go_gets_its_build_cache_before_any_run_is_denied_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(Path.home() / ".cache/go-build"))
+    (tmp_path / "go.mod").touch()
+    task = Task(edit=["a.go"], run="go run .", metric="loss", direction="minimize", writable=["out"])
+    assert toolchains.downloads(tmp_path, task)["writable"] == ["out", "~/.cache/go-build"]
