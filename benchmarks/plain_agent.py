@@ -27,6 +27,7 @@ TOKENS = 60_000
 VALIDATION_TOKENS = 16_384
 CPU_SECONDS = 30  # a budget in tokens makes size free, and a limit on the clock would depend on the machine's load
 LIMIT = f"A run has a budget of {TOKENS:,} tokens, and is killed after {CPU_SECONDS} s of processor time on one core."
+RULES = f"{LIMIT} Train only through the runner and `trial`: never train a model or a proxy in the shell."
 FRESH_SEEDS = range(3001, 3005)
 PUZZLE_SCORER = """\
 import sys
@@ -97,7 +98,7 @@ def ours(space: Space, is_puzzle: bool, command: str, writable: list[str]) -> No
         run = "$AUTORESEARCH_PYTHON score.py"
         space.configure(edit="perf_takehome.py", run=run, metric="CYCLES", direction="minimize", timeout="3m")
     else:
-        space.write("program.md", (PROJECT / "program.md").read_text().replace("# Rules\n", f"# Rules\n\n{LIMIT}\n"))
+        space.write("program.md", (PROJECT / "program.md").read_text().replace("# Rules\n", f"# Rules\n\n{RULES}\n"))
         shutil.copytree(PROJECT / "ideas", space.root / "ideas", ignore=shutil.ignore_patterns("*.patch"))
         # The other side saves no model either, which would count against the limit.
         space.configure(run=f"ulimit -S -t {CPU_SECONDS} && $AUTORESEARCH_PYTHON prepare.py run --save-below 0")
