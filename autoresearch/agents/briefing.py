@@ -9,7 +9,11 @@ from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import CHEAP_RUN
 
 FEW_LINES = 10
-SIZES = ("changes of constants alone", f"changes of code that add under {FEW_LINES} lines", "larger changes of code")
+SIZES = (
+    "changes of constants alone",
+    f"changes of code that add or remove under {FEW_LINES} lines",
+    "larger changes of code",
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Briefing:
         for experiment in history.judged[-HORIZON:]:
             if experiment.proposal and experiment.runs and not experiment.proposal.takes_back:
                 edit = experiment.proposal.edit
-                by_size[SIZES[edit.has_code + (edit.has_code and edit.lines >= FEW_LINES)]].append(experiment)
+                by_size[SIZES[edit.has_code + (edit.has_code and abs(edit.lines) >= FEW_LINES)]].append(experiment)
         return cls(
             hardware=history.launch.hardware,
             setting=history.launch.setup_line,

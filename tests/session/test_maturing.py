@@ -130,5 +130,5 @@ def test_the_prompt_states_the_setting_the_noise_and_what_has_paid(toy):
     assert "A turn is ended after 20m" in prompt
     assert "A gain under 0.50 is not kept" in prompt
     assert "- changes of constants alone: 1 tried, 1 kept, together " in prompt
-    assert "- changes of code that add under 10 lines: 1 tried, 0 kept\n" in prompt
+    assert "- changes of code that add or remove under 10 lines: 1 tried, 0 kept\n" in prompt
     assert "smallest edit" not in prompt
