@@ -17,6 +17,7 @@ from autoresearch.agents.cli import (
     google_login,
     home_path,
 )
+from autoresearch.agents.failures import classify
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 
@@ -102,7 +103,7 @@ class Opencode(CliAgent):
         logged = STREAM_ERROR.search(line)
         if not logged or (transcript.usages and "usage limit" not in logged[1].lower()):
             return
-        failure = self.failure(logged[1])
+        failure = classify(logged[1])
         if failure.kind == "limit":
             transcript.failure = failure
             raise EndTurnError

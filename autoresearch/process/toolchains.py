@@ -76,9 +76,10 @@ def named_by_variables() -> list[Path]:
 
 def installation(folder: Path) -> list[Path]:
     """The folder, and what the programs in it load."""
+    if packages := [parent for parent in folder.parents if parent.name == "node_modules"]:
+        return packages[-1:]
     if folder.name != "bin":
-        packages = [parent for parent in folder.parents if parent.name == "node_modules"]
-        return packages[-1:] or [folder]
+        return [folder]
     if is_an_environment(folder.parent):
         return [folder.parent, Path(os.path.realpath(folder / "python")).parent.parent]
     parts = ["bin", "lib", "lib64", "libexec", "include"]

@@ -307,8 +307,8 @@ def test_the_reasoning_effort_reaches_the_provider(toy, mock, agent, model, sent
 
 @pytest.mark.parametrize("agent", ["claude", "opencode"])
 def test_it_asks_for_no_more_tokens_than_the_host_can_afford(toy, mock, agent):
-    poor = Raw({"error": {"message": "You requested up to 32000 tokens, but can only afford 5000."}}, 402)
-    mock.script = lambda request: TOY_EDIT if request.body["max_tokens"] <= 5000 else poor
+    poor = Raw({"error": {"message": "You requested up to 32000 tokens, but can only afford 4096."}}, 402)
+    mock.script = lambda request: TOY_EDIT if request.body["max_tokens"] <= 4096 else poor
     toy.cli("run", *connect(toy, agent, mock), "--max-experiments", 1)
     assert toy.column("status") == ["keep", "keep"]
 
