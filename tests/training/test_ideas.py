@@ -65,7 +65,7 @@ def test_the_stack_compiles_whole_and_once(stacked, monkeypatch):
         return graph
 
     torch._dynamo.reset()
-    monkeypatch.setattr(torch._dynamo.config, "recompile_limit", 64)
+    torch._dynamo.config.recompile_limit = 64  # as train.py does. monkeypatch would delete the setting afterwards
     monkeypatch.setattr(
         torch, "compile", lambda code, **options: compile(code, **options, backend=backend, fullgraph=True)
     )
