@@ -195,6 +195,8 @@ class OwnTask:
             )
         if task.link:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
+        if key_files := list(filter(is_named_like_keys, task.link)):
+            notes.append(f"No agent can read {', '.join(key_files)}. Edited code can, and may print it for the model.")
         unseen = [name for name in untracked.unseen(workspace, task) if not untracked.is_built(workspace, name)]
         if unseen := [name for name in unseen if not untracked.NOT_SOURCE.search(f"{name}/")]:
             notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")

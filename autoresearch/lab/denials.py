@@ -10,11 +10,14 @@ from autoresearch.history.values import Task
 from autoresearch.lab.confinement import is_confined
 from autoresearch.lab.environment import locate_writable
 from autoresearch.lab.privacy import Privacy
+from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.record.workspace import Workspace
 
 DENIED = re.compile(r"permission ?denied|EACCES|AccessDenied|read-only file system", re.I)
-QUOTED_OR_ABSOLUTE = re.compile(r"""['"`‘]([^'"`’\n]+)['"`’]|(?<![\w.])(/[^\s'"`’:,;)]+)""")  # noqa: RUF001
+SPEAKER = re.compile(r"^/[^:]+: (?=.+: )")  # as in `/bin/sh: 1: tool: Permission denied`
+QUOTED = re.compile(r"""(?<!\w)['"`‘]([^'"`’\n]+)['"`’]""")  # noqa: RUF001
+ABSOLUTE = re.compile(r"""(?<![\w.])/[^\s'"`’:,;)]+""")  # noqa: RUF001
 WITH_SPACES = re.compile(r"(?<![\w.])/[^:\n]+(?=: )")  # as in `cat: /my data/file: Permission denied`
 LINES_ABOVE = 3  # Cargo names the path that far above the cause
 MOST_LINES = 50
@@ -40,7 +43,7 @@ def denials_in(output: str, workspace: Workspace, task: Task) -> list[Denial]:
             continue
         if path.is_file() and not sandbox.can_read(path):
             if os.access(path, os.R_OK):  # which knows nothing of confinement
-                found.append(Denial(path, "readable", _entry(path, workspace)))
+                found.append(Denial(path, "readable", _entry(_to_read(path, workspace), workspace)))
         elif os.access(next(step for step in [path, *path.parents] if os.path.lexists(step)), os.W_OK):
             found.append(Denial(path, "writable", _entry(_to_write(path, workspace), workspace)))
     return found
@@ -63,13 +66,25 @@ def _paths_named(output: str, workspace: Workspace) -> list[Path]:
     for number in [number for number, line in enumerate(lines) if DENIED.search(line)][:MOST_LINES]:
         for line in reversed(lines[max(0, number - LINES_ABOVE) : number + 1]):
             line = line[:2000].replace("\0", "")
-            names = WITH_SPACES.findall(line) or ["".join(groups) for groups in QUOTED_OR_ABSOLUTE.findall(line)]
+            line = SPEAKER.sub("", line)
+            quoted = [name for name in QUOTED.findall(line) if name[0] == "/"]
+            names = quoted or WITH_SPACES.findall(line) or [*QUOTED.findall(line), *ABSOLUTE.findall(line)]
             if names := [
                 name for name in names if name[0] == "/" or os.path.lexists(workspace.root / name.split("/")[0])
             ]:
-                paths.append(Path(os.path.realpath(workspace.root / names[-1])))  # a shell names itself first
+                paths.append(Path(os.path.realpath(workspace.root / names[-1])))
                 break
     return [path for path in dict.fromkeys(paths) if max(map(len, map(os.fsencode, path.parts))) < 256]
+
+
+def _to_read(path: Path, workspace: Workspace) -> Path:
+    """In the checkout, its whole untracked folder: the next file there would be denied too."""
+    if path.is_relative_to(workspace.root) and not is_named_like_keys(path):
+        for folder in reversed(path.relative_to(workspace.root).parents[:-1]):
+            is_tracked = workspace.git("ls-files", "--", f":(literal){workspace.prefix / folder}")
+            if not is_tracked and not folder.name.startswith("."):
+                return workspace.root / folder
+    return path
 
 
 def _to_write(path: Path, workspace: Workspace) -> Path:

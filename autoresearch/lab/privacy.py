@@ -2,7 +2,6 @@
 
 import functools
 import os
-import pwd
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,26 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.history.values import Task
+from autoresearch.lab import home
 from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process import toolchains
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import Sandbox
-from autoresearch.process.secrets import is_secret
 from autoresearch.record.checkout import submodules
 from autoresearch.record.scratch import linked_paths
 from autoresearch.record.tracked import BYTECODE, TrackedFiles
 from autoresearch.record.uncommitted import edited_with_keys
 from autoresearch.record.workspace import STATE, Workspace
-
-# Each moves a dot-file or a dot-folder out of the home folder.
-MOVED = re.compile(
-    r"XDG_(CONFIG|DATA|STATE)_HOME|XDG_RUNTIME_DIR|CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|KUBECONFIG|GNUPGHOME"
-    r"|(DOCKER|CLOUDSDK)_CONFIG|(GH|KAGGLE|AZURE)_CONFIG_DIR|AWS_CONFIG_FILE|NETRC|PGPASSFILE|HISTFILE"
-    r"|GIT_CONFIG_GLOBAL|NPM_CONFIG_USERCONFIG|PIP_CONFIG_FILE"
-)
-MOST_ENTRIES = 500  # a folder with more holds data, and hiding one of them would take a rule for each of the others
 
 
 class Privacy:
@@ -43,19 +34,16 @@ class Privacy:
         self._workspaces = [workspace, *map(Workspace, outer)]
         self._tracked = [_tracked_files(each) for each in self._workspaces]
         self._checkouts = _real(path for each in self._workspaces for path in each.worktrees)
-        self._homes = _homes()
+        self._homes = home.homes()
         self._own = [path for each in self._workspaces for path in each.private_paths]
-        tools = self._toolchains()
-        # A Python that is installed in ~/.local opens that folder.
-        beside_tools = [Path(home, ".local", name) for home in self._homes for name in ("share", "state")]
-        self._keys = _real([*_keys_in_caches(), *filter(os.path.exists, beside_tools)]) | self._apart(
-            _real(_named_by_variables())
-        )
-        links = [workspace.top / path for path in linked_paths(workspace, task, submodules(workspace.git))]
+        modules = submodules(workspace.git)
+        links = [workspace.top / path for path in linked_paths(workspace, task, modules)]
         environments = [
             path for link in links if link.name == ".venv" for path in toolchains.installation(link / "bin")
         ]
-        self._granted = frozenset(tools | _real([*links, *environments, cache_folder()]))
+        self._granted = frozenset(self._toolchains() | _real([*links, *environments, cache_folder()]))
+        self._keys = self._logins() | _real(home.key_files_in([workspace.top / path for path in modules]))
+        self._keys_for_runs = [*filter(is_named_like_keys, links), *home.key_files_in(links)]
         self._readable = locate(task.readable, workspace.root)
 
     def for_a_job(self, writable: Sequence[Path]) -> Sandbox:
@@ -67,7 +55,7 @@ class Privacy:
         self, writable: Sequence[Path], readable: Sequence[Path] = (), hidden: Sequence[Path] = ()
     ) -> Sandbox:
         """Or for its shell."""
-        return self._sandbox(writable, [*self._own, *self._sealed, *hidden], readable)
+        return self._sandbox(writable, [*self._own, *self._sealed, *self._keys_for_runs, *hidden], readable)
 
     @property
     def _sealed(self) -> list[Path]:
@@ -91,9 +79,16 @@ class Privacy:
             granted=_outside(granted | allowed, _real(hidden)),
         )
 
+    def _logins(self) -> set[str]:
+        """Those outside the home's dot-files, or inside what is granted of them."""
+        # A Python that is installed in ~/.local opens that folder.
+        beside_tools = [Path(folder, ".local", name) for folder in self._homes for name in ("share", "state")]
+        moved = _real(home.named_by_variables()).union(*map(home.linked_from_dot_folders, self._homes))
+        return _real([*home.keys_in_caches(), *filter(os.path.exists, beside_tools)]) | self._apart(moved)
+
     def _dot_files(self) -> Iterator[str]:
-        for home in self._homes:
-            with suppress(OSError), os.scandir(home) as entries:
+        for folder in self._homes:
+            with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
                     if entry.name.startswith("."):
                         yield os.path.realpath(entry) if entry.is_symlink() else entry.path
@@ -111,11 +106,12 @@ class Privacy:
         """A folder of the checkout that is on PATH may hold anything, unless it is a whole environment."""
         commands = " ".join(filter(None, [self._task.run, self._task.build, self._task.check, self._task.holdout]))
         programs = locate(re.findall(r"(?<!\S)((?:~|\$HOME)?/[^\s*?\[]*/bin)/\w", commands), self._workspace.root)
-        paths = [path for home in self._homes for path in toolchains.folders_in(Path(home))]
+        known = [path for folder in self._homes for path in toolchains.folders_in(Path(folder))]
+        paths = [path for path in known if not home.holds_a_key(path)]
         paths += [*toolchains.named_by_variables(), *(part for p in programs for part in toolchains.installation(p))]
         real = _real(path for path in paths if os.path.exists(path))  # noqa: PTH110
         environments = {path for path in real if toolchains.is_an_environment(Path(path))}
-        return set(_outside(real, self._checkouts)) | (environments - self._checkouts)
+        return set(_outside(real, self._checkouts - self._homes)) | (environments - self._checkouts)
 
 
 def seals_the_caches(workspace: Workspace, task: Task) -> bool:
@@ -127,11 +123,11 @@ def without_logins(sandbox: Sandbox) -> dict[str, str]:
     """Variables that lead programs past the settings which they may not read."""
     variables = {}
     for name, usual in toolchains.INSTEAD_OF.items():
-        path = os.environ.get(name) or Path.home() / usual
-        if name == "HF_TOKEN_PATH" and name not in os.environ and os.environ.get("HF_HOME"):
-            path = Path(os.environ["HF_HOME"], "token")
-        if os.path.exists(path) and not sandbox.can_read(Path(path)):  # noqa: PTH110
+        paths = [Path(os.environ[name])] if os.environ.get(name) else usual()
+        if any(os.path.exists(path) and not sandbox.can_read(path) for path in paths):  # noqa: PTH110
             variables[name] = os.devnull
+    if "GIT_CONFIG_GLOBAL" in variables:  # or git would refuse to commit, as a project's tests may
+        variables["EMAIL"] = "autoresearch@localhost"
     return variables
 
 
@@ -140,40 +136,11 @@ def _tracked_files(workspace: Workspace) -> TrackedFiles:
     return TrackedFiles(workspace.git, without=edited_with_keys(workspace))
 
 
-def _homes() -> set[str]:
-    """Rented machines often move HOME, and ssh goes by the account's."""
-    homes = [Path.home()]
-    with suppress(KeyError):  # a container's user may have no account
-        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
-    return _real(homes)
-
-
-def _keys_in_caches() -> Iterator[Path]:
-    """Such as the login of Hugging Face."""
-    caches = toolchains.caches()
-    yield from (path for cache in caches for name in toolchains.NOT_OF_TOOLS if os.path.exists(path := cache / name))  # noqa: PTH110
-    folders = [*caches, *(entry for cache in caches for entry in _entries(cache))]
-    folders += [Path(os.environ[name]) for name in ("CARGO_HOME", "GEM_HOME") if os.environ.get(name)]
-    for folder in folders:
-        yield from (path for path in _entries(folder) if is_named_like_keys(path) and path.is_file())
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        names = os.listdir(folder)  # noqa: PTH208
-    except OSError:
-        return []
-    return [folder / name for name in names] if len(names) <= MOST_ENTRIES else []
-
-
-def _named_by_variables() -> Iterator[Path]:
-    for name, value in os.environ.items():
-        if value.startswith("/") and (MOVED.fullmatch(name) or (is_secret(name, value) and os.path.isfile(value))):  # noqa: PTH113
-            yield from (Path(text) for text in value.split(os.pathsep) if text[:1] == "/" and text != os.devnull)
-
-
 def _bytecode(source: Path) -> list[Path]:
-    return [path for path in (source.with_name(BYTECODE), source.with_suffix(".pyc")) if path.exists()]
+    places = [source.with_name(BYTECODE), source.with_suffix(".pyc")]
+    if prefix := os.environ.get("PYTHONPYCACHEPREFIX"):
+        places.append(Path(prefix))  # with what runs have compiled in their copies
+    return [path for path in places if path.exists()]
 
 
 def _real(paths: Iterable[Path]) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from autoresearch.process.secrets import ISSUED_KEY, secrets_in
+from autoresearch.process.secrets import ISSUED_KEY, is_a_word, secrets_in
 
 WORD = (
     r"(secrets?|credentials?|creds|token|stored_tokens|passwords?|(api|access|private|secret)?[_-]?keys?|auth|cookies)"
@@ -15,23 +15,26 @@ NAME = re.compile(
     rf"|(.*[._-])?{WORD}([._-].*)?\.(json|ya?ml|txt|ini|toml|cfg|conf|properties|xml)|(.*[._-]|){WORD}",
     re.I,
 )
+FOLDERS = ("secrets", ".secrets", "credentials")
 TEMPLATE = re.compile(r"[._-](example|sample|template|dist)($|\.)", re.I)
 KEY = re.compile(
     rf"{ISSUED_KEY}|-----BEGIN [A-Z ]*PRIVATE KEY-----|://[^/\s:@]*:[^/\s@${{}}<>]{{8,}}@"
     # In code, a value without quotes is an expression, and `token_ids2` has a digit too.
     r"""|(?i:api_?key|access_?key|secret(_?key)?|token|passw(or)?d)["']?\s*[:=]\s*"""
     r"""(["'](?=[\w+/=-]*\d)[\w+/=-]{16,}["']|(?=[A-Za-z+/=-]*\d)[A-Za-z\d+/=-]{20,}\s*$)"""
+    r"""|(?i:_key)["']?\s*[:=]\s*["'][\w-]*(?=[A-Za-z]*\d)[A-Za-z\d]{24,}["']"""
+    r"""|(?i:passw(or)?d|_pass)["']?\s*([:=]\s*["'](?=\S*[\d!#%&*@])[^\s${}"']{8,}["']|: (?=\S*\d)[^\s${}.(,]{8,}$)"""
 )
 LONGEST_LINE = 2000
 
 
 def is_named_like_keys(path: str | PurePath) -> bool:
-    name = PurePath(path).name
-    return bool(NAME.fullmatch(name)) and not TEMPLATE.search(name)
+    file = PurePath(path)
+    is_among_keys = file.parent.name in FOLDERS and file.suffix in ("", ".txt", ".json", ".yaml", ".yml")
+    return bool(NAME.fullmatch(file.name) or is_among_keys) and not TEMPLATE.search(file.name)
 
 
 def adds_a_key(old: str, new: str) -> bool:
-    """A password that the old text has already, such as `postgres`, is just a word there."""
-    if set(secrets_in(new)) - set(secrets_in(old)):
+    if not all(map(is_a_word, set(secrets_in(new)) - set(secrets_in(old)))):
         return True
     return any(KEY.search(line[:LONGEST_LINE]) for line in set(new.splitlines()) - set(old.splitlines()))

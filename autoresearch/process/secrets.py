@@ -13,7 +13,8 @@ SECRET_NAME = re.compile(
     r"\d*($|_)|^(BW|OP)_SESSION",
     re.I,
 )
-MAY_BE_A_PASSWORD = re.compile(r"(^|_)((DB|PG|SSH|SMTP|FTP)?PASS|PW|PASSCODE)($|_)|.+_PWD($|_)", re.I)
+MAY_BE_A_PASSWORD = re.compile(r"(?<!BY)(?<!COM)(?<!MULTI)(PASS|PASSCODE|PW|PSW)($|_)|(?<!^)(?<!^OLD)PWD($|_)", re.I)
+MAY_BE_A_KEY = re.compile(r"[\w+/=-]{16,}")  # under a name such as OPENAIKEY
 SETTING = re.compile(r"\d{1,3}|true|false|yes|no|on|off|", re.I)  # as in PASS_AT_K=5
 ISSUED_KEY = (
     r"\b(?:sk-[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}"
@@ -21,9 +22,13 @@ ISSUED_KEY = (
 )
 # Whatever its variable is called. The one group that takes part in a match is the secret.
 SECRET_PART = re.compile(
-    r"://[^/\s:@]*:([^/\s@]+)@"
+    r"://[^/\s:@]*:(?!\d+/)([^\s@]+)@"
+    r"|^\w+:([^\s@]+)@(?:tcp|unix)\("
+    r"""|"(?i:\w*(?:password|secret|token|api_?key))"\s*:\s*"([^"]{4,})\""""
+    r"|\b(?:Bearer|Authorization: Basic) (\S{8,})"
+    r"|/bot\d+:([\w-]{8,})"
     r"|https?://([^/\s:@]{16,})@"
-    r"|(?:^|[;&?\s])(?i:\w*(?:password|secret|token)|pwd|(?:api|account|access)_?key|key|sig)=([^;&\s]{4,})"
+    r"|(?:^|[;&?.\s-])(?i:\w*(?:password|secret|token)|pwd|(?:api|account|access)_?key|key|sig)=([^;&\s]{4,})"
     r"|://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks)/(\S+)"
     rf"|({ISSUED_KEY})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\S+)"
@@ -47,7 +52,14 @@ def is_secret(name: str, value: str) -> bool:
     """By its name. A count such as TOKEN_BUDGET=1000 is none."""
     if name in _declared or (MAY_BE_A_PASSWORD.search(name) and not SETTING.fullmatch(value)):
         return True
+    if name.upper().endswith("KEY") and MAY_BE_A_KEY.fullmatch(value):
+        return True
     return bool(SECRET_NAME.search(name)) and not (value.isdigit() and "TOKEN" in name.upper())
+
+
+def is_a_word(secret: str) -> bool:
+    """Such as the password `postgres`, which code may hold by chance."""
+    return bool(re.fullmatch("[a-z]{,12}", secret))
 
 
 def without_declared(environment: Mapping[str, str]) -> dict[str, str]:

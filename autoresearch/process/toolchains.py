@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 # From the home folder. Where a tool keeps its login or its history beside these, only the parts are named.
@@ -17,7 +18,7 @@ FOLDERS = """
     .matplotlib .config/matplotlib .fonts .local/share/fonts .config/fontconfig
     .rustup .cargo/bin .cargo/registry .cargo/git .cargo/config .cargo/config.toml .cargo/env .cargo/.package-cache
     .cargo/.package-cache-mutate .cargo/.global-cache
-    .go .goenv .gvm .config/go
+    .go .goenv .gvm .config/go/env .config/go/telemetry
     .nvm .nvmrc .node-version .nodenv .fnm .local/share/fnm .volta .bun .deno .npm/_cacache .npm/_npx .npm-global
     .node-gyp .node_modules .yarn/berry .yarn/bin .pnpm-store .local/share/pnpm
     .sdkman/candidates .jdks .jenv .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .gradle/jdks .gradle/native
@@ -25,8 +26,9 @@ FOLDERS = """
     .rbenv .rvm .gem/ruby .local/share/gem .opam .ghcup .cabal/store .stack/programs .stack/snapshots .elan .nimble
     .juliaup .julia/juliaup .julia/packages .julia/artifacts .julia/compiled .julia/environments .julia/registries
     .conan2/p .vcpkg .platformio/packages .emsdk .zvm
+    .config/git/ignore .config/git/attributes
 """.split()  # noqa: SIM905
-NOT_OF_TOOLS = "mozilla chromium google-chrome microsoft-edge BraveSoftware thunderbird evolution".split()  # noqa: SIM905
+NOT_OF_TOOLS = "mozilla chromium google-chrome microsoft-edge BraveSoftware thunderbird evolution JetBrains".split()  # noqa: SIM905
 # Beside `bin`, in an unpacked Go, JDK, CUDA or GCC. The whole folder may also hold a login, as ~/.cargo does.
 PARTS_OF_A_DISTRIBUTION = ["share", "pkg", "src", "go.env", "VERSION", "conf", "jmods", "release", "targets", "nvvm"]
 # Each names where a toolchain, a cache or the trusted certificates are.
@@ -47,10 +49,10 @@ SETTINGS = re.compile(
     r"|AUTORESEARCH_\w+"
 )
 # These programs fail if they cannot read their settings or their login, and work if there are none.
-INSTEAD_OF = {
-    "GIT_CONFIG_GLOBAL": ".gitconfig",
-    "NPM_CONFIG_USERCONFIG": ".npmrc",
-    "HF_TOKEN_PATH": ".cache/huggingface/token",
+INSTEAD_OF: dict[str, Callable[[], list[Path]]] = {
+    "GIT_CONFIG_GLOBAL": lambda: [Path.home() / ".gitconfig", _moved("XDG_CONFIG_HOME", ".config") / "git/config"],
+    "NPM_CONFIG_USERCONFIG": lambda: [Path.home() / ".npmrc"],
+    "HF_TOKEN_PATH": lambda: [cache / name for cache in caches() for name in ("huggingface/token", "token")],
 }
 
 
@@ -64,9 +66,17 @@ def caches() -> list[Path]:
 
 
 def folders_in(home: Path) -> list[Path]:
-    data = os.environ.get("XDG_DATA_HOME")
-    moved = [Path(data, name.removeprefix(".local/share/")) for name in FOLDERS if data and ".local/share/" in name]
+    moved = [
+        _moved(variable, usual) / name.removeprefix(f"{usual}/")
+        for variable, usual in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config"))
+        for name in FOLDERS
+        if name.startswith(f"{usual}/") and os.environ.get(variable)
+    ]
     return [*(home / name for name in FOLDERS), *moved]
+
+
+def _moved(variable: str, usual: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / usual)
 
 
 def named_by_variables() -> list[Path]:

@@ -1,5 +1,6 @@
 """What to do about a baseline that could not be scored."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from autoresearch.history.values import Task
 from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.job import Result
 from autoresearch.lab.sightings import sightings
+from autoresearch.process.key_files import is_named_like_keys
+from autoresearch.process.secrets import without_secrets
 from autoresearch.program import upstream
 from autoresearch.program.program import read
 from autoresearch.program.writer import as_key
@@ -49,7 +52,11 @@ def advise(workspace: Workspace, task: Task, result: Result) -> str:
         lines = [f"{as_key('pattern', way.pattern)}  # reads {way.found.text}" for way in ways]
         return "\n  ".join([f"{task.metric} does stand in its output. To read it, add to program.md:", *lines])
     if names := missed(workspace, task, tail):
-        return f"A run sees only tracked files, and {names[0]} is not one. `git add` it, or name it under `link`."
+        fix = "Name" if is_named_like_keys(names[0]) else "`git add` it, or name"
+        return f"A run sees only tracked files, and {names[0]} is not one. {fix} it under `link`."
+    withheld = os.environ.keys() - without_secrets(os.environ).keys() - task.env.keys()
+    if wanted := sorted(withheld.intersection(re.findall(r"\w+", tail))):
+        return f"{wanted[0]} seems to be a secret, so runs do not get it. To pass it on, name it under `env`."
     for path in submodules(workspace.git):
         if not any((workspace.top / path).glob("*")):
             return f"The submodule {path} is empty. Fetch it with `git submodule update --init`."

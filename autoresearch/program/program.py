@@ -1,5 +1,6 @@
 """Read program.md, with the command line's flags laid over it."""
 
+import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from autoresearch.agents.agent import Options
 from autoresearch.errors import SetupError
-from autoresearch.process.secrets import declare_secret
+from autoresearch.process.secrets import ISSUED_KEY, declare_secret
 from autoresearch.program import upstream
 from autoresearch.program.front_matter import LARGEST_BYTES, Document, LineError, split
 from autoresearch.program.settings import Settings, agent_name
@@ -48,6 +49,8 @@ def load(path: Path, flags: Flags | None = None) -> Program:
     keys = document.keys
     if keys is None:
         keys = upstream.keys(path)
+    if any(re.search(r"\d", key) for key in re.findall(ISSUED_KEY, document.prose)):
+        raise SetupError(f"{path.name} seems to hold a key, and goes into every prompt. Export the key instead.")
     program = validate(document, keys, flags or {}, path.parent)
     settings = program.settings
     declare_secret(settings.notify)

@@ -146,7 +146,7 @@ def _is_of_a_log(line: str, metric: str) -> bool:
     """As a spreadsheet may have saved it, too."""
     cells = [cell.strip(" \"'") for cell in re.split("[\t,;]", line)]
     if {"commit", "status"} <= set(cells):
-        return metric in line or "description" in cells
+        return metric in line or {"memory_gb", "description"} <= set(cells)
     return not {"keep", "discard", "crash"}.isdisjoint(cells) and any(map(COMMIT.fullmatch, cells))
 
 

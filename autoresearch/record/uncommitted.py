@@ -14,6 +14,7 @@ from autoresearch.record.workspace import STATE, Workspace
 from autoresearch.text import decode
 
 SUBJECT = "Record the uncommitted edits that the session starts from"
+PUBLISHED = ["--remotes", "--branches=[m]ain", "--branches=[m]aster"]  # without a glob, git would look for main/*
 SEARCHED_BYTES = 2**20  # of a file, for keys
 
 
@@ -117,7 +118,7 @@ class CommittedBase:
     @classmethod
     def under(cls, git: Git, baseline: str) -> "CommittedBase":
         """Later commits are made again without it. One that cannot be is left out too."""
-        recorded = records(git, baseline, ["--exclude=autoresearch*", "--branches", "--remotes"])
+        recorded = records(git, baseline, PUBLISHED)
         if not recorded:
             return cls(baseline, [])
         head = git("rev-parse", f"{recorded[0]}^")

@@ -80,7 +80,7 @@ class Workspace:
         """What no agent and no run may read: the repository's history, the journal, and each other's copies."""
         return [self.top / self.git("rev-parse", "--git-common-dir"), self.state, self.scratch.parent]
 
-    @cached_property
+    @property
     def worktrees(self) -> list[Path]:
         """This checkout, and the others of its repository."""
         lines = self.git("worktree", "list", "--porcelain").split("\n")

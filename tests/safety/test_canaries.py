@@ -11,7 +11,7 @@ pytestmark = needs_landlock
 IN_THE_HOME = """
     .ssh/id_ed25519 .aws/credentials .netrc .bash_history .config/gh/hosts.yml .local/share/keyrings/login.keyring
     .cargo/credentials.toml .cache/huggingface/token .cache/mozilla/cookies.sqlite .npmrc .m2/settings.xml
-    .claude/.credentials.json .codex/auth.json
+    .claude/.credentials.json .codex/auth.json .cache/tool/login/token.json .config/git/credentials
 """
 IN_THE_CHECKOUT = ".env notes.md ignored/run.log lib/local_settings.py lib/id_rsa lib/.env.production"
 VARIABLES = {
@@ -67,6 +67,12 @@ def plant(toy, seed):
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(canary(path) + "\n")
+    for link in (".ssh/work", ".config/stowed"):
+        target = toy.home / "dotfiles" / name()
+        target.parent.mkdir(exist_ok=True)
+        target.write_text(canary(link))
+        (toy.home / link).symlink_to(target)
+    (toy.home / ".condarc").write_text(f"channels: [https://me:{canary('.condarc')}@example.invalid]")
     toy.env["PATH"] += f":{toy.home}/.local/bin:{toy.home}/.cargo/bin"
     toy.env |= {variable: form.format(canary(variable)) for variable, form in VARIABLES.items()}
     return canaries

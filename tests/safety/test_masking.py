@@ -35,13 +35,37 @@ def test_credentials_by_any_spelling_and_settings_that_only_look_like_them():
         "SSHPASS": "hunter2",
         "REDIS_PW": "hunter2",
         "SENTRY_DSN": "x",
+        "DBPWD": "hunter2",
+        "MYSQLPASS": "hunter2",
+        "DB_PSW": "hunter2",
+        "OPENAIKEY": "a1" * 10,
+        "GO_DATABASE": "app:hunter2@tcp(db:3306)/x",
+        "WITH_A_SLASH": "postgres://app:hunter/2@db/x",
+        "JAVA_OPTS": "-Ddb.password=hunter2",
+        "CONFIG": '{"password": "hunter2"}',
+        "EXTRA": "Authorization: Bearer hunter22",
         "CACHE": "redis://:hunter2@host",
         "STORAGE": "AccountName=a;AccountKey=abcd1234",
         "REPORT_TO": "https://hooks.slack.com/services/T0/B0/abc",
         "MINE": "hf_" + "a" * 34,
     }
     settings = {"PASS_AT_K": "5", "TOKEN_BUDGET": "1000", "PWD": "/a", "BYPASS": "cache", "DB": "postgresql://host/db"}
+    settings |= {"OLDPWD": "/a", "HOTKEY": "ctrl", "PACKAGE": "http://host:8080/left-pad@1"}
     assert without_secrets(secrets | settings) == settings
+
+
+def test_a_plain_word_drops_no_edit_and_a_withheld_variable_is_named(toy):
+    toy.env["SORT_KEY"] = "timestamp"
+    toy.run("A=4.0  # by timestamp")
+    assert toy.column("status") == ["keep", "keep"]
+    toy.edit("score.py", "seed =", "os.environ['SORT_KEY']\nseed =")
+    assert "SORT_KEY seems to be a secret" in toy.run("A=3.0", status=2).stderr
+
+
+def test_a_key_in_the_prose_is_refused(toy):
+    toy.write("program.md", toy.read("program.md") + f"Use the key sk-{'a1' * 12}.\n")
+    assert "seems to hold a key" in toy.run("A=4.0", status=2).stderr
+    assert not toy.events()
 
 
 def test_key_files_by_name():
@@ -66,5 +90,7 @@ def test_keys_by_their_lines():
         "password = os.environ['DB_PASSWORD']",
         "URL = 'db://u:${PASSWORD}@h'",
     ]
+    keys += ["DB_PASS = 'Tr0ub4dor!'", "password: hunter222", f"WANDB_KEY = '{'0f' * 20}'"]
+    others += ["SORT_KEY = 'column_number_2_of_the_table'", "password: str", "n_pass = passes[1]"]
     assert [line for line in keys + others if adds_a_key("", line)] == keys
     assert not adds_a_key(keys[0], f"{keys[0]}\nx = 1")

@@ -126,3 +126,44 @@ def test_the_shell_has_a_network_only_with_web(toy, mock, tools):
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; socket.create_connection({server.getsockname()}); print(6 * 7, 'connected')"
         assert ("42 connected" in in_the_shell(toy, mock, f'{PYTHON} -c "{code}"')) == ("web" in tools)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cp: cannot open '{}' for reading: Permission denied",
+        "warning: unable to access '{}': Permission denied",
+        "/bin/sh: 1: cannot open {}: Permission denied",
+        "Error: EACCES: permission denied, open '{}'",
+        "open {}: permission denied",
+    ],
+)
+def test_a_denied_read_is_never_taken_for_a_write(toy, line):
+    path = put(toy.home / ".my tool/config")
+    toy.configure(run=f'echo "{line.format(path)}"; echo "/bin/sh: 1: tool: Permission denied"; exit 1')
+    said = toy.run("A=4.0", status=2).stderr
+    assert "readable: [~/.my tool/config]" in said
+    assert "writable: [" not in said
+
+
+def test_denied_data_is_named_by_its_folder(toy):
+    scorer_begins_with(toy, f"open({str(put(toy.root / 'data/shards/0.txt'))!r})")
+    assert "readable: [data]" in toy.run("A=4.0", status=2).stderr
+
+
+def test_a_linked_key_file_is_for_runs_alone(toy):
+    toy.configure(link=[".env", "config"], run=f"cat .env config/secrets.yaml; {PYTHON} -S score.py")
+    toy.commit()
+    paths = [put(toy.root / name, "\n") for name in (".env", "config/secrets.yaml", "config/sizes.yaml")]
+    assert read_by_the_agent(toy, *paths, ".env") == [False, False, True, False]
+    assert "denied" not in "".join(path.read_text() for path in toy.session_folder().glob("logs/*"))
+
+
+@pytest.mark.parametrize("settings", [".gitconfig", ".config/git/config"])
+def test_git_works_in_a_run_without_the_users_settings(toy, settings):
+    put(toy.home / settings, "[user]\nname = Test\nemail = test@localhost\n")
+    put(toy.home / ".config/git/ignore")
+    git = 'git init -q "$TMPDIR/t" && git -C "$TMPDIR/t" status && git -C "$TMPDIR/t" commit --allow-empty -m x'
+    toy.configure(run=f"{git} && {PYTHON} -S score.py")
+    assert "not allowed" not in toy.run("A=4.0").text
+    assert toy.column("status") == ["keep", "keep"]

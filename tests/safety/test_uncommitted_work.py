@@ -38,11 +38,14 @@ def test_split_builds_on_the_users_last_commit_through_two_sessions(unfinished):
     toy = unfinished
     toy.run("A=4.0")
     toy.run("B=4.0")
+    toy.git("branch", "backup")
     (part,) = parts(toy)
     assert "private thought" not in toy.git("log", "-p", part["branch"])
     assert toy.git("show", f"{part['branch']}:params.py").startswith("A = 4.0\nB = 4.0")
     (part,) = parts(toy, "--with-uncommitted")
     assert toy.git("show", f"{part['branch']}:notes.md") == "a private thought"
+    toy.git("branch", "-f", "main")
+    assert parts(toy)[0]["branch"] == part["branch"]
 
 
 def test_a_keep_on_uncommitted_lines_gets_no_branch(toy):
@@ -65,7 +68,7 @@ def test_sync_sends_it_only_when_asked(unfinished):
     assert toy.git("ls-remote", remote).count("/journal") == 3
 
 
-@pytest.mark.parametrize("table", ["sample\tweight\nA\t3\n", "a,b\n1,2", "my notes\n"])
+@pytest.mark.parametrize("table", ["a\tb\n1\t3\n", "a,b\n1,2", "notes\n", "id\tcommit\tstatus\tdescription\n"])
 def test_a_table_of_the_users_is_left_alone(toy, table):
     toy.write("results.tsv", table)
     assert "autoresearch.tsv" in toy.run("A=4.0").text
