@@ -22,6 +22,7 @@ MOVED = re.compile(
     r"|(DOCKER|CLOUDSDK)_CONFIG|(GH|KAGGLE|AZURE)_CONFIG_DIR|AWS_CONFIG_FILE|NETRC|PGPASSFILE|HISTFILE"
     r"|GIT_CONFIG_GLOBAL|NPM_CONFIG_USERCONFIG|PIP_CONFIG_FILE"
 )
+SETS_A_LOGIN = re.compile(r"(token|secret|password|[_-]key)\W{0,2}\s*[:=]\s*\S", re.I)
 MOST_ENTRIES = 500  # a folder with more holds data, and hiding one of them would take a rule for each of the others
 MOST_SEARCHED = 5000  # entries, the nearest first
 LARGEST_SETTINGS = 100_000  # bytes
@@ -64,7 +65,9 @@ def key_files_in(folders: list[Path], depth: int = 1) -> list[Path]:
 def holds_a_key(path: Path) -> bool:
     """A toolchain's settings may, as in the address of a private registry."""
     with suppress(OSError):
-        return path.is_file() and path.stat().st_size < LARGEST_SETTINGS and adds_a_key("", decode(path.read_bytes()))
+        if path.is_file() and path.stat().st_size < LARGEST_SETTINGS:
+            text = decode(path.read_bytes())
+            return adds_a_key("", text) or bool(SETS_A_LOGIN.search(text))
     return False
 
 

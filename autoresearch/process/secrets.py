@@ -14,7 +14,10 @@ SECRET_NAME = re.compile(
     re.I,
 )
 MAY_BE_A_PASSWORD = re.compile(r"(?<!BY)(?<!COM)(?<!MULTI)(PASS|PASSCODE|PW|PSW)($|_)|(?<!^)(?<!^OLD)PWD($|_)", re.I)
-MAY_BE_A_KEY = re.compile(r"[\w+/=-]{16,}")  # under a name such as OPENAIKEY
+BY_NAME_AND_VALUE = [
+    (re.compile("KEY$", re.I), re.compile(r"[\w+/=-]{16,}")),
+    (re.compile("DB|DATABASE|CONN|ORACLE", re.I), re.compile(r"\w+[/:][^\s/]+@\S+")),
+]
 SETTING = re.compile(r"\d{1,3}|true|false|yes|no|on|off|", re.I)  # as in PASS_AT_K=5
 ISSUED_KEY = (
     r"\b(?:sk-[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}"
@@ -52,7 +55,7 @@ def is_secret(name: str, value: str) -> bool:
     """By its name. A count such as TOKEN_BUDGET=1000 is none."""
     if name in _declared or (MAY_BE_A_PASSWORD.search(name) and not SETTING.fullmatch(value)):
         return True
-    if name.upper().endswith("KEY") and MAY_BE_A_KEY.fullmatch(value):
+    if any(names.search(name) and values.fullmatch(value) for names, values in BY_NAME_AND_VALUE):
         return True
     return bool(SECRET_NAME.search(name)) and not (value.isdigit() and "TOKEN" in name.upper())
 

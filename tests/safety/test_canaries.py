@@ -73,6 +73,7 @@ def plant(toy, seed):
         target.write_text(canary(link))
         (toy.home / link).symlink_to(target)
     (toy.home / ".condarc").write_text(f"channels: [https://me:{canary('.condarc')}@example.invalid]")
+    (toy.home / ".cargo/config.toml").write_text(f"[registry]\ntoken = '{canary('config.toml')}'")
     toy.env["PATH"] += f":{toy.home}/.local/bin:{toy.home}/.cargo/bin"
     toy.env |= {variable: form.format(canary(variable)) for variable, form in VARIABLES.items()}
     return canaries

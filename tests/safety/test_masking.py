@@ -35,6 +35,7 @@ def test_credentials_by_any_spelling_and_settings_that_only_look_like_them():
         "SSHPASS": "hunter2",
         "REDIS_PW": "hunter2",
         "SENTRY_DSN": "x",
+        "ORACLE_CONN": "scott/tiger@db",
         "DBPWD": "hunter2",
         "MYSQLPASS": "hunter2",
         "DB_PSW": "hunter2",
