@@ -16,10 +16,10 @@ from autoresearch.agents.cli import (
     Transcript,
     aws_login,
     google_login,
-    home_path,
 )
 from autoresearch.agents.command import files_of_command
 from autoresearch.history.values import Failure, Usage
+from autoresearch.process.places import home_path
 from autoresearch.text import decode
 
 UNFINISHED = ("tool_use", "max_tokens", "pause_turn", "model_context_window_exceeded")

@@ -20,6 +20,7 @@ from autoresearch.agents.failures import affordable_tokens, classify, status_in,
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 from autoresearch.process.child import Exit
+from autoresearch.process.places import home_path
 
 MCP_NAME = "autoresearch"
 MCP_START_SECONDS = 300  # at low priority, on a busy machine
@@ -199,10 +200,6 @@ async def _unless_it_lingers(program: Awaitable[tuple[Exit, str]], transcript: T
 
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
-
-
-def home_path(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
 
 
 def aws_login() -> list[Path]:

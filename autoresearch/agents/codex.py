@@ -12,9 +12,9 @@ from autoresearch.agents.cli import (
     CliAgent,
     Event,
     Transcript,
-    home_path,
 )
 from autoresearch.history.values import Failure, Usage
+from autoresearch.process.places import home_path
 
 UNWANTED = ("shell_tool", "plugins", "apps", "unbounded_connection_retries")
 SETTINGS = ("approval_policy=never", "sandbox_workspace_write.exclude_slash_tmp=true")

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.agents.agent import MOST_STEPS, Options, Reply, TurnInput
-from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, Event, Transcript, google_login, home_path
+from autoresearch.agents.cli import MCP_CALL_SECONDS, MCP_NAME, CliAgent, Event, Transcript, google_login
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Usage
+from autoresearch.process.places import home_path
 from autoresearch.text import decode
 
 ALLOWED = ["read_file", "list_directory", "glob", "grep_search", "replace", "write_file", f"mcp_{MCP_NAME}_*"]

@@ -15,11 +15,11 @@ from autoresearch.agents.cli import (
     Transcript,
     aws_login,
     google_login,
-    home_path,
 )
 from autoresearch.agents.failures import classify
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
+from autoresearch.process.places import home_path
 
 ALLOWED = ("read", "glob", "grep", "edit", f"{MCP_NAME}_*")
 WEB = ("webfetch", "websearch")

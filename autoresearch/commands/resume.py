@@ -108,9 +108,9 @@ def resumed_flags(history: History, given: Flags) -> Flags:
     if "agent" in given or "agent_command" in given:
         flags = {name: value for name, value in flags.items() if name not in AGENT_FLAGS}
     flags.update(given)
-    for name in (name for name, value in flags.items() if MASK in value and name not in given):
+    if masked := [name for name, value in flags.items() if MASK in value and name not in given]:
         raise SetupError(
-            f"The session's --{name.replace('_', '-')} held a secret, so it was not stored. Give it again."
+            f"The session's --{masked[0].replace('_', '-')} held a secret, so it was not stored. Give it again."
         )
     return flags
 

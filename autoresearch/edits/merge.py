@@ -39,7 +39,7 @@ def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
     wanted = list(_hunks(lines, _lines(proposal)))
     kept = [hunk for hunk in _hunks(lines, _lines(best)) if not any(map(hunk.collides, wanted))]
     if _was_written_on_top(base, best, proposal):
-        kept = [hunk for hunk in kept if not _is_among(hunk, wanted)]
+        kept = list(_not_among(kept, wanted))
     merged: list[bytes] = []
     position = 0
     for hunk in sorted(kept + wanted, key=lambda hunk: (hunk.start, hunk.end)):
@@ -52,16 +52,16 @@ def _was_written_on_top(base: bytes, best: bytes, proposal: bytes) -> bool:
     """An agent that learns of a keep during its turn may bring that into its own copy, and go on from there."""
     added = _telling_lines(best) - _telling_lines(base)
     shared = added & (_telling_lines(proposal) - _telling_lines(base))
-    return shared.total() >= FEWEST_SHARED_LINES and 2 * shared.total() >= added.total()
+    return shared.total() >= FEWEST_SHARED_LINES and _has_half_of(added, shared)
 
 
-def _is_among(hunk: Hunk, others: list[Hunk]) -> bool:
-    """Whether the others have a version of it: in the same place, or with at least half of its lines."""
-    if any(hunk.start == hunk.end and other.start <= hunk.start <= other.end for other in others):
-        return True
-    own = _telling_lines(b"\n".join(hunk.lines))
+def _not_among(hunks: list[Hunk], others: list[Hunk]) -> Iterator[Hunk]:
+    """Those of which the others have no version: in the same place, or with at least half of their lines."""
     theirs = _telling_lines(b"\n".join(line for other in others for line in other.lines))
-    return bool(own) and 2 * (own & theirs).total() >= own.total()
+    for hunk in hunks:
+        shares_a_place = hunk.start == hunk.end and any(other.start <= hunk.start <= other.end for other in others)
+        if not shares_a_place and not _has_half_of(_telling_lines(b"\n".join(hunk.lines)), theirs):
+            yield hunk
 
 
 def collide(base: bytes, one: bytes, other: bytes) -> bool:
@@ -84,9 +84,13 @@ def brings_the_same(base: bytes, edit: bytes, other: bytes) -> bool:
     """
     for parts in (_telling_lines, _names):
         added = parts(edit) - parts(base)
-        if added and 2 * (added & (parts(other) - parts(base))).total() >= added.total():
+        if _has_half_of(added, parts(other) - parts(base)):
             return True
     return False
+
+
+def _has_half_of(parts: Counter[bytes], others: Counter[bytes]) -> bool:
+    return bool(parts) and 2 * (parts & others).total() >= parts.total()
 
 
 def _telling_lines(text: bytes) -> Counter[bytes]:

@@ -1,5 +1,6 @@
 """The reads and writes that confinement has denied to a job, as far as its output tells, and what would allow them."""
 
+import glob
 import os
 import re
 from dataclasses import dataclass
@@ -102,4 +103,4 @@ def _entry(path: Path, workspace: Workspace) -> str:
         text = str(Path("~", path.relative_to(home)))
     else:
         text = str(path)
-    return re.sub(r"[*?\[]", r"[\g<0>]", text)
+    return glob.escape(text)

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from autoresearch.process.secrets import ISSUED_KEY, is_a_word, secrets_in
+from autoresearch.process.secrets import ISSUED_KEY, adds_a_secret
 
 WORD = (
     r"(secrets?|credentials?|creds|token|stored_tokens|passwords?|(api|access|private|secret)?[_-]?keys?|auth|cookies)"
@@ -35,6 +35,6 @@ def is_named_like_keys(path: str | PurePath) -> bool:
 
 
 def adds_a_key(old: str, new: str) -> bool:
-    if not all(map(is_a_word, set(secrets_in(new)) - set(secrets_in(old)))):
+    if adds_a_secret(old, new):
         return True
     return any(KEY.search(line[:LONGEST_LINE]) for line in set(new.splitlines()) - set(old.splitlines()))

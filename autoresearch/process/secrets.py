@@ -49,6 +49,7 @@ def declare_secret(texts: Iterable[str]) -> None:
     if not names <= _declared:
         _declared.update(names)
         _secrets.cache_clear()
+        _holds_a_secret.cache_clear()
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -60,11 +61,6 @@ def is_secret(name: str, value: str) -> bool:
     return bool(SECRET_NAME.search(name)) and not (value.isdigit() and "TOKEN" in name.upper())
 
 
-def is_a_word(secret: str) -> bool:
-    """Such as the password `postgres`, which code may hold by chance."""
-    return bool(re.fullmatch("[a-z]{,12}", secret))
-
-
 def without_declared(environment: Mapping[str, str]) -> dict[str, str]:
     """For an agent, which needs its own key."""
     return {name: value for name, value in environment.items() if name not in _declared}
@@ -72,11 +68,11 @@ def without_declared(environment: Mapping[str, str]) -> dict[str, str]:
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     """A proxy stays, password and all, since downloads need it."""
-    return {name: value for name, value in environment.items() if not _holds_a_secret(name, value, len(_declared))}
+    return {name: value for name, value in environment.items() if not _holds_a_secret(name, value)}
 
 
 @functools.lru_cache(maxsize=4096)  # the device waits for this, before each run
-def _holds_a_secret(name: str, value: str, declared: int) -> bool:
+def _holds_a_secret(name: str, value: str) -> bool:
     return is_secret(name, value) or bool(SECRET_PART.search(value) and not is_a_proxy(name))
 
 
@@ -98,6 +94,12 @@ def secrets_in(text: str) -> list[str]:
             found.append(secret)
             text = text.replace(secret, MASK)
     return found
+
+
+def adds_a_secret(old: str, new: str) -> bool:
+    """A plain word, such as the password `postgres`, is none: code may hold it by chance."""
+    added = set(secrets_in(new)) - set(secrets_in(old))
+    return not all(re.fullmatch("[a-z]{,12}", secret) for secret in added)
 
 
 def unmask(text: str, original: str) -> str:

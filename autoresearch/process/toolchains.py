@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from autoresearch.process.places import home_path
+
 # From the home folder. Where a tool keeps its login or its history beside these, only the parts are named.
 FOLDERS = """
     .cache .ccache .local/bin .local/lib .local/lib64 .local/libexec .local/include .local/opt .local/pipx
@@ -50,7 +52,7 @@ SETTINGS = re.compile(
 )
 # These programs fail if they cannot read their settings or their login, and work if there are none.
 INSTEAD_OF: dict[str, Callable[[], list[Path]]] = {
-    "GIT_CONFIG_GLOBAL": lambda: [Path.home() / ".gitconfig", _moved("XDG_CONFIG_HOME", ".config") / "git/config"],
+    "GIT_CONFIG_GLOBAL": lambda: [Path.home() / ".gitconfig", home_path("XDG_CONFIG_HOME", ".config") / "git/config"],
     "NPM_CONFIG_USERCONFIG": lambda: [Path.home() / ".npmrc"],
     "HF_TOKEN_PATH": lambda: [cache / name for cache in caches() for name in ("huggingface/token", "token")],
 }
@@ -67,16 +69,12 @@ def caches() -> list[Path]:
 
 def folders_in(home: Path) -> list[Path]:
     moved = [
-        _moved(variable, usual) / name.removeprefix(f"{usual}/")
+        home_path(variable, usual) / name.removeprefix(f"{usual}/")
         for variable, usual in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config"))
         for name in FOLDERS
         if name.startswith(f"{usual}/") and os.environ.get(variable)
     ]
     return [*(home / name for name in FOLDERS), *moved]
-
-
-def _moved(variable: str, usual: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / usual)
 
 
 def named_by_variables() -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
-from autoresearch.process.secrets import MASK, is_a_word, secrets_in, unmask
+from autoresearch.process.secrets import MASK, adds_a_secret, secrets_in, unmask
 from autoresearch.record.git import Git
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
@@ -119,9 +119,9 @@ def _make_storable(copy: Copy, path: str) -> None:
     written = decode_exactly(data)
     if MASK not in written and not secrets_in(written):
         return
-    old = decode_exactly(copy.git.raw("cat-file", "blob", f":{path}")) if copy.git.has(f":{path}") else ""
+    old = decode_exactly(copy.git.read_if_present(f":{path}"))
     text = unmask(written, old)
-    if not all(map(is_a_word, set(secrets_in(text)) - set(secrets_in(old)))):
+    if adds_a_secret(old, text):
         raise UnstorableError(f"{path} holds a secret from the environment")
     if text.count(MASK) > old.count(MASK):
         raise UnstorableError(f"{path} holds {MASK}, which only stands for a secret. Leave such lines as they are")

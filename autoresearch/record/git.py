@@ -145,6 +145,9 @@ class Git:
             return b""
         return self.raw("cat-file", "blob", entry.blob)
 
+    def read_if_present(self, name: str) -> bytes:
+        return self.raw("cat-file", "blob", name) if self.has(name) else b""
+
     def stage(self, entries: Sequence[Entry]) -> None:
         lines = "".join(f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in entries)
         self("update-index", "-z", "--index-info", stdin=os.fsencode(lines))

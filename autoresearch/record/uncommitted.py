@@ -63,12 +63,9 @@ def edited_with_keys(workspace: Workspace) -> set[str]:
     head = workspace.git.resolve("HEAD") or workspace.git.empty_tree
     with _copy_of_the_index(workspace) as git:
         changed = git.paths("diff", "--name-only", "--no-renames", "--ignore-submodules", head)
-
-    def committed(path: str) -> bytes:
-        return workspace.git.raw("cat-file", "blob", f"{head}:{path}") if workspace.git.has(f"{head}:{path}") else b""
-
     suspects = [path for path in changed if has_a_new_key(workspace, path)]  # which takes no call of git
-    with_keys = {path for path in suspects if has_a_new_key(workspace, path, committed(path))}
+    committed = {path: workspace.git.read_if_present(f"{head}:{path}") for path in suspects}
+    with_keys = {path for path in suspects if has_a_new_key(workspace, path, committed[path])}
     return with_keys | set(filter(is_named_like_keys, changed))
 
 
