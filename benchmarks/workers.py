@@ -22,9 +22,9 @@ from autoresearch.commands.run import run_session
 from autoresearch.commands.signals import drive
 from autoresearch.lab.executor import LocalExecutor, Outcome
 from autoresearch.lab.job import Job
-from autoresearch.lab.output import OutputListener
 from autoresearch.process.child import Exit
 from autoresearch.record.workspace import Workspace
+from autoresearch.scores.output import OutputListener
 
 TICK_SECONDS = 0.005
 # One idea in ten is a gain.

@@ -9,7 +9,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER
 from autoresearch.history.values import RunRequest
-from autoresearch.lab.quantity import Quantity
+from autoresearch.scores.quantity import Quantity
 from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}

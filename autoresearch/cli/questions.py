@@ -10,11 +10,11 @@ import typer
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import WALL_SECONDS
-from autoresearch.lab.output import Output
-from autoresearch.lab.sightings import sightings
 from autoresearch.process.secrets import redact
 from autoresearch.program import values
 from autoresearch.program.settings import read_direction
+from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.output import Output
 
 USAGE = "autoresearch init --edit solver.py --run 'python3 bench.py' --metric seconds --direction minimize"
 

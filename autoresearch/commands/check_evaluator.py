@@ -15,13 +15,13 @@ from autoresearch.history.values import gain
 from autoresearch.judge.closing import PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.judge.rules import CHEAP_RUN
-from autoresearch.lab import requirements
 from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.lab.quiet import is_a_time
 from autoresearch.process.secrets import redact
 from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.program.settings import Settings
 from autoresearch.record.git import Entry
+from autoresearch.scores import requirements
 
 SEED = "AUTORESEARCH_SEED"
 SLOW_SECONDS = 30  # a longer run is repeated only on request

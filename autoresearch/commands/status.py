@@ -9,8 +9,8 @@ from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, RunRequest
 from autoresearch.judge.closing import CheckedGain, checked_gain
-from autoresearch.lab.output import Output
 from autoresearch.record.record import Record
+from autoresearch.scores.output import Output
 from autoresearch.session.budget import Budget
 from autoresearch.text import decode
 

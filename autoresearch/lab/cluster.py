@@ -19,12 +19,12 @@ from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Job
 from autoresearch.lab.machine import task_variables
 from autoresearch.lab.node import Node
-from autoresearch.lab.output import OutputListener
 from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.process.threads import aside
 from autoresearch.record import replica
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
+from autoresearch.scores.output import OutputListener
 
 
 def check_ray() -> None:

@@ -14,7 +14,6 @@ from autoresearch.lab.builds import Build, Builds
 from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated, unisolated
 from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.job import Job, JobKind
-from autoresearch.lab.output import OutputListener
 from autoresearch.lab.privacy import Privacy, without_logins
 from autoresearch.lab.standby import NextRun, Standbys, can_stand_by, only_compiles_ahead
 from autoresearch.process import child, cuda
@@ -29,6 +28,7 @@ from autoresearch.record.git import GitError
 from autoresearch.record.inventory import delete_folder, take_inventory
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
+from autoresearch.scores.output import OutputListener
 
 USUAL_BUILD_TIMEOUT = 600.0
 SLOWEST_BUILD = 5  # times the first, whose cache may have been warm

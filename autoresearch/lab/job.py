@@ -10,7 +10,7 @@ from statistics import fmean
 from autoresearch.history.cause import Cause
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
-from autoresearch.lab.output import Output
+from autoresearch.scores.output import Output
 
 BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
 from autoresearch.judge.pruner import Pruner, Stop
-from autoresearch.lab import faults, requirements
+from autoresearch.lab import faults
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
-from autoresearch.lab.output import Output, Source
 from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact
+from autoresearch.scores import requirements
+from autoresearch.scores.output import Output, Source
 
 MOST_REWRITTEN = 100
 

@@ -13,11 +13,11 @@ from autoresearch.history.values import Task
 from autoresearch.lab.devices import visible_gpus
 from autoresearch.lab.executor import LocalExecutor, Outcome
 from autoresearch.lab.job import Job
-from autoresearch.lab.output import Source
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
 from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
+from autoresearch.scores.output import Source
 
 BATCH_SECONDS = 0.2
 MOST_WAITING = 20  # blocks of lines

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.lab.confinement import has_referee
-from autoresearch.lab.output import OutputListener, Source
 from autoresearch.process import child
 from autoresearch.process.child import Child
 from autoresearch.process.handover import HANDOVER_VARIABLE, POLL_SECONDS, Handover
 from autoresearch.process.threads import aside
 from autoresearch.record.git import GitError
 from autoresearch.record.scratch import Copy, Scratch
+from autoresearch.scores.output import OutputListener, Source
 
 # With anything more in the command, that would run early too, and on the wrong code.
 ONLY_THE_REFEREE = re.compile(r"\S+ prepare\.py (?P<command>\w+)( +--[\w-]+[= ][\w./-]+)*")

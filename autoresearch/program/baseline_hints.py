@@ -8,7 +8,6 @@ from autoresearch.history.cause import Cause
 from autoresearch.history.values import Task
 from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.job import Result
-from autoresearch.lab.sightings import sightings
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.secrets import without_secrets
 from autoresearch.program import upstream
@@ -17,6 +16,7 @@ from autoresearch.program.writer import as_key
 from autoresearch.record.checkout import submodules
 from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.scores.find_pattern import sightings
 
 
 def on_denials(workspace: Workspace, task: Task, output: str) -> str | None:

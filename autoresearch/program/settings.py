@@ -19,11 +19,11 @@ from autoresearch.agents.choose import BACK_ENDS
 from autoresearch.history.values import Direction, Limits, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor
-from autoresearch.lab.pattern import check as check_pattern
-from autoresearch.lab.quantity import Quantity
 from autoresearch.process.secrets import is_secret
 from autoresearch.program import values
 from autoresearch.program.systems import default_system, read_system
+from autoresearch.scores.pattern import check as check_pattern
+from autoresearch.scores.quantity import Quantity
 from autoresearch.search.setting import NO, YES, Tools
 from autoresearch.search.strategy import Strategy
 from autoresearch.search.system import System

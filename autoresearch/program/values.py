@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from autoresearch.errors import SetupError
-from autoresearch.lab.quantity import Quantity, read_whole
+from autoresearch.scores.quantity import Quantity, read_whole
 from autoresearch.search.setting import NO, YES, nearest
 
 UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}

@@ -9,7 +9,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.values import Limits
 from autoresearch.judge.closing import PAIRS
-from autoresearch.lab.quantity import Quantity
+from autoresearch.scores.quantity import Quantity
 
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
 

@@ -16,7 +16,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Run, RunRequest, Verdict
 from autoresearch.history.wording import duration, one_line
 from autoresearch.judge.pruner import LostRunPruner
-from autoresearch.lab import faults, gates, requirements
+from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
@@ -26,6 +26,7 @@ from autoresearch.process.threads import aside
 from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
+from autoresearch.scores import requirements
 from autoresearch.search.gate import scope_violation
 from autoresearch.search.memory import Lesson
 from autoresearch.session.scheduler import SLOW_CHECK

@@ -17,13 +17,14 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, gain
 from autoresearch.judge.pruner import LostRunPruner
-from autoresearch.lab import gates, requirements
+from autoresearch.lab import gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, run_timeout
 from autoresearch.lab.lab import Lab
-from autoresearch.lab.output import Output
 from autoresearch.process.threads import aside
 from autoresearch.record import drafts
+from autoresearch.scores import requirements
+from autoresearch.scores.output import Output
 from autoresearch.tools.tool import ToolError, Workplace
 
 SHORT_RUN = 30.0  # seconds

@@ -26,14 +26,14 @@ from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task, Verdict
 from autoresearch.history.wording import one_line
-from autoresearch.lab.output import MOST_NAMES, MOST_POINTS, Output
-from autoresearch.lab.requirements import unmet
 from autoresearch.program.program import load
 from autoresearch.program.settings import Settings
 from autoresearch.record.journal import Journal
 from autoresearch.record.results import Results
 from autoresearch.report.foreign.columns import read_log
 from autoresearch.report.summary import summarise
+from autoresearch.scores.output import MOST_NAMES, MOST_POINTS, Output
+from autoresearch.scores.requirements import unmet
 
 FUZZ = int(os.environ.get("FUZZ", 0))
 examples = settings(

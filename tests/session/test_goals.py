@@ -8,8 +8,8 @@ from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
 from autoresearch.judge.tradeoffs import Objectives
-from autoresearch.lab.output import Output
-from autoresearch.lab.requirements import unmet
+from autoresearch.scores.output import Output
+from autoresearch.scores.requirements import unmet
 
 
 @pytest.fixture

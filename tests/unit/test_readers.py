@@ -12,7 +12,7 @@ from autoresearch.edits.constants import find_constants
 from autoresearch.edits.merge import merge_lines
 from autoresearch.history.values import Task
 from autoresearch.lab.environment import with_interpreter_quoted
-from autoresearch.lab.output import Output
+from autoresearch.scores.output import Output
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 import pytest
 
-from autoresearch.lab.pattern import find
-from autoresearch.lab.quantity import Quantity, read_start, read_whole
-from autoresearch.lab.sightings import sightings
+from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.pattern import find
+from autoresearch.scores.quantity import Quantity, read_start, read_whole
 
 GO = """\
 goos: linux

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from autoresearch.lab import pattern
-from autoresearch.lab.pattern import Found
-from autoresearch.lab.quantity import DURATION, NUMBER, SPREAD, UNIT, is_a_unit, read_start
+from autoresearch.scores import pattern
+from autoresearch.scores.pattern import Found
+from autoresearch.scores.quantity import DURATION, NUMBER, SPREAD, UNIT, is_a_unit, read_start
 
 FIGURE = re.compile(rf"(?:(?<![\w./:-])|(?<=[^\d]:))(?!\d+th\b)(?:{DURATION}|{NUMBER})")
 INTERVAL = re.compile(r"\[(?:[-+\d.]+ ?[^\s\d\]]*\s+){2}[-+\d.]+ ?[^\s\d\]]*\s*\]")

@@ -11,11 +11,11 @@ from typing import Literal
 
 from autoresearch.history.values import WALL_SECONDS, Task
 from autoresearch.history.wording import one_line, printable
-from autoresearch.lab import pattern
-from autoresearch.lab.pattern import Found, Window
-from autoresearch.lab.quantity import DURATION, Quantity, read_whole
-from autoresearch.lab.sightings import sightings
 from autoresearch.process.secrets import redact
+from autoresearch.scores import pattern
+from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.pattern import Found, Window
+from autoresearch.scores.quantity import DURATION, Quantity, read_whole
 
 PLAIN_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
 PROGRESS = re.compile(rf"progress\s*[:=]\s*({PLAIN_NUMBER})(?:[\s,]+loss\s*[:=]\s*({PLAIN_NUMBER}))?", re.I)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 
 from autoresearch.history.wording import one_line
-from autoresearch.lab.output import Output
-from autoresearch.lab.quantity import NUMBER, Quantity, read_whole
 from autoresearch.process.secrets import redact
+from autoresearch.scores.output import Output
+from autoresearch.scores.quantity import NUMBER, Quantity, read_whole
 
 CONDITION = re.compile(rf"(<=|>=|<|>|==|!=)\s*(.+)|({NUMBER})")
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "!=": operator.ne}

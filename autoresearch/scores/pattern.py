@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import regex
 
 from autoresearch.history.wording import printable
-from autoresearch.lab.quantity import Quantity, read_start
+from autoresearch.scores.quantity import Quantity, read_start
 
 UNIT_GROUP = "unit"  # for a unit that does not follow its number, as in the header of a table
 LONGEST_SEARCH = 10.0  # seconds
