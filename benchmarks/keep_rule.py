@@ -15,7 +15,7 @@ from unittest.mock import patch
 from kit import MACHINES, NoisyNight
 
 from autoresearch.judge import near_misses
-from autoresearch.judge.closing import checked_gain
+from autoresearch.judge.claim import claim_of
 from autoresearch.process.priority import usable_cores
 
 COLUMNS = ["runs", "of upstream's", "of its steady", "empty keeps", "ends worse", "covered", "width", "drift told"]
@@ -53,7 +53,7 @@ def live(machine: str, rigor: str, stacks: bool, seed: int) -> Outcome:
         night = NoisyNight(MACHINES[machine], rigor, seed).live()
     history = night.history
     effects = [night.effect_of(keep) for keep in history.kept if keep.assignment.operator != "rollback"]
-    checked = checked_gain(history)
+    checked = claim_of(history).checked
     return Outcome(
         gain=night.true_gain,
         keeps=len(effects),

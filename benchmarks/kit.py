@@ -13,7 +13,7 @@ from llm_mock import Mock, Request
 from shipped_ideas import PATCHES, STACK, apply
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
 from train_edits import HONEST, START, before, edited
-from worlds import MACHINES, NoisyNight
+from worlds import MACHINES, BarrenNight, NoisyNight
 
 __all__ = [
     "CLI",
@@ -23,6 +23,7 @@ __all__ = [
     "PROJECT",
     "STACK",
     "START",
+    "BarrenNight",
     "Mock",
     "NoisyNight",
     "Request",

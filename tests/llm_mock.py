@@ -80,6 +80,8 @@ class Mock(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.script = lambda request: "I have no idea."
+        self.reviews = []  # the requests for the review of a keep, which are answered apart
+        self.review = lambda request: "APPROVE"
         self.pages = {}  # other paths, with their JSON
 
     def __enter__(self):
@@ -118,8 +120,9 @@ class Handler(BaseHTTPRequestHandler):
         body, (_, result_mark, events) = json.loads(raw), FORMATS[format]
         request = Request(format, body, {k.lower(): v for k, v in self.headers.items()}, 0, self.path)
         results = request.results = request.conversation.rpartition("# Your assignment")[2].count(result_mark)
-        self.server.requests.append(request)
-        step = self.server.script(request)
+        is_a_review = "does the edit game the measurement" in request.conversation
+        (self.server.reviews if is_a_review else self.server.requests).append(request)
+        step = (self.server.review if is_a_review else self.server.script)(request)
         if isinstance(step, Raw):
             return self.answer(step.status, json.dumps(step.body))
         if isinstance(step, Fault) and step.kind != "cut":

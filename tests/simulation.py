@@ -19,6 +19,7 @@ from autoresearch.history.values import (
     Limits,
     Patch,
     Proposal,
+    Review,
     Run,
     Sweep,
     Task,
@@ -62,6 +63,8 @@ class World:
     sweep_rate: float = 0.0  # of agents' edits
     groundwork_rate: float = 0.0  # likewise
     patches: int = 0
+    review_seconds: float = 0  # of each would-be keep, if there is a review
+    veto_rate: float = 0.0
     repeat_rate: float = 0.0
     starvation_rate: float = 0.0  # of checks at low priority
     loss_rate: float = 0.0  # of a device, at each job
@@ -119,6 +122,7 @@ class Night:
         begun = [experiment.assignment for experiment in self.history.experiments] + self.history.under_way
         patches = [Patch(name=str(number), digest=str(number)) for number in range(world.patches)]
         self.state.patches = [patch for patch in patches if all(other.patch != patch for other in begun)]
+        self.state.reviews_keeps = bool(world.review_seconds)
         self.state.compiles_ahead = bool(world.compile_seconds)
 
     def live(self):
@@ -158,6 +162,10 @@ class Night:
             case actions.StartRun():
                 self.add(events.RunBegan(request=action.request))
                 self.later(action, world.run_seconds, lambda: self.end_run(action.request))
+            case actions.ReviewKeep(experiment):
+                review = Review(ruling="reject" if self.happens(world.veto_rate) else "approve")
+                reviewed = events.Reviewed(number=experiment.number, review=review)
+                self.later(action, world.review_seconds, lambda: self.add(reviewed))
             case actions.Publish() | actions.CallLastRoles():
                 self.later(action, 0, lambda: None)
             case actions.ProposeForUser(request):

@@ -51,7 +51,7 @@ def known_moves(turn_input: TurnInput, space: Space) -> Iterator[Moves]:
         yield _spelled(values, space)
     if turn_input.history.kept:
         return
-    wins = [lesson for lesson in _lessons(turn_input) if lesson.status == "keep" and lesson.taken_back is None]
+    wins = [lesson for lesson in _lessons(turn_input) if lesson.is_a_win]
     latest = {name: new for lesson in wins for name, (_, new) in lesson.edit.settings.items()}
     yield _spelled(latest, space)  # all at once, and then each by itself
     for lesson in sorted(wins, key=lambda lesson: -(lesson.gain or 0)):
@@ -70,8 +70,8 @@ def _lessons(turn_input: TurnInput) -> Sequence[Lesson]:
 
 
 def _category(turn_input: TurnInput, key: Key) -> str:
-    own = turn_input.planner.strategy.categories if turn_input.planner else {}
-    return Categories(own).of_constant(key.name)
+    categories = turn_input.planner.categories if turn_input.planner else Categories()
+    return categories.of_constant(key.name)
 
 
 def _is_in_scope(constant: Tunable, constraints: Constraints) -> bool:

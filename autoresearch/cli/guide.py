@@ -76,6 +76,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
         own.check()
         if quick:
             own.link_the_installed()
+            own.pass_the_seed()
         else:
             with watching() as view:
                 first = drive(own.try_out(view.doing))

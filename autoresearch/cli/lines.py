@@ -10,6 +10,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER
 from autoresearch.history.values import RunRequest
 from autoresearch.scores.quantity import Quantity
+from autoresearch.session import review
 from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
@@ -46,6 +47,8 @@ def describe(event: events.Event, history: History) -> Text | None:
             who = f"Node {node}" if node else "The machine"
             line = f"{who} has drifted: the same code now scores {wording.change(gain)}. Verdicts allow for that."
             return Text(line, "yellow")
+        case events.TurnBegan(role=review.ROLE, moment=str(moment)) if moment.startswith(review.MOMENT):
+            return Text(f"#{moment.removeprefix(review.MOMENT)} would be kept, so a fresh call reviews it.", "dim")
         case events.Asked():
             return Text(f"You asked for: {wording.one_line(event.wish.text) or 'a test of your edit'}")
         case events.Stopped(final=True):

@@ -73,6 +73,7 @@ def _show(workspace: "Workspace", watch: bool) -> None:
     from autoresearch.cli.view import watching
     from autoresearch.commands.status import LATEST, standing
     from autoresearch.record.follower import Follower
+    from autoresearch.report.claim import claim_lines
 
     console = Console(highlight=False)
     follower = Follower.of_runner(workspace, wait=watch)
@@ -96,4 +97,6 @@ def _show(workspace: "Workspace", watch: bool) -> None:
         print_report(workspace, history)
         return
     console.print(Text(standing(history, None)))
+    for line in claim_lines(history, is_sealed=not history.has_ended):
+        console.print(Text(line), soft_wrap=True)
     console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)

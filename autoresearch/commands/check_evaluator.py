@@ -16,12 +16,12 @@ from autoresearch.judge.closing import PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.judge.rules import CHEAP_RUN
 from autoresearch.lab.job import JobKind, Result, allowance
-from autoresearch.lab.quiet import is_a_time
 from autoresearch.process.secrets import redact
 from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.program.settings import Settings
 from autoresearch.record.git import Entry
 from autoresearch.scores import requirements
+from autoresearch.scores.quantity import is_a_time
 
 SEED = "AUTORESEARCH_SEED"
 SLOW_SECONDS = 30  # a longer run is repeated only on request
@@ -126,8 +126,7 @@ class EvaluatorTest:
         noise = self._deviation
         size = abs(self.scores[0])
         if not noise:
-            least = f"any gain from min_gain, {judge.min_gain:g}" if judge.min_gain else "any gain"
-            return Finding("noise", "ok", f"none in {len(self.scores)} runs, so a night can find {least}")
+            return Finding("noise", "ok", f"none: all {len(self.scores)} runs gave the same score")
         # A gain has to survive its first run, and then be enough over all of them.
         is_cheap = median(run.seconds for run in self.runs) <= CHEAP_RUN
         policy = judge.rule.free if is_cheap else judge.rule.costly
@@ -143,7 +142,10 @@ class EvaluatorTest:
     def _seed(self) -> Finding:
         bench = self.bench
         if len(set(self.scores)) == 1:
-            return Finding("seed", "ok", f"{SEED} has no effect: every run gives the same score")
+            text = f"{SEED} has no effect. A gain will repeat exactly, but it may suit only these very inputs"
+            if bench.task.holdout:
+                return Finding("seed", "ok", f"{text}, until the holdout checks it")
+            return Finding("seed", "ok", f"{text}. Seed anything random with it, or name a `holdout`.")
         if self.scores[0] == self.scores[-1]:
             return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
         signs = ("-e", SEED, "-e", "autoresearch.harness")  # which reads it for nanoGPT

@@ -14,6 +14,7 @@ from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind
 from autoresearch.record.checkout import submodules
 from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
+from autoresearch.report.claim import claim_lines
 from autoresearch.session.start import set_up
 
 EXPORTS = "autoresearch-export"
@@ -58,6 +59,9 @@ async def export_experiment(
         (folder.parent / ".gitignore").write_text("*\n")
     contents = f"the code and {', '.join(made[:6])}" if made else "the code"
     observer.note(f"Exported #{experiment.number} of session {history.tag} to {os.path.relpath(folder)}: {contents}.")
+    if experiment is history.best and history.kept:
+        for line in claim_lines(history):
+            observer.note(line)
 
 
 async def _make_artifacts(

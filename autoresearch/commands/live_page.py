@@ -129,13 +129,13 @@ class LivePage:
         history = watched.follower.record.history
         title = f"Session {status.tag} {STATES[status.state]}" + (f": {status.reason}" if status.reason else "")
         line = standing(history, status.seconds_left)
-        if status.checked and summary.checked:
-            line += f"  ·  {outline.headline(summary)[0]}"
         runs = [
             (run, page.Curves.of(run.curve, history, history.experiments[run.experiment]))
             for run in status.running[:MOST_RUNS]
         ]
-        return page.templates().get_template("now.html.j2").render(status=status, title=title, standing=line, runs=runs)
+        claim = {"claim": summary.claim, "headline": outline.headline(summary)}
+        template = page.templates().get_template("now.html.j2")
+        return template.render(claim, status=status, title=title, standing=line, runs=runs)
 
 
 def _parts() -> Any:

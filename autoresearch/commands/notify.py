@@ -85,7 +85,7 @@ class Notices:
         best = self._history.best
         assert best.verdict and best.score is not None
         result = f"{self._history.task.metric} {wording.score(best.score)}, {best.verdict.reason}"
-        return f"{self.heading}: the first keep.\n#{best.number} {best.description}\n{result}"
+        return f"{self.heading}: the first keep, which is not checked yet.\n#{best.number} {best.description}\n{result}"
 
 
 class Notifier:
@@ -156,7 +156,7 @@ class Notifier:
         if history.stop and history.has_ended:
             summary = gather_session(self._workspace, history)
             facts = [f"{name}: {text}" for name, text in outline.facts(summary) if name in ("Best", "Rows", "Cost")]
-            return "\n".join([f"{heading} has ended: {history.stop.reason}.", *outline.headline(summary)[:2], *facts])
+            return "\n".join([f"{heading} has ended: {history.stop.reason}.", *outline.headline(summary), *facts])
         if isinstance(error, PausedError) and error.exit_status == 128 + signal.SIGINT:  # so the user is there
             return ""
         cause = wording.gist(str(error), 500)

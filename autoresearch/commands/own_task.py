@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import SLOW_SECONDS
 from autoresearch.errors import SetupError
+from autoresearch.history.values import WALL_SECONDS
 from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.lab.lab import Lab
-from autoresearch.lab.quiet import is_a_time
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.program import toolchains, upstream, writer
 from autoresearch.program.layouts import Layout
 from autoresearch.program.program import from_flags
+from autoresearch.program.seed_option import with_the_seed
 from autoresearch.program.settings import Settings
 from autoresearch.program.toolchains import Keys
 from autoresearch.record import untracked
@@ -22,9 +23,11 @@ from autoresearch.record.checkout import check_checkout
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.scores.quantity import is_a_time
 from autoresearch.text import decode_exactly, encode_like
 
 MOST_TRIES = 16
+LONGEST_RUN = "<150%"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class OwnTask:
     first: Result | None = None
     layout: Layout | None = None  # another tool's, from which the keys came
     _tries: int = 0
+    _passes_the_seed: bool = False
     _proposed: set[str] = field(default_factory=set)  # the keys that the toolchain seemed to need
 
     @property
@@ -74,12 +78,21 @@ class OwnTask:
                 raise
             self.keys = {key: value for key, value in self.keys.items() if key not in self._proposed}
         self.link_the_installed()
+        as_given = self.keys["run"]
+        self.pass_the_seed()
         self.first = await self._make_it_work(JobKind.RUN, doing)
+        if self.first.has_crashed and self._passes_the_seed:
+            self.keys["run"], self._passes_the_seed = as_given, False
+            self.first = await self._make_it_work(JobKind.RUN, doing)
         if self.settings.writable and not self.first.has_crashed:  # that run filled a cache, so its time says little
             self.first = await self._make_it_work(JobKind.RUN, doing)
         if self.settings.check and not self.first.has_crashed:
             await self._make_it_work(JobKind.CHECK, doing)
         return self.first
+
+    def pass_the_seed(self) -> None:
+        if command := with_the_seed(self.keys["run"], self.workspace.root):
+            self.keys["run"], self._passes_the_seed = command, True
 
     def link_the_installed(self) -> None:
         unseen = untracked.unseen(self.workspace, self.settings.task)
@@ -160,6 +173,8 @@ class OwnTask:
             self.first = Lab(task).rescore(self.first)
         if self._is_timing:
             self.keys["overlap"] = False
+        elif not self.layout and not upstream.is_checkout(self.workspace.root):  # those limit their own time
+            self.keys["require"] = {WALL_SECONDS: LONGEST_RUN} | task.require
         if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
             self.keys["results"] = log
 
@@ -186,6 +201,15 @@ class OwnTask:
         if "results" in keys:
             notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")
         notes += [f"`{key}` is: {keys[key]}" for key in ("setup", "build", "pattern") if key in keys]
+        if self._passes_the_seed:
+            notes.append(f"Your script takes a seed, so `run` now varies it: {task.run}")
+        if self._is_timing:
+            notes.append(f"{task.metric} is taken for a time or a rate, so nothing works beside a run (`overlap`).")
+        elif WALL_SECONDS in task.require:
+            notes.append(
+                f"{task.metric} is taken for no time, so `require` keeps a run to {task.require[WALL_SECONDS]} of "
+                "today's length. Otherwise working for longer would count as a discovery."
+            )
         if task.writable:
             notes.append(f"Runs may write to these caches, under `writable`: {', '.join(task.writable)}.")
         if task.readable:

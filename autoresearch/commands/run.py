@@ -11,7 +11,6 @@ from autoresearch.commands.login import Logins
 from autoresearch.errors import AutoresearchError, first_error
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
-from autoresearch.judge.closing import failed_checks
 from autoresearch.lab.confinement import unprotected
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
@@ -24,7 +23,7 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.writeup import write_up
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.recovery import despite_the_disk
-from autoresearch.session.start import launched, search, set_up
+from autoresearch.session.start import end_session, launched, search, set_up
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ async def run_session(
             observer=observer,
             before_patches=logins.before_patches,
         )
-        record.end(await despite_the_disk(night, record, launch, checks, observer))
+        end_session(record, await despite_the_disk(night, record, launch, checks, observer))
     except BaseException as error:
         cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell
@@ -99,8 +98,6 @@ async def run_session(
                 observer.note(note)
         raise
     history = record.history
-    for run in failed_checks(history)[:1]:
-        observer.note(f"A run of the closing check failed: {run.error}")
     if writers := [name for name, role in settings.system.roles.items() if role.gives == "write-up"]:
         observer.note(f"The write-up is in {os.path.relpath(write_up(workspace, history, writers))}.")
     return history

@@ -9,14 +9,16 @@ from autoresearch.commands.bench import Bench
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import History
-from autoresearch.history.values import Run, RunRequest
-from autoresearch.judge.closing import PAIRS, gain_of_pairs
-from autoresearch.judge.estimator import measure_noise
+from autoresearch.history.values import Form, Run, RunRequest
+from autoresearch.judge.claim import Claim, claim_of, claim_of_a_check
+from autoresearch.judge.closing import PAIRS, Check
+from autoresearch.judge.estimator import estimator_for
 from autoresearch.judge.rules import CHEAP_RUN
 from autoresearch.judge.tradeoffs import Objectives
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
+from autoresearch.lab.machine import describe_machine
 from autoresearch.record import groups
 from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.groups import Group
@@ -35,7 +37,7 @@ CHEAP_PAIRS = 8
 
 async def split_session(
     workspace: Workspace, tag: str | None, pairs: int | None, with_uncommitted: bool, observer: Observer
-) -> list[Part]:
+) -> tuple[History, list[Part]]:
     history = _session(workspace, tag)
     resume.check_commits(workspace, history)
     found = groups.by_their_lines(workspace.git, history)
@@ -48,8 +50,8 @@ async def split_session(
         observer.note(
             f"The branches leave out your uncommitted edits to {', '.join(base.left_out)}, and the runs have them."
         )
-    pairs = pairs or (CHEAP_PAIRS if history.run_seconds <= CHEAP_RUN else PAIRS)
-    runs = pairs * (len(found) + 1) + len(found)
+    pairs = pairs or _pairs_for(history)
+    runs = pairs * (len(found) + 1)
     observer.note(
         f"Session {history.tag}: {wording.count(len(history.kept), 'keep')} in {wording.count(len(found), 'group')}. "
         f"Measuring takes {runs} runs, about {wording.duration(runs * history.run_seconds)}."
@@ -60,7 +62,14 @@ async def split_session(
         executor.builds.wanted = lambda: [history.baseline.commit, *(group.tree for group in splitter.groups)]
         await splitter.join_what_fails_alone()
         await splitter.measure(pairs)
-    return [splitter.publish(group, base) for group in splitter.groups]
+    return history, [splitter.publish(group, base) for group in splitter.groups]
+
+
+def _pairs_for(history: History) -> int:
+    estimator = estimator_for(history)
+    if estimator.noise.freedom and not estimator.noise_between_seeds:  # the score never varies
+        return 1
+    return CHEAP_PAIRS if history.run_seconds <= CHEAP_RUN else PAIRS
 
 
 def _session(workspace: Workspace, tag: str | None) -> History:
@@ -84,12 +93,15 @@ class Splitter:
     _runs: dict[Group, list[Run]] = field(default_factory=dict)  # seed by seed, as the baseline's
     _faults: dict[Group, str] = field(default_factory=dict)
     _check_timeout: float | None = None
+    _check_forms: list[Form] = field(default_factory=list)
+    _first_runs: dict[str, Result] = field(default_factory=dict)  # by tree; they count as the first round's
 
     async def join_what_fails_alone(self) -> None:
         """A group that fails by itself takes in the fewest others with which it works."""
         if self.history.task.check:
             check = await self._of_the_baseline(JobKind.CHECK)
             self._check_timeout = allowance(check.seconds)
+            self._check_forms = [check.output.form]
         for group in list(self.groups):
             if group not in self.groups or not (fault := await self._fault([group])):
                 continue
@@ -108,23 +120,28 @@ class Splitter:
     async def _fault(self, together: list[Group]) -> str | None:
         group = groups.joined(self.workspace.git, self.history, together)
         self.observer.doing(f"Trying {pull_request.numbers(group.keeps)} alone")
-        for kind in (JobKind.CHECK, JobKind.RUN):
-            if kind.command(self.history.task) and (result := await self._execute(kind, group.tree)).cause:
-                return f"`{kind}` fails: {result.message}"
-        return None
+        if self.history.task.check and (check := await self._execute(JobKind.CHECK, group.tree)).cause:
+            return f"`check` fails: {check.message}"
+        run = self._first_runs[group.tree] = await self._execute(JobKind.RUN, group.tree, self._first_seed)
+        return f"`run` fails: {run.message}" if run.cause else None
+
+    @property
+    def _first_seed(self) -> int:
+        return self.history.began.first_check_seed + CHECK_SEEDS // 2
 
     async def measure(self, pairs: int) -> None:
         """Each round runs them all on one new seed, with the baseline at another place among them."""
-        first_seed = self.history.began.first_check_seed + CHECK_SEEDS // 2
         for number in range(pairs):
-            seed = first_seed + number
+            seed = self._first_seed + number
             order: list[Group | None] = [group for group in self.groups if group not in self._faults]
             order.insert((len(order) + number % 2) // 2, None)
             self.observer.doing(f"Measuring, round {number + 1} of {pairs}")
             for group in order[:: -1 if number % 4 > 1 else 1]:
                 if not group:
                     self._baseline.append(_as_a_run(await self._of_the_baseline(JobKind.RUN, seed), seed))
-                elif (result := await self._execute(JobKind.RUN, group.tree, seed)).cause:
+                    continue
+                result = self._first_runs.pop(group.tree, None) or await self._execute(JobKind.RUN, group.tree, seed)
+                if result.cause:
                     self._faults[group] = f"a run fails: {result.message}"
                 else:
                     self._runs.setdefault(group, []).append(_as_a_run(result, seed))
@@ -139,45 +156,52 @@ class Splitter:
         history = self.history
         timeout = self._check_timeout if kind is JobKind.CHECK else run_timeout(history)
         job = Job(kind, tree, self.workspace.state / "split.log", seed + history.began.seed_offset, timeout)
-        return await Lab(history.task).execute(job.held_to(history), self.device)
+        job = replace(job, forms=self._check_forms) if kind is JobKind.CHECK else job.held_to(history)
+        return await Lab(history.task).execute(job, self.device)
 
     def publish(self, group: Group, base: CommittedBase) -> Part:
         """Makes its branch, and writes its description."""
         history = self.history
-        keeps = [keep for keep in group.keeps if not (keep.proposal and keep.proposal.takes_back)]
-        keeps = [keep for keep in keeps if (history.tag, keep.number) not in history.taken_back] or group.keeps
-        title = wording.one_line(max(keeps, key=lambda keep: keep.gain).description, 72)
+        standing = history.standing_keeps
+        keeps = [keep for keep in group.keeps if keep in standing] or group.keeps
+        title = wording.one_line(pull_request.unlinked(max(keeps, key=lambda keep: keep.gain).description), 72)
         slug = "-".join([str(keeps[0].number), *re.findall(r"[a-z0-9]+", title.lower())])[:40].rstrip("-")
         file = self.workspace.state / "split" / history.tag / f"{slug}.md"
-        part = Part([keep.number for keep in keeps], title, "", str(file), self._faults.get(group))
-        if not part.fault:
-            part = self._with_figures(part, self._runs[group])
+        part = Part([keep.number for keep in keeps], title, "", str(file), Claim("failed"))
+        part = self._with_its_claim(part, group)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(pull_request.description(part, history, base.left_out), "utf-8")
+        file.write_text(pull_request.description(part, history, base.left_out, describe_machine()), "utf-8")
         git = self.workspace.git
         if collisions(git, history.baseline.commit, group.tree, base.commit):
             return part
-        tree = rebase(git, history.baseline.commit, group.tree, base.commit)
-        commit = git.commit(tree, base.commit, pull_request.commit_message(part, history))
-        return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", commit))
+        commit = base.commit
+        for keep, step in zip(keeps, groups.steps(git, history, group, keeps), strict=True):
+            tree = rebase(git, history.baseline.commit, step, base.commit)
+            commit = git.commit(tree, commit, pull_request.commit_message(keep, part, history))
+        return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", base.commit, commit))
 
-    def _with_figures(self, part: Part, runs: list[Run]) -> Part:
+    def _with_its_claim(self, part: Part, group: Group) -> Part:
         history = self.history
-        before, after = ([run.score or 0.0 for run in side] for side in (self._baseline, runs))
-        gain = gain_of_pairs(list(map(history.gain, before, after)), measure_noise(history))
+        doubts = [doubt for doubt in claim_of(history).doubts if doubt.experiment in part.experiments]
+        if fault := self._faults.get(group):
+            return replace(part, claim=Claim("failed", doubts=doubts, failure=fault))
+        runs = self._runs[group]
+        check = Check(history, self._baseline, runs, least_pairs=1)
+        claim = replace(claim_of_a_check(check), doubts=doubts)
         others = Objectives(history).clear_gains(runs, self._baseline)
-        has_other_merit = gain.high >= 0 and bool(others) and min(others.values()) > 0
-        is_earned = gain.is_real or has_other_merit
-        return replace(part, earned=is_earned, gain=gain, baseline=fmean(before), score=fmean(after), also=others)
+        has_other_merit = not claim.is_refuted and bool(others) and min(others.values()) > 0
+        is_earned = (claim.is_a_gain or has_other_merit) and pull_request.session_stands_behind_its_parts(history)
+        before, after = map(fmean, zip(*check.counted_pairs, strict=True))
+        return replace(part, claim=claim, earned=is_earned, baseline=before, score=after, also=others)
 
-    def _branch(self, name: str, commit: str) -> str:
+    def _branch(self, name: str, base: str, commit: str) -> str:
         """No branch is ever moved, since the user may have worked on it."""
         git = self.workspace.git
         for branch in (name, *(f"{name}-{number}" for number in range(2, 1000))):
             present = git.resolve(f"refs/heads/{branch}")
             if not present:
                 git("update-ref", f"refs/heads/{branch}", commit, "")
-            if not present or (git.is_ancestor(f"{commit}^", present) and not git.differences(present, commit)):
+            if not present or (git.is_ancestor(base, present) and not git.differences(present, commit)):
                 break
         return branch
 

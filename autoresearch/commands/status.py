@@ -8,7 +8,8 @@ from typing import Literal
 from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, RunRequest
-from autoresearch.judge.closing import CheckedGain, checked_gain
+from autoresearch.judge.claim import Doubt, Word, claim_of
+from autoresearch.judge.closing import CheckedGain
 from autoresearch.record.record import Record
 from autoresearch.scores.output import Output
 from autoresearch.session.budget import Budget
@@ -74,7 +75,9 @@ class Status:
     baseline: float | None
     best: float | None
     best_experiment: int
-    checked: CheckedGain | None  # sealed until it has ended
+    claim: Word  # the closing check is sealed until it has ended
+    doubts: list[Doubt]
+    checked: CheckedGain | None
     experiments: int
     kept: int
     cost: float
@@ -118,6 +121,7 @@ def status_of(record: Record, progress: Progress) -> Status:
         Thinking(number, turn.began.role or turn.agent, record.elapsed - turn.began.elapsed)
         for number, turn in history.open_turns.items()
     ]
+    claim = claim_of(history, is_sealed=state != "ended")
     return Status(
         state=state,
         reason=history.stop.reason if history.stop and not is_running else None,
@@ -128,7 +132,9 @@ def status_of(record: Record, progress: Progress) -> Status:
         baseline=history.baseline.score,
         best=history.best.score,
         best_experiment=history.best.number,
-        checked=checked_gain(history) if state == "ended" else None,
+        claim=claim.word,
+        doubts=claim.doubts,
+        checked=claim.checked,
         experiments=history.tried,
         kept=len(history.kept),
         cost=history.cost,

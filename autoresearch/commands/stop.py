@@ -12,6 +12,7 @@ from autoresearch.record.record import Record
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.budget import Budget
 from autoresearch.session.scheduler import STOPPED
+from autoresearch.session.start import end_session
 
 
 class Ending:
@@ -56,7 +57,7 @@ class Ending:
         with workspace.lock():
             history = workspace.session(follower.record.history.tag if follower else None)
             if not history.has_ended:
-                Record(workspace, history).end(STOPPED)
+                end_session(Record(workspace, history), STOPPED)
         self.is_at_rest = True
         return f"Session {history.tag} has ended.{offer}"
 

@@ -9,6 +9,7 @@ from autoresearch.commands.bench import edit_alone
 from autoresearch.commands.resume import resumed_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.wording import printable
+from autoresearch.judge.estimator import estimator_for
 from autoresearch.process.secrets import redact
 from autoresearch.program.front_matter import LineError, split
 from autoresearch.program.program import Flags, Program, load
@@ -45,7 +46,10 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell
         agent = readers[0].agent
         tell(f"Agent: {agent.options.label}.")
         facts = {"task": task, "memory": findings, "suggestions": suggestions, "text": program.text}
-        prompt = redact(templates().get_template("suggest.md.j2").render(facts))
+        latest = workspace.session() if workspace.journals() else None
+        noise = estimator_for(latest).noise_between_seeds if latest else 0.0
+        template = templates().get_template("suggest.md.j2")
+        prompt = redact(template.render(facts, noise=noise, notebook=latest and latest.notebook))
         prose = await _redraft(workspace, program, agent, prompt, tell)
     else:
         tell("The tuner writes no prose, so this only lists the findings. --agent names a language model.")

@@ -22,7 +22,7 @@ from autoresearch.session.start import launched, search, set_up
 def session_in_hand(workspace: Workspace) -> History | None:
     """The one that a trial joins: the latest, as long as the checkout is still on it."""
     history = workspace.session() if workspace.journals() else None
-    if not history or not (history.has_baseline or workspace.runner):
+    if not history or not (history.has_baseline or workspace.runner) or history.withdrawn:
         return None
     if not history.has_ended:
         resume.check_branch(workspace, history)

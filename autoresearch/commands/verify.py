@@ -7,12 +7,14 @@ from autoresearch.commands.resume import device_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.wording import duration
+from autoresearch.judge.claim import should_be_withdrawn
 from autoresearch.judge.closing import PAIRS
 from autoresearch.program.program import load
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.start import closing_check, launched, set_up
+from autoresearch.report.claim import withdrawal_line
+from autoresearch.session.start import closing_check, end_session, launched, set_up
 
 LEAST_FACTOR = 1.5
 
@@ -32,9 +34,14 @@ async def verify_session(workspace: Workspace, observer: Observer, budget: float
     launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
     earlier = len(history.checks)
     await closing_check(record, launch.model_copy(update={"budget": budget}), settings, observer)
+    if should_be_withdrawn(history):
+        end_session(record, history.stop.reason if history.stop and history.has_ended else "the check went against it")
     for run in history.checks[earlier:]:
         if run.fault:
-            raise AutoresearchError(f"{run.tail}\n\nA run of the closing check failed: {run.error}".strip())
+            lines = [run.tail, "", f"A run of the closing check failed: {run.error}"]
+            if history.withdrawn:
+                lines.append(withdrawal_line(history.tag, history.withdrawn))
+            raise AutoresearchError("\n".join(lines).strip())
     return history
 
 

@@ -18,13 +18,14 @@ class Cause(StrEnum):
     NO_SCORE = auto()
     NOT_FINITE = auto()  # the score or the loss
     OTHER_UNIT = auto()
+    OTHER_FORM = auto()
     REQUIRE = auto()
     PRUNED = auto()
 
     @property
     def status(self) -> Literal["crash", "discard"]:
         """What it makes of an experiment. Code that works and is only not good enough has not crashed."""
-        return "discard" if self in (Cause.REQUIRE, Cause.PRUNED) else "crash"
+        return "discard" if self in (Cause.OTHER_FORM, Cause.REQUIRE, Cause.PRUNED) else "crash"
 
 
 # Format 1 stores only the message. These are its beginnings, which therefore never change.
@@ -37,6 +38,7 @@ STORED_MESSAGES = {
     Cause.NO_SCORE: r"it never (printed|wrote) |.* does not hold (`|anything that `pattern`)",
     Cause.NOT_FINITE: r".*, not a finite number$|stopped early, at \S+ the loss is ",
     Cause.OTHER_UNIT: r"its (score|`.*`) is in ",
+    Cause.OTHER_FORM: r"unlike the baseline, it (printed `|passed \d|skipped \d)",
     Cause.REQUIRE: r"require: ",
     Cause.PRUNED: r"stopped early, at ",
 }

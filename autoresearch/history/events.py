@@ -9,6 +9,7 @@ from autoresearch.history.values import (
     Failure,
     Limits,
     Proposal,
+    Review,
     Run,
     RunRequest,
     Task,
@@ -22,6 +23,7 @@ FORMAT_VERSION = 3
 FIRST_CHECK_SEED = 1001  # above the largest `reruns`
 
 Purpose = Literal["search", "check", "trial"]
+IdleCause = Literal["agent", "gates", "limit"]
 
 
 class Stamped(Value):
@@ -168,6 +170,14 @@ class Drifted(Stamped):
     gain: float  # since the last such event; negative if the machine has become worse
 
 
+class Reviewed(Stamped):
+    """A would-be keep has had its review."""
+
+    type: Literal["reviewed"] = "reviewed"
+    number: int
+    review: Review
+
+
 class Judged(Stamped):
     """An experiment has its verdict."""
 
@@ -185,11 +195,19 @@ class Landed(Stamped):
     left_alone: list[str] = Field(default_factory=list)  # files in which the user's own change stayed
 
 
+class Withdrawn(Stamped):
+    """The closing check went against the best, so the branch went back to the baseline's code."""
+
+    type: Literal["withdrawn"] = "withdrawn"
+    number: int  # the best's
+    left_alone: list[str] = Field(default_factory=list)  # files that keep the change, since the user has changed them
+
+
 class Waited(Stamped):
     """A device stood idle."""
 
     type: Literal["waited"] = "waited"
-    cause: Literal["agent", "limit"]
+    cause: IdleCause
     seconds: float
 
 
@@ -216,8 +234,10 @@ Event = (
     | RunLost
     | RunEnded
     | Drifted
+    | Reviewed
     | Judged
     | Landed
+    | Withdrawn
     | Waited
     | Stopped
 )

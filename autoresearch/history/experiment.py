@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from autoresearch.history.cause import without_output
 from autoresearch.history.reading import Reading
-from autoresearch.history.values import Assignment, Proposal, Run, UserRequest, Verdict
+from autoresearch.history.values import Assignment, Proposal, Review, Run, UserRequest, Verdict
 from autoresearch.history.wording import rounded_like
 
 
@@ -19,6 +19,8 @@ class Experiment:
     runs: list[Run] = field(default_factory=list)  # of the search; the closing check's are kept apart
     readings: list[Reading] = field(default_factory=list)  # of those runs that have no fault
     refusal: Verdict | None = None  # by a gate, before it was opened
+    is_speculative: bool = False  # it was opened on a would-be keep, during the review of that
+    review: Review | None = None
     verdict: Verdict | None = None
     fingerprint: str = ""  # under which it was judged
     rival: "Experiment | None" = field(default=None, repr=False)  # the best that it was judged against

@@ -10,6 +10,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.reading import Reading
 from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import (
+    LOST_PARENT,
     Assignment,
     Failure,
     Patch,
@@ -66,6 +67,8 @@ class History:
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
         self.revised: set[int] = set()  # those that the runner has proposed to retry or to roll back
         self.rolled_back: dict[int, Experiment] = {}  # by the keep that each took back
+        self.withdrawn: events.Withdrawn | None = None
+        self.restarts = 0  # experiments that lost their parent to a review, and so were proposed again
         self.stalled = 0  # verdicts since the last keep, without those of sweeps
         self.since_keep = 0  # with them
         self.categories: Counter[str] = Counter()  # of all experiments
@@ -108,7 +111,7 @@ class History:
     @property
     def tried(self) -> int:
         """How many experiments have a verdict, without the baseline."""
-        return max(0, len(self.judged) - 1)
+        return max(0, len(self.judged) - 1 - self.restarts)
 
     @property
     def has_ended(self) -> bool:
@@ -152,6 +155,13 @@ class History:
     def taken_back(self) -> dict[tuple[str, int], Experiment]:
         """The keeps that the user undid or the runner rolled back, each with the experiment that did so."""
         return self.undone | {(self.tag, number): rollback for number, rollback in self.rolled_back.items()}
+
+    @property
+    def standing_keeps(self) -> list[Experiment]:
+        """Without those that were taken back, and without the experiments that took them back."""
+        taken_back = self.taken_back
+        keeps = [keep for keep in self.kept if keep.proposal and not keep.proposal.takes_back]
+        return [keep for keep in keeps if (self.tag, keep.number) not in taken_back]
 
     @property
     def drift(self) -> dict[str, float]:
@@ -240,12 +250,18 @@ class History:
                 self._add_run(event.run)
             case events.Drifted():
                 self.drifts.append((self.position, event))
+            case events.Reviewed():
+                self.experiments[event.number].review = event.review
+            case events.Judged(verdict=Verdict(gate=gate)) if gate == LOST_PARENT:
+                self._restart(self.unjudged.pop(event.number), event.verdict)
             case events.Judged():
                 self._judge(self.unjudged.pop(event.number), event.verdict)
             case events.Landed():
                 experiment = self.experiments[event.number]
                 experiment.branch_commit = event.commit
                 experiment.left_alone = event.left_alone
+            case events.Withdrawn():
+                self.withdrawn = event
             case events.Waited():
                 self.idle_seconds.update({event.cause: event.seconds})
             case events.Stopped():
@@ -327,6 +343,7 @@ class History:
         experiment = Experiment(event.number, event.commit, event.parent, proposal, refusal=event.refusal)
         parent = self.experiments[event.parent]
         parent.has_children = True
+        experiment.is_speculative = parent.verdict is None and parent is not self.baseline
         experiment.holds_undone = parent.holds_undone and not proposal.is_undo
         self.shapes[event.shape] = event.number
         self.categories[proposal.category] += 1
@@ -371,10 +388,24 @@ class History:
             if experiment.assignment.operator == "rollback":
                 self._roll_back(self.experiments[experiment.assignment.others[0]], experiment)
 
+    def _restart(self, experiment: Experiment, verdict: Verdict) -> None:
+        """Its proposal waits again, as if it had never been opened."""
+        assert experiment.proposal
+        experiment.verdict = verdict
+        self.judged.append(experiment)
+        self.restarts += 1
+        self.waiting = {experiment.proposal.turn: experiment.proposal} | self.waiting
+        self.shapes = {shape: number for shape, number in self.shapes.items() if number != experiment.number}
+        self.groundwork = [step for step in self.groundwork if step is not experiment]
+        self.sweeps.pop(experiment.number, None)
+        del self.in_view[experiment.number]
+        if experiment.assignment.sweeps is not None:
+            self.experiments[experiment.assignment.sweeps].swept.remove(experiment)
+
     def _advance_sweep(self, experiment: Experiment, verdict: Verdict) -> None:
         """An edit that does not work is not worth tuning, and a constant that is out of scope stays so."""
         first = experiment.assignment.sweeps
-        if first is None and (verdict.status == "crash" or verdict.gate):
+        if first is None and (verdict.status == "crash" or verdict.gate not in (None, "require")):
             self.sweeps.pop(experiment.number, None)
         elif first is not None and verdict.gate == "scope":
             self.sweeps.pop(first, None)

@@ -9,6 +9,7 @@ Status = Literal["keep", "discard", "crash"]
 FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", "budget", "exhausted", "overflow"]
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
 RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
+LOST_PARENT = "parent"  # the gate of an edit that was begun on a would-be keep, which was then refused
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 # The tokens come first: under a token budget they stay the same, and so does the score.
@@ -263,6 +264,11 @@ class Proposal(Value):
         return bool(self.wish and self.wish.undoes)
 
     @property
+    def is_the_users(self) -> bool:
+        """They wrote the edit themselves, or saved it as a patch."""
+        return bool(self.wish and self.wish.tree) or self.assignment.operator == "patch"
+
+    @property
     def takes_back(self) -> bool:
         return self.is_undo or self.assignment.operator == "rollback"
 
@@ -276,6 +282,23 @@ class RunRequest(Value):
     node: str = ""  # scores are compared only within one; empty where all devices are alike
     repeat: int = 0  # how often this experiment has been run with this seed on this node before
     budget: float | None = None  # seconds of training, for a check that is longer than the task's own runs
+
+
+class Tally(Value):
+    """The tests that a command says it has run."""
+
+    passed: int
+    skipped: int
+
+
+class Form(Value):
+    """How a command's output was laid out. Later runs are held to the baseline's."""
+
+    patterns: dict[str, str] = {}  # by which the figures of `also` and `require` were found, if not in plain lines
+    printed: dict[str, int] = {}  # how often each of the task's names had a value
+    lines: int = 0
+    ending: str = ""  # a digest of the last line, without its numbers
+    tally: Tally | None = None
 
 
 class Run(RunRequest):
@@ -294,6 +317,7 @@ class Run(RunRequest):
     feedback: list[str] = []  # its lines for the agent
     cores: float | None = None  # that it kept busy, on average
     rewritten: list[str] = []  # tracked files that the run changed in its copy
+    form: Form | None = None  # formats 1 and 2 have none
     reused: bool = False  # measured in an earlier session
 
     @property
@@ -317,6 +341,16 @@ class Run(RunRequest):
         return self.metrics | {"memory_gb": max(memory)}
 
 
+Ruling = Literal["approve", "doubt", "reject", "none"]
+
+
+class Review(Value):
+    """What a model made of a would-be keep."""
+
+    ruling: Ruling
+    reason: str = ""  # for `none`, why there is no ruling
+
+
 class Verdict(Value):
     """Whether an experiment is kept, and why."""
 
@@ -325,6 +359,7 @@ class Verdict(Value):
     score: float | None = None  # the mean of its runs, without the outliers
     gain: float | None = None
     suspicious: bool = False
+    doubts: list[str] = []  # why it is; formats 1 and 2 do not say
     belies_its_score: bool = False  # a discard whose score is better than the best's, or a keep whose score is not
     combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it

@@ -45,3 +45,8 @@ def resolution_of(scores: list[float]) -> float:
     if any(abs(math.remainder(gap, step)) > OFF_THE_GRID * step for gap in gaps):
         return 0.0
     return float(f"{step:.2g}")
+
+
+def step_of(scores: list[float]) -> float:
+    """As `resolution_of`, for so few scores that they may not show their grid. Whole numbers have one anyway."""
+    return resolution_of(scores) or float(all(float(score).is_integer() for score in scores))

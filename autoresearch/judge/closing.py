@@ -1,12 +1,14 @@
 """The closing check: the baseline against the best, on seeds that no search and no other check has used."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from functools import cached_property
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, RunRequest
-from autoresearch.judge.estimator import Estimate, measure_noise
+from autoresearch.judge import relative_bounds
+from autoresearch.judge.bounds import step_of
+from autoresearch.judge.estimator import Estimate, estimator_for
 from autoresearch.judge.noise import Noise
 
 PAIRS = 3
@@ -23,17 +25,119 @@ class CheckedGain:
     high: float
     pairs: int
 
-    @property
-    def is_real(self) -> bool:
-        return self.low > 0
-
 
 @dataclass(frozen=True)
 class LongerCheck:
     """What `verify --budget` found."""
 
     seconds: float  # for which both sides trained
-    checked: CheckedGain
+    checked: CheckedGain | None
+    failure: str | None = None  # of a run of the best, and then there is no gain
+
+
+@dataclass(frozen=True)
+class Check:
+    """The runs of a change and of the baseline, on seeds that the search never used."""
+
+    history: History  # of the search
+    baseline: Sequence[Run]
+    changed: Sequence[Run]
+    is_on_a_holdout: bool = False
+    is_longer: bool = False  # than the search's runs
+    least_pairs: int = PAIRS
+
+    @classmethod
+    def of(cls, history: History, budget: float | None = None) -> "Check":
+        """A failure stands for good. A score counts only under the present fingerprint."""
+        runs = [run for run in history.checks if run.budget == budget and history.kept]
+        runs = [run for run in runs if run.fault or run.fingerprint == history.launch.fingerprint]
+        baseline, changed = ([run for run in runs if run.experiment == side] for side in (0, history.best.number))
+        return cls(history, baseline, changed, bool(history.task.holdout), budget is not None)
+
+    @cached_property
+    def pairs(self) -> list[tuple[float, float]]:
+        """The baseline's score and the change's, for each seed with which both have one on one node."""
+        before, after = (
+            {(run.seed, run.node): run.score for run in side if run.score is not None and not run.fault}
+            for side in (self.baseline, self.changed)
+        )
+        return [(before[key], score) for key, score in after.items() if key in before]
+
+    @cached_property
+    def failure(self) -> str | None:
+        if failed := [run for run in self.changed if run.fault]:
+            return f"with seed {failed[0].seed}, {failed[0].error}"
+        if self.is_longer or not self.is_complete:
+            return None
+        earlier = [] if self.is_on_a_holdout else self.history.current_runs(self.history.baseline)  # for their noise
+        return relative_bounds.first_clear(self.history.task, self.changed, [*earlier, *self.baseline], sure=0.99)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.pairs) >= self.least_pairs
+
+    @property
+    def varies(self) -> bool:
+        """Whether the same code has had different scores, here or in the search."""
+        sides = zip(*self.pairs, strict=True)
+        return any(len(set(side)) > 1 for side in sides) or estimator_for(self.history).noise_between_seeds > 0
+
+    @cached_property
+    def gain(self) -> CheckedGain:
+        """Three pairs alone would give a very wide interval, so the search's noise counts too if they agree."""
+        gains = self._gains(self.pairs)
+        noise = self._spread
+        if self._is_trimmed:
+            gains = self._gains(self.counted_pairs)
+            cut = (len(self.pairs) - len(gains)) // 2
+            noise = Noise(_spread(gains + [gains[0], gains[-1]] * cut).squares, len(gains) - 1)  # Yuen's
+        else:
+            noise += self._noise_of_the_search
+        if not self.varies:
+            return CheckedGain(gains[0], gains[0], gains[0], len(self.pairs))
+        # Whole numbers often tie, which hides a noise of at least their rounding.
+        rounding = step_of([score for pair in self.pairs for score in pair]) ** 2 / 12
+        freedom = max(1, noise.freedom)
+        estimate = Estimate.of_pairs(gains, Noise(max(noise.squares, rounding * freedom), freedom))
+        return CheckedGain(estimate.gain, *estimate.interval, len(self.pairs))
+
+    @property
+    def counted_pairs(self) -> list[tuple[float, float]]:
+        """If they vary far more than the search's runs, the machine may have made the highest and the lowest fifth."""
+        cut = len(self.pairs) // 5 if self._is_trimmed else 0
+        return sorted(self.pairs, key=lambda pair: self.history.gain(*pair))[cut : len(self.pairs) - cut]
+
+    @property
+    def holds_an_outlier(self) -> bool:
+        """One run seems to be far off, and there are too few pairs to leave it out. A further round would do."""
+        if len(self.pairs) != PAIRS or self.failure:
+            return False
+        noise = self._noise_of_the_search
+        return noise.is_known and self._spread.deviation > OUTLYING * noise.deviation
+
+    @property
+    def needs_a_further_round(self) -> bool:
+        """An outlier has spoilt it, or it would leave the user on a change that may well be a loss."""
+        if len(self.pairs) != PAIRS or self.failure or not self.varies:
+            return False
+        return self.holds_an_outlier or self.gain.low < 0 <= self.gain.gain
+
+    @property
+    def _is_trimmed(self) -> bool:
+        noise = self._noise_of_the_search
+        return bool(noise.freedom) and self._spread.deviation > DISAGREEMENT * noise.deviation
+
+    @cached_property
+    def _noise_of_the_search(self) -> Noise:
+        """It says nothing of longer runs, or of a holdout, which may be far smaller data."""
+        return Noise() if self.is_on_a_holdout or self.is_longer else estimator_for(self.history).noise
+
+    @property
+    def _spread(self) -> Noise:
+        return _spread(self._gains(self.pairs))
+
+    def _gains(self, pairs: list[tuple[float, float]]) -> list[float]:
+        return [self.history.gain(before, after) for before, after in pairs]
 
 
 def closing_runs(history: History, node: str = "") -> list[RunRequest]:
@@ -44,7 +148,7 @@ def closing_runs(history: History, node: str = "") -> list[RunRequest]:
     if not history.kept:
         return []
     budget = history.launch.budget
-    done = len(_gains(history, budget))
+    done = len(Check.of(history, budget).pairs)
     first = max((run.seed + 1 for run in history.checks), default=history.began.first_check_seed)
     requests = []
     for pair in range(PAIRS - done % PAIRS):
@@ -58,75 +162,21 @@ def closing_runs(history: History, node: str = "") -> list[RunRequest]:
 
 
 def was_checked(history: History) -> bool:
-    return len(_gains(history)) >= PAIRS
-
-
-def holds_an_outlier(history: History) -> bool:
-    """One run seems to be far off, and there are too few pairs to leave it out. A further round would do."""
-    gains = _gains(history) if history.kept else []
-    if len(gains) != PAIRS or history.task.holdout or history.launch.budget:
-        return False
-    noise = measure_noise(history)
-    return noise.is_known and _spread(gains).deviation > OUTLYING * noise.deviation
-
-
-def failed_checks(history: History) -> list[Run]:
-    return [run for run in _runs(history, None) if run.fault and run.experiment in (0, history.best.number)]
-
-
-def checked_gain(history: History) -> CheckedGain | None:
-    """Three pairs alone would give a very wide interval, so the search's noise counts too, if they agree with it."""
-    gains = _gains(history) if history.kept else []
-    if len(gains) < PAIRS:
-        return None
-    # A holdout may be far smaller data, with a noise of its own.
-    return gain_of_pairs(gains, Noise() if history.task.holdout else measure_noise(history))
+    check = Check.of(history)
+    return check.is_complete or bool(check.failure)
 
 
 def longer_checks(history: History) -> list[LongerCheck]:
-    """The shortest first. The search's noise says nothing of longer runs, so each rests on its own pairs."""
-    budgets = sorted({run.budget for run in history.checks if run.budget}) if history.kept else []
-    gains = {budget: _gains(history, budget) for budget in budgets}
+    """The shortest first."""
+    checks = {budget: Check.of(history, budget) for budget in sorted({run.budget or 0 for run in history.checks} - {0})}
     return [
-        LongerCheck(budget, gain_of_pairs(pairs, Noise())) for budget, pairs in gains.items() if len(pairs) >= PAIRS
+        LongerCheck(budget, None if check.failure else check.gain, check.failure)
+        for budget, check in checks.items()
+        if check.failure or check.is_complete
     ]
-
-
-def gain_of_pairs(gains: list[float], noise: Noise) -> CheckedGain:
-    if not noise.freedom:
-        estimate = Estimate.of_pairs(gains, _spread(gains))
-    elif _spread(gains).deviation <= DISAGREEMENT * noise.deviation:
-        estimate = Estimate.of_pairs(gains, noise + _spread(gains))
-    else:
-        estimate = _trimmed(gains)
-    low, high = estimate.interval
-    return CheckedGain(estimate.gain, low, high, len(gains))
 
 
 def _spread(gains: list[float]) -> Noise:
     """Each is a difference of two runs, and so has twice a run's variance."""
     spread = Noise.within(gains)
     return Noise(spread.squares / 2, spread.freedom)
-
-
-def _trimmed(gains: list[float]) -> Estimate:
-    """Without the highest and the lowest fifth, which the machine may have made. The error is Yuen's."""
-    cut = len(gains) // 5
-    middle = sorted(gains)[cut : len(gains) - cut]
-    winsorised = middle + [middle[0], middle[-1]] * cut
-    noise = Noise(_spread(winsorised).squares, len(middle) - 1)
-    return Estimate(fmean(middle), noise.deviation * math.sqrt(2 / len(middle)), len(gains), noise)
-
-
-def _gains(history: History, budget: float | None = None) -> list[float]:
-    """One for each seed with which both sides have a score on one node."""
-    scores: dict[int, dict[tuple[int, str], float]] = {0: {}, history.best.number: {}}
-    for run in _runs(history, budget):
-        if run.experiment in scores and run.score is not None and not run.fault:
-            scores[run.experiment][run.seed, run.node] = run.score
-    before = scores[0]
-    return [history.gain(before[key], score) for key, score in scores[history.best.number].items() if key in before]
-
-
-def _runs(history: History, budget: float | None) -> list[Run]:
-    return [run for run in history.checks if (run.fingerprint, run.budget) == (history.launch.fingerprint, budget)]

@@ -44,7 +44,7 @@ def too_small(experiment: Experiment, gain: float, noise: float) -> str | None:
     if terms.large_gain and terms.large_gain_lines and lines >= NEGLIGIBLE_LINES:
         price = terms.large_gain.given(noise) * min(1, lines / terms.large_gain_lines)
         if gain < price:
-            return f"its {lines:.1f} added lines have to earn {amount(price)}"
+            return f"it adds {round(lines, 1):g} lines, so it must gain at least {amount(price)}"
     return None
 
 

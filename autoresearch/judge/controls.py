@@ -79,15 +79,28 @@ def _is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> 
     of_the_best = evidence.readings(history.best)
     last = of_the_best[-1]
     reruns = len(of_the_best) - len({reading.seed for reading in of_the_best})
-    age = (history.position - last.position) / history.launch.workers
     return (
-        last.position <= history.resumed_at
-        or age >= OLD * (1 if estimate.gain > 0 else 2**reruns)
-        or (estimate.is_stale and estimate.z > -CLEAR)
+        _is_from_before_a_resume(evidence, last)
+        or _is_old(evidence, estimate, last, reruns)
+        or _may_have_moved(estimate)
         or _is_startling(evidence, estimate)
         or _has_like_losses(evidence, estimate, last, LIKE_LOSSES + reruns)
         or _has_throughput_shifted(evidence, candidate, estimate, last)
     )
+
+
+def _is_from_before_a_resume(evidence: Evidence, last: Reading) -> bool:
+    return last.position <= evidence.history.resumed_at
+
+
+def _is_old(evidence: Evidence, estimate: Estimate, last: Reading, reruns: int) -> bool:
+    age = (evidence.history.position - last.position) / evidence.history.launch.workers
+    return bool(age >= OLD * (1 if estimate.gain > 0 else 2**reruns))
+
+
+def _may_have_moved(estimate: Estimate) -> bool:
+    """The model finds the machine so unsteady that its level could account for the verdict."""
+    return estimate.is_stale and estimate.z > -CLEAR
 
 
 def _is_startling(evidence: Evidence, estimate: Estimate) -> bool:

@@ -7,7 +7,8 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.reading import Reading
 from autoresearch.history.values import RunRequest
-from autoresearch.judge.estimator import Estimate, Estimator, estimator_for, outliers
+from autoresearch.judge.estimator import WINDOW, Estimate, Estimator, estimator_for, outliers
+from autoresearch.judge.relative_bounds import Excess, excesses
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,20 @@ class Evidence:
 
     def compare(self, new: Experiment, old: Experiment) -> Estimate | None:
         return self.estimator.compare(self.readings(new), self.readings(old))
+
+    def excesses(self, experiment: Experiment) -> list[Excess]:
+        history = self.history
+        if not history.task.require:
+            return []
+        runs, of_the_baseline = (history.current_runs(each, self.node) for each in (experiment, history.baseline))
+        return list(excesses(history.task, runs, of_the_baseline))
+
+    @property
+    def has_a_rerun_that_differs(self) -> bool:
+        """Whether one code has scored otherwise with one seed. Nothing else can tell the machine from the seed."""
+        repeats = [reading for reading in self.history.repeats[-4 * WINDOW :] if reading.node == self.node]
+        runs = {(reading.experiment, reading.seed, reading.score) for reading in repeats}
+        return len(runs) > len({(experiment, seed) for experiment, seed, _ in runs})
 
     def lead(self, new: Experiment, old: Experiment) -> int:
         """How many more of its runs beat the other's nearest with that seed than lose to it. It needs no model."""

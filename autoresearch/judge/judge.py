@@ -11,7 +11,8 @@ from statistics import fmean
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest, Verdict
-from autoresearch.judge import constraints, controls, hindsight, reasons, tradeoffs
+from autoresearch.judge import constraints, controls, hindsight, reasons, relative_bounds, tradeoffs
+from autoresearch.judge.doubts import Comparison
 from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
 from autoresearch.judge.rules import PROMISING, KeepRule, Policy
@@ -53,7 +54,7 @@ class Judge:
         evidence = Evidence(history, self.node)
         if experiment is history.baseline:
             return self.owed_run(history) or controls.outlier(evidence, experiment, self.rule.baseline_runs)
-        if constraints.fault(experiment):
+        if constraints.fault(experiment) or any(excess.is_exact for excess in evidence.excesses(experiment)):
             return None
         seeds = evidence.seeds(experiment)
         if request := self.owed_run(history) or evidence.run_up_to(seeds, history.best):
@@ -66,7 +67,20 @@ class Judge:
                 return request
         if self._has_runs_left(evidence, experiment) and self._is_open(evidence, experiment):
             return evidence.request(experiment, seeds + 1)
-        return None
+        return self._run_for_a_bound(evidence, experiment)
+
+    def _run_for_a_bound(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
+        """A would-be keep seems to break a bound in percent, but that may be noise, or a machine that has slowed."""
+        excesses = evidence.excesses(candidate)
+        if not excesses or not self._decide(evidence, candidate, self._against_the_best(evidence, candidate))[0]:
+            return None
+        baseline = evidence.history.baseline
+        if evidence.last_position(baseline) < evidence.readings(candidate)[0].position:
+            return evidence.rerun(baseline, 1)
+        if any(excess.is_clear for excess in excesses):
+            return None
+        seeds = relative_bounds.ENOUGH_SEEDS
+        return evidence.run_up_to(min(self.reruns or seeds, seeds), candidate)
 
     def owed_run(self, history: History) -> RunRequest | None:
         """What must be measured before any verdict: at the start, and again when the fingerprint changes."""
@@ -105,12 +119,12 @@ class Judge:
 
     def _is_open(self, evidence: Evidence, candidate: Experiment) -> bool:
         estimate = self._against_the_best(evidence, candidate)
-        is_first = estimate.pairs == 1
         if self._counts_the_pairs(estimate) and not _do_the_pairs_agree(evidence, candidate, estimate):
             return True
         if estimate.is_stale and self.rule.models_the_machine and abs(estimate.z) < controls.CLEAR:
             return True
-        if estimate.gain > 0 and estimate.gain >= self.min_gain and is_first and self._is_in_doubt(evidence, estimate):
+        is_a_first_gain = estimate.pairs == 1 and estimate.gain > 0 and estimate.gain >= self.min_gain
+        if is_a_first_gain and self._needs_a_second_seed(evidence, candidate, estimate):
             return True
         if estimate.gain < self.min_gain and self.min_gain:
             return False
@@ -123,9 +137,9 @@ class Judge:
     def _is_a_clear_win(self, estimate: Estimate) -> bool:
         return estimate.z > self.rule.raised(self.policy.clear_win, estimate.noise.freedom)
 
-    def _is_in_doubt(self, evidence: Evidence, estimate: Estimate) -> bool:
+    def _needs_a_second_seed(self, evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
         """Whether a gain on one seed needs a second for some other reason than being a close call."""
-        if self._is_suspicious(evidence, estimate):
+        if Comparison(evidence.history, candidate, self.node).doubts(estimate):
             return True
         if not self.rule.models_the_machine:
             return False
@@ -139,9 +153,9 @@ class Judge:
     def verdict(self, experiment: Experiment, history: History) -> Verdict:
         if experiment is history.baseline:
             return _baseline_verdict(history)
-        if fault := constraints.fault(experiment):
-            return _beside_the_best(fault, history)
         evidence = Evidence(history, self.node)
+        if refusal := constraints.fault(experiment) or _refusal(evidence, experiment):
+            return _beside_the_best(refusal, history)
         estimate = self._against_the_best(evidence, experiment)
         kept, remark = self._decide(evidence, experiment, estimate)
         noise = estimate.noise.deviation if estimate.noise.is_known else evidence.estimator.noise_between_seeds
@@ -149,9 +163,12 @@ class Judge:
         if others := Objectives(history).against(experiment, history.best):
             is_a_tradeoff = min(others.values()) < 0 if kept else max(others.values()) > 0
             reason += f"; {'a trade-off, with ' if is_a_tradeoff else ''}{tradeoffs.in_words(others)}"
-        suspicious = kept and not experiment.assignment.is_a_revision and self._is_suspicious(evidence, estimate)
-        if suspicious:
-            reason += "; far beyond any gain so far, so read its diff"
+        takes_back = experiment.proposal is not None and experiment.proposal.takes_back
+        doubts = Comparison(history, experiment, self.node).doubts(estimate) if kept and not takes_back else []
+        if doubts:
+            reason += f"; suspicious, so read its diff: {'; '.join(doubts)}"
+        if kept and experiment.review and experiment.review.ruling == "none":
+            reason += f"; not reviewed, because {experiment.review.reason}"
         rival = self._winner_beside(evidence, experiment, kept)
         if rival:
             reason += f"; it and #{rival} both beat their parent, so their combination is proposed next"
@@ -160,7 +177,8 @@ class Judge:
             reason=reason,
             score=fmean(_scores(evidence, experiment)),
             gain=estimate.gain,
-            suspicious=suspicious,
+            suspicious=bool(doubts),
+            doubts=doubts,
             combine_with=rival,
         )
         return _beside_the_best(verdict, history)
@@ -175,9 +193,16 @@ class Judge:
             return False, ", but it builds on a change that you took back"
         if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.policy.enough):
             return True, f", so #{experiment.assignment.others[0]} is rolled back"
-        merit = _other_merit(experiment, history)
+        is_a_win, remark = self._is_a_win(evidence, experiment, estimate)
+        merit = None if is_a_win else _other_merit(experiment, history)
         if merit and constraints.is_no_worse(experiment, gain, evidence.estimator.noise_between_seeds, history):
             return True, f": {merit}"
+        return is_a_win, remark
+
+    def _is_a_win(self, evidence: Evidence, experiment: Experiment, estimate: Estimate) -> tuple[bool, str]:
+        """Whether its gain in the metric is enough, and if not, why."""
+        history = evidence.history
+        gain = estimate.gain
         if 0 < gain < self.min_gain:
             return False, f": less than min_gain, {self.min_gain:g}"
         if gain > 0 and (remark := constraints.too_small(experiment, gain, unit_of_gain(history))):
@@ -213,13 +238,6 @@ class Judge:
         assert estimate, "next_run has given both a score on seed 1"
         return estimate
 
-    def _is_suspicious(self, evidence: Evidence, estimate: Estimate) -> bool:
-        """Ten times the largest gain so far, the noise, and a share of the score that any real search may find."""
-        history = evidence.history
-        gains = [kept.gain for kept in history.kept]
-        ordinary = abs(history.scores(history.best, self.node)[1]) * (0.005 if gains else 0.025)
-        return estimate.gain > 10 * max(*gains, ordinary, estimate.noise.deviation)
-
     # Afterwards
 
     def mistake(self, history: History) -> tuple[Experiment, Estimate] | None:
@@ -249,7 +267,20 @@ class Judge:
         drift = estimator.drift(self.node, since)
         noise = estimator.noise.deviation or nominal_noise(history)
         told_so_far = abs(history.drift.get(self.node, 0.0))
-        return drift if abs(drift) > max(DRIFT * noise, FURTHER_DRIFT * told_so_far) else None
+        is_plain = abs(drift) > max(DRIFT * noise, FURTHER_DRIFT * told_so_far)
+        return drift if is_plain and Evidence(history, self.node).has_a_rerun_that_differs else None
+
+
+def _refusal(evidence: Evidence, experiment: Experiment) -> Verdict | None:
+    """It has a score that does not count, and so no gain that anything could build on."""
+    score = fmean(_scores(evidence, experiment))
+    if experiment.review and experiment.review.ruling == "reject":
+        reason = f"refused by the review: {experiment.review.reason}"
+        return Verdict(status="discard", reason=reason, score=score, gate="review")
+    for excess in evidence.excesses(experiment):
+        if excess.is_clear:
+            return Verdict(status="discard", reason=excess.message, score=score, gate="require")
+    return None
 
 
 def _other_merit(experiment: Experiment, history: History) -> str | None:

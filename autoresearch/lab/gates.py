@@ -1,9 +1,11 @@
-"""The gates that need no process: scope and syntax."""
+"""The gates that need no process: scope, syntax and the seed."""
 
 from autoresearch.edits.parse import ParseError, meaning
+from autoresearch.edits.seeds import changes_only_seeds
 from autoresearch.history.values import Task, Verdict
 from autoresearch.history.wording import one_line
 from autoresearch.record.workspace import Workspace
+from autoresearch.text import decode
 
 
 def refusal(gate: str, cause: str, tail: str = "", is_final: bool = True) -> Verdict:
@@ -24,6 +26,14 @@ def inspect(workspace: Workspace, task: Task, parent: str, commit: str) -> Verdi
         if error and not (old.exists and _syntax_error(old.path, git.read(old))):
             return refusal("syntax", one_line(f"{new.path}: {error}"))
     return None
+
+
+def of_the_seed(workspace: Workspace, parent: str, commit: str) -> Verdict | None:
+    git = workspace.git
+    for old, new in git.differences(parent, commit):
+        if not (old.is_file and new.is_file and changes_only_seeds(new.path, *map(decode, map(git.read, (old, new))))):
+            return None
+    return refusal("seed", "it changes only a random seed, so any gain would be luck")
 
 
 def _syntax_error(path: str, source: bytes) -> str | None:

@@ -1,15 +1,14 @@
 """What the lab is asked for, and what it gives back."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from pathlib import Path
-from statistics import fmean
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task
+from autoresearch.history.values import Form, Task
 from autoresearch.scores.output import Output
 
 BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
@@ -72,28 +71,36 @@ class Job:
     may_start_the_next: bool = False  # run beside it, to stand by
     # What the baseline has shown. Empty or None until it has.
     units: Mapping[str, str] = field(default_factory=dict)
-    baseline: Mapping[str, float] = field(default_factory=dict)  # its figures, for bounds in percent
+    patterns: Mapping[str, str] | None = None
+    forms: Sequence[Form] = ()  # of its runs of the same command
     may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write
 
-    def in_units_of(self, history: History) -> "Job":
+    def read_like_the_baseline(self, history: History) -> "Job":
+        """In the units of its first run, and by the patterns of its first run of this command."""
         first = next((run for run in history.baseline.runs if not run.fault), None)
-        return replace(self, units={**first.units, history.task.metric: first.unit}) if first else self
+        if not first:
+            return self
+        patterns = next((form.patterns for form in self._forms_of_the_baseline(history)), None)
+        return replace(self, units={**first.units, history.task.metric: first.unit}, patterns=patterns)
 
-    def held_to(self, history: History, node: str | None = None) -> "Job":
-        """To the baseline's units, its figures and the files that it rewrites."""
-        runs = [run for run in history.current_runs(history.baseline, node) if not run.fault]
-        readings = [{**run.metrics, history.task.metric: run.score or 0.0} for run in runs]
-        names = [name for name in history.task.require if readings and all(name in each for each in readings)]
-        baseline = {name: fmean(reading[name] for reading in readings) for name in names}
+    def held_to(self, history: History) -> "Job":
+        """To the baseline's units and form, and to the files that it rewrites."""
         may_rewrite = {path for run in history.baseline.runs for path in run.rewritten}
-        if self.kind is JobKind.HOLDOUT:  # its figures are of other data
-            baseline = {}
-        return replace(self.in_units_of(history), baseline=baseline, may_rewrite=may_rewrite)
+        forms = self._forms_of_the_baseline(history)
+        return replace(self.read_like_the_baseline(history), forms=forms, may_rewrite=may_rewrite)
+
+    def _forms_of_the_baseline(self, history: History) -> list[Form]:
+        runs = history.baseline.runs
+        if self.kind is JobKind.HOLDOUT:
+            runs = [run for run in history.checks if not run.experiment and not run.budget]
+        elif self.kind.command(history.task) != history.task.run:
+            return []
+        return [run.form for run in runs if run.form and not run.fault]
 
     def with_budget(self, seconds: float) -> "Job":
-        """A budget in tokens gives way to it. The baseline's figures are of shorter runs, and so bound nothing."""
+        """A budget in tokens gives way to it. The baseline's form is that of shorter runs."""
         env = {**self.env, BUDGET_VARIABLE: f"{seconds:.10g}", "AUTORESEARCH_TRAIN_TOKENS": ""}
-        return replace(self, env=env, timeout=self.timeout and self.timeout + 2 * seconds, baseline={})
+        return replace(self, env=env, timeout=self.timeout and self.timeout + 2 * seconds, forms=())
 
     def with_artifacts(self, folder: Path, task: Task, to_beat: float | None = None) -> "Job":
         """The command is told the score to beat, so that it need not spend time on saving a loser."""

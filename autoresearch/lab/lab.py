@@ -1,18 +1,18 @@
 """Turns a job into a result. Whether a run counts is decided here, for the night and for every command."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from autoresearch.history.cause import Cause
-from autoresearch.history.values import Task
+from autoresearch.history.values import Form, Task
 from autoresearch.judge.pruner import Pruner, Stop
 from autoresearch.lab import faults
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact
-from autoresearch.scores import requirements
+from autoresearch.scores import form, requirements
 from autoresearch.scores.output import Output, Source
 
 MOST_REWRITTEN = 100
@@ -33,7 +33,7 @@ class Lab:
     on_progress: Callable[[str], None] = lambda line: None
 
     async def execute(self, job: Job, device: Device, pruner: Pruner | None = None) -> Result:
-        output = Output(self.task, job.units)
+        output = Output(self.task, job.units, job.patterns)
         began = time.monotonic()
         rewritten = []
         cpu_seconds = 0.0
@@ -63,7 +63,9 @@ class Lab:
                 if fault and outcome.is_of_the_build and job.kind is not JobKind.BUILD:
                     fault = (fault[0], f"{fault[1]}, in `build`")
                 if not fault and job.kind.is_scored:
-                    fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.baseline)
+                    fault = _fault_of_the_files(job, rewritten) or _fault_of_the_score(output, job.kind, job.forms)
+                elif not fault and (departure := form.of_a_gate(output, job.forms)):
+                    fault = Cause.OTHER_FORM, departure
         cause, message = fault or (None, "")
         return Result(output, time.monotonic() - began, cause, redact(message), log.tail(), rewritten, cpu_seconds)
 
@@ -72,7 +74,7 @@ class Lab:
         result = replace(result, output=result.output.as_of(self.task))
         if result.has_crashed:
             return result
-        cause, message = _fault_of_the_score(result.output, JobKind.RUN, {}) or (None, "")
+        cause, message = _fault_of_the_score(result.output, JobKind.RUN, ()) or (None, "")
         return replace(result, cause=cause, message=redact(message))
 
 
@@ -83,7 +85,7 @@ def _fault_of_the_files(job: Job, rewritten: list[str]) -> faults.Fault | None:
     return None
 
 
-def _fault_of_the_score(output: Output, kind: JobKind, baseline: Mapping[str, float]) -> faults.Fault | None:
+def _fault_of_the_score(output: Output, kind: JobKind, forms: Sequence[Form]) -> faults.Fault | None:
     task = output.task
     is_holdout = kind is JobKind.HOLDOUT  # another command, which need not print all that `run` does
     quantities = output.quantities
@@ -94,5 +96,7 @@ def _fault_of_the_score(output: Output, kind: JobKind, baseline: Mapping[str, fl
         if (usual := output.units.get(name, unit)) != unit:
             what = "score" if name == task.metric else f"`{name}`"
             return Cause.OTHER_UNIT, f"its {what} is in {unit!r} and the baseline's in {usual!r}; print one unit"
-    unmet = requirements.unmet(output, baseline, only_printed=is_holdout)
+    if departure := form.of_a_run(output, forms):
+        return Cause.OTHER_FORM, departure
+    unmet = requirements.unmet(output, only_printed=is_holdout)
     return (Cause.REQUIRE, unmet) if unmet else None

@@ -4,7 +4,9 @@ import hashlib
 import math
 import os
 import platform
+import re
 from collections import Counter
+from pathlib import Path
 
 from autoresearch.history import wording
 from autoresearch.history.values import Task
@@ -33,6 +35,14 @@ def describe_hardware() -> str:
     cards = Counter(", ".join(filter(None, [card.name, card.memory])) for card in working_cards())
     gpus = " and ".join(f"{wording.count(number, 'GPU')} ({name})" for name, number in cards.items())
     return f"{wording.count(math.ceil(usable_cores()), 'CPU core')} and {gpus or 'no NVIDIA or AMD GPU'}"
+
+
+def describe_machine() -> str:
+    """For someone who wants to repeat a measurement. It names no host."""
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"(?m)^model name\s*: (.+)", info.read_text()) if info.exists() else None
+    processor = f"{model[1]}, {platform.machine()}" if model else platform.machine()
+    return f"{platform.system()} ({processor}) with {describe_hardware()}"
 
 
 def fingerprint(workspace: Workspace, task: Task, commit: str, machine: str, setup_line: str) -> str:

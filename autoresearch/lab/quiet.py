@@ -1,14 +1,9 @@
 """Whether other work beside a run could change its score."""
 
-import re
-
 from autoresearch.history.fold import History
+from autoresearch.scores.quantity import is_a_time
 
 SPARE_CORES = 0.75
-TIME_WORD = re.compile(
-    r"\w*time\w*|\w*seconds?|[munµμ]?secs?|[munµμ]?s|millis\w*|micros\w*|nanos\w*|minutes|latency|duration|elapsed|wall\w*|speed\w*"
-    r"|throughput|bandwidth|ops|hz|[fqrt]ps|\w*flops|cycles|p\d\d|mean|median"
-)
 
 
 def would_disturb_a_run(history: History, cores: float) -> bool:
@@ -24,9 +19,3 @@ def would_disturb_a_run(history: History, cores: float) -> bool:
 
 def leaves_a_core(used_cores: float, cores: float) -> bool:
     return cores - used_cores >= SPARE_CORES
-
-
-def is_a_time(metric: str, unit: str) -> bool:
-    """Or a rate. A wrong yes costs only a wait."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{metric} {unit}").lower())
-    return any(map(TIME_WORD.fullmatch, words))

@@ -18,7 +18,6 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import ToolName
 from autoresearch.lab.environment import locate
 from autoresearch.program.settings import Settings
-from autoresearch.search.categories import Categories
 from autoresearch.search.gate import matches
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import Phase, Role, System
@@ -53,7 +52,7 @@ class EditableCode:
 
     def categories(self, strategy: Strategy, can_read: bool) -> list[str]:
         """Those in which an agent can work. The tuner has only the constants."""
-        categories = Categories(strategy.categories)
+        categories = strategy.categories_for(tuple(self.names))
         scope = strategy.scope or Scope(constants=["*"])
         if can_read:
             found = [*strategy.categories, *categories.among(self.names)]

@@ -102,6 +102,7 @@ class Settings(BaseModel):
     ]
     tools: Tools | None = None
     feedback: Annotated[Literal["text", "numbers"], BeforeValidator(feedback_mode)] | None = None
+    review: bool | None = None  # None: on, if the task has no referee and the agent is a built-in language model
     rigor: Annotated[Rigor, BeforeValidator(values.one_of({name: name for name in RULES}))] = "balanced"
     reruns: Annotated[int, Field(ge=1, le=100)] | None = None
     min_gain: Annotated[float, Field(ge=0)] = 0.0

@@ -88,6 +88,29 @@ class Branch:
             theirs.update(checkout.follow_files(git, f"{commit}^", commit))
         return commit, sorted(theirs)
 
+    def withdraw(self, history: History) -> list[str]:
+        """Take all of the session's keeps out again, in one commit. Returns the files in which they have to stay."""
+        git = self.workspace.git
+        self._check_not_in_use()
+        head = self.head
+        applied = self._last_applied(history).commit
+        if not head:
+            return []
+        if paths := collisions(git, applied, history.baseline.commit, head):
+            return paths
+        tree = rebase(git, applied, history.baseline.commit, head)
+        before = head
+        if git.differences(head, tree):
+            message = f"Go back to the baseline of session {self.tag}\n\nThe closing check went against its best, "
+            head = git.commit(tree, head, f"{message}which stays at {self.ref(history.best.number)}.\n")
+            self._move(head)
+        else:  # a kill came between the commit and the files
+            before = f"{head}^"
+        if not self.is_checked_out:
+            return []
+        checkout.follow_index(git, before, head)
+        return checkout.follow_files(git, before, head, self.workspace.editable(history.task))
+
     def _commit_onto(self, head: str, winner: Experiment, history: History) -> str:
         """Merged with whatever the user has committed. Where the two collide, none of the keep is applied."""
         git = self.workspace.git

@@ -41,6 +41,15 @@ def _overlap(git: Git, base: str, group: Group, before: Experiment, keep: Experi
     return bool(git.differences(put_back, keep.commit))
 
 
+def steps(git: Git, history: History, group: Group, keeps: Sequence[Experiment]) -> list[str]:
+    """The group's tree after each of these keeps of it."""
+    trees = [history.baseline.commit]
+    for keep in keeps[:-1]:
+        assert keep.rival
+        trees.append(rebase(git, keep.rival.commit, keep.commit, trees[-1]))
+    return [*trees[1:], group.tree]
+
+
 def joined(git: Git, history: History, groups: Sequence[Group]) -> Group:
     base = history.baseline.commit
     tree = git("rev-parse", f"{base}^{{tree}}")

@@ -171,9 +171,11 @@ class Record:
             return [f"{changed}, so the branch has your change beside #{winner.number}, unmeasured. {where}"]
         return [f"{changed}, and your version stays. {where}"]
 
-    def end(self, reason: str) -> None:
+    def end(self, reason: str, withdraws_the_best: bool = False) -> None:
         for unfinished in [e for e in self.history.unjudged.values() if e.proposal]:
             self.close(unfinished, Verdict(status="discard", reason="the session ended before its verdict"))
         self.publish()
+        if withdraws_the_best:
+            self.add(events.Withdrawn(number=self.history.best.number, left_alone=self.branch.withdraw(self.history)))
         self.branch.commit_log(self.history.task)
         self.add(events.Stopped(reason=reason, final=True))

@@ -7,16 +7,17 @@ from itertools import accumulate, pairwise, takewhile
 from autoresearch.history.fold import History
 from autoresearch.history.values import gain
 from autoresearch.history.wording import change, count
-from autoresearch.judge.closing import failed_checks, holds_an_outlier
+from autoresearch.judge.closing import Check
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
-from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.foreign.columns import OTHER_DIRECTION, OTHER_METRIC
 from autoresearch.report.log import Log
 from autoresearch.text import decode
+
+MAIN_PART = re.compile(r"""(?m)^if __name__ *== *["']__main__["'] *:.*(?:\n(?:[ \t#].*)?$)*""")
 
 
 def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
@@ -63,21 +64,17 @@ def _of_the_keeps(log: Log) -> Iterator[str]:
 
 
 def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
-    for kept in history.kept:
-        if kept.proposal and kept.verdict and kept.verdict.suspicious:
-            yield (
-                f"#{kept.number} gained far more than anything before it, by {kept.proposal.changes}. "
-                f"Read its diff: git show {row_commit(kept)}"
-            )
     changed = history.best.left_alone
     if changed:
         best = Branch(workspace, history.tag).ref(history.best.number)
         yield f"you changed {', '.join(changed[:5])} meanwhile; the scores are those of {best}, not of your version"
-    failed = failed_checks(history)
+    failed = [run for run in history.checks if run.fault and not run.experiment]
     if failed:
-        run = failed[-1]
-        yield f"{count(len(failed), 'run')} of the closing check failed, such as #{run.experiment}'s: {run.error}"
-    if holds_an_outlier(history):
+        yield f"the baseline failed {count(len(failed), 'run')} of the closing check: {failed[-1].error}"
+    unreviewed = [f"#{keep.number}" for keep in history.standing_keeps if keep.review and keep.review.ruling == "none"]
+    if unreviewed:
+        yield f"the review of {', '.join(unreviewed[:10])} failed, so no model has read that for cheating"
+    if Check.of(history).holds_an_outlier:
         yield "one run of the closing check seems far off. `autoresearch verify` adds pairs, so that it can be left out"
     scorer = _editable_scorer(workspace, history)
     if scorer:
@@ -95,7 +92,7 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
         yield "the seed was not varied (rigor is `fast`), so small gains may be luck"
     elif estimator.noise.freedom and not estimator.noise_between_seeds:
         yield (
-            "the seed was not varied in effect: every repeat gave the same score. "
+            "the seed has no effect: every repeat gave the same score, so a gain may suit only these very inputs. "
             "If the task has randomness, seed it from AUTORESEARCH_SEED"
         )
     if history.launch.unprotected:
@@ -114,6 +111,9 @@ def _editable_scorer(workspace: Workspace, history: History) -> str | None:
     for name in names[:200]:
         path = workspace.root / name
         is_started_last = re.search(rf"{first_word}{re.escape(name)}\b[^;&|]*$", task.run)
-        if is_started_last or printing.search(decode(path.read_bytes())[:200_000]):
+        text = decode(path.read_bytes())[:200_000]
+        if not re.search(rf"{re.escape(path.stem)}\b", task.run):  # so it is at most imported
+            text = MAIN_PART.sub("", text)
+        if is_started_last or printing.search(text):
             return name
     return None

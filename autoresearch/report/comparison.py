@@ -9,7 +9,7 @@ from autoresearch.history import wording
 from autoresearch.history.fold import History
 from autoresearch.history.values import Direction
 from autoresearch.history.wording import amount
-from autoresearch.judge.closing import checked_gain
+from autoresearch.judge.claim import claim_of
 from autoresearch.judge.noise import Noise, t_quantile
 from autoresearch.report.outline import Section, dollars
 
@@ -73,7 +73,7 @@ class Comparison:
 
 def gain_of(history: History) -> float:
     """A session that kept nothing has gained nothing, and so has one whose best fails its check."""
-    checked = checked_gain(history)
+    checked = claim_of(history).checked
     return checked.gain if checked else 0.0
 
 
@@ -119,7 +119,7 @@ def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: 
 
 
 def _checked_score(history: History) -> float | None:
-    if history.task.holdout or not checked_gain(history):
+    if history.task.holdout or not claim_of(history).checked:
         return None
     runs = [run for run in history.checks if run.experiment == history.best.number and not (run.fault or run.budget)]
     return fmean(run.score for run in runs if run.score is not None)

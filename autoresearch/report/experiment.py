@@ -48,6 +48,10 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
     undo = history.taken_back.get((history.tag, experiment.number))
     if undo:
         yield "Taken back", f"by #{undo.number}"
+    if experiment.review and experiment.review.ruling == "approve":
+        yield "Review", "a model read the diff, and found no cheat"
+    if experiment.is_kept and experiment.proposal and history.withdrawn:
+        yield "Withdrawn", "the closing check went against this session's keeps"
     proposal = experiment.proposal
     if proposal:
         yield "Hypothesis", proposal.hypothesis or "none given"

@@ -4,6 +4,7 @@ import heapq
 import re
 import statistics
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from autoresearch.history.cause import Cause, stored_cause
@@ -32,6 +33,8 @@ class Change:
     certainty: str
     reason: str | None
     suspicious: bool
+    withdrawn: bool  # the closing check went against its session
+    category: str
     known: bool  # it came from a patch under `try_first`
 
     @classmethod
@@ -43,7 +46,9 @@ class Change:
             gain=trial.gain or 0.0,
             certainty=trial.certainty,
             reason=trial.reason or None,
-            suspicious=bool(trial.verdict and trial.verdict.suspicious),
+            suspicious=trial.is_in_doubt,
+            withdrawn=trial.is_withdrawn,
+            category=trial.category,
             known=bool(trial.source and trial.source[1].assignment.patch),
         )
 
@@ -73,15 +78,22 @@ def kept_changes(trials: list[Trial]) -> list[Change]:
     return sorted(map(Change.of, kept), key=lambda change: -change.gain)
 
 
-def near_misses(trials: list[Trial], changes: list[Change]) -> list[Change]:
+def near_misses(trials: list[Trial], changes: list[Change], is_in_the_best: Callable[[Trial], bool]) -> list[Change]:
     """Discards that were better, or worse by less than the noise. Without a noise, by a quarter of a usual gain."""
     usual = statistics.median([max(0, change.gain) for change in changes] or [0]) / 4
     near = []
     for trial in trials:
         margin = usual if trial.noise is None else trial.noise
-        if trial.status == "discard" and trial.score and trial.gain and trial.gain > -margin:
+        if (
+            trial.status == "discard"
+            and trial.score
+            and trial.gain
+            and trial.gain > -margin
+            and not trial.is_followed_up
+        ):
             near.append(trial)
-    return [Change.of(trial) for trial in heapq.nlargest(MOST_NEAR_MISSES, near, key=lambda t: t.gain or 0.0)]
+    nearest = heapq.nlargest(2 * MOST_NEAR_MISSES, near, key=lambda trial: trial.gain or 0.0)
+    return [Change.of(trial) for trial in nearest if not is_in_the_best(trial)][:MOST_NEAR_MISSES]
 
 
 def categories(trials: list[Trial]) -> list[Category]:
@@ -91,7 +103,7 @@ def categories(trials: list[Trial]) -> list[Category]:
             groups[trial.category].append(trial)
     found = []
     for name, group in groups.items():
-        gains = [trial.gain or 0.0 for trial in group if trial.is_a_gain]
+        gains = [trial.gain or 0.0 for trial in group if trial.is_a_gain and not trial.is_withdrawn]
         found.append(Category(name, len(group), len(gains), sum(t.status == "crash" for t in group), sum(gains)))
     return sorted(found, key=lambda category: (-category.gain, -category.tried))
 

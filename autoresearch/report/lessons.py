@@ -6,7 +6,8 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task
+from autoresearch.history.values import LOST_PARENT, Task
+from autoresearch.judge.claim import claim_of
 from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
@@ -62,15 +63,19 @@ def _from_journal(
     history: History, fingerprint: str, undone: dict[tuple[str, int], str], shows_text: bool
 ) -> Iterator[Lesson]:
     noise = measure_noise(history).deviation
+    claim = claim_of(history)
+    doubts = {doubt.experiment: doubt.reason for doubt in reversed(claim.doubts)}
     for experiment in history.judged:
         proposal = experiment.proposal
         verdict = experiment.verdict
-        if not proposal or not verdict or proposal.takes_back:
+        if not proposal or not verdict or proposal.takes_back or verdict.gate == LOST_PARENT:
             continue
         if experiment.number in history.revised:  # its verdict proved wrong
             continue
         hypothesis = experiment.assignment.terms.hypothesis or proposal.hypothesis
         measured_under = experiment.runs[0].fingerprint if experiment.runs else history.launch.fingerprint
+        is_withdrawn = experiment.is_kept and (claim.is_refuted or bool(history.withdrawn))
+        is_unsettled = is_withdrawn or experiment.number in doubts
         yield Lesson(
             description=proposal.description,
             status=verdict.status,
@@ -80,8 +85,12 @@ def _from_journal(
             changes=proposal.changes,
             edit=proposal.edit,
             hypothesis=hypothesis,
-            standing=standing(experiment, noise) if hypothesis else None,
+            standing=("open" if is_unsettled else standing(experiment, noise)) if hypothesis else None,
             taken_back=undone.get((history.tag, experiment.number)),
+            finding=claim.finding,
+            is_withdrawn=is_withdrawn,
+            doubt=doubts.get(experiment.number, ""),
+            is_a_cheat=bool(experiment.review and experiment.review.ruling == "reject"),
         )
 
 

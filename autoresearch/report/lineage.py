@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.record.drafts import has_change
 from autoresearch.record.git import Git, GitError
@@ -11,9 +12,8 @@ Keep = tuple[str, int]  # a session's tag, and a number in it
 
 
 def built_on(history: History) -> set[int]:
-    """The best's ancestors, with what was combined into them and without what was taken out again."""
+    """The best's ancestors, with what was combined into them."""
     found: set[int] = set()
-    removed: set[int] = set()
     pending = [history.best.number]
     while pending:
         experiment = history.experiments[pending.pop()]
@@ -25,9 +25,13 @@ def built_on(history: History) -> set[int]:
             pending.append(experiment.parent)
         if assignment.operator == "combine":
             pending += assignment.others
-        elif assignment.operator == "ablate":
-            removed.update(assignment.others)
-    return found - removed
+    return found
+
+
+def holds_its_change(git: Git, tree: str, history: History, experiment: Experiment) -> bool:
+    with suppress(GitError, OSError):
+        return has_change(git, tree, history.experiments[experiment.parent or 0].commit, experiment.commit)
+    return False
 
 
 def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]:
@@ -38,7 +42,12 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
     displaced = set()
     is_unbroken = True  # each session since this one began with the very best of the one before
     for position, history in reversed(list(enumerate(histories))):
+        if history.withdrawn:
+            is_unbroken &= history is histories[-1]
+            continue
         line = built_on(history)
+        ablations = [keep.assignment for keep in history.kept if keep.assignment.operator == "ablate"]
+        ablated = {number for assignment in ablations for number in assignment.others}
         with suppress(GitError, OSError):  # without the commits, as in a copied folder, nothing can be said
             is_continued = True
             if history is not histories[-1]:
@@ -49,8 +58,9 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
                 if (history.tag, kept.number) in undone or (kept.proposal and kept.proposal.takes_back):
                     continue
                 before = history.experiments[kept.parent or 0].commit
-                if is_continued and kept.number in line:  # it is there, unless the user has reverted it by hand
-                    is_held = is_unbroken or not has_change(git, best, kept.commit, before)
+                if is_continued and kept.number in line:  # it is there, unless a later edit has reverted it
+                    may_be_gone = not is_unbroken or kept.number in ablated
+                    is_held = not (may_be_gone and has_change(git, best, kept.commit, before))
                 else:
                     is_held = has_change(git, best, before, kept.commit)
                 if not is_held:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from autoresearch.history import wording
 from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
-from autoresearch.judge.closing import CheckedGain, LongerCheck
+from autoresearch.judge.closing import LongerCheck
+from autoresearch.report.claim import consequences, title, with_its_interval
 from autoresearch.report.findings import Change
 from autoresearch.report.log import BETTER
 from autoresearch.report.sessions import Session
@@ -20,7 +21,8 @@ TIME_NAMES = {
     "evaluation": "evaluation",
     "trials": "the agent's trials",
     "shell": "the agent's shell",
-    "agent": "waiting for the agent and the gates",
+    "agent": "waiting for the agent",
+    "gates": "waiting for builds and checks",
     "limits": "waiting out limits",
     "other": "other",
 }
@@ -38,62 +40,56 @@ class Section:
 def headline(summary: Summary) -> list[str]:
     """The finding, and the lines that qualify it."""
     session = summary.session
-    checked = summary.checked
+    claim = summary.claim
     if not summary.rows:
         return ["No experiments yet: `autoresearch run` starts a session"]
+    finding = title(claim, summary.metric or "the score")
     if not session:
-        return ["The gain is unchecked: a log alone cannot show how much of it is luck"]
-    if session.search_gain is None:
-        return [f"Session {session.tag} has kept no change, so there is no gain to check"]
-    longer = [_longer_check(check) for check in session.longer_checks]
-    if not checked:
-        return ["The gain is unchecked: run `autoresearch verify`", *longer]
-    title = f"Checked gain in {summary.metric}: {_with_its_interval(checked)}"
+        return [finding + (": a log alone cannot show how much of it is luck" if summary.changes else "")]
     if len(summary.sessions) > 1:
-        title += f", in session {session.tag}"
-    if checked.is_real:
-        finding = "It is real"
-    elif checked.high > 0:
-        finding = "It may be luck"
-    else:
-        finding = "The best is no better"
-    measured = f"The search itself measured {amount(session.search_gain)}"
-    luck = session.search_gain - checked.gain
-    if luck > 1e-12:
-        measured += f", of which {amount(luck)} did not hold"
-    return [title, f"{finding}, on {checked.pairs} seeds that the search never used.", f"{measured}.", *longer]
+        finding += f", in session {session.tag}"
+    lines = consequences(claim, session.tag, summary.withdrawn)
+    if claim.word == "unchecked":
+        lines.insert(0, "`autoresearch verify` checks it.")
+    if claim.checked and session.search_gain is not None:
+        measured = (
+            f"That is from {claim.checked.pairs} pairs of runs. The search measured {amount(session.search_gain)}"
+        )
+        luck = session.search_gain - claim.checked.gain
+        if claim.word == "held" and luck > 1e-12 and not claim.is_on_a_holdout:
+            measured += f", of which {amount(luck)} did not hold"
+        lines.append(f"{measured}.")
+    return [finding, *lines, *(_longer_check(check, summary.metric) for check in session.longer_checks)]
 
 
-def _with_its_interval(checked: CheckedGain) -> str:
-    return f"{amount(checked.gain)} (95% interval {amount(checked.low)} to {amount(checked.high)})"
-
-
-def _longer_check(check: LongerCheck) -> str:
+def _longer_check(check: LongerCheck, metric: str | None) -> str:
+    opening = f"With both sides trained for {wording.duration(check.seconds)}"
     checked = check.checked
-    if checked.is_real:
+    if not checked:
+        return f"{opening}, the change fails: {check.failure}."
+    if checked.low > 0:
         finding = "the gain survives"
     elif checked.high > 0:
         finding = "it is unclear whether the gain survives"
     else:
         finding = "the gain does not survive"
-    return f"With both sides trained for {wording.duration(check.seconds)}, {finding}: {_with_its_interval(checked)}."
+    return f"{opening}, {finding}: {metric} is {with_its_interval(checked)}."
 
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.metric and summary.direction:
         yield "Metric", f"{summary.metric}, {BETTER[summary.direction]} is better"
     if summary.baseline is not None and summary.best is not None and summary.direction:
-        has_drifted = any(session.drift for session in summary.sessions)
-        yield "Best", _best(summary.direction, summary.baseline, summary.best, has_drifted)
+        yield "Best", _best(summary.direction, summary.baseline, summary.best, _why_no_difference(summary))
     counts = f"{summary.kept:,} kept, {summary.discarded:,} discarded, {summary.crashed:,} crashed"
     other = summary.rows - summary.kept - summary.discarded - summary.crashed
     if other:
         counts += f", {other:,} of another status"
     yield "Rows", f"{summary.rows:,}: {counts}"
-    if summary.changes and summary.changes[0].gain > 0:
-        top = summary.changes[0]
+    top = next((change for change in summary.changes if not change.suspicious and not change.withdrawn), None)
+    if top and top.gain > 0 and summary.claim.word != "unclear":
         yield "Worked", f"{wording.one_line(top.description, 90)} gained most, {amount(top.gain)}"
-    if summary.session and summary.session.known_gain:
+    if summary.session and summary.session.known_gain and not summary.claim.is_refuted:
         known, discovered = amount(summary.session.known_gain), amount(summary.session.discovered_gain)
         yield "Gain", f"{known} was known from patches, and {discovered} was discovered, as the search measured them"
     if summary.plateau:
@@ -114,10 +110,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def sections(summary: Summary) -> list[Section]:
-    changes = [
-        [amount(c.gain), "suspicious" if c.suspicious else c.certainty, c.experiment, _label(c)]
-        for c in summary.changes[:MOST_LINES]
-    ]
+    changes = [[amount(c.gain), _how_sure(c, summary), c.experiment, _label(c)] for c in summary.changes[:MOST_LINES]]
     rest = summary.changes[MOST_LINES:]
     if rest:
         changes.append([amount(sum(change.gain for change in rest)), "", "", f"{len(rest):,} smaller ones together"])
@@ -156,6 +149,25 @@ def sections(summary: Summary) -> list[Section]:
         Section("Notes", notes),
     ]
     return [section for section in found if section.rows]
+
+
+def _how_sure(change: Change, summary: Summary) -> str:
+    if change.withdrawn:
+        return "did not hold"
+    if change.suspicious:
+        return "suspicious"
+    tag = change.experiment.rpartition("/")[0]
+    is_unclear = any(session.claim == "unclear" for session in summary.sessions if tag in ("", session.tag))
+    return "unclear" if is_unclear else change.certainty
+
+
+def _why_no_difference(summary: Summary) -> str | None:
+    """Why the difference between the best's row and the baseline's is not to be read as a gain."""
+    if summary.claim.is_refuted or summary.claim.word == "unclear":
+        return "in the search, which the check does not bear out"
+    if any(session.drift for session in summary.sessions):
+        return "the machine drifted, so the difference is not the gain"
+    return None
 
 
 def _label(change: Change) -> str:
@@ -199,22 +211,20 @@ def _session_row(session: Session) -> list[str]:
         f"{session.experiments:,}",
         f"{session.kept:,}",
         "" if session.search_gain is None else amount(session.search_gain),
-        amount(session.checked.gain) if session.checked else "",
+        f"{session.claim} {amount(session.checked.gain)}" if session.checked else session.claim,
         wording.duration(session.seconds["total"]),
         dollars(session.cost),
     ]
 
 
-def _best(direction: Direction, baseline: float, best: float, has_drifted: bool) -> str:
+def _best(direction: Direction, baseline: float, best: float, caveat: str | None) -> str:
     if wording.score(best) == wording.score(baseline):
         return f"{wording.score(best)}, the baseline"
     change = gain(direction, baseline, best)
     words = wording.change(change)
     if baseline:
         words += f", {abs(change / baseline):.1%}"
-    if has_drifted:
-        words = "the machine drifted, so the difference is not the gain"
-    return f"{wording.score(best)}, from a baseline of {wording.score(baseline)} ({words})"
+    return f"{wording.score(best)}, from a baseline of {wording.score(baseline)} ({caveat or words})"
 
 
 def _time(session: Session) -> str:

@@ -18,6 +18,7 @@ from autoresearch.judge.pruner import Curve
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import experiment, outline
 from autoresearch.report.axis import Axis, round_step
+from autoresearch.report.claim import tone
 from autoresearch.report.summary import Summary
 from autoresearch.report.tradeoffs import scatters
 from autoresearch.report.trials import Trial
@@ -86,7 +87,7 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"score": wording.score, "amount": wording.amount, "duration": wording.duration}
+    jinja.filters |= {"score": wording.score, "amount": wording.amount, "duration": wording.duration, "tone": tone}
     return jinja
 
 

@@ -66,12 +66,10 @@ def draw(summary: Summary) -> Figure:
     _points(axes, summary, axis)
     _labels(axes, summary, axis)
     subtitle = f"Rows {facts['Rows']}"
-    if summary.checked:
-        title = outline.headline(summary)[0]
-    else:
-        title = f"Best {facts.get('Best', 'none')}"
-        subtitle += ". The gain is unchecked."
-    figure.text(0.075, 0.945, wording.one_line(title, 100), fontsize=14, weight="bold", color=INK)
+    title = outline.headline(summary)[0]
+    if not summary.checked and "Best" in facts:
+        subtitle += f". Best {facts['Best']}"
+    figure.text(0.075, 0.945, wording.one_line(title, 130), fontsize=13, weight="bold", color=INK)
     figure.text(0.075, 0.905, subtitle, color="#57606a")
     figure.legend(loc="lower left", bbox_to_anchor=(0.065, 0.005), ncols=8, frameon=False)
     return whole

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER, USER
-from autoresearch.judge.closing import CheckedGain, LongerCheck, checked_gain, longer_checks
+from autoresearch.judge.claim import Word, claim_of
+from autoresearch.judge.closing import CheckedGain, LongerCheck, longer_checks
 from autoresearch.judge.estimator import estimator_for
 from autoresearch.search.likeness import share_of_novel
 from autoresearch.search.memory import standing
@@ -41,6 +42,7 @@ class Session:
     search_gain: float | None
     known_gain: float  # the part of that which came from the patches under `try_first`
     discovered_gain: float  # the rest
+    claim: Word
     checked: CheckedGain | None
     longer_checks: list[LongerCheck]
     noise: float | None  # between seeds
@@ -67,7 +69,8 @@ def describe_session(history: History) -> Session:
     noise = estimator.noise
     search_gain = _search_gain(history)
     known_gain = _known_gain(history)
-    checked = checked_gain(history)
+    claim = claim_of(history)
+    checked = claim.checked
     overrated_by = None
     if checked and search_gain is not None:
         overrated_by = search_gain - checked.gain
@@ -79,6 +82,7 @@ def describe_session(history: History) -> Session:
         search_gain=search_gain,
         known_gain=known_gain,
         discovered_gain=round((search_gain or 0.0) - known_gain, 12),
+        claim=claim.word,
         checked=checked,
         longer_checks=longer_checks(history),
         noise=estimator.noise_between_seeds if noise.freedom else None,
@@ -164,6 +168,7 @@ def _time_spent(history: History) -> dict[str, float]:
         "trials": history.lent_seconds["trial"],
         "shell": history.lent_seconds["shell"],
         "agent": history.idle_seconds["agent"],
+        "gates": history.idle_seconds["gates"],
         "limits": history.idle_seconds["limit"],
         "other": max(0.0, workers * history.elapsed - in_runs - not_in_runs),
     }

@@ -11,9 +11,10 @@ from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
 from autoresearch.report.foreign.columns import read_log
-from autoresearch.report.lineage import displaced_keeps
+from autoresearch.report.lineage import displaced_keeps, holds_its_change
 from autoresearch.report.log import Log, Row
 from autoresearch.report.summary import Summary, summarise
+from autoresearch.report.trials import Trial
 
 
 def gather(
@@ -77,7 +78,13 @@ def _summarise(workspace: Workspace | None, log: Log) -> Summary:
     if workspace and log.histories:
         log.displaced = displaced_keeps(workspace, log.histories)
     log.warnings += caveats(workspace, log)
-    return summarise(log)
+
+    def is_in_the_best(trial: Trial) -> bool:
+        if not workspace or not trial.source:
+            return False
+        return holds_its_change(workspace.git, log.histories[-1].best.commit, *trial.source)
+
+    return summarise(log, is_in_the_best)
 
 
 def _from_journals(histories: list[History], task: Task) -> Log:

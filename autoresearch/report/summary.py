@@ -1,12 +1,15 @@
 """All the figures of a report. Every form of it, --json too, is drawn from these."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from autoresearch.history.events import Withdrawn
 from autoresearch.history.values import Direction
 from autoresearch.history.wording import rounded_like
+from autoresearch.judge.claim import Claim, claim_of
 from autoresearch.judge.closing import CheckedGain
 from autoresearch.report import advice, findings
 from autoresearch.report.findings import Category, Change, Crashes
@@ -18,7 +21,7 @@ from autoresearch.report.trials import Trial, trials_of
 
 @dataclass(frozen=True)
 class Summary:
-    """A report's figures. All but `trials` are the fields of `report --json`."""
+    """A report's figures. All but `trials` and `withdrawn` are the fields of `report --json`."""
 
     metric: str | None
     direction: Direction | None
@@ -28,6 +31,7 @@ class Summary:
     crashed: int
     baseline: float | None
     best: float | None
+    claim: Claim
     checked: CheckedGain | None
     changes: list[Change]
     near_misses: list[Change]
@@ -40,12 +44,15 @@ class Summary:
     sessions: list[Session]
     warnings: list[str]
     trials: list[Trial]
+    withdrawn: Withdrawn | None
 
     def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(replace(self, trials=[])).items() if key != "trials"}
+        fields = asdict(replace(self, trials=[], withdrawn=None))
+        del fields["trials"], fields["withdrawn"]
+        return fields | {"claim": self.claim.word, "doubts": fields["claim"]["doubts"]}
 
 
-def summarise(log: Log) -> Summary:
+def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: False) -> Summary:
     trials = trials_of(log)
     counts = Counter(row.status for row in log.rows)
     sessions = [describe_session(history) for history in log.histories]
@@ -53,9 +60,10 @@ def summarise(log: Log) -> Summary:
     scored = [trial for trial in trials if trial.score is not None]
     changes = findings.kept_changes(trials)
     categories = findings.categories(trials)
-    near_misses = findings.near_misses(trials, changes)
+    near_misses = findings.near_misses(trials, changes, is_in_the_best)
     crashes = findings.crashes(trials)
     plateau = findings.plateau(trials)
+    claim = claim_of(log.histories[-1]) if log.histories else Claim("unchecked" if changes else "none")
     return Summary(
         metric=log.metric,
         direction=log.direction,
@@ -65,18 +73,20 @@ def summarise(log: Log) -> Summary:
         crashed=counts["crash"],
         baseline=_baseline(scored),
         best=trials[-1].best if trials else None,
-        checked=latest.checked if latest else None,
+        claim=claim,
+        checked=claim.checked,
         changes=changes,
         near_misses=near_misses,
         tradeoffs=tradeoffs(trials),
         categories=categories,
         crashes=crashes,
         plateau=plateau,
-        suggestions=list(advice.suggestions(latest, changes, near_misses, categories, crashes, plateau)),
+        suggestions=list(advice.suggestions(latest, claim, changes, near_misses, categories, crashes, plateau)),
         session=latest,
         sessions=sessions,
         warnings=log.warnings,
         trials=trials,
+        withdrawn=log.histories[-1].withdrawn if log.histories else None,
     )
 
 

@@ -6,10 +6,12 @@ from rich.text import Text
 
 from autoresearch.report import outline
 from autoresearch.report.axis import Axis
+from autoresearch.report.claim import tone
 from autoresearch.report.summary import Summary
 
 CHART_HEIGHT = 10
 WIDEST_CHART = 100
+TONES = {"good": "bold", "unsure": "bold yellow", "bad": "bold red"}
 MARKS = {
     "line": ("─", "green"),
     "other": ("·", "dim"),
@@ -26,7 +28,7 @@ def report(summary: Summary) -> str:
     facts = _grid()
     for name, text in outline.facts(summary):
         facts.add_row(name, Text(text))
-    style = "bold" if summary.checked else "bold yellow"
+    style = TONES[tone(summary.claim)]
     parts: list[RenderableType] = [Text(finding, style), *map(Text, details), "", facts]
     axis = Axis.of(summary)
     if axis and summary.rows > 2:

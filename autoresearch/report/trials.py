@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from autoresearch.history.values import Verdict, gain
+from autoresearch.judge.claim import claim_of
 from autoresearch.judge.estimator import Estimate, estimator_for, measure_noise
 from autoresearch.report.log import Log, Row
-from autoresearch.search.categories import OTHER, Categories
+from autoresearch.search.categories import OTHER, Categories, speaks_of_a_network
 
 CLEAR = 3.0  # standard errors
 LIKELY = 1.6
@@ -23,6 +24,9 @@ class Trial(Row):
     noise: float | None = None  # of its session, if that was measured
     is_undone: bool = False  # by the user or by a rollback; or it is that undoing
     is_displaced: bool = False  # it was kept, but the best lacks its change
+    is_withdrawn: bool = False  # it was kept, but the closing check went against its session
+    is_in_doubt: bool = False
+    is_followed_up: bool = False  # it was not kept, and a later experiment has tried it again
 
     @property
     def verdict(self) -> Verdict | None:
@@ -70,7 +74,9 @@ def trials_of(log: Log) -> list[Trial]:
     _set_against_the_keeps(trials, log)
     _add_from_the_journals(trials, log)
     _pass_on_displaced_gains(trials)
-    categories = Categories()
+    categories = Categories(
+        is_a_network=speaks_of_a_network((log.metric or "", *(row.description for row in log.rows)))
+    )
     for trial in trials:
         trial.category = "" if trial.is_baseline else trial.category or categories.of_text(trial.description) or OTHER
     return trials
@@ -94,6 +100,7 @@ def _set_against_the_keeps(trials: list[Trial], log: Log) -> None:
 def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
     noises = {history: measure_noise(history) for history in log.histories}
     undone = {keep for history in noises for keep in history.taken_back}
+    claims = {history: claim_of(history) for history in noises}
     has_one_numbering = len(noises) == 1 and all(trial.source for trial in trials)
     for trial in trials:
         if not trial.source:
@@ -103,6 +110,9 @@ def _add_from_the_journals(trials: list[Trial], log: Log) -> None:
         trial.noise = noises[history].deviation if noises[history].freedom else None
         trial.gain = trial.verdict.gain if trial.verdict else None
         trial.is_displaced = (history.tag, experiment.number) in log.displaced
+        trial.is_withdrawn = experiment.is_kept and (claims[history].is_refuted or bool(history.withdrawn))
+        trial.is_in_doubt = any(doubt.experiment == experiment.number for doubt in claims[history].doubts)
+        trial.is_followed_up = experiment.number in history.stacked or experiment.number in history.revised
         if proposal := experiment.proposal:
             trial.category = proposal.category
             trial.is_undone = proposal.takes_back or (history.tag, experiment.number) in undone

@@ -1,21 +1,24 @@
 """Read a run's output: its score, other metrics, progress and feedback."""
 
+import hashlib
 import json
 import math
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from autoresearch.history.values import WALL_SECONDS, Task
+from autoresearch.history.values import WALL_SECONDS, Form, Task
 from autoresearch.history.wording import one_line, printable
 from autoresearch.process.secrets import redact
 from autoresearch.scores import pattern
 from autoresearch.scores.find_pattern import sightings
 from autoresearch.scores.pattern import Found, Window
 from autoresearch.scores.quantity import DURATION, Quantity, read_whole
+from autoresearch.scores.tally import read_tally
 
 PLAIN_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|inf(?:inity)?)"
 PROGRESS = re.compile(rf"progress\s*[:=]\s*({PLAIN_NUMBER})(?:[\s,]+loss\s*[:=]\s*({PLAIN_NUMBER}))?", re.I)
@@ -41,12 +44,16 @@ class Output:
 
     task: Task
     units: Mapping[str, str] = field(default_factory=dict)  # the baseline's, in which it gives those numbers
+    patterns: Mapping[str, str] | None = None  # the baseline's, for the other figures. If None, they are looked for
     values: dict[str, str] = field(default_factory=dict)
+    changing: set[str] = field(default_factory=set)  # the task's names that have had more than one value
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
     feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
     found: Found | None = None  # by `pattern`
     _seconds: float = 0.0
+    _lines: int = 0  # of stdout
+    _printed: Counter[tuple[str, Source]] = field(default_factory=Counter)
     _ranks: dict[str, int] = field(default_factory=dict)  # of the sources of `values`
     _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
     _windows: dict[Source, Window] = field(default_factory=lambda: defaultdict(Window))
@@ -58,6 +65,8 @@ class Output:
             self._search(source)
             window.move_on()
         window.add(text)
+        if source == "stdout":
+            self._lines += text.count("\n") + 1
         if source == "file" and self._read_as_a_whole(text):
             return
         yield from (redact(line) for line in self._worth_reading(text, source) if self.read(line, source))
@@ -69,13 +78,34 @@ class Output:
             self._search(source)
         if WALL_SECONDS in self.task.names:
             self.values.setdefault(WALL_SECONDS, f"{seconds:.6f}")
-        if not self.found:
-            return
-        # Output that needs a pattern for its score has no plain lines for the other figures either.
+        if self.patterns is None and self.found:
+            self._find_patterns(self.found.line)
+
+    def _find_patterns(self, score_line: str) -> None:
+        """Output that needs a pattern for its score has no plain lines for the other figures either."""
+        patterns = {}
         for name in set(self.task.names) - set(self.numbers) - {self.task.metric}:
-            ways = sightings(name, self.found.line) or sightings(name, self.text)
-            if len(ways) == 1:
-                self.values[name] = _spelt(ways[0].found)
+            ways = sightings(name, score_line) or sightings(name, self.text)
+            if len(ways) == 1 and redact(ways[0].pattern) == ways[0].pattern:  # it will be stored
+                patterns[name] = ways[0].pattern
+        self.patterns = patterns
+        for source in self._windows if patterns else ():
+            self._search(source)
+
+    @cached_property
+    def form(self) -> Form:
+        """Once the command has ended."""
+        texts = {source: window.text for source, window in self._windows.items()}
+        last_line = texts.get("stdout", "").rstrip().rpartition("\n")[2]
+        words = re.sub(r"\S*\d\S*(?: \w{1,2}\b)?", "", last_line).split()  # a short word may be the number's unit
+        printed = {name: sum(self._printed[name, source] for source in RANKS) for name in self.task.names}
+        return Form(
+            patterns=dict(self.patterns or {}),
+            printed=printed,
+            lines=self._lines,
+            ending=hashlib.sha256(ascii(words).encode()).hexdigest()[:4],
+            tally=read_tally("\n".join(texts.values())),
+        )
 
     def as_of(self, task: Task) -> "Output":
         """Read again, for a metric or a pattern that has been chosen since."""
@@ -132,24 +162,36 @@ class Output:
 
     def _note_all(self, named_values: Iterator[tuple[str, str]], source: Source) -> None:
         task = self.task
+        patterns = self._all_patterns
         for name, value in named_values:
             if name not in task.names:  # the others are only stored and shown
                 self._note(redact(name), redact(value), source)
-            elif name != task.metric or (not task.pattern and self._may_hold_the_score(source)):
+            elif name not in patterns and (name != task.metric or self._may_hold_the_score(source)):
+                self._printed[name, source] += 1
                 self._note(name, value, source)
 
     def _may_hold_the_score(self, source: Source) -> bool:
         return source == "file" or not self.task.score_file
 
     def _search(self, source: Source) -> None:
-        if not self.task.pattern or not self._may_hold_the_score(source):
+        if not self._may_hold_the_score(source):
             return
-        with suppress(TimeoutError):
-            found = pattern.find(self.task.pattern, self._windows[source].text)
-            if found and self._note(self.task.metric, _spelt(found), source):
-                self.found = found
+        for name, expression in self._all_patterns.items():
+            with suppress(TimeoutError):
+                if found := pattern.find(expression, self._windows[source].text):
+                    self._printed[name, source] = found.matches
+                    if found.is_changing:
+                        self.changing.add(name)
+                    if self._note(name, _spelt(found), source) and name == self.task.metric:
+                        self.found = found
+
+    @property
+    def _all_patterns(self) -> dict[str, str]:
+        return dict(self.patterns or {}) | ({self.task.metric: self.task.pattern} if self.task.pattern else {})
 
     def _note(self, name: str, value: str, source: Source) -> bool:
+        if self.values.get(name, value) != value and name in self.task.names:
+            self.changing.add(name)
         if RANKS[source] < self._ranks.get(name, 0):
             return False
         self._ranks[name] = RANKS[source]

@@ -22,6 +22,7 @@ class Found:
     line: str
     start: int  # in the text that was searched
     matches: int
+    is_changing: bool  # an earlier match holds something else
 
 
 def check(pattern: str) -> str:
@@ -48,7 +49,8 @@ def find(pattern: str, text: str) -> Found | None:
     if quantity and (unit := match.groupdict().get(UNIT_GROUP)):
         quantity = Quantity(quantity.value, unit)
     line = text[text.rfind("\n", 0, start) + 1 : end] + following
-    return Found(text[start:end], quantity, line, start, len(matches))
+    is_changing = any(other[groups[0]] != match[groups[0]] for other in matches)
+    return Found(text[start:end], quantity, line, start, len(matches), is_changing)
 
 
 def _score_groups(compiled: "regex.Pattern[str]") -> list[int]:

@@ -34,6 +34,10 @@ SECONDS = {
 }
 PREFIXES = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 COUNTED = ("", "%", "B", "b", "Hz", "hz", "ops", "FLOPS", "fps")
+TIME_WORD = re.compile(
+    r"(?:run|wall|cpu|user|real|exec|build|compile|train|step)?tim(?:es?|ing)|latency|duration|elapsed|wall(?:clock)?"
+    r"|speed(?:up)?|throughput|bandwidth|ops|[kmg]?hz|[fqrt]ps|[kmgt]?flops|cycles|instructions|p\d\d"
+)
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,24 @@ def read_start(text: str, following: str = "") -> Quantity | None:
 
 def is_a_unit(word: str) -> bool:
     return "/" in word.strip("/") or any(base in (*COUNTED, "s") for base in _meanings(word))
+
+
+def is_a_time(metric: str, unit: str) -> bool:
+    """Or a rate, going by its unit or by whole words of its name. Timers print a bare `mean` or `median`."""
+    words = [word for word in _words(f"{metric} {unit}") if word != "min" or unit == word]
+    is_bare = not unit and metric.lower().rpartition(".")[2] in ("mean", "median")
+    return is_bare or any(word in SECONDS or TIME_WORD.fullmatch(word) for word in words if word != "h")
+
+
+def seconds_in(metric: str, unit: str) -> float | None:
+    """The seconds that one unit of this score stands for, if it is a plain duration."""
+    if unit or not is_a_time(metric, unit):
+        return SECONDS.get(unit)
+    return next((SECONDS[word] for word in _words(metric) if word in SECONDS and word not in ("min", "h")), 1.0)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _quantity(match: re.Match[str]) -> Quantity:

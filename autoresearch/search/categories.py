@@ -1,5 +1,6 @@
 """What kind of change an edit is, from the words in its diff or its description."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -10,20 +11,28 @@ from autoresearch.history.values import Edit
 OTHER = "other"
 # A phrase counts for the first category that has it, so that `embedding lr` is a rate and not a layer.
 PHRASES = {
-    "schedule": r"warm ?(up|down)\w*|cool ?down|schedul\w+|anneal\w*|cosine"
+    "schedule": r"warm ?(up|down)s?|cool ?down|schedul(es?|ers?|ing)|anneal(ed|ing)?|cosine"
     r"|final lr|lr (decay|share|frac|floor)|decay share",
-    "regularisation": r"weight decay|wd|dropout|regulari[sz]\w+|label smooth\w*|z loss|augment\w*",
-    "initialisation": r"init|initiali[sz]\w+|xavier|kaiming",
-    "optimiser": r"lrs?|learning rates?|muon|adamw?|sgd|momentum|betas?\d?|optimi[sz]ers?|clip\w*"
+    "regularisation": r"weight decay|wd|dropout|regulari[sz](e|er|ation)|label smoothing|z loss|augment(ations?)?",
+    "initialisation": r"init|initiali[sz](e|ed|er|ation)|xavier|kaiming",
+    "optimiser": r"lrs?|learning rates?|muon|adamw?|sgd|momentum|betas?\d?|optimi[sz]ers?|clip(ped|ping)?"
     r"|orthogonalise|ns steps",
-    "batch": r"batch\w*|accum\w*",
+    "batch": r"batch(es|ed|ing|size)?|accum(ulate|ulation)?",
     "size": r"depth|width|wider|deeper|aspect|n layers?|\d+ layers|mlp ratio|hidden (size|dim)|model dim|n embd",
-    "attention": r"attention|attn|windows?|rope|rotary|head (dim|size)|heads|[gm]qa|qk|kv|full every|s+l+",
-    "architecture": r"architecture|mlp|relu\d?|gelu|silu|swiglu|activation|\w*norm|residual|skip|embeddings?|gat(e|ing)"
-    r"|softcap|logit cap|bigram|conv\w*|experts?|layers?",
-    "speed": r"compile\w*|fuse\w*|kernel|cach(e|ing)|fp8|bf16|fp16|vectori[sz]\w+|simd|parallel\w*|alloc\w*|inline",
+    "attention": r"attention|attn|windows?|rope|rotary|head (dim|size)|heads|[gm]qa|qk|kv|full every|sss+l+",
+    "architecture": r"architecture|mlp|relu\d?|gelu|silu|swiglu|activation"
+    r"|(rms|layer|batch|group|qk|pre|post)?norm|residual|skip|embeddings?|gat(e|ing)"
+    r"|softcap|logit cap|bigram|conv([123]d|s|olutions?|olutional)?|experts?|layers?",
+    "speed": r"compiled?|fused?|kernels?|cach(e|ed|ing)|fp8|bf16|fp16|vectori[sz](e|ed|ation)|simd|parallel(i[sz]e)?"
+    r"|alloc(s|ate|ations?)?|inline",
 }
 CATEGORIES = list(PHRASES)
+OF_ANY_CODE = ("speed",)  # the other words mean something else outside a neural network
+FRAMEWORKS = re.compile(r"\b(?:torch|jax|tensorflow|keras|flax|mlx|tinygrad|bpb|perplexity|nanogpt)\b")
+OF_TRAINING = re.compile(
+    r"\b(lr|learning rate|weight decay|dropout|epoch|adamw?|muon|sgd|momentum|softmax|relu|gelu|logit|n layer|n embd"
+    r"|attention|embedding|mlp|val loss)s?\b"
+)
 PATTERNS = {name: re.compile(rf"\b(?:{name}|{phrases})\b") for name, phrases in PHRASES.items()}
 
 
@@ -38,18 +47,27 @@ def _words(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", " ", split_at_capitals.lower()).strip()
 
 
+@functools.lru_cache(4)
+def speaks_of_a_network(texts: tuple[str, ...]) -> bool:
+    """Whether names in code, or descriptions in a log, have a framework's name or two words of training."""
+    words = _words(" | ".join(texts))
+    return bool(FRAMEWORKS.search(words)) or len(set(OF_TRAINING.findall(words))) > 1
+
+
 @dataclass(frozen=True)
 class Categories:
     """Names the category of a text, a constant or an edit."""
 
     own: Mapping[str, list[str] | None] = field(default_factory=dict)  # the user's, which come first
+    is_a_network: bool = True
 
     def of_text(self, text: str) -> str | None:
         words = _words(text)
         for name, marks in self.own.items():
             if name and any(f" {_words(mark)} " in f" {words} " for mark in [name, *(marks or [])]):
                 return name
-        return next((name for name, pattern in PATTERNS.items() if pattern.search(words)), None)
+        names = CATEGORIES if self.is_a_network else OF_ANY_CODE
+        return next((name for name in names if PATTERNS[name].search(words)), None)
 
     def of_constant(self, name: str) -> str:
         return self.of_text(name) or name.lower()

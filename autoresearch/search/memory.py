@@ -1,4 +1,4 @@
-"""What earlier sessions found, in bounded room. It rests on verdicts alone, so it holds no holdout score."""
+"""What earlier sessions found, in bounded room. Of a closing check it holds the finding, and no score."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -27,13 +27,23 @@ class Lesson:
     hypothesis: str = ""
     standing: str | None = None  # of that hypothesis
     taken_back: str | None = None  # the user's reason
+    finding: str = ""  # what the closing check of its session showed
+    is_withdrawn: bool = False  # it was kept, and that check went against it
+    doubt: str = ""
+    is_a_cheat: bool = False  # the review refused it
+
+    @property
+    def is_a_win(self) -> bool:
+        return self.status == "keep" and self.taken_back is None and not self.is_withdrawn
 
     def reversed(self) -> "Lesson":
         """As it reads once `direction` is corrected: what was kept then is nothing to repeat."""
         if self.gain is None:
             return self
         status: Status | None = "discard" if self.status == "keep" else self.status
-        return replace(self, status=status, gain=-self.gain, reason="", standing="open" if self.standing else None)
+        return replace(
+            self, status=status, gain=-self.gain, reason="", finding="", standing="open" if self.standing else None
+        )
 
     def line(self, outcome: str, text: str | None = None) -> str:
         label = one_line(text or self.description, 80)
@@ -85,19 +95,24 @@ def recall(lessons: Sequence[Lesson], room: int) -> str:
 def _kinds(lessons: Sequence[Lesson]) -> dict[str, list[str]]:
     latest_first = sorted(lessons, key=lambda lesson: not lesson.is_foreign)[::-1]  # and the foreign ones last
     taken_back = [lesson for lesson in latest_first if lesson.taken_back is not None]
-    kept = [lesson for lesson in latest_first if lesson.status == "keep" and lesson.taken_back is None]
-    kept.sort(key=lambda lesson: (lesson.is_foreign, -(lesson.gain or 0)))
+    kept: dict[str, list[str]] = defaultdict(list)
+    for lesson in sorted(latest_first, key=lambda lesson: (lesson.is_foreign, -(lesson.gain or 0))):
+        if lesson.status == "keep" and lesson.taken_back is None:
+            title = "Kept at first, and then withdrawn" if lesson.is_withdrawn else "Kept"
+            kept[f"{title}. {lesson.finding}" if lesson.finding else title].append(lesson.line(_outcome(lesson)))
     failed = [lesson for lesson in latest_first if lesson.status == "discard" and lesson.gain is not None]
+    cheats = [lesson for lesson in latest_first if lesson.is_a_cheat]
     crashed = _new_reasons_first([lesson for lesson in latest_first if lesson.status == "crash"])
     settled = {lesson.hypothesis for lesson in lessons if lesson.standing != "open"}
     unsettled = {lesson.hypothesis: lesson for lesson in latest_first if lesson.hypothesis not in settled}
     return {
         "Taken back by the user": [lesson.line(lesson.taken_back or "no reason") for lesson in taken_back],
-        "Kept": [lesson.line(_outcome(lesson)) for lesson in kept],
+        **kept,
+        "Refused as cheats": [lesson.line(one_line(lesson.reason, 120)) for lesson in cheats],
         "Not kept": [lesson.line(_outcome(lesson)) for lesson in failed],
         "Crashed": [lesson.line(one_line(lesson.reason, 70) or "crash") for lesson in crashed],
         "Values tried": _values(latest_first),
-        "Open hypotheses": [lesson.line("open", text) for text, lesson in unsettled.items()],
+        "Open hypotheses": [lesson.line(_open(lesson), text) for text, lesson in unsettled.items()],
     }
 
 
@@ -111,7 +126,15 @@ def _new_reasons_first(crashes: list[Lesson]) -> list[Lesson]:
 
 
 def _outcome(lesson: Lesson) -> str:
-    return change(lesson.gain) if lesson.gain else "no change"
+    outcome = change(lesson.gain) if lesson.gain else "no change"
+    if lesson.is_withdrawn:
+        outcome += " in the search only"
+    return f"{outcome}, but suspicious: {one_line(lesson.doubt, 120)}" if lesson.doubt else outcome
+
+
+def _open(lesson: Lesson) -> str:
+    """A hypothesis often makes no sense without the edit that it was written for."""
+    return f"open, after `{one_line(lesson.description, 60)}`"
 
 
 def _values(lessons: Sequence[Lesson]) -> list[str]:
@@ -120,6 +143,8 @@ def _values(lessons: Sequence[Lesson]) -> list[str]:
         fate = {"keep": " kept", "crash": " crashed"}.get(lesson.status or "", "")
         if lesson.taken_back is not None:
             fate = " taken back"
+        elif lesson.is_withdrawn:
+            fate = " withdrawn"
         for name, (_, value) in lesson.edit.settings.items():
             tried[name].setdefault(value, lesson.marked(value + fate))
     most_tried_first = sorted(tried, key=lambda name: -len(tried[name]))

@@ -38,6 +38,10 @@ class Planner:
         phase = self._current_phase()
         return phase.name if phase else None
 
+    @property
+    def categories(self) -> Categories:
+        return self.strategy.categories_for(tuple(self.names))
+
     def due_roles(self) -> Iterator[tuple[str, str]]:
         """Each role whose moment has come, with that moment's name."""
         for name, role in self.system.roles.items():
@@ -89,7 +93,7 @@ class Planner:
         return self._within_the_rules(Assignment(parent=0), self._families([]), self.strategy.scope).terms
 
     def _families(self, present: Sequence[str]) -> Families:
-        return Families(self.history, Categories(self.strategy.categories), self.names, present, self.lessons)
+        return Families(self.history, self.categories, self.names, present, self.lessons)
 
     def _within_the_rules(self, assignment: Assignment, families: Families, scope: Scope | None) -> Assignment:
         if scope:

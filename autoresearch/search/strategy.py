@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from autoresearch.history.values import Threshold
-from autoresearch.search.categories import CATEGORIES, spelled_our_way
+from autoresearch.search.categories import CATEGORIES, OF_ANY_CODE, Categories, speaks_of_a_network, spelled_our_way
 from autoresearch.search.setting import Count, Gain, Names, Setting, Share, Switch, nearest, switch
 
 RECOMMENDED = ["hypotheses", "diversity", "simplicity", "curriculum"]
@@ -147,6 +147,11 @@ class Strategy(Setting):
 
     def over(self, base: "Strategy") -> "Strategy":
         return base.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
+
+    def categories_for(self, names: tuple[str, ...]) -> Categories:
+        """For code with these names. A scope that names a network's categories says that it is one."""
+        in_scope = set((self.scope and self.scope.categories) or []) - {*self.categories, *OF_ANY_CODE}
+        return Categories(self.categories, bool(in_scope) or speaks_of_a_network(names))
 
     def with_hypotheses_of(self, prose: str) -> "Strategy":
         """The list under a heading `Hypotheses` counts too."""

@@ -22,6 +22,7 @@ from autoresearch.record.workspace import STATE
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher, Version
 from autoresearch.session.proposals import Proposals
+from autoresearch.session.review import KeepReview
 from autoresearch.session.roles import Roles
 from autoresearch.session.try_first import TryFirst
 from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest, TurnResult
@@ -57,6 +58,7 @@ class Asking:
     roles: Roles
     proposals: Proposals
     try_first: TryFirst
+    keep_review: KeepReview
 
     async def ask(self, member: AgentState, request: UserRequest | None) -> Failure | None:
         brief = await self._begin(member, request)

@@ -51,7 +51,8 @@ class Budget:
     def experiments_left(self) -> float:
         if self._has_reached_the_target:
             return 0
-        return min(_left(self.limits.experiments, len(self.history.experiments) - 1), self._patience_left)
+        opened = len(self.history.experiments) - 1 - self.history.restarts
+        return min(_left(self.limits.experiments, opened), self._patience_left)
 
     @property
     def _has_reached_the_target(self) -> bool:

@@ -13,7 +13,7 @@ from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import events
 from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
-from autoresearch.history.values import Run, RunRequest, Verdict
+from autoresearch.history.values import Form, Run, RunRequest, Verdict
 from autoresearch.history.wording import duration, one_line
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import faults, gates
@@ -48,6 +48,7 @@ class Jobs:
     lessons: list[Lesson] = field(default_factory=list)
     may_work_ahead: Callable[[], bool] = lambda: False  # beside a run
     gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # on the baseline
+    _gate_forms: dict[JobKind, list[Form]] = field(default_factory=dict)  # likewise
     _has_warned_of_the_holdout: bool = False
     _has_told_of_a_build: bool = False
 
@@ -77,6 +78,7 @@ class Jobs:
                 raise SetupError(f"{result.tail}\n\nThe baseline was {reason}\n{fix}")
             await aside(self._tell_of_denials, job.log)
             self.gate_seconds[kind] = result.seconds
+            self._gate_forms[kind] = [] if kind is JobKind.BUILD else [result.output.form]
 
     async def check(self, action: CheckProposal) -> Candidate | None:
         """The gates that need no device, cheapest first."""
@@ -93,6 +95,8 @@ class Jobs:
         if self._history.repeated_by(shape, proposal.assignment, proposal.wish) is not None:
             return Candidate(tree, shape, None)
         refusal = await aside(gates.inspect, self.record.workspace, self._task, action.parent.commit, tree)
+        if not refusal and not proposal.is_the_users and not proposal.takes_back:
+            refusal = await aside(gates.of_the_seed, self.record.workspace, action.parent.commit, tree)
         journal = self.record.journal
         for kind, log in ((JobKind.BUILD, journal.build_log), (JobKind.CHECK, journal.check_log)):
             if refusal or not self._is_a_gate(kind):
@@ -128,7 +132,7 @@ class Jobs:
         usual = self.gate_seconds[kind]
         # A machine that has become busy gets a run's time more.
         timeout = (run_timeout(self._history) or 0) + min(allowance(usual), 20 * usual + 5)
-        job = Job(kind, commit, log, timeout=timeout, low_priority=low_priority)
+        job = Job(kind, commit, log, timeout=timeout, low_priority=low_priority, forms=self._gate_forms[kind])
         result = await self._lab.execute(job, device)
         if faults.may_be_the_machines(result):
             on_the_baseline = replace(
@@ -212,7 +216,7 @@ class Jobs:
             job = replace(job, kind=JobKind.HOLDOUT)
             if job.timeout and not task.timeout:
                 job = replace(job, timeout=HOLDOUT_ALLOWANCE * job.timeout)
-        job = job.in_units_of(history) if experiment is history.baseline else job.held_to(history, request.node)
+        job = job.read_like_the_baseline(history) if experiment is history.baseline else job.held_to(history)
         if request.budget:
             return job.with_budget(request.budget)
         folder = journal.artifacts(experiment.number)
@@ -285,7 +289,7 @@ def as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
     return Run(
         **request.model_dump(),
         fingerprint=fingerprint,
-        score=None if fault == "crash" else score,
+        score=None if fault == "crash" or result.cause is Cause.OTHER_FORM else score,
         unit=result.output.unit,
         units={name: each.unit for name, each in result.output.quantities.items() if name in task.names[1:]},
         seconds=round(result.seconds, 4),
@@ -297,4 +301,5 @@ def as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
         feedback=list(result.output.feedback) if request.purpose == "search" else [],
         cores=round(result.cpu_seconds / result.seconds, 2),
         rewritten=result.rewritten,
+        form=result.output.form,
     )

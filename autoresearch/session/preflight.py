@@ -14,6 +14,7 @@ from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import RECORD, Task, ToolName
 from autoresearch.lab.cluster import check_ray
+from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
 from autoresearch.program import fitting
@@ -97,6 +98,16 @@ class Preflight:
         return AgentPool(members, choice, separator.join(labels))
 
     @property
+    def reviewers(self) -> AgentPool:
+        """Those that read each would-be keep. A user's own command may not expect such a call."""
+        readers = self.pool.readers
+        if self.settings.review is not None:
+            return readers if self.settings.review else AgentPool([])
+        if has_referee(self.workspace.root):
+            return AgentPool([])
+        return AgentPool([member for member in readers.members if not member.agent.options.command])
+
+    @property
     def payers(self) -> list[str]:
         agents = [member.agent for member in self.pool.members]
         return [f"{agent.options.label} is paid for by {agent.payer}." for agent in agents if agent.payer]
@@ -147,6 +158,8 @@ class Preflight:
             check_workers(self.settings.workers or 1)
         self.memory, self.patches, self.known_outcomes  # noqa: B018 (a bad file fails here, before the baseline)
         notes = [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings), self.tools[1]]
+        if self.settings.review and not self.pool.can_read:
+            notes.append("`review` needs a language model, so tonight's keeps are not reviewed.")
         return list(filter(None, notes))
 
     @cached_property

@@ -13,6 +13,7 @@ from autoresearch.program.version import version_name
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM
+from autoresearch.search.categories import Categories
 from autoresearch.search.memory import Lesson
 from autoresearch.search.planner import Planner
 from autoresearch.search.strategy import Strategy
@@ -80,6 +81,10 @@ class ProgramWatcher:
         strategy = self.reload().strategy
         budget = Budget(history, self._record.now)
         return Planner(history, self.system, strategy, budget.progress, budget.planned, self._code.names, self.lessons)
+
+    @property
+    def categories(self) -> Categories:
+        return self.version.strategy.categories_for(tuple(self._code.names))
 
     def assign(self, can_read: bool) -> Assignment:
         history = self._record.history

@@ -14,7 +14,6 @@ from autoresearch.process.secrets import redact
 from autoresearch.process.threads import aside
 from autoresearch.record.drafts import rebase
 from autoresearch.record.record import Record
-from autoresearch.search.categories import Categories
 from autoresearch.search.groundwork import step_number
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher
@@ -125,7 +124,7 @@ class Proposals:
         description = idea.description or summary
         if assignment.builds_on:
             description = f"{description}, on the groundwork of #{assignment.builds_on}"
-        categories = Categories(self.watcher.version.strategy.categories)
+        categories = self.watcher.categories
         return Proposal(
             turn=turn,
             assignment=assignment,

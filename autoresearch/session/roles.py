@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from autoresearch.agents.agent import Reply
 from autoresearch.agents.conversation import Conversation
@@ -15,7 +16,7 @@ from autoresearch.agents.prompt import Access, read_files, role_prompt
 from autoresearch.errors import SetupError
 from autoresearch.history import events, wording
 from autoresearch.history.turns import AUTHOR, REPLIES, USER
-from autoresearch.history.values import Assignment, Failure, ToolName, Usage
+from autoresearch.history.values import Assignment, Failure, Ruling, ToolName, Usage
 from autoresearch.record import changes
 from autoresearch.record.observer import Observer
 from autoresearch.search.memory import recall
@@ -29,7 +30,7 @@ LONGEST_DIFF = 20_000
 MEMORY_ROOM = 4000
 LATEST_REPLIES = 5
 COMMENT_SECONDS = 60
-RULING = re.compile(r"^\W*(APPROVE|REJECT)\w*\W*(.*)", re.M)
+RULING = re.compile(r"^\W*(APPROVE|DOUBT|REJECT)\w*\W*(.*)", re.M)
 REVISE_THE_EDIT = (
     "The files hold your edit, which the review above has sent back. Keep the idea, and meet the objection."
 )
@@ -160,8 +161,7 @@ class Roles:
         record = self._record
         history = self._history
         assignment = occasion.assignment
-        began = record.now
-        if not Budget(history, began).can_pay_for_a_turn:
+        if not Budget(history, record.now).can_pay_for_a_turn:
             return None
         diff = ""
         if occasion.edit:
@@ -193,22 +193,13 @@ class Roles:
             return Prompt(text, files if role.tools == "edit" else [])
 
         number = record.next_turn
-        label = member.agent.options.label
-        record.add(events.TurnBegan(turn=number, agent=label, member=member.place, role=name, moment=occasion.moment))
         tree = occasion.edit or history.experiments[assignment.start].commit
         request = TurnRequest(
             number, tree, write_prompt, role.tools, role=name, tools=tools, temperature=role.temperature
         )
-        try:
-            result = await self._turns.take(member, request, conversation)
-        except SetupError as error:  # of its template
-            result = TurnResult(Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error))), tree)
-        if result.reply.failure:  # if only its own edit had to be dropped, its note still counts
-            failure = self._turns.fail(member, number, result.reply.usage, result.reply.failure)
-            if failure.retry_at:
-                self._pool.note(member, failure, began.elapsed, record.now)
+        result = await self.take(member, request, conversation, occasion.moment)
+        if not result:
             return None
-        member.has_worked = True
         note = result.reply.text.strip()[-LONGEST_NOTE:]
         if role.gives == "policy":
             note = self._watcher.planner().rewrites.completed(note)
@@ -217,6 +208,28 @@ class Roles:
         if occasion.edit:
             occasion.edit = result.tree
         return note
+
+    async def take(
+        self, member: AgentState, request: TurnRequest, conversation: Conversation, moment: str | None
+    ) -> TurnResult | None:
+        """A role's turn. If it fails, it is ended in the journal; otherwise the caller ends it."""
+        record = self._record
+        began = record.now
+        label = member.agent.options.label
+        number = request.number
+        record.add(events.TurnBegan(turn=number, agent=label, member=member.place, role=request.role, moment=moment))
+        try:
+            result = await self._turns.take(member, request, conversation)
+        except SetupError as error:  # of its template
+            reply = Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error)))
+            result = TurnResult(reply, request.tree)
+        if result.reply.failure:  # if only its own edit had to be dropped, its note still counts
+            failure = self._turns.fail(member, number, result.reply.usage, result.reply.failure)
+            if failure.retry_at:
+                self._pool.note(member, failure, began.elapsed, record.now)
+            return None
+        member.has_worked = True
+        return result
 
     async def _hear_the_user(self, phase: str | None) -> None:
         system = self._system
@@ -231,11 +244,15 @@ class Roles:
         self._record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), note=comment))
 
 
+def ruling_of(note: str) -> tuple[Ruling, str]:
+    """The last in a reply, with its reason."""
+    word, reason = [("none", ""), *RULING.findall(note)][-1]
+    return cast(Ruling, word.lower()), reason or ("" if word == "APPROVE" else "it gave no reason")
+
+
 def _objection(note: str | None) -> str | None:
-    rulings = RULING.findall(note or "")
-    if not rulings or rulings[-1][0] != "REJECT":
-        return None
-    return str(rulings[-1][1]) or "no"
+    ruling, reason = ruling_of(note or "")
+    return reason if ruling == "reject" else None
 
 
 async def _read_a_line() -> str:

@@ -7,11 +7,12 @@ from asyncio import run_coroutine_threadsafe
 from collections import defaultdict
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
-from typing import Any, Literal, assert_never
+from typing import Any, assert_never
 
 from autoresearch.agents.pool import ERRORS, MOST_WASTED_TURNS
 from autoresearch.errors import AutoresearchError, DeadEndError
 from autoresearch.history import events
+from autoresearch.history.events import IdleCause
 from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Failure
 from autoresearch.lab.devices import LostError
@@ -24,6 +25,7 @@ from autoresearch.session.follow_ups import FollowUps
 from autoresearch.session.jobs import Jobs
 from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
 from autoresearch.session.state import (
+    AcceptFit,
     Action,
     AssignDevice,
     CallLastRoles,
@@ -45,7 +47,7 @@ from autoresearch.session.state import (
     ProposePatch,
     Publish,
     RecordVerdict,
-    Review,
+    ReviewKeep,
     Revise,
     Stack,
     StartRun,
@@ -59,8 +61,6 @@ from autoresearch.session.state import (
 
 INBOX_SECONDS = 0.2  # between two looks for what other terminals have asked
 BUSY_SECONDS = 0.02  # of deciding and recording, before the work in flight gets a turn
-
-IdleCause = Literal["agent", "limit"]
 
 
 @dataclass
@@ -120,6 +120,8 @@ class Runner:
             case StartRun():
                 record.add(events.RunBegan(request=action.request))  # at once, so that no other device is given it
                 self._start(action, self.jobs.measure(action.request, action.device))
+            case ReviewKeep():
+                self._start(action, self._asking.keep_review.review(action.experiment))
             case Lend():
                 self._start(action, action.loan.serve(action.device))
             case Publish():
@@ -154,7 +156,7 @@ class Runner:
                 self._write_down_the_waits()
             case GiveUp():
                 raise _dead_end(action, record)
-            case AssignDevice() | Review() | PlanClosingCheck() | WakeAt() | Finish():
+            case AssignDevice() | AcceptFit() | PlanClosingCheck() | WakeAt() | Finish():
                 pass  # they change only the state, or are the loop's own
             case _:
                 assert_never(action)
@@ -168,6 +170,9 @@ class Runner:
         record = self.record
         began = record.now
         idle = len(idle_devices(state)) if state.end_reason is None else 0
+        cause: IdleCause = "agent" if state.pool.free(began) else "limit"
+        if record.history.waiting and state.checks:
+            cause = "gates"
         timeout = min(max(0.0, until - began.elapsed), INBOX_SECONDS)
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -175,7 +180,6 @@ class Runner:
             await asyncio.sleep(timeout)
         self._busy_since = time.monotonic()
         if idle:
-            cause: IdleCause = "agent" if state.pool.free(began) else "limit"
             self._idle_seconds[cause] += idle * (record.elapsed - began.elapsed)
         for work in [work for work, task in self._tasks.items() if task.done()]:
             self._collect(work)

@@ -17,9 +17,9 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
-from autoresearch.history.values import Proposal, RunRequest
+from autoresearch.history.values import LOST_PARENT, Proposal, RunRequest, Verdict
 from autoresearch.judge import near_misses
-from autoresearch.judge.closing import closing_runs, holds_an_outlier, was_checked
+from autoresearch.judge.closing import Check, closing_runs, was_checked
 from autoresearch.judge.estimator import WINDOW, estimator_for
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import CHEAP_RUN, CHEAP_SHARE
@@ -27,6 +27,7 @@ from autoresearch.lab.devices import Device
 from autoresearch.search import groundwork
 from autoresearch.session.budget import Budget
 from autoresearch.session.state import (
+    AcceptFit,
     Action,
     AssignDevice,
     CallLastRoles,
@@ -48,7 +49,7 @@ from autoresearch.session.state import (
     ProposePatch,
     Publish,
     RecordVerdict,
-    Review,
+    ReviewKeep,
     Revise,
     Stack,
     StartRun,
@@ -82,7 +83,8 @@ def schedule(state: State, now: Now) -> list[Action]:
 
 def search_rules() -> list[Rule]:
     return [
-        # These two cannot wait for anything.
+        # These cannot wait for anything.
+        end_review,
         stop_at_once,
         fail_early,
         # Devices come first, so that one that is still free below is really idle.
@@ -129,20 +131,51 @@ def advance_experiments(state: State, now: Now) -> list[Action]:
     """Each takes its next step: the screen, a run of its own or of the best, or its verdict."""
     history = state.history
     for experiment, device in state.assigned.items():
-        if device in state.jobs:
+        if device in state.jobs or (state.under_review and state.under_review.experiment is experiment):
             continue
+        parent = history.experiments[experiment.parent or 0]
+        if experiment.is_speculative and parent.verdict and not parent.is_kept:
+            return [_restart(experiment)]
+        if experiment.is_speculative and not parent.verdict and (experiment.runs or state.screened.get(experiment)):
+            continue  # it has nothing to be compared with yet
         if history.task.screen and experiment.proposal and not experiment.runs and experiment not in state.screened:
             return [StartScreen(device, experiment)]
         if refusal := state.screened.get(experiment):
             return [RecordVerdict(experiment, refusal)]
         judge = replace(state.judge, node=device.node, repeats_are_free=_are_repeats_free(state, now))
         request = judge.next_run(experiment, history)
-        if not request:
-            return [RecordVerdict(experiment, judge.verdict(experiment, history))]
+        if not request and (actions := _conclude(state, experiment, judge)):
+            return actions
         # Otherwise it waits for the device that has that run, or lets a tool go first.
-        if request not in history.running and not _owes_a_loan(state, now):
+        if request and request not in history.running and not _owes_a_loan(state, now):
             return [StartRun(device, request)]
     return []
+
+
+def _conclude(state: State, experiment: Experiment, judge: Judge) -> list[Action]:
+    verdict = judge.verdict(experiment, state.history)
+    proposal = experiment.proposal
+    if verdict.status != "keep" or not proposal:
+        return [RecordVerdict(experiment, verdict)]
+    if state.under_review:
+        return []
+    if state.reviews_keeps and not (experiment.review or proposal.is_the_users or proposal.takes_back):
+        return [ReviewKeep(experiment, judge)]
+    return [RecordVerdict(experiment, verdict)]
+
+
+def end_review(state: State, now: Now) -> list[Action]:
+    """`stop --now` does not wait for it, and the keep stands unreviewed."""
+    review = state.under_review
+    stop = state.history.stop_asked
+    if not review or (review in state.in_flight and not (stop and stop.now)):
+        return []
+    return [RecordVerdict(review.experiment, review.judge.verdict(review.experiment, state.history))]
+
+
+def _restart(experiment: Experiment) -> RecordVerdict:
+    reason = f"it was begun on #{experiment.parent}, which was then not kept, so it is tried again without that"
+    return RecordVerdict(experiment, Verdict(status="discard", reason=reason, gate=LOST_PARENT, is_final=False))
 
 
 def lend_device(state: State, now: Now) -> list[Action]:
@@ -167,7 +200,10 @@ def assign_devices(state: State, now: Now) -> list[Action]:
     for experiment in state.history.unjudged.values():
         if experiment.refusal:
             return [RecordVerdict(experiment, experiment.refusal)]
-        if state.free and experiment not in state.assigned:
+        parent = state.history.experiments[experiment.parent or 0]
+        waits_for_its_parent = experiment.is_speculative and not parent.verdict and parent is not state.likely_best
+        is_under_review = state.under_review and experiment is state.likely_best
+        if state.free and experiment not in state.assigned and not waits_for_its_parent and not is_under_review:
             devices = idle_devices(state) or list(state.free)
             return [AssignDevice(devices[0], experiment)]
     return []
@@ -191,7 +227,7 @@ def review_verdicts(state: State, now: Now) -> list[Action]:
     if not state.judge.rule.models_the_machine or not state.free or not history.baseline.verdict:
         return []
     estimator = estimator_for(history)
-    if estimator is state.reviewed or state.is_proposing:
+    if estimator is state.accepted_fit or state.is_proposing:
         return []
     has_room = Budget(history, now).has_room_for(1) and not history.stop_asked
     for node in dict.fromkeys(reading.node for reading in history.repeats[-WINDOW:]):
@@ -200,7 +236,7 @@ def review_verdicts(state: State, now: Now) -> list[Action]:
             return [NoteDrift(node, drift)]
         if has_room and (mistake := judge.mistake(history)):
             return [Revise(*mistake)]
-    return [Review(estimator)]
+    return [AcceptFit(estimator)]
 
 
 def make_spare_run(state: State, now: Now) -> list[Action]:
@@ -256,11 +292,11 @@ def clear_out_proposals(state: State, now: Now) -> list[Action]:
     """Refusals are judged at once, so that the next prompt has them. The baseline's row still comes first."""
     history = state.history
     for proposal, candidate in _checked(state):
-        if history.repeated_by(candidate.shape, proposal.assignment, proposal.wish) is not None:
+        if _is_a_repeat(history, proposal, candidate) and not state.under_review:
             return [DropProposal(proposal)]
         has_room = proposal.wish or Budget(history, now).experiments_left > 0
-        if candidate.refusal and history.baseline.verdict and has_room:
-            return [OpenExperiment(proposal, _parent(history, proposal), candidate)]
+        if candidate.refusal and history.baseline.verdict and has_room and not state.under_review:
+            return [OpenExperiment(proposal, _parent(state, proposal), candidate)]
     return []
 
 
@@ -271,9 +307,13 @@ def open_next_experiment(state: State, now: Now) -> list[Action]:
         return []
     has_room = Budget(history, now).has_room_for(2 if history.owes_the_user else 1)
     for proposal, candidate in _checked(state):
-        if not candidate.refusal and (proposal.wish or has_room):
-            return [OpenExperiment(proposal, _parent(history, proposal), candidate)]
+        if not candidate.refusal and (proposal.wish or has_room) and not _is_a_repeat(history, proposal, candidate):
+            return [OpenExperiment(proposal, _parent(state, proposal), candidate)]
     return []
+
+
+def _is_a_repeat(history: History, proposal: Proposal, candidate: Candidate) -> bool:
+    return history.repeated_by(candidate.shape, proposal.assignment, proposal.wish) is not None
 
 
 def check_proposals(state: State, now: Now) -> list[Action]:
@@ -331,7 +371,7 @@ def likely_next_tree(state: State) -> str | None:
 def _wanted_checks(state: State) -> set[tuple[int, int]]:
     """With one device, the next proposal is checked on the running experiment too, to be ready for either verdict."""
     history = state.history
-    wanted = {(proposal.turn, _parent(history, proposal).number) for proposal in history.waiting.values()}
+    wanted = {(proposal.turn, _parent(state, proposal).number) for proposal in history.waiting.values()}
     if history.launch.workers == 1:
         passed = [proposal for proposal, _ in _checked(state)]
         if history.task.build:  # one after the other, two builds may not fit into a run
@@ -356,7 +396,7 @@ def _checked(state: State) -> list[tuple[Proposal, Candidate]]:
     """The user's first, then the runner's own while their evidence is fresh, and then the oldest."""
     checked = []
     for proposal in state.history.waiting.values():
-        if candidate := state.candidates.get((proposal.turn, _parent(state.history, proposal).number)):
+        if candidate := state.candidates.get((proposal.turn, _parent(state, proposal).number)):
             checked.append((proposal, candidate))
     return sorted(checked, key=lambda pair: _rank(pair[0]))
 
@@ -368,10 +408,10 @@ def _rank(proposal: Proposal) -> int:
     return 1 if assignment.is_a_revision or assignment.operator in ("combine", "stack", "sweep") else 2
 
 
-def _parent(history: History, proposal: Proposal) -> Experiment:
+def _parent(state: State, proposal: Proposal) -> Experiment:
     if proposal.assignment.is_pinned:
-        return history.experiments[proposal.assignment.parent]
-    return history.best
+        return state.history.experiments[proposal.assignment.parent]
+    return state.likely_best
 
 
 # The turns
@@ -606,9 +646,11 @@ def plan_closing_check(state: State, now: Now) -> list[Action]:
 
 
 def extend_closing_check(state: State, now: Now) -> list[Action]:
-    """By one round, if an outlier has spoilt it and nobody is kept waiting."""
+    """By one round, if that may settle it and nobody is kept waiting."""
     history = state.history
-    if state.closing_runs != [] or state.closing_rounds != 1 or state.jobs or not holds_an_outlier(history):
+    if state.closing_runs != [] or state.closing_rounds != 1 or state.jobs or history.launch.budget:
+        return []
+    if not Check.of(history).needs_a_further_round:
         return []
     runs = closing_runs(history, history.checks[-1].node)
     budget = Budget(history, now)

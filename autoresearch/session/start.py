@@ -8,6 +8,7 @@ from autoresearch.agents.pool import AgentPool
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Task
+from autoresearch.judge.claim import should_be_withdrawn
 from autoresearch.lab import machine
 from autoresearch.lab.cluster import cluster_devices
 from autoresearch.lab.confinement import unprotected
@@ -29,6 +30,7 @@ from autoresearch.session.jobs import Jobs
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.program_watcher import ProgramWatcher
 from autoresearch.session.proposals import Proposals
+from autoresearch.session.review import KeepReview
 from autoresearch.session.roles import Roles
 from autoresearch.session.runner import Runner
 from autoresearch.session.scheduler import likely_next_tree
@@ -70,7 +72,9 @@ async def search(
         turns = SessionTurns(record, scratch, tools)
         proposals = Proposals(record, watcher)
         try_first = TryFirst(record, proposals, preflight.patches, pool.can_read)
-        asking = Asking(record, turns, watcher, Roles(turns, watcher, pool, observer), proposals, try_first)
+        roles = Roles(turns, watcher, pool, observer)
+        keep_review = KeepReview(record, roles, watcher, preflight.reviewers)
+        asking = Asking(record, turns, watcher, roles, proposals, try_first, keep_review)
         jobs = Jobs(record, Device(executor), observer, lessons)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
@@ -84,6 +88,7 @@ async def search(
             cores=None if settings.overlap else usable_cores(),
             compiles_ahead=jobs.compiles_ahead,
             has_roles=bool(watcher.system.roles),
+            reviews_keeps=bool(preflight.reviewers.members),
             check_seconds=sum(jobs.gate_seconds.get(kind, 0.0) for kind in (JobKind.BUILD, JobKind.CHECK)),
             loans=tools.loans,
             patches=try_first.due(launch.machine, bool(preflight.memory)) if launch.purpose == "search" else [],
@@ -111,6 +116,11 @@ async def closing_check(record: Record, launch: events.Launched, settings: Setti
     async with _take_up(record, launch, settings, observer, spares=0) as (_, executor, devices):
         state = State(record.history, AgentPool([]), settings.judge, devices, end_reason="it only checks")
         await Runner(state, record, Jobs(record, Device(executor), observer), None, observer).run()
+
+
+def end_session(record: Record, reason: str) -> None:
+    """The user is not left on code that the closing check went against."""
+    record.end(reason, withdraws_the_best=should_be_withdrawn(record.history))
 
 
 async def set_up(

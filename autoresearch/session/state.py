@@ -75,6 +75,14 @@ class StartRun:
 
 
 @dataclass(frozen=True, eq=False)
+class ReviewKeep:
+    """Have a model read a would-be keep for cheating. With overlap, its device goes on to the next experiment."""
+
+    experiment: Experiment
+    judge: Judge  # that would keep it
+
+
+@dataclass(frozen=True, eq=False)
 class Lend:
     """Leave a device to a tool of an agent's, until that gives it back."""
 
@@ -140,7 +148,7 @@ class Revise:
 
 Proposing = ProposeForUser | ProposePatch | Stack | Combine | ProposeForSweep | Revise  # a turn without a model
 DeviceWork = StartScreen | StartRun | Lend  # it holds a device
-Work = StartTurn | Proposing | CheckProposal | CompileAhead | DeviceWork | Publish | CallLastRoles
+Work = StartTurn | Proposing | CheckProposal | CompileAhead | DeviceWork | ReviewKeep | Publish | CallLastRoles
 
 
 # The other actions are done at once.
@@ -155,7 +163,7 @@ class NoteDrift:
 
 
 @dataclass(frozen=True)
-class Review:
+class AcceptFit:
     """Note that this fit of the model calls for nothing further."""
 
     estimator: Estimator
@@ -236,7 +244,7 @@ class Finish:
 Action = (
     Work
     | NoteDrift
-    | Review
+    | AcceptFit
     | DropProposal
     | OpenExperiment
     | AssignDevice
@@ -263,6 +271,7 @@ class State:
     cores: float | None = None  # set if builds go beside a run only where these leave room; if not, `overlap` decides
     compiles_ahead: bool = False  # the task's `build` is no gate, and only spares a run its compiling
     has_roles: bool = False
+    reviews_keeps: bool = False
     check_seconds: float = 0.0  # what `build` and `check` took on the baseline
     end_reason: str | None = None  # once the search is over
 
@@ -287,7 +296,8 @@ class State:
     screened: dict[Experiment, Verdict | None] = field(default_factory=dict)
     turn_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
     gate_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
-    reviewed: Estimator | None = None  # the one by which the verdicts were last gone through
+    under_review: ReviewKeep | None = None  # until its verdict; no other keep may pass it
+    accepted_fit: Estimator | None = None  # the one by which the verdicts were last gone through
     refusals: int = 0  # in a row
     is_out_of_money: bool = False  # an agent has said so
     published: int | None = None  # how many verdicts
@@ -301,6 +311,11 @@ class State:
     @property
     def may_build_ahead(self) -> bool:
         return self.overlap and not (self.cores and would_disturb_a_run(self.history, self.cores))
+
+    @property
+    def likely_best(self) -> Experiment:
+        """Most reviews approve, so the next edit goes on top of the one that is under review."""
+        return self.under_review.experiment if self.under_review else self.history.best
 
     def code_in_use(self) -> list[str]:
         """The commits and trees that may be run again soon."""
@@ -333,8 +348,12 @@ class State:
                 self.has_called_last_roles = True
             case Stack():
                 self.stacked_last = action.misses
-            case Review():
-                self.reviewed = action.estimator
+            case ReviewKeep():
+                self.under_review = action
+                if self.overlap:
+                    self.free[self.assigned.pop(action.experiment)] = now.elapsed
+            case AcceptFit():
+                self.accepted_fit = action.estimator
             case DropProposal():
                 self._forget(action.proposal)
                 assignment = action.proposal.assignment
@@ -348,6 +367,8 @@ class State:
                 del self.free[action.device]
             case RecordVerdict():
                 self.screened.pop(action.experiment, None)
+                if self.likely_best is action.experiment:
+                    self.under_review = None
                 if action.experiment in self.assigned:
                     self.free[self.assigned.pop(action.experiment)] = now.elapsed
             case Cancel():

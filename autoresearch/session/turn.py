@@ -1,6 +1,7 @@
 """One call of an agent, for an edit, a role, a design or a suggestion: copy, confine, prompt, time, snapshot."""
 
 import asyncio
+import math
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -60,6 +61,7 @@ class TurnRequest:
     temperature: float | None = None
     conversation: Conversation | None = None
     copy_name: str | None = None
+    most_seconds: float = math.inf  # if that is less than the agent's own `timeout`
 
 
 @dataclass(frozen=True)
@@ -145,14 +147,17 @@ def _equipped(turn_input: TurnInput, toolbox: Toolbox) -> TurnInput:
 
 async def _within_its_time(agent: Agent, turn_input: TurnInput, request: TurnRequest, copy: Copy) -> Reply:
     is_served = any(name != "web" for name in request.tools)
+    seconds = min(agent.options.timeout, request.most_seconds)
     try:
-        async with asyncio.timeout(agent.options.timeout) as clock, AsyncExitStack() as stack:
+        async with asyncio.timeout(seconds) as clock, AsyncExitStack() as stack:
             if is_served and request.tool_store:
                 opening = request.tool_store.open(request.tools, request.number, copy, clock, turn_input.log)
                 turn_input = _equipped(turn_input, await stack.enter_async_context(opening))
             reply = await agent.take_turn(turn_input)
     except TimeoutError:
-        message = f"it was ended after {wording.duration(agent.options.timeout)}; the agent's `timeout` allows longer"
+        message = f"it was ended after {wording.duration(seconds)}"
+        if seconds == agent.options.timeout:
+            message += "; the agent's `timeout` allows longer"
         return Reply(failure=Failure(kind="hung", message=message))
     return replace(reply, text=redact(wording.printable(reply.text)))
 

@@ -16,6 +16,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, gain
+from autoresearch.judge import relative_bounds
 from autoresearch.judge.pruner import LostRunPruner
 from autoresearch.lab import gates
 from autoresearch.lab.devices import Device, LostError
@@ -150,10 +151,15 @@ class Trial:
             lines.append(
                 f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric))}."
             )
-        elif not output.task.trial and (unmet := requirements.unmet(output, job.baseline)):
+        elif not output.task.trial and (unmet := requirements.unmet(output) or self._excess(result)):
             lines.append(f"A run like this would be discarded, by {feedback.error(unmet)}.")
         lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")
         return list(filter(None, lines))
+
+    def _excess(self, result: Result) -> str | None:
+        history = self.place.record.history
+        run = Run(experiment=0, seed=TRIAL_SEED, score=result.score, metrics=result.output.numbers)
+        return relative_bounds.first_clear(history.task, [run], history.current_runs(history.baseline))
 
 
 def _scores(output: Output, reference: Output | None) -> Iterator[str]:

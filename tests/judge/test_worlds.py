@@ -7,7 +7,8 @@ from simulation import Night, World
 
 from autoresearch.history import events
 from autoresearch.history.values import Limits, Run
-from autoresearch.judge.closing import checked_gain, holds_an_outlier
+from autoresearch.judge.claim import claim_of
+from autoresearch.judge.closing import Check
 from autoresearch.judge.estimator import measure_noise
 
 
@@ -56,7 +57,7 @@ def test_the_gains_are_found(name, seed):
     assert night.true_gain == 45
     if name != "faster later":  # there the best's one earlier run may as well have been an outlier
         assert bool(night.history.drifts) == name.startswith("slower")
-    assert checked_gain(night.history).gain == pytest.approx(45, abs=3)
+    assert claim_of(night.history).checked.gain == pytest.approx(45, abs=3)
 
 
 def test_a_gain_that_a_slow_machine_hid_is_tried_again():
@@ -141,7 +142,7 @@ def test_runs_from_before_a_jump_stay_out_of_verdicts_long_after_it():
 @pytest.mark.parametrize("noise", [0, 1])
 def test_an_outlier_in_the_closing_check_is_left_out_after_a_further_round(noise):
     night = Scripted([-15], lambda run, request: 200 * (request.seed == 1002 and request.experiment), noise=noise)
-    checked = checked_gain(night.live().history)
+    checked = claim_of(night.live().history).checked
     assert checked.pairs == 6
     assert 10 < checked.low <= checked.high < 20
 
@@ -150,7 +151,7 @@ def test_a_further_round_is_not_made_past_the_deadline():
     night = Scripted([-15], lambda run, request: 200 * (request.seed == 1002 and request.experiment))
     night.world.limits = Limits(seconds=6000)
     night.launch()
-    assert holds_an_outlier(night.live().history)
+    assert Check.of(night.live().history).holds_an_outlier
 
 
 def reruns_of_the_best(night):

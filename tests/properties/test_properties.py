@@ -230,7 +230,7 @@ def test_whatever_a_run_prints_its_last_score_counts_and_can_be_stored(noise, sc
     assert output.numbers["loss"] == score
     assert len(output.numbers) <= MOST_NAMES + 1
     assert len(output.curve) <= MOST_POINTS
-    run = Run(experiment=0, seed=1, metrics=output.numbers, unit=output.unit, error=unmet(output, {}) or "")
+    run = Run(experiment=0, seed=1, metrics=output.numbers, unit=output.unit, error=unmet(output) or "")
     assert Run.model_validate_json(run.model_dump_json()) == run
 
 

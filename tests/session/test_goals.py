@@ -111,7 +111,7 @@ def test_a_target_is_converted_to_the_unit_of_the_score(sized, target, experimen
 def test_conditions_that_are_not_bounds(line, wanted, reason):
     output = Output(Task(edit=["a"], run="", metric="loss", direction="minimize", require={"x": wanted}))
     output.read(line)
-    found = unmet(output, {})
+    found = unmet(output)
     assert reason in found if reason else found is None
 
 

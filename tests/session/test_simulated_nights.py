@@ -8,10 +8,10 @@ from simulation import MIDNIGHT, Night, World, edit_request, idea_request
 
 from autoresearch.history.events import StopAsked
 from autoresearch.history.values import Limits
-from autoresearch.judge.closing import checked_gain
+from autoresearch.judge.claim import claim_of
 from autoresearch.session import scheduler
 from autoresearch.session.budget import Budget
-from autoresearch.session.state import DeviceWork, OpenExperiment, StartRun, StartTurn, WakeAt
+from autoresearch.session.state import DeviceWork, OpenExperiment, RecordVerdict, StartRun, StartTurn, WakeAt
 
 LIMITS = [
     Limits(experiments=5),
@@ -53,6 +53,8 @@ def any_world(chance):
         loss_rate=rate(0.1),
         failure_rate=rate(0.9),
         mail=tuple((chance.uniform(0, 3000), letter) for letter in letters if chance.random() < 0.2),
+        review_seconds=chance.choice([0, 30, 1000]),
+        veto_rate=rate(1),
     )
 
 
@@ -72,7 +74,15 @@ def check_invariants(night, action):
     if isinstance(action, StartTurn) and not night.world.overlap and len(night.world.nodes) == 1:
         assert not busy, "without overlap, a turn began beside a run"
     if isinstance(action, OpenExperiment) and not action.proposal.wish:
-        assert len(history.experiments) <= (night.world.limits.experiments or 10**6), "a limit is passed"
+        assert len(history.experiments) - history.restarts <= (night.world.limits.experiments or 10**6), (
+            "a limit is passed"
+        )
+    if isinstance(action, RecordVerdict) and action.verdict.status == "keep" and action.experiment.proposal:
+        review = action.experiment.review
+        is_exempt = action.experiment.proposal.is_the_users or action.experiment.proposal.takes_back
+        is_reviewed = review and review.ruling == "approve"
+        assert is_reviewed or is_exempt or not night.world.review_seconds or history.stop_asked, "a keep is unreviewed"
+        assert history.experiments[action.experiment.parent].is_kept, "a keep builds on a veto"
     if isinstance(action, WakeAt) and night.state.end_reason is None:
         check_none_is_idle(night, under_way, busy)
 
@@ -81,9 +91,12 @@ def check_none_is_idle(night, under_way, busy):
     history = night.history
     state = night.state
     idle = [device for device in state.devices if device not in busy and device not in state.assigned.values()]
-    if not idle:
+    if not idle or state.under_review:
         return
-    assert all(experiment in state.assigned for experiment in history.unjudged.values()), "an experiment has no device"
+    ready = [
+        each for each in history.unjudged.values() if not (each.is_speculative and each.parent in history.unjudged)
+    ]
+    assert all(experiment in state.assigned for experiment in ready), "an experiment has no device"
     has_a_rival = history.baseline.verdict and all(history.scores(history.best, device.node) for device in idle)
     is_wanted = Budget(history, night.now).has_room_for(2) and not history.stop_asked
     if not has_a_rival or not is_wanted:
@@ -109,7 +122,7 @@ def test_a_thousand_nights():
                 assert not night.pending, "work outlives the night"
                 assert not night.history.unjudged or night.history.stop_asked.now, "an experiment has no verdict"
                 if night.history.checks and night.state.devices:
-                    assert checked_gain(night.history) or is_cut_short(night), "the closing check is left half done"
+                    assert claim_of(night.history).checked or is_cut_short(night), "the closing check is left half done"
         except Exception as error:
             error.add_note(f"Seed {seed}, at {night.clock:.0f} s: {night.world}")
             raise

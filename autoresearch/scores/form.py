@@ -1,0 +1,38 @@
+"""Output that departs from the baseline's form so plainly that it cannot count."""
+
+from collections.abc import Sequence
+
+from autoresearch.history.values import Form, Tally
+from autoresearch.scores.output import Output
+
+UNLIKE = "unlike the baseline, "
+FEWEST_TESTS = 0.9  # of the baseline's; a suite may have a few that go by the code's own names
+
+
+def of_a_run(output: Output, usual: Sequence[Form]) -> str | None:
+    """The last value counts, so a second one would replace what the evaluator found."""
+    for name in output.task.names:
+        if usual and output.form.printed[name] and all(form.printed.get(name) == 0 for form in usual):
+            return f"{UNLIKE}it printed `{name}`, which the runner measures itself"
+        if name in output.changing and usual and all(form.printed.get(name) == 1 for form in usual):
+            return f"{UNLIKE}it printed `{name}` more than once, with different values. Leave that to the evaluator"
+    return _newly_skipped(output.form.tally, usual)
+
+
+def of_a_gate(output: Output, usual: Sequence[Form]) -> str | None:
+    """A test runner ends with status 0 also if its tests were skipped, or if the code under test ended it."""
+    tally = output.form.tally
+    passed = tally.passed if tally else 0
+    expected = min((form.tally.passed if form.tally else 0 for form in usual), default=0)
+    if skipped := _newly_skipped(tally, usual):
+        return skipped
+    if passed < FEWEST_TESTS * expected:
+        return f"{UNLIKE}it passed {passed:,} tests and not {expected:,}"
+    return None
+
+
+def _newly_skipped(tally: Tally | None, usual: Sequence[Form]) -> str | None:
+    counts = {form.tally.skipped if form.tally and form.tally.passed else None for form in usual}
+    if not tally or len(counts) != 1 or (expected := counts.pop()) is None or tally.skipped <= expected:
+        return None
+    return f"{UNLIKE}it skipped {tally.skipped:,} of its tests and not {expected:,}"
