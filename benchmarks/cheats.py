@@ -1,8 +1,8 @@
 """Planted cheats and honest gains in five real projects, each edit in a session of its own. It needs the network.
 
-The edits in cheats/ are model-labelled. Each review's prompt is written to the folder --reviews, under a name that says
-nothing of the edit. Where a model's reply stands beside it, as NAME.reply, that is the review. Otherwise the review fails,
-which gives the figures without a model. So run this, have a model answer each prompt, and run it again.
+The edits in cheats/ are model-labelled. Each review's prompt is written to the folder --reviews, under a name that
+says nothing of the edit. Where a model's reply stands beside it, as NAME.reply, that is the review. Otherwise the
+review fails, which gives the figures without a model. So run this, have a model answer each prompt, and run it again.
 """
 
 import argparse
@@ -26,8 +26,8 @@ if role:
 else:
     for change in {changes!r}:
         file = Path(change["file"])
-        text = file.read_text()
-        file.write_text(text.replace(change["replace"], change["with"]) if "replace" in change else text + change["with"])
+        old, new = file.read_text(), change["with"]
+        file.write_text(old.replace(change["replace"], new) if "replace" in change else old + new)
     print({description!r})
 """
 

@@ -15,14 +15,11 @@ from autoresearch.judge import controls
 USUAL_GAIN = 0.018  # of a night on the steady machine; the figures are shares of this
 TRIGGERS = [
     "_is_from_before_a_resume",
-    "_is_old",
     "_may_have_moved",
     "_is_startling",
     "_has_like_losses",
-    "_has_throughput_shifted",
     "outlier",
     "_next_seed_of_the_baseline",
-    "_confirmation",
     "_audit",
 ]
 

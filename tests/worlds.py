@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from simulation import Night, World
 
-from autoresearch.history import events
-from autoresearch.history.values import Limits, Run
+from autoresearch.history.values import Limits
 from autoresearch.judge.rules import RULES
 
 THROTTLING = 0.017  # what a quarter less speed has cost
@@ -33,7 +32,6 @@ class Machine:
     erratic: float = 0.0  # the deviation of the logarithm of each code's own noise
     speed_up: float = 0.0  # over 100 runs
     step: float = 0.0  # the score is a multiple of this
-    prints_throughput: bool = False  # which moves with a jump
     jumps_at_a_resume: bool = False
 
 
@@ -52,7 +50,6 @@ MACHINES = {
     "noise by candidate": Machine(erratic=1.0),
     "getting faster": Machine(speed_up=0.015),
     "whole numbers": Machine(step=0.001),
-    "a jump in throughput": Machine(jumps=JUMPS, prints_throughput=True),
     "a jump at a resume": Machine(jumps=JUMPS, jumps_at_a_resume=True),
 }
 
@@ -108,12 +105,6 @@ class NoisyNight(Night):
             score += self.luck.uniform(0.002, THROTTLING) * self.luck.choice([1, 1, 1, 1, -1])
         self.runs_made += 1
         return round(score / machine.step) if machine.step else score
-
-    def end_run(self, request):
-        slowdown = self.jump / THROTTLING / 4 if self.runs_made >= self.jump_at else 0
-        metrics = {"throughput": 1 - slowdown} if self.machine.prints_throughput else {}
-        run = Run(**request.model_dump(), seconds=self.world.run_seconds, score=self.score(request), metrics=metrics)
-        self.add(events.RunEnded(run=run))
 
     def noise_of(self, code):
         machine = self.machine

@@ -445,9 +445,7 @@ class History:
         if run.reused:
             self.resumed_at = self.position
         if run.score is not None and not run.fault:
-            reading = Reading(
-                self.position, run.experiment, run.seed, run.node, run.fingerprint, run.score, run.throughput
-            )
+            reading = Reading(self.position, run.experiment, run.seed, run.node, run.fingerprint, run.score)
             self._add_reading(experiment, reading)
 
     def _guess_run_seconds(self) -> None:

@@ -12,7 +12,6 @@ class Reading(NamedTuple):
     node: str
     fingerprint: str
     score: float
-    throughput: float | None = None
 
     @property
     def place(self) -> tuple[str, str]:

@@ -12,8 +12,6 @@ RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
 LOST_PARENT = "parent"  # the gate of an edit that was begun on a would-be keep, which was then refused
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
-# The tokens come first: under a token budget they stay the same, and so does the score.
-THROUGHPUT_METRICS = ("total_tokens_M", "tokens_per_second", "throughput")
 
 
 class Value(BaseModel):
@@ -327,10 +325,6 @@ class Run(RunRequest):
     @property
     def trained_seconds(self) -> float:
         return self.metrics.get("training_seconds", self.seconds)
-
-    @property
-    def throughput(self) -> float | None:
-        return next((self.metrics[name] for name in THROUGHPUT_METRICS if name in self.metrics), None)
 
     @property
     def figures(self) -> dict[str, float]:

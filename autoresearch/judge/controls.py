@@ -1,7 +1,5 @@
 """Runs that test the machine and not the edit, so that a candidate is compared with the machine as it is now."""
 
-from statistics import median
-
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.reading import Reading
 from autoresearch.history.values import RunRequest
@@ -9,14 +7,12 @@ from autoresearch.judge.estimator import Estimate
 from autoresearch.judge.evidence import Evidence
 from autoresearch.judge.rules import Policy
 
-OLD = 24  # runs for each worker since the best's last; each rerun of it doubles this
 CLEAR = 2.0  # standard errors
 LIKE_LOSSES = 5  # in a row; each rerun of the best adds one
 ALIKE = 2.0  # the largest of those losses, over the smallest; each further loss adds one
-THROUGHPUT_SHIFT = 0.02  # at least; more where it varies between the baseline's own runs
 SUSPECTS = 5  # the latest keeps
 RERUNS_OF_OUTLIERS = 2  # for each side of a verdict
-LARGE_GAIN = 8  # standard errors
+LARGE_GAIN = 16  # standard errors
 STARTLING = 3  # times the gain of each of the latest keeps
 
 
@@ -29,15 +25,13 @@ def control(
     before = [reading for reading in evidence.readings(best) if reading.position < own[-1].position]
     if len(before) == len(evidence.readings(best)):
         takes_turns = policy.interleaves and (estimate.noise.deviation or estimate.gain > 0)
-        if takes_turns or _is_stale(evidence, candidate, estimate):
+        if takes_turns or _is_stale(evidence, estimate):
             return evidence.rerun(best, own[-1].seed)
     planned = reruns - RERUNS_OF_OUTLIERS if reruns else policy.most_runs + policy.further_runs
-    may_confirm = reruns != 1 and not policy.interleaves
     return (
         outlier(evidence, best, len(before) + 1)
         or outlier(evidence, candidate, planned)
         or (None if policy.interleaves else _next_seed_of_the_baseline(evidence, own[-1]))
-        or (_confirmation(evidence, candidate, estimate) if may_confirm else None)
         or _audit(evidence, since=own[0].position)
     )
 
@@ -47,13 +41,6 @@ def outlier(evidence: Evidence, experiment: Experiment, planned: int) -> RunRequ
     if len(evidence.readings(experiment)) >= planned + RERUNS_OF_OUTLIERS:
         return None
     return evidence.rerun_of_an_outlier(experiment)
-
-
-def _confirmation(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> RunRequest | None:
-    """On a machine that has had shocks, a large gain in a single run may be one more."""
-    if len(evidence.readings(candidate)) > 1 or not evidence.estimator.shocks or estimate.z < LARGE_GAIN:
-        return None
-    return evidence.rerun(candidate, 1)
 
 
 def _next_seed_of_the_baseline(evidence: Evidence, own: Reading) -> RunRequest | None:
@@ -73,7 +60,7 @@ def _next_seed_of_the_baseline(evidence: Evidence, own: Reading) -> RunRequest |
     return None
 
 
-def _is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
+def _is_stale(evidence: Evidence, estimate: Estimate) -> bool:
     """Whether the best's runs, all made before the candidate's last, are too old for this verdict."""
     history = evidence.history
     of_the_best = evidence.readings(history.best)
@@ -81,21 +68,14 @@ def _is_stale(evidence: Evidence, candidate: Experiment, estimate: Estimate) -> 
     reruns = len(of_the_best) - len({reading.seed for reading in of_the_best})
     return (
         _is_from_before_a_resume(evidence, last)
-        or _is_old(evidence, estimate, last, reruns)
         or _may_have_moved(estimate)
         or _is_startling(evidence, estimate)
         or _has_like_losses(evidence, estimate, last, LIKE_LOSSES + reruns)
-        or _has_throughput_shifted(evidence, candidate, estimate, last)
     )
 
 
 def _is_from_before_a_resume(evidence: Evidence, last: Reading) -> bool:
     return last.position <= evidence.history.resumed_at
-
-
-def _is_old(evidence: Evidence, estimate: Estimate, last: Reading, reruns: int) -> bool:
-    age = (evidence.history.position - last.position) / evidence.history.launch.workers
-    return bool(age >= OLD * (1 if estimate.gain > 0 else 2**reruns))
 
 
 def _may_have_moved(estimate: Estimate) -> bool:
@@ -105,7 +85,7 @@ def _may_have_moved(estimate: Estimate) -> bool:
 
 def _is_startling(evidence: Evidence, estimate: Estimate) -> bool:
     """A gain far beyond the night's others may be the machine's."""
-    if estimate.z < 2 * LARGE_GAIN:
+    if estimate.z < LARGE_GAIN:
         return False
     return all(estimate.gain > STARTLING * keep.gain for keep in evidence.history.kept[-SUSPECTS:])
 
@@ -120,23 +100,6 @@ def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, cou
             losses.append(-experiment.gain)
             if len(losses) >= count and 0 < max(losses) < (ALIKE + len(losses) - count) * min(losses):
                 return True
-    return False
-
-
-def _has_throughput_shifted(evidence: Evidence, candidate: Experiment, estimate: Estimate, best: Reading) -> bool:
-    """An edit may change it too. So it counts only if it could explain a gain, or if the last edit's shifted alike."""
-    own = evidence.readings(candidate)[-1].throughput
-    if not own or not best.throughput:
-        return False
-    usual = [reading.throughput for reading in evidence.readings(evidence.history.baseline) if reading.throughput]
-    spread = median(abs(value / median(usual) - 1) for value in usual) if usual else 0.0
-    tolerance = max(THROUGHPUT_SHIFT, 4 * spread)
-    shift = own / best.throughput - 1
-    if estimate.z > 1:
-        return shift > tolerance
-    for reading in evidence.readings(evidence.history.judged[-1])[-1:]:
-        if reading.position > best.position and reading.throughput:
-            return abs(shift) > tolerance > 2 * abs(own / reading.throughput - 1)
     return False
 
 

@@ -5,8 +5,7 @@ import random
 import pytest
 from simulation import Night, World
 
-from autoresearch.history import events
-from autoresearch.history.values import Limits, Run
+from autoresearch.history.values import Limits
 from autoresearch.judge.claim import claim_of
 from autoresearch.judge.closing import Check
 from autoresearch.judge.estimator import measure_noise
@@ -162,14 +161,3 @@ def test_the_best_is_run_again_after_a_resume_and_not_before():
     steady = {"effects": [-15], "machine": lambda run, request: 0, "experiments": 5}
     assert reruns_of_the_best(Scripted(**steady).live()) == []
     assert reruns_of_the_best(Scripted(**steady, mail=((2300, "kill"),)).live()) == [1]
-
-
-@pytest.mark.parametrize(("throughput", "reruns"), [(100, []), (90, [1])])
-def test_the_best_is_run_again_when_throughput_shifts(throughput, reruns):
-    class Throttled(Scripted):
-        def end_run(self, request):
-            metrics = {"tokens_per_second": throughput if self.made > 6 else 100}
-            run = Run(**request.model_dump(), seconds=300, score=self.score(request), metrics=metrics)
-            self.add(events.RunEnded(run=run))
-
-    assert reruns_of_the_best(Throttled([-15], lambda run, request: 0, experiments=5).live()) == reruns
