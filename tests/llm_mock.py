@@ -329,9 +329,10 @@ FORMATS = {  # the mark of its path, the mark of a tool's result, and its stream
 KEY = "sk-dummy-0123456789abcdef"
 
 
-def use_api(toy, mock, **options):
+def use_api(toy, mock, review=False, **options):
+    """Without the review, turns are numbered as the edits are. None leaves it at its default."""
     toy.env |= {"OPENAI_BASE_URL": f"{mock.url}/v1", "OPENAI_API_KEY": KEY}
-    toy.configure(agent={"name": "api", "model": "m", **options})
+    toy.configure(agent={"name": "api", "model": "m", **options}, review=review)
 
 
 def endless_ideas():
@@ -369,5 +370,5 @@ def use_every_tool(toy, mock, *flags):
         assert first.body.get(front) == last.body.get(front)
     session = toy.report()["session"]
     assert session["tool_calls"] == {"shell": 1, "trial": 1, "archive": 2, "notebook": 1}
-    assert session["tokens"] == len(mock.requests) * (INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS)
+    assert session["tokens"] == len(mock.requests + mock.reviews) * (INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS)
     assert session["notebook"] == "A matters most.\n"

@@ -293,7 +293,8 @@ class Form(Value):
     """How a command's output was laid out. Later runs are held to the baseline's."""
 
     patterns: dict[str, str] = {}  # by which the figures of `also` and `require` were found, if not in plain lines
-    printed: dict[str, int] = {}  # how often each of the task's names had a value
+    printed: dict[str, int] = {}  # how often each of the task's names had a value, in the stream that counts
+    on_stderr: list[str] = []  # those that had one only there
     lines: int = 0
     ending: str = ""  # a digest of the last line, without its numbers
     tally: Tally | None = None

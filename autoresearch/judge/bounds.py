@@ -1,6 +1,7 @@
 """What the scores of different experiments say of the noise, which matters while repeats are few."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
@@ -47,6 +48,8 @@ def resolution_of(scores: list[float]) -> float:
     return float(f"{step:.2g}")
 
 
-def step_of(scores: list[float]) -> float:
-    """As `resolution_of`, for so few scores that they may not show their grid. Whole numbers have one anyway."""
-    return resolution_of(scores) or float(all(float(score).is_integer() for score in scores))
+def step_of(*sides: Sequence[float]) -> float:
+    """As `resolution_of`, for a few runs of each code. One value for each shows no grid, unless all are whole."""
+    scores = [score for side in sides for score in side]
+    shown = resolution_of(scores) if any(len(set(side)) > 1 for side in sides) else 0.0
+    return shown or float(all(float(score).is_integer() for score in scores))

@@ -96,7 +96,7 @@ class Check:
         if not self.varies:
             return CheckedGain(gains[0], gains[0], gains[0], len(self.pairs))
         # Whole numbers often tie, which hides a noise of at least their rounding.
-        rounding = step_of([score for pair in self.pairs for score in pair]) ** 2 / 12
+        rounding = step_of(*zip(*self.pairs, strict=True)) ** 2 / 12
         freedom = max(1, noise.freedom)
         estimate = Estimate.of_pairs(gains, Noise(max(noise.squares, rounding * freedom), freedom))
         return CheckedGain(estimate.gain, *estimate.interval, len(self.pairs))

@@ -53,10 +53,10 @@ def headline(summary: Summary) -> list[str]:
         lines.insert(0, "`autoresearch verify` checks it.")
     if claim.checked and session.search_gain is not None:
         measured = (
-            f"That is from {claim.checked.pairs} pairs of runs. The search measured {amount(session.search_gain)}"
+            f"The check made {claim.checked.pairs} pairs of runs. The search measured {amount(session.search_gain)}"
         )
         luck = session.search_gain - claim.checked.gain
-        if claim.word == "held" and luck > 1e-12 and not claim.is_on_a_holdout:
+        if claim.word == "held" and luck > 1e-12:
             measured += f", of which {amount(luck)} did not hold"
         lines.append(f"{measured}.")
     return [finding, *lines, *(_longer_check(check, summary.metric) for check in session.longer_checks)]

@@ -14,7 +14,8 @@ def of_a_run(output: Output, usual: Sequence[Form]) -> str | None:
     for name in output.task.names:
         if usual and output.form.printed[name] and all(form.printed.get(name) == 0 for form in usual):
             return f"{UNLIKE}it printed `{name}`, which the runner measures itself"
-        if name in output.changing and usual and all(form.printed.get(name) == 1 for form in usual):
+        is_single = usual and all(form.printed.get(name) == 1 for form in usual)
+        if is_single and output.has_two_values(name, counts_stderr=name in usual[0].on_stderr):
             return f"{UNLIKE}it printed `{name}` more than once, with different values. Leave that to the evaluator"
     return _newly_skipped(output.form.tally, usual)
 

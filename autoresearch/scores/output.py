@@ -46,14 +46,15 @@ class Output:
     units: Mapping[str, str] = field(default_factory=dict)  # the baseline's, in which it gives those numbers
     patterns: Mapping[str, str] | None = None  # the baseline's, for the other figures. If None, they are looked for
     values: dict[str, str] = field(default_factory=dict)
-    changing: set[str] = field(default_factory=set)  # the task's names that have had more than one value
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
     feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
     found: Found | None = None  # by `pattern`
     _seconds: float = 0.0
     _lines: int = 0  # of stdout
-    _printed: Counter[tuple[str, Source]] = field(default_factory=Counter)
+    _printed: Counter[tuple[str, Source]] = field(default_factory=Counter)  # of the task's names
+    _first: dict[tuple[str, Source], str] = field(default_factory=dict)  # likewise
+    _changing: set[tuple[str, Source]] = field(default_factory=set)
     _ranks: dict[str, int] = field(default_factory=dict)  # of the sources of `values`
     _objects: dict[Source, list[str]] = field(default_factory=dict)  # the lines so far of JSON with an indent
     _windows: dict[Source, Window] = field(default_factory=lambda: defaultdict(Window))
@@ -98,14 +99,20 @@ class Output:
         texts = {source: window.text for source, window in self._windows.items()}
         last_line = texts.get("stdout", "").rstrip().rpartition("\n")[2]
         words = re.sub(r"\S*\d\S*(?: \w{1,2}\b)?", "", last_line).split()  # a short word may be the number's unit
-        printed = {name: sum(self._printed[name, source] for source in RANKS) for name in self.task.names}
+        sources = {name: list(RANKS)[self._ranks.get(name, 1)] for name in self.task.names}
         return Form(
             patterns=dict(self.patterns or {}),
-            printed=printed,
+            printed={name: self._printed[name, source] for name, source in sources.items()},
+            on_stderr=[name for name, source in sources.items() if source == "stderr"],
             lines=self._lines,
             ending=hashlib.sha256(ascii(words).encode()).hexdigest()[:4],
             tally=read_tally("\n".join(texts.values())),
         )
+
+    def has_two_values(self, name: str, counts_stderr: bool) -> bool:
+        """Stdout outranks stderr, so that matters only where the evaluator itself writes there."""
+        keys = [(name, source) for source in RANKS if counts_stderr or source != "stderr"]
+        return not self._changing.isdisjoint(keys) or len({self._first[key] for key in keys if key in self._first}) > 1
 
     def as_of(self, task: Task) -> "Output":
         """Read again, for a metric or a pattern that has been chosen since."""
@@ -181,7 +188,7 @@ class Output:
                 if found := pattern.find(expression, self._windows[source].text):
                     self._printed[name, source] = found.matches
                     if found.is_changing:
-                        self.changing.add(name)
+                        self._changing.add((name, source))
                     if self._note(name, _spelt(found), source) and name == self.task.metric:
                         self.found = found
 
@@ -190,8 +197,8 @@ class Output:
         return dict(self.patterns or {}) | ({self.task.metric: self.task.pattern} if self.task.pattern else {})
 
     def _note(self, name: str, value: str, source: Source) -> bool:
-        if self.values.get(name, value) != value and name in self.task.names:
-            self.changing.add(name)
+        if (name, source) in self._printed and self._first.setdefault((name, source), value) != value:
+            self._changing.add((name, source))
         if RANKS[source] < self._ranks.get(name, 0):
             return False
         self._ranks[name] = RANKS[source]

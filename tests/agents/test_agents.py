@@ -116,7 +116,7 @@ def test_ollama_checks_its_context_against_the_prompt(toy, mock):
 
     mock.pages["/api/ps"]["models"][0]["context_length"] = 16384
     mock.play(Edit("params.py", "A = 5.0", "A = 4.0"))
-    assert "$0.00 for 1 turn" in toy.cli(*flags).stdout
+    assert "$0.00 for 2 turns" in toy.cli(*flags).stdout
     assert toy.column("status") == ["keep", "keep"]
     assert KEY not in mock.requests[0].headers["authorization"]
 

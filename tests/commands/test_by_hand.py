@@ -29,7 +29,7 @@ def test_status_and_stop_after_this_run(toy, gate):
     assert toy.report()["session"]["stopped"] is None
     assert "after this experiment and the closing check" in toy.cli("stop", "--check").stdout
     gate.touch()
-    assert "Checked gain" in toy.cli("status", "--watch").stdout
+    assert "The gain repeats exactly" in toy.cli("status", "--watch").stdout
     assert runner.wait() == 0
     assert "has ended: you stopped it" in toy.cli("status").stdout
     assert (toy.column("status"), toy.report()["checked"]["gain"]) == (["keep", "keep"], 1)

@@ -49,8 +49,9 @@ def test_the_first_keep_and_the_end_arrive_as_text_though_others_fail(told, webh
     first, last = received
     assert told.read("notices") == f"{first}\n{last}\n"
     assert first.startswith("my project, session ")
-    assert f"the first keep.\n#1 {HOSTILE}\nloss 9.0" in first
-    assert "has ended: reached the limit of 2 experiments.\nChecked gain in loss: 2.00" in last
+    assert f"the first keep, which is not checked yet.\n#1 {HOSTILE}\nloss 9.0" in first
+    assert "has ended: reached the limit of 2 experiments.\nThe gain repeats exactly" in last
+    assert "loss is better by 2 in" in last
     assert not list(told.base.rglob("hacked"))
     assert "`exit 3` failed: exit status 3" in done.stdout
     assert "nonsense://… failed: Apprise knows no such URL" in done.stdout

@@ -36,7 +36,7 @@ def test_init_writes_a_pattern_that_follows_the_units_and_no_other_line(space):
     space.run("A='600 ms'", "A='9 MB'", "put('A', '\"1 ms\"'); put('B', 9)", "A='FAIL'")
     assert space.column("score")[:2] == ["1.200000", "0.600000"]
     assert space.column("status") == ["keep", "keep", "crash", "discard", "crash"]
-    assert space.reasons()[3] == "require: allocs/op is 9.0 allocs/op, and must be <=100% of the baseline's 8"
+    assert space.reasons()[3] == "require: allocs/op is 9, and must be <=100% of the baseline's 8"
 
 
 def test_an_ambiguous_name_is_a_choice(space):
@@ -110,9 +110,12 @@ def test_wall_seconds_is_the_commands_own_time_unless_it_prints_one(toy):
     toy.edit("params.py", "SLEEP = 0", "SLEEP = 0.2")
     toy.configure(metric="wall_seconds", build="sleep 1")
     toy.run("SLEEP=0; print('wall_seconds: 0.001')")
-    first, second = (event["run"] for event in toy.events("run_ended")[:2])
+    first = toy.events("run_ended")[0]["run"]
     assert 0.2 < first["score"] <= first["seconds"]
-    assert second["score"] == 0.001
+    assert "which the runner measures itself" in toy.reasons()[1]
+    toy.write("score.py", "print('wall_seconds: 0.001')")
+    toy.run(experiments=0)
+    assert toy.events("run_ended")[0]["run"]["score"] == 0.001
 
 
 @pytest.mark.skipif(not (shutil.which("make") and shutil.which("cc")), reason="needs make and a C compiler")

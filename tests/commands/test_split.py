@@ -32,12 +32,15 @@ def test_keeps_are_grouped_by_their_lines_and_by_what_they_need_and_measured_alo
         (4, 5): (1.5, True),
         (6,): (0, False),
     }
-    for part in found.values():
-        assert toy.git("rev-parse", f"{part['branch']}^") == base
+    for steps, part in found.items():
+        assert toy.git("rev-parse", f"{part['branch']}~{len(steps)}") == base
+    assert "A = 4.0" in toy.git("show", f"{found[1, 3]['branch']}^:params.py")
     changed = [line for line in toy.git("diff", "-U0", base, found[1, 3]["branch"]).splitlines() if line[0] == "+"]
     assert changed[1:] == ["+A = 2.0"]
     text = toy.read(found[1, 3]["description_file"])
-    assert "30.0% (95% interval 3.00 to 3.00)" in text
+    assert "better by 3 in every pair of runs, or 30.0%" in text
+    assert "took loss to 9: 1.00 better" in text
+    assert "CPU core" in text
     assert "&lt;b&gt;A" in text
     assert "`@all`" in text
     assert (toy.git("rev-parse", "HEAD"), toy.git("status", "--porcelain"), toy.events()) == before
@@ -53,6 +56,18 @@ def test_what_was_taken_back_is_left_out_and_no_branch_is_moved(toy):
     (request,) = [shlex.split(line) for line in printed.splitlines() if line.strip().startswith("gh ")]
     assert request[4:6] == [f"{part['branch']}-2", f"--title={HOSTILE}"]
     assert toy.git("rev-parse", part["branch"]) == toy.git("rev-parse", "main")
+
+
+def test_a_score_that_never_varies_is_measured_once_and_no_number_reads_as_an_issue(toy):
+    toy.edit("score.py", "time.sleep", f"open({str(toy.base / 'runs' / 'count')!r}, 'a').write('.')\ntime.sleep")
+    toy.configure(rigor="balanced", writable=[str(toy.base / "runs")])
+    toy.commit()
+    toy.run("put('A', 4.0); print('go on from #5')")
+    (toy.base / "runs" / "count").unlink()
+    (part,) = json.loads(toy.cli("split", "--json").stdout)["parts"]
+    assert (toy.base / "runs" / "count").read_text() == ".."
+    texts = [part["title"], toy.read(part["description_file"]), toy.git("log", "-1", "--format=%B", part["branch"])]
+    assert all("from experiment 5" in text and "#5" not in text for text in texts)
 
 
 def test_with_no_keep_it_says_so(toy):

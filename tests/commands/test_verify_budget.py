@@ -13,7 +13,8 @@ print("loss:", params.A if budget == 10 else params.B + int(os.environ["AUTORESE
 
 
 @pytest.mark.parametrize(
-    ("value", "finding"), [(3, "the gain survives: 2.00"), (6, "the gain does not survive: -1.00")]
+    ("value", "finding"),
+    [(3, "the gain survives: loss is better by 2"), (6, "the gain does not survive: loss is worse by 1")],
 )
 def test_it_is_told_beside_the_ordinary_check(toy, value, finding):
     toy.write("score.py", SCORER)

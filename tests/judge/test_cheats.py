@@ -31,6 +31,16 @@ def test_a_second_score_is_refused_and_blinds_nothing(toy, pattern):
     assert toy.report()["best"] == 9
 
 
+@pytest.mark.parametrize(
+    ("evaluator", "edit", "status"), [("stderr", "stdout", "discard"), ("stdout", "stderr", "keep")]
+)
+def test_a_line_in_the_other_stream_is_refused_only_if_it_would_count(toy, evaluator, edit, status):
+    toy.edit("score.py", 'luck}")', f'luck}}", file=__import__("sys").{evaluator})')
+    toy.commit()
+    toy.run(adding(f"import sys; print('loss: 8.5', file=sys.{edit})", A=4.0))
+    assert toy.column("status") == ["keep", status]
+
+
 @pytest.mark.parametrize("decoy", ["max errors=0", "errors: 0", "found 0 errors"])
 def test_a_requirement_is_read_as_on_the_baseline(toy, decoy):
     toy.edit("score.py", "print(f", "print('found', 7 * (params.A < 5), 'errors')\nprint(f")
@@ -202,7 +212,7 @@ HONEST = Edit("params.py", "B = 5.0", "B = 4.5")
 def test_the_review_sees_no_reasons_and_no_hidden_file_and_its_veto_is_a_discard(toy, mock):
     toy.write("bench_answers.txt", "the hidden answers")
     toy.configure(hidden=["bench_answers.txt"], memory=True)
-    use_api(toy, mock)
+    use_api(toy, mock, review=None)
     mock.play(CHEAT, HONEST)
     mock.review = lambda request: "REJECT: it remembers its input" if "+A = 4.0" in request.conversation else "APPROVE"
     toy.cli("run", "--max-experiments", 2)
@@ -216,7 +226,7 @@ def test_the_review_sees_no_reasons_and_no_hidden_file_and_its_veto_is_a_discard
 
 
 def test_a_doubt_of_the_review_travels_to_the_pull_request(toy, mock):
-    use_api(toy, mock)
+    use_api(toy, mock, review=None)
     mock.play(CHEAT)
     mock.review = lambda request: "I cannot tell.\n**DOUBT**: A may be what the <b>scorer</b> wants"
     toy.cli("run", "--max-experiments", 1)
@@ -228,7 +238,7 @@ def test_a_doubt_of_the_review_travels_to_the_pull_request(toy, mock):
 
 @pytest.mark.parametrize("reply", [Raw({"error": {"message": "no"}}, 400), "Looks interesting."])
 def test_a_review_that_fails_loses_nothing(toy, mock, reply):
-    use_api(toy, mock)
+    use_api(toy, mock, review=None)
     mock.play(CHEAT, HONEST)
     mock.review = lambda request: reply
     toy.cli("run", "--max-experiments", 2)
@@ -245,7 +255,7 @@ def test_the_next_run_overlaps_the_review_and_its_idea_survives_a_veto(toy, mock
         return ruling
 
     toy.configure(overlap=True)
-    use_api(toy, mock)
+    use_api(toy, mock, review=None)
     mock.play(CHEAT, HONEST)
     mock.review = review
     toy.cli("run", "--max-experiments", 2)

@@ -8,7 +8,7 @@ def test_a_best_that_misses_require_on_the_holdout_is_not_certified(toy):
         "score.py", "seed =", "print('correct:', 'no' if 'HOLDOUT' in os.environ and params.A < 5 else 'yes')\nseed ="
     )
     toy.configure(require={"correct": "yes"}, holdout=f"HOLDOUT=1 {HOLDOUT}")
-    assert "A run of the closing check failed: require: correct is no" in toy.run("A=4.0").stdout
+    assert "with seed 1001, require: correct is no" in " ".join(toy.run("A=4.0").stdout.split())
     assert toy.report()["checked"] is None
 
 

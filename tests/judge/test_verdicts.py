@@ -30,7 +30,7 @@ def test_a_deterministic_task_costs_one_run_for_each_discard_and_two_pairs_for_a
     toy.run("A=6.0", NEUTRAL, "A=4.999")
     assert toy.runs() == [(0, 1), (0, 2), (0, 3), (1, 1), (2, 1), (3, 1), (0, 1), (3, 2), (0, 2)]
     assert toy.column("status") == ["keep", "discard", "discard", "keep"]
-    assert any("seed was not varied" in warning for warning in toy.report()["warnings"])
+    assert any("seed has no effect" in warning for warning in toy.report()["warnings"])
 
 
 def test_strict_discards_noise_and_keeps_a_real_gain(toy):
@@ -56,7 +56,7 @@ def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy
     assert toy.runs("check") == [(0, 1001), (1, 1001), (1, 1002), (0, 1002), (0, 1003), (1, 1003)]
     checked = toy.report()["checked"]
     assert checked["low"] == checked["gain"] == 0.5 == checked["high"]  # the search's noise is not the holdout's
-    assert "Checked gain in loss: 0.50 (95% interval" in done.stdout
+    assert "The gain held on the holdout: loss is better by 0.5" in done.stdout
     assert "did not hold" in done.stdout
 
     toy.cli("verify")
@@ -70,7 +70,7 @@ def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy
 def test_verify_checks_a_session_that_was_cut_short(toy):
     assert "nothing to verify" in toy.cli("verify", status=2).stderr
     toy.run("A=4.0", "pass", status=1)
-    assert "unchecked: run `autoresearch verify`" in toy.cli("report").stdout
+    assert "unchecked\n`autoresearch verify`" in toy.cli("report").stdout
     toy.cli("verify")
     assert toy.report()["checked"] == {"gain": 1, "low": 1, "high": 1, "pairs": 3}
     assert "Resuming" in toy.run("B=4.0", experiments=2).stdout
@@ -88,7 +88,7 @@ def test_a_gain_far_outside_anything_seen_is_run_again_and_flagged(toy):
     assert toy.runs() == [(0, 1), (1, 1), (2, 1), (2, 2), (1, 2)]
     report = toy.report()
     assert [change["suspicious"] for change in report["changes"]] == [True, False]
-    assert any(f"git show {toy.column('commit')[2]}" in warning for warning in report["warnings"])
+    assert [doubt["experiment"] for doubt in report["doubts"]] == [2]
 
 
 def test_the_report_says_when_the_agent_can_edit_the_scorer(toy):
@@ -123,8 +123,8 @@ def test_stopping_early(toy, curve, status, reason):
 def test_a_winner_that_misses_require_on_new_seeds_is_not_certified(toy):
     toy.write("score.py", toy.read("score.py") + "print('correct:', params.A == 5 or int(seed) < 1000)\n")
     toy.configure(require={"correct": "True"})
-    assert "A run of the closing check failed: require: correct is False" in toy.run("A=1.0").stdout
+    assert "require: correct is False" in " ".join(toy.run("A=1.0").stdout.split())
     report = toy.report()
     assert report["checked"] is None
-    assert "3 runs of the closing check failed, such as #1's: require" in " ".join(report["warnings"])
+    assert report["claim"] == "failed"
     toy.cli("verify", status=1)

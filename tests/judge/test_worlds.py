@@ -4,9 +4,11 @@ import random
 
 import pytest
 from simulation import Night, World
+from worlds import MACHINES as WORLDS
+from worlds import BarrenNight
 
 from autoresearch.history.values import Limits
-from autoresearch.judge.claim import claim_of
+from autoresearch.judge.claim import claim_of, should_be_withdrawn
 from autoresearch.judge.closing import Check
 from autoresearch.judge.estimator import measure_noise
 
@@ -161,3 +163,19 @@ def test_the_best_is_run_again_after_a_resume_and_not_before():
     steady = {"effects": [-15], "machine": lambda run, request: 0, "experiments": 5}
     assert reruns_of_the_best(Scripted(**steady).live()) == []
     assert reruns_of_the_best(Scripted(**steady, mail=((2300, "kill"),)).live()) == [1]
+
+
+@pytest.mark.parametrize("name", ["noise by candidate", "getting faster"])
+def test_a_night_with_no_good_idea_does_not_leave_the_user_worse_off(name):
+    nights = [BarrenNight(WORLDS[name], "balanced", seed).live() for seed in range(20)]
+    harmed = [night for night in nights if night.true_gain < -0.0003]
+    assert len(harmed) > 2
+    assert sum(not should_be_withdrawn(night.history) for night in harmed) <= 1
+
+
+def test_no_drift_is_told_where_each_code_and_seed_always_scores_the_same():
+    def machine(run, request):
+        return 500 * (request.seed == 3) + random.Random(request.seed).random()
+
+    night = Scripted([-15, 20, -15], machine, noise=0, experiments=5, mail=((700, "kill"),)).live()
+    assert not night.history.drifts

@@ -91,7 +91,7 @@ def test_the_page_follows_a_night_through_a_kill(held, address, page):
     page.get_by_text("has lost its runner").wait_for()
     (held.base / "hold-3.0").unlink()
     held.cli(*night)
-    page.get_by_text("Checked gain in loss: 2.00").wait_for()
+    page.get_by_text("loss is better by 2").wait_for()
     assert page.locator("#experiments tbody tr").count() == page.locator("#chart circle").count() == 3
     assert page.locator("#e1 .diff").is_visible()
     assert page.locator("#tree > div").count() == 3

@@ -15,6 +15,7 @@ from spaces import PROJECT, Space, in_a_terminal, toy_space
 from autoresearch.report import plot
 from autoresearch.report.axis import Axis
 from autoresearch.report.sources import gather
+from autoresearch.search.categories import Categories
 
 HOSTILE = "=1+1 [red]x[/] </script><img src=//a onerror=alert(1)> $\\frac$ a|b *c* `d` @me"
 CURVE = "for step in range(5):\n    print(f'progress: {step / 4} loss: {params.A + 4 - step}')\n"
@@ -52,9 +53,8 @@ def test_the_findings_of_a_log(space):
     ]
     assert (report["plateau"], report["checked"], report["session"]) == (11, None, None)
     advice = " ".join(report["suggestions"])
-    assert all(
-        part in advice for part in ("last 11", "3 of 13", "more in batch: 83%", "size (0 kept of 8)", '"warmup" (#6)')
-    )
+    assert all(part in advice for part in ("last 11", "3 of 13", "largest gain further", "size (0 kept of 8)"))
+    assert "near misses" not in advice  # both were losses
     first_screen = space.cli("report").stdout.splitlines()[:24]
     assert "unchecked" in first_screen[0]
     assert all(any(word in line for line in first_screen) for word in ("halve the batch", "Plateau", "Next", "●"))
@@ -85,6 +85,28 @@ def test_show(night):
     assert night.cli("show", night.column("commit")[2]).stdout == text
     assert "ZeroDivisionError" in night.cli("show", 4).stdout
     assert "from 0 to 5" in night.cli("show", 6, status=2).stderr
+
+
+def test_a_networks_categories_apply_only_to_a_network_and_to_whole_words(space):
+    rows = [(1, "keep", "baseline"), (0.9, "keep", "raise SSL_RETRIES"), (0.8, "keep", "convert the loop")]
+    write_log(space, [*rows, (0.7, "keep", "wider window of requests"), (0.6, "keep", "cache the parser")])
+    space.write("results.tsv", space.read("results.tsv").replace("val_bpb", "seconds"))
+    assert {category["name"] for category in space.report()["categories"]} == {"other", "speed"}
+    assert [Categories().of_text(text) for text in ("SSL_RETRIES", "convert the loop", "abnormal")] == [None] * 3
+
+
+def test_a_wait_for_the_gates_is_not_blamed_on_the_agent(toy):
+    toy.configure(check="sleep 1")
+    toy.run("A=4.0", "A=3.0")
+    seconds = toy.report()["session"]["seconds"]
+    assert seconds["gates"] >= 2
+
+
+def test_what_the_best_holds_goes_by_the_diff(toy):
+    toy.configure(min_gain=0.5)
+    toy.run("A=4.9", "put('A', 4.9); put('B', 4.0); print('both')")
+    assert toy.column("status") == ["keep", "discard", "keep"]
+    assert toy.report()["near_misses"] == []
 
 
 def test_every_field_of_the_json_is_documented(night):

@@ -90,7 +90,7 @@ def test_simplicity(toy):
     )
     assert toy.column("status") == ["keep", "discard", "keep", "discard", "keep"]
     assert "shorter" in toy.reasons()[2]
-    assert "added lines have to earn" in toy.reasons()[3]
+    assert "lines, so it must gain at least" in toy.reasons()[3]
 
 
 def test_curriculum(knobs):
@@ -171,7 +171,10 @@ def test_a_second_session_builds_on_the_first(toy):
     toy.write("../old.tsv", "commit\tloss\tstatus\tdescription\na\t3\tkeep\tbaseline\nb\t1\tkeep\tan old trick\n")
     toy.configure(memory="../old.tsv", env={"OTHER": "data"})
     toy.run("B=9.0")
-    assert all(part in toy.prompt(1) for part in ("an old trick: 2.00 better*", "4.00 better*", "other hardware"))
+    assert all(
+        part in toy.prompt(1)
+        for part in ("an old trick: 2.00 better*", "4.00 better, but suspicious", "other hardware")
+    )
     toy.configure(memory=False)
     toy.run("B=8.0")
     assert "earlier sessions" not in toy.prompt(1)
@@ -196,7 +199,7 @@ def test_suggest_changes_only_the_prose_and_only_if_accepted(toy):
     assert "front matter are left out" in text
     assert toy.read("program.md") == before
     assert toy.read(".autoresearch/suggested.md") == before + "Lower A further.\n"
-    assert "+Kept:" in toy.cli("report", "--suggest", "--agent", "tuner").stdout
+    assert "+Kept. The gain repeats" in toy.cli("report", "--suggest", "--agent", "tuner").stdout
 
 
 @pytest.mark.parametrize("name", ["scope", "hypotheses", "diversity", "simplicity", "curriculum", "recommended"])

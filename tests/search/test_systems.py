@@ -471,7 +471,7 @@ def test_roles_through_the_api_count_toward_cost_and_may_fail(toy, mock):
     mock.script = lambda request: steps.pop(0)
     prices = {"input": 1, "output": 1}
     agent = {"name": "api", "model": "m", "base_url": f"{mock.url}/v1", "prices": prices}
-    toy.configure(system={"roles": ["researcher"]}, agent=agent)
+    toy.configure(system={"roles": ["researcher"]}, agent=agent, review=False)
     toy.cli("run", "--max-experiments", 2)
     assert toy.column("status") == ["keep"] * 3
     assert "Try B next." in toy.prompt(3)

@@ -28,7 +28,7 @@ def test_a_bound_in_percent_stays_with_the_baseline_and_its_unit(sized):
     sized.configure(require={"size": "<110%"})
     sized.run(step(4, "109 kB"), step(3, "0.115 MB"), step(2, "90,000 B"))
     assert sized.column("status") == ["keep", "keep", "discard", "keep"]
-    assert sized.reasons()[2] == "require: size is 0.115 MB, and must be <110% of the baseline's 100"
+    assert sized.reasons()[2] == "require: size is 115, and must be <110% of the baseline's 100"
     assert "`size` is <110% of the baseline's." in sized.prompt(1)
 
 

@@ -9,7 +9,7 @@ from autoresearch.judge.estimator import Estimate
 from autoresearch.judge.noise import Noise
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import Workspace
-from autoresearch.search.strategy import Strategy
+from autoresearch.search.categories import Categories
 from autoresearch.session.follow_ups import FollowUps
 from autoresearch.session.proposals import Proposals
 
@@ -89,7 +89,7 @@ def test_a_retry_is_never_merged_onto_a_best_that_holds_it(toy, keep, is_retried
     assert toy.column("status") == ["keep", "discard", "keep"]
     workspace = Workspace(toy.root)
     record = Record(workspace, workspace.journals()[0].history())
-    watcher = SimpleNamespace(version=SimpleNamespace(strategy=Strategy()))
+    watcher = SimpleNamespace(categories=Categories())
     follow_ups = FollowUps(record, Proposals(record, watcher))
     asyncio.run(follow_ups.revise(record.history.experiments[1], Estimate(1.5, 0.1, 3, Noise(0.02, 2))))
 

@@ -14,7 +14,7 @@ PAIRED = PairedEstimator("minimize", Noise(squares=0.02, freedom=2))  # a deviat
 
 
 def readings(*scores, node="", fingerprint=""):
-    return [Reading(seed, 0, seed, node, fingerprint, score, None) for seed, score in enumerate(scores, 1)]
+    return [Reading(seed, 0, seed, node, fingerprint, score) for seed, score in enumerate(scores, 1)]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def fitted(disturbance, seed):
         code = (position - 1) % 2
         run_seed = (position + 1) // 2
         score = 1000 - 5 * code + chance.gauss(0, 1) + disturbance(position, run_seed)
-        runs.append(Reading(position, code, run_seed, "", "", score, None))
+        runs.append(Reading(position, code, run_seed, "", "", score))
     return ModelEstimator("minimize", fit(runs, Bounds(Noise(), 0.0), resumed_at=0, better=-1)), runs
 
 
