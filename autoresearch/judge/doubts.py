@@ -39,8 +39,7 @@ class Comparison:
         history = self.history
         if estimate.gain <= 10 * estimate.noise.deviation:
             return None
-        before = history.scores(history.best, self.node)[1]
-        after = before + history.gain(0.0, estimate.gain)
+        before, after = (median(run.score or 0.0 for run in runs) for runs in (self._old, self._new))
         ratio = _ratio(before, after)
         is_timed = is_a_time(history.task.metric, self._old[0].unit)
         is_approved = self.candidate.review is not None and self.candidate.review.ruling == "approve"

@@ -14,7 +14,7 @@ print("loss:", params.A if budget == 10 else params.B + int(os.environ["AUTORESE
 
 @pytest.mark.parametrize(
     ("value", "finding"),
-    [(3, "the gain survives: loss is better by 2"), (6, "the gain does not survive: loss is worse by 1")],
+    [(3, "the gain survives: loss is better by 2"), (7, "the gain does not survive: loss is worse by 2")],
 )
 def test_it_is_told_beside_the_ordinary_check(toy, value, finding):
     toy.write("score.py", SCORER)

@@ -57,7 +57,7 @@ def test_the_closing_check_uses_new_seeds_and_the_holdout_and_tells_no_agent(toy
     checked = toy.report()["checked"]
     assert checked["low"] == checked["gain"] == 0.5 == checked["high"]  # the search's noise is not the holdout's
     assert "The gain held on the holdout: loss is better by 0.5" in done.stdout
-    assert "did not hold" in done.stdout
+    assert "did not hold" in " ".join(done.stdout.split())
 
     toy.cli("verify")
     assert toy.report()["checked"]["pairs"] == 6
