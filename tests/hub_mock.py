@@ -1,5 +1,6 @@
 """A loopback stand-in for the Hugging Face hub, with ClimbMix's twelve shards."""
 
+import json
 import threading
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -47,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         hub = self.server
-        data = hub.shards.get(self.path.removeprefix("/datasets/karpathy/climbmix-400b-shuffle/resolve/main/"), b"")
+        data = hub.shards.get(self.path.partition("/resolve/main/")[2], b"")
         status = 200 if data else 404
         if hub.token and self.headers.get("authorization") != f"Bearer {hub.token}":
             status, data = hub.refusal, b""
@@ -59,7 +60,20 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         return data
 
+    def list_files(self):
+        folder = self.path.partition("/tree/main")[2].partition("?")[0].strip("/")
+        files = {name: data for name, data in self.server.shards.items() if name.startswith(folder)}
+        body = json.dumps(
+            [{"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in files.items()]
+        )
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
     def do_GET(self):
-        if data := self.do_HEAD():
+        if "/tree/main" in self.path:
+            self.list_files()
+        elif data := self.do_HEAD():
             self.server.downloads.append(self.path)
             self.wfile.write(data)

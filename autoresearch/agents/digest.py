@@ -18,6 +18,7 @@ RECENT = 20
 MOST_CATEGORIES = 8
 CURVE_POINTS = 10
 FEEDBACK_ROOM = 2000  # characters, for one run
+MOST_ROWS = 30
 MOST_NAMED = 10  # of the earlier keeps
 
 
@@ -115,12 +116,26 @@ def measurements(run: Run, feedback: Feedback, best: Run | None = None) -> str:
     if run.curve:
         parts.append(curve(run.curve, best.curve if best else []))
     lines = ["; ".join(filter(None, parts))]
+    if run.rows:
+        lines.append(_rows(run, best, feedback.history.units))
     room = FEEDBACK_ROOM
     for text in feedback.lines(run.feedback):
         if room > 0:
             lines.append(f"feedback: {wording.one_line(text, max(room, 200))}")
         room -= len(text)
     return "\n".join(lines)
+
+
+def _rows(run: Run, best: Run | None, units: dict[str, str]) -> str:
+    """Beside the best's, those that moved most come first."""
+    theirs = best.rows if best else {}
+    ratios = {name: value / theirs.get(name, value) for name, value in run.rows.items()}
+    texts = []
+    for name in sorted(ratios, key=lambda name: -abs(math.log(ratios[name])))[:MOST_ROWS]:
+        text = f"{name} {run.rows[name]:.4g} {units.get(name, '')}".strip()
+        texts.append(f"{text} ({ratios[name]:.3g} times the best's)" if name in theirs else text)
+    rest = f", and {len(ratios) - MOST_ROWS} more" if len(ratios) > MOST_ROWS else ""
+    return f"rows: {', '.join(texts)}{rest}"
 
 
 def curve(points: Curve, reference: Curve) -> str:

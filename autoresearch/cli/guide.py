@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from autoresearch.lab.setup import run_setup
 from autoresearch.program import layouts, starters, upstream
 from autoresearch.program.program import Flags, load
 from autoresearch.program.settings import Settings
+from autoresearch.record.observer import Observer
 from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.untracked import ensure_repository
 from autoresearch.record.workspace import PROGRAM, Workspace
@@ -79,6 +81,7 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
             own.pass_the_seed()
         else:
             with watching() as view:
+                own.tell = view.note
                 first = drive(own.try_out(view.doing))
             if first.has_crashed and ("metric" in keys or not first.output.numbers):
                 _pass_the_test(own)  # it cannot, and that says why
@@ -86,13 +89,15 @@ def adapt(here: Path, keys: dict[str, Any], quick: bool) -> None:
         own.decide(score | {"direction": own.keys.get("direction") or ask_direction(score["metric"])})
         if not quick:
             with watching() as view:
+                own.tell = view.note
                 drive(own.build_apart(view.doing))
-            _pass_the_test(own)
+                likeness = drive(own.match_the_checkout(view.doing))
+            _pass_the_test(own, likeness)
         say(*own.write())
 
 
-def _pass_the_test(own: OwnTask) -> None:
-    if _test(own.workspace, own.settings, own.tree, own.first)[-1].state == "failed":
+def _pass_the_test(own: OwnTask, likeness: Finding | None = None) -> None:
+    if _test(own.workspace, own.settings, own.tree, own.first, likeness)[-1].state == "failed":
         raise SetupError(
             f"{PROGRAM} was not written. Fix that and run this again, or add --quick to write it untested."
         )
@@ -138,5 +143,13 @@ def _review(designer: Designer, yes: bool) -> None:
             raise DesignError(finding.text)
 
 
-def _test(workspace: Workspace, settings: Settings, tree: str, first: Result | None = None) -> list[Finding]:
-    return show_findings(lambda view: try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first))
+def _test(
+    workspace: Workspace, settings: Settings, tree: str, first: Result | None = None, likeness: Finding | None = None
+) -> list[Finding]:
+    async def findings(view: Observer) -> AsyncIterator[Finding]:
+        if likeness:
+            yield likeness
+        async for finding in try_evaluator(Bench(workspace, settings.task, tree, view.doing), settings, first):
+            yield finding
+
+    return show_findings(findings)

@@ -23,10 +23,10 @@ def choose_the_score(name: str | None, output: Output | None) -> dict[str, str]:
     """The key `metric`, and a `pattern` if the output needs one."""
     if not output:
         return {"metric": name or ask("metric", "What is the score's name?", str)}
-    if output.task.pattern:
+    if output.task.pattern or (name and output.task.is_a_suite):
         return {"metric": name or "score"}
     name = name or _ask_metric(output)
-    if name in output.numbers or name == WALL_SECONDS:
+    if name in output.numbers or name == WALL_SECONDS or "*" in name:
         return {"metric": name}
     if fields := [field for field in output.numbers if field.endswith(f".{name}")]:  # of nested JSON
         return _one_of(name, "metric", {field: f"{output.numbers[field]:g}" for field in fields})
@@ -66,7 +66,10 @@ def _one_of(name: str, key: str, choices: dict[str, str]) -> dict[str, str]:
     for number, (value, reading) in enumerate(choices.items(), 1):
         say(f"{number:3}. {wording.one_line(reading, 150)}", f"     --{key} {shlex.quote(value)}")
     if not sys.stdin.isatty():
-        raise SetupError(f"Choose one with its --{key}, or give --metric more of its name.")
+        raise SetupError(
+            f"Choose one with its --{key}, or give --metric more of its name. To score several rows together, "
+            f"put a `*` in it, as in --metric {shlex.quote(name + '*')}."
+        )
     numbered = {str(number): value for number, value in enumerate(choices, 1)}
     return {key: ask(key, "Which is the score?", values.one_of(numbered))}
 

@@ -1,13 +1,13 @@
 """Jobs and turns outside any session, copied and confined as the night's will be."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from autoresearch.agents.agent import Agent
 from autoresearch.history.events import Began
 from autoresearch.history.fold import History
-from autoresearch.history.values import Task
+from autoresearch.history.values import Run, Task
 from autoresearch.lab.devices import Device
 from autoresearch.lab.environment import as_patterns, locate
 from autoresearch.lab.executor import LocalExecutor
@@ -28,11 +28,16 @@ class Bench:
     task: Task
     tree: str
     doing: Callable[[str], None] = lambda line: None
-    units: Mapping[str, str] = field(default_factory=dict)  # in which to give the figures
+    first: Run | None = None  # like which the further runs are read
 
     async def attempt(self, kind: JobKind = JobKind.RUN, seed: int = 1, timeout: float | None = None) -> Result:
         log = self.workspace.state / "evaluator.log"
-        return await self.execute(Job(kind, self.tree, log, seed, self.task.timeout or timeout, units=self.units))
+        job = Job(kind, self.tree, log, seed, self.task.timeout or timeout)
+        if self.first and kind is JobKind.RUN:
+            job = job.read_like(self.first, self.task)
+        elif self.first:
+            job = replace(job, units={self.task.metric: self.first.unit})
+        return await self.execute(job)
 
     async def execute(self, job: Job) -> Result:
         async with self.executor() as executor:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,12 +10,14 @@ from statistics import median
 from typing import Literal
 
 from autoresearch.commands.bench import Bench
+from autoresearch.edits.languages import LEXERS, suffix_of
 from autoresearch.history import wording
 from autoresearch.history.events import FIRST_CHECK_SEED
-from autoresearch.history.values import gain
+from autoresearch.history.values import INSTRUCTIONS, RunRequest, gain
 from autoresearch.judge.closing import PAIRS
 from autoresearch.judge.noise import Noise
 from autoresearch.judge.rules import CHEAP_RUN
+from autoresearch.lab import instructions
 from autoresearch.lab.job import JobKind, Result, allowance
 from autoresearch.process.secrets import redact
 from autoresearch.program.baseline_hints import advise, on_denials
@@ -29,7 +32,8 @@ NIGHT_SECONDS = 8 * 3600
 TURN_SECONDS = 60
 USUALLY = 0.84  # standard errors above a threshold, to pass it four times in five
 CLEARLY = 5  # times the noise, which rests on few runs here
-MOST_BROKEN_ALONE = 4
+FEW_FILES = 4
+BREAKING_SECONDS = 60
 PROSE = (".txt", ".md", ".j2", ".prompt")
 RUBBISH = b")]} This file was broken on purpose.\n"
 
@@ -57,7 +61,7 @@ async def try_evaluator(
     yield Finding("score", "ok", _as_read(first))
     if advice := on_denials(bench.workspace, task, redact(f"{first.output.text}\n{first.tail}")):
         yield Finding("confinement", "warning", advice)
-    bench = replace(bench, units={name: quantity.unit for name, quantity in first.output.quantities.items()})
+    bench = replace(bench, first=first.as_a_run(RunRequest(experiment=0, seed=1)))
     test = EvaluatorTest(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
     for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
         async for finding in step():
@@ -69,6 +73,12 @@ async def try_evaluator(
 def _as_read(run: Result) -> str:
     output = run.output
     text = f"{output.task.metric} is {wording.score(run.score)} {output.unit}".strip()
+    if output.task.is_a_suite:
+        rows = [f"{name} is {quantity}" for name, quantity in output.row_quantities.items()]
+        listed = "; ".join(rows[:3]) + ("; and so on" if rows[3:] else "")
+        return f"{output.task.metric} names {wording.count(len(rows), 'row')}, which together count as 1: {listed}"
+    if output.task.metric == INSTRUCTIONS and not output.form.printed[INSTRUCTIONS]:
+        return f"{output.task.metric} is {run.score:,.0f}, as {instructions.counter()} counts them"
     if found := output.found:
         which = f"the last of {found.matches} such lines" if found.matches > 1 else "the line"
         text += f", from {which}: {wording.one_line(redact(found.line), 160)}"
@@ -135,6 +145,9 @@ class EvaluatorTest:
         smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
         text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
         text += f"{wording.amount(smallest)}{f' ({smallest / size:.1%})' if size else ''} or more"
+        if self._is_timed and smallest > size / 20:
+            text += f". On a shared machine, `--metric {INSTRUCTIONS} --direction minimize` finds smaller ones"
+            return Finding("noise", "warning", f"{text}, if each run does the same work. Or measure more in each run.")
         if smallest > size / 10:
             return Finding("noise", "warning", f"{text}. To find smaller ones, measure more in each run.")
         return Finding("noise", "ok", text)
@@ -152,7 +165,7 @@ class EvaluatorTest:
         if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", *signs, bench.tree, "--", ":!*.md"):
             return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
-        return Finding("seed", "ok" if is_a_time(bench.task.metric, self.runs[0].output.unit) else "warning", text)
+        return Finding("seed", "ok" if self._is_timed else "warning", text)
 
     async def pace(self) -> AsyncIterator[Finding]:
         limits = self.settings.limits(datetime.now())
@@ -181,13 +194,33 @@ class EvaluatorTest:
         doubts = []
         if self.is_thorough and (doubt := await self._doubt(files, b"")):  # an import alone does not notice this
             doubts.append(f"with nothing in {names}, {doubt}")
-        if self.is_thorough and 1 < len(files) <= MOST_BROKEN_ALONE:
-            for file in files:
-                if doubt := await self._doubt([file], RUBBISH):
-                    doubts.append(f"with rubbish in {file.path} alone, {doubt}")
+        if self.is_thorough and len(files) > 1:
+            doubts += await self._unmeasured(files)
         yield Finding(
             "breakage", "warning" if doubts else "ok", "\n".join(doubts) or f"breaking {names} spoils the run"
         )
+
+    async def _unmeasured(self, files: list[Entry]) -> list[str]:
+        """Each source file is broken alone, for as long as there is time. The rarest language goes first."""
+        sources = files if len(files) <= FEW_FILES else [file for file in files if suffix_of(file.path) in LEXERS]
+        languages = Counter(suffix_of(file.path) for file in sources)
+        deadline = time.monotonic() + BREAKING_SECONDS
+        found = {}
+        tried = 0
+        for file in sorted(sources, key=lambda file: languages[suffix_of(file.path)]):
+            if tried >= FEW_FILES and time.monotonic() > deadline:
+                break
+            tried += 1
+            if doubt := await self._doubt([file], RUBBISH):
+                found[file.path] = doubt
+        doubts = [f"with rubbish in {path} alone, {doubt}" for path, doubt in list(found.items())[:1]]
+        if others := list(found)[1:]:
+            doubts.append(f"Likewise for {', '.join(others[:20])}. An edit to a file that is not run is not tested.")
+        if tried < len(sources):
+            doubts.append(
+                f"{len(sources) - tried:,} of the {len(sources):,} files were not broken alone, to save time."
+            )
+        return doubts
 
     async def _doubt(self, files: list[Entry], content: bytes) -> str | None:
         """What is wrong with the way the evaluator takes these files broken."""
@@ -222,6 +255,10 @@ class EvaluatorTest:
             if names := requirements.unprinted(attempt.output):
                 text += f", but it never prints {', '.join(names)}, so `require` cannot check that there"
             yield Finding("holdout", "warning" if names else "ok", text)
+
+    @property
+    def _is_timed(self) -> bool:
+        return is_a_time(self.bench.task.metric, self.runs[0].output.unit_of_the_figures)
 
     @property
     def _deviation(self) -> float:

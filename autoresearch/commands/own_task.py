@@ -1,18 +1,22 @@
 """Work out the keys of a task around the user's own command, by trying it as the night will."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from autoresearch.commands import likeness
 from autoresearch.commands.bench import Bench
-from autoresearch.commands.check_evaluator import SLOW_SECONDS
+from autoresearch.commands.check_evaluator import SLOW_SECONDS, Finding
 from autoresearch.errors import SetupError
-from autoresearch.history.values import WALL_SECONDS
+from autoresearch.history.values import INSTRUCTIONS, WALL_SECONDS, RunRequest
 from autoresearch.lab.denials import allowing, denials_in
+from autoresearch.lab.environment import TENSORBOARD_VARIABLE
+from autoresearch.lab.incremental import C_FAMILY
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.key_files import is_named_like_keys
-from autoresearch.program import toolchains, upstream, writer
+from autoresearch.program import toolchains, trackers, upstream, writer
 from autoresearch.program.layouts import Layout
 from autoresearch.program.program import from_flags
 from autoresearch.program.seed_option import with_the_seed
@@ -24,9 +28,12 @@ from autoresearch.record.drafts import editable_names
 from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.scores.quantity import is_a_time
-from autoresearch.text import decode_exactly, encode_like
+from autoresearch.text import decode, decode_exactly, encode_like
 
 MOST_TRIES = 16
+MOST_READ = 200  # files, for signs of a tracker
+LEAST_GAIN_IN_INSTRUCTIONS = 0.001  # of the baseline's; a longer path or a new variable moves them by less
+COMPILED = (*C_FAMILY, ".pyx", ".rs")
 LONGEST_RUN = "<150%"
 
 
@@ -50,6 +57,8 @@ class OwnTask:
     layout: Layout | None = None  # another tool's, from which the keys came
     _tries: int = 0
     _passes_the_seed: bool = False
+    _notes: list[str] = field(default_factory=list)
+    tell: Callable[[str], None] = lambda line: None  # what stays on the screen
     _proposed: set[str] = field(default_factory=set)  # the keys that the toolchain seemed to need
 
     @property
@@ -68,9 +77,30 @@ class OwnTask:
         proposal = toolchains.downloads(self.workspace.root, task)
         self._proposed = proposal.keys() - self.keys.keys()
         self.keys = proposal | self.keys
+        self._set_up_trackers()
+
+    def _set_up_trackers(self) -> None:
+        """Going by the editable files, the scripts that the command names, and the Python files beside those."""
+        root = self.workspace.root
+        task = self.settings.task
+        scripts = [root / word for word in re.findall(r"[\w./-]+\.py\b", task.run)]
+        paths = [root / name for name in editable_names(self.workspace.git, self.workspace, task)]
+        paths += [path for script in scripts for path in [script, *sorted(script.parent.glob("*.py"))]]
+        texts = (decode(path.read_bytes()) for path in paths[:MOST_READ] if path.suffix == ".py" and path.is_file())
+        env, folders, self._notes = trackers.keys_for(trackers.used_in(texts))
+        if env:
+            self.keys["env"] = env | task.env
+        if folders:
+            self.keys["writable"] = [*task.writable, *folders]
+        for folder in [*folders, *["tensorboard"] * (TENSORBOARD_VARIABLE in env)]:
+            if not (root / folder).exists():
+                (root / folder).mkdir()
+                (root / folder / ".gitignore").write_text("*\n")
 
     async def try_out(self, doing: Callable[[str], None]) -> Result:
         """Run the commands in a copy, and again for as long as there is a remedy for their failure."""
+        for key in sorted(self._proposed & {"setup", "build"}, reverse=True):
+            self.tell(f"For `{key}`, this is tried: {self.keys[key]}")
         try:
             await run_setup(self.workspace, self.settings.task, doing, doing)
         except SetupError:
@@ -109,6 +139,8 @@ class OwnTask:
         for remedy in self._remedies(kind, attempt):
             if self._tries >= MOST_TRIES:
                 break
+            if "build" in remedy.keys:
+                self.tell(f"The command fails in a copy, so this build is tried there: {remedy.keys['build']}")
             self.keys = keys | remedy.keys
             self.needed = [*needed, *remedy.needed]
             result = await self._make_it_work(kind, doing)
@@ -135,10 +167,90 @@ class OwnTask:
         unseen = [name for name in untracked.unseen(self.workspace, task) if not is_named_like_keys(name)]
         built = [name for name in unseen if untracked.is_built(self.workspace, name)]
         if built and not task.build and not toolchains.build_apart(task):
-            yield from (Remedy(keys, is_a_guess=True) for keys in toolchains.usual_builds(self.workspace.root))
+            yield from (Remedy(keys, is_a_guess=True) for keys in self._likely_builds(built))
         data = [name for name in unseen if name not in built and not untracked.NOT_SOURCE.search(f"{name}/")]
         named = [name for name in untracked.missed(self.workspace, task, attempt.tail) if name in built]
         yield from (Remedy(self._linking(names), is_a_guess=True) for names in (data, named) if names)
+
+    def _likely_builds(self, built: list[str]) -> list[Keys]:
+        root = self.workspace.root
+        modules = [name for name in built if untracked.EXTENSION.search(name)]
+        of_extensions = toolchains.extension_builds(root, self.settings.task, modules)
+        return [*toolchains.cmake_builds(root, built), *of_extensions, *toolchains.usual_builds(root)]
+
+    async def match_the_checkout(self, doing: Callable[[str], None]) -> Finding | None:
+        """A copy lacks what git does not track. Code may then fall back on something else, and not complain."""
+        workspace = self.workspace
+        task = self.settings.task
+        if not self.first or self.first.cause:
+            return None
+        unseen = [name for name in untracked.unseen(workspace, task) if not is_named_like_keys(name)]
+        built = [name for name in unseen if untracked.is_built(workspace, name)]
+        await self._build_extensions(built, doing)
+        own = tuple(f"{name}/" for name in [*task.writable, "tensorboard"])
+        others = [name for name in unseen if name not in built and not untracked.NOT_SOURCE.search(f"{name}/")]
+        others = [name for name in others if not f"{name}/".startswith(own)]
+        modules = [name for name in built if untracked.EXTENSION.search(name)]
+        if not (others or modules) or self.first.seconds > SLOW_SECONDS:
+            return None
+        doing("Trying it with your untracked files too, which are only read")
+        as_it_is = self._linking([*others, *modules]) | {"build": None if modules else self.keys.get("build")}
+        checkout = await self._measure(as_it_is, doing)
+        if not checkout:  # it writes to one of them
+            return None
+        problem = await self._unlike(checkout, {}, doing)
+        if not problem:
+            return Finding("copy", "ok", "a run's copy scores as your checkout does")
+        for names in filter(None, [others, [] if self._edits_compiled_code else [*others, *modules]]):
+            if not await self._unlike(checkout, self._linking(names), doing):
+                self.keys |= self._linking(names)
+                self.first = await Bench(workspace, self.settings.task, self.tree, doing).attempt()
+                return Finding("copy", "ok", f"{problem}, unless {', '.join(names[:8])} is linked. So it is")
+        lacking = ", ".join([*modules, *others][:8])
+        return Finding(
+            "copy", "warning", f"{problem}. A copy lacks {lacking}: give `--build` the command that makes it."
+        )
+
+    @property
+    def _edits_compiled_code(self) -> bool:
+        return any(
+            name.endswith(COMPILED) for name in editable_names(self.workspace.git, self.workspace, self.settings.task)
+        )
+
+    async def _build_extensions(self, built: list[str], doing: Callable[[str], None]) -> None:
+        task = self.settings.task
+        if task.build or not self._edits_compiled_code:
+            return
+        modules = [name for name in built if untracked.EXTENSION.search(name)]
+        for keys in toolchains.extension_builds(self.workspace.root, task, modules):
+            self.tell(f"The package has compiled code, so this build is tried in a copy: {keys['build']}")
+            attempt = await Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing).attempt()
+            if not attempt.cause:
+                self.keys |= keys
+                self.first = attempt
+                return
+
+    async def _measure(self, keys: Keys, doing: Callable[[str], None]) -> likeness.Measured | None:
+        bench = self._bench(keys, doing)
+        run = await bench.attempt()
+        check = await bench.attempt(JobKind.CHECK) if bench.task.check and not run.cause else None
+        return None if run.cause else likeness.Measured(run, check)
+
+    def _bench(self, keys: Keys, doing: Callable[[str], None]) -> Bench:
+        assert self.first
+        first = self.first.as_a_run(RunRequest(experiment=0, seed=1))
+        return Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing, first)
+
+    async def _unlike(self, checkout: likeness.Measured, keys: Keys, doing: Callable[[str], None]) -> str | None:
+        copy = await self._measure(keys, doing)
+        if not copy:
+            return "a copy fails"
+        repeats: list[Result] = []
+        while problem := likeness.difference(copy, checkout, repeats, self._is_timing):
+            if len(repeats) == likeness.REPEATS:
+                return problem
+            repeats.append(await self._bench(keys, doing).attempt())
+        return None
 
     def _named_by(self, text: str) -> list[str]:
         task = self.settings.task
@@ -169,9 +281,11 @@ class OwnTask:
         self.keys |= choices
         task = self.settings.task
         self.keys["direction"] = task.direction
-        if self.first:
+        if self.first and not self.first.output.task.metric == task.metric == INSTRUCTIONS:
             self.first = Lab(task).rescore(self.first)
-        if self._is_timing:
+        if task.metric == INSTRUCTIONS and self.first and not self.first.cause:
+            self.keys.setdefault("min_gain", float(f"{self.first.score * LEAST_GAIN_IN_INSTRUCTIONS:.1g}"))
+        elif self._is_timing:
             self.keys["overlap"] = False
         elif not self.layout and not upstream.is_checkout(self.workspace.root):  # those limit their own time
             self.keys["require"] = {WALL_SECONDS: LONGEST_RUN} | task.require
@@ -203,7 +317,8 @@ class OwnTask:
         notes += [f"`{key}` is: {keys[key]}" for key in ("setup", "build", "pattern") if key in keys]
         if self._passes_the_seed:
             notes.append(f"Your script takes a seed, so `run` now varies it: {task.run}")
-        if self._is_timing:
+        notes += self._notes
+        if self.keys.get("overlap") is False:
             notes.append(f"{task.metric} is taken for a time or a rate, so nothing works beside a run (`overlap`).")
         elif WALL_SECONDS in task.require:
             notes.append(
@@ -211,7 +326,7 @@ class OwnTask:
                 "today's length. Otherwise working for longer would count as a discovery."
             )
         if task.writable:
-            notes.append(f"Runs may write to these caches, under `writable`: {', '.join(task.writable)}.")
+            notes.append(f"Runs may write to these, under `writable`: {', '.join(task.writable)}.")
         if task.readable:
             notes.append(
                 f"Your command reads these private files, so `readable` names them: {', '.join(task.readable)}. "
@@ -228,4 +343,4 @@ class OwnTask:
 
     @property
     def _is_timing(self) -> bool:
-        return is_a_time(self.settings.metric, self.first.output.unit if self.first else "")
+        return is_a_time(self.settings.metric, self.first.output.unit_of_the_figures if self.first else "")

@@ -13,6 +13,7 @@ from autoresearch.history.values import Form, Run, RunRequest
 from autoresearch.judge.claim import Claim, claim_of, claim_of_a_check
 from autoresearch.judge.closing import PAIRS, Check
 from autoresearch.judge.estimator import estimator_for
+from autoresearch.judge.rows import Rows
 from autoresearch.judge.rules import CHEAP_RUN
 from autoresearch.judge.tradeoffs import Objectives
 from autoresearch.lab.devices import Device
@@ -28,7 +29,6 @@ from autoresearch.record.uncommitted import CommittedBase
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import pull_request
 from autoresearch.report.pull_request import Part
-from autoresearch.session.jobs import as_stored
 from autoresearch.session.start import set_up
 
 BRANCHES = "autoresearch-split"
@@ -156,6 +156,7 @@ class Splitter:
         history = self.history
         timeout = self._check_timeout if kind is JobKind.CHECK else run_timeout(history)
         job = Job(kind, tree, self.workspace.state / "split.log", seed + history.began.seed_offset, timeout)
+        job = replace(job, tag=history.tag, experiment="split")
         job = replace(job, forms=self._check_forms) if kind is JobKind.CHECK else job.held_to(history)
         return await Lab(history.task).execute(job, self.device)
 
@@ -191,8 +192,9 @@ class Splitter:
         others = Objectives(history).clear_gains(runs, self._baseline)
         has_other_merit = not claim.is_refuted and bool(others) and min(others.values()) > 0
         is_earned = (claim.is_a_gain or has_other_merit) and pull_request.session_stands_behind_its_parts(history)
+        rows = Rows(history).changes(runs, self._baseline)
         before, after = map(fmean, zip(*check.counted_pairs, strict=True))
-        return replace(part, claim=claim, earned=is_earned, baseline=before, score=after, also=others)
+        return replace(part, claim=claim, earned=is_earned, baseline=before, score=after, also=others, suite=rows)
 
     def _branch(self, name: str, base: str, commit: str) -> str:
         """No branch is ever moved, since the user may have worked on it."""
@@ -207,4 +209,4 @@ class Splitter:
 
 
 def _as_a_run(result: Result, seed: int) -> Run:
-    return as_stored(result, RunRequest(experiment=0, seed=seed, purpose="check"), "")
+    return result.as_a_run(RunRequest(experiment=0, seed=seed, purpose="check"))

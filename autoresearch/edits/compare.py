@@ -35,6 +35,12 @@ def compare(path: str, old: str, new: str) -> Edit:
     """The edit changes code unless the two versions are the same once the values of their constants are masked."""
     before = Source(path, old)
     after = Source(path, new)
+    parts = before.changed_parts(after)
+    edit = combine([_compare(*sides) for _, *sides in ([(0, before, after)] if parts is None else parts)])
+    return edit.model_copy(update={"regions": sorted(changed_regions(before.text, after.text))})
+
+
+def _compare(before: Source, after: Source) -> Edit:
     old_lines = _lines(before)
     new_lines = _lines(after)
     has_code = _structure(before, old_lines) != _structure(after, new_lines)
@@ -43,14 +49,12 @@ def compare(path: str, old: str, new: str) -> Edit:
     else:
         pairs = list(zip(before.constants, after.constants, strict=True))
         names = []
-    edit = Edit(
+    return Edit(
         settings=_settings(before, after, pairs),
         has_code=has_code,
         names=names,
-        regions=changed_regions(before.text, after.text),
         lines=(len(after.words) - len(before.words)) / WORDS_IN_A_LINE,
     )
-    return combine([edit])
 
 
 def combine(edits: Sequence[Edit]) -> Edit:

@@ -1,6 +1,7 @@
 """The languages whose files we can parse."""
 
 import ast
+import functools
 import json
 import tomllib
 import warnings
@@ -33,6 +34,7 @@ PARSERS: dict[str, Callable[[bytes], object]] = {
 }
 
 
+@functools.lru_cache(16)
 def meaning(path: str, source: bytes) -> str | None:
     """The same for files that differ only in comments and layout. None for another language."""
     parser = PARSERS.get(suffix_of(path))

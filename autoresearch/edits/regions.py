@@ -13,7 +13,7 @@ def split_regions(text: str) -> dict[str, str]:
     parts = {OUTSIDE: ""}
     name = OUTSIDE
     position = 0
-    for marker in MARKER.finditer(text):
+    for marker in MARKER.finditer(text) if _has_markers(text) else []:
         parts[name] = parts.get(name, "") + text[position : marker.start()]
         parts[OUTSIDE] += marker[0]
         name = _region_after(marker)
@@ -23,6 +23,8 @@ def split_regions(text: str) -> dict[str, str]:
 
 
 def changed_regions(old: str, new: str) -> list[str]:
+    if not _has_markers(old) and not _has_markers(new):
+        return [OUTSIDE] * (old != new)
     before = split_regions(old)
     after = split_regions(new)
     return [name for name in before | after if before.get(name) != after.get(name)]
@@ -30,10 +32,14 @@ def changed_regions(old: str, new: str) -> list[str]:
 
 def region_at(text: str, position: int) -> str:
     name = OUTSIDE
-    if "autoresearch:" in text or "EVOLVE-" in text:  # far quicker than the pattern
+    if _has_markers(text):
         for marker in MARKER.finditer(text, 0, position):
             name = _region_after(marker)
     return name
+
+
+def _has_markers(text: str) -> bool:
+    return "autoresearch:" in text or "EVOLVE-" in text  # far quicker than the pattern
 
 
 def _region_after(marker: re.Match[str]) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from autoresearch.edits.excerpt import excerpts, is_large
 from autoresearch.edits.languages import LEXERS, WITH_SLASH_COMMENTS, blank_comments, suffix_of
 from autoresearch.edits.parse import ParseError, meaning
 from autoresearch.edits.readers import Constant, python_tree, tokens, yaml_tree
@@ -62,6 +63,24 @@ class Source:
         if self.suffix in LEXERS:
             return self.lines
         return self.text  # in plain text, such as a prompt, layout may be the very thing that is tried
+
+    @property
+    def is_valid(self) -> bool:
+        try:
+            meaning(self.path, encode_like(self.text, b""))
+        except ParseError:
+            return False
+        return True
+
+    def changed_parts(self, new: "Source") -> list[tuple[int, "Source", "Source"]] | None:
+        """Of a large file, each with its place. None if the file is small, or if a part cannot be read alone."""
+        if not is_large(self.path, self.text):
+            return None
+        parts = [
+            (each.start, Source(self.path, each.old), Source(self.path, each.new))
+            for each in excerpts(self.path, self.text, new.text)
+        ]
+        return parts if all(old.is_valid and changed.is_valid for _, old, changed in parts) else None
 
     @cached_property
     def marks(self) -> list[Mark]:

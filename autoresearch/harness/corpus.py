@@ -1,9 +1,10 @@
 """Where the text comes from, and which split each document belongs to."""
 
-import codecs
 import hashlib
 import importlib.util
+import json
 import os
+import re
 import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ from pathlib import Path
 from typing import Protocol
 
 from autoresearch.harness import hub
+from autoresearch.harness.documents import COLUMN_VARIABLE, OF_TABLES, documents_in, format_of, holds_records
 from autoresearch.harness.profile import HarnessError
 from autoresearch.process.places import cache_folder
 
 SPLITS = ("train", "val", "holdout")
-CHOICES = "`climbmix`, `embedded` (no download) or a folder of text or parquet files"
-LONGEST_DOCUMENT = 32_000  # characters; a longer file counts as several documents, so that one big file can be split
+CHOICES = "`climbmix`, `embedded` (no download), a file or folder of text or tables, or `OWNER/NAME` on Hugging Face"
+ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+?))?/?")  # and a folder in it
+SPLIT_FOLDER = re.compile(r"data|train.*|test|val.*|dev")
+MOST_DOWNLOADED = 2 * 10**9  # bytes; a night's runs each read far less
 ONE_IN = 20  # documents go to validation, and as many to the holdout
 
 Document = tuple[str, str]  # its split and its text
@@ -55,9 +59,11 @@ def open_corpus(choice: str) -> Corpus:
     if choice == "embedded":
         return _embedded()
     folder = Path(choice).expanduser().resolve()
-    if not folder.is_dir():
-        raise HarnessError(f"The corpus {choice!r} is not a folder. Set AUTORESEARCH_CORPUS or --corpus to {CHOICES}.")
-    return Files("folder", _files_in(folder), secret_paths=[folder])
+    if folder.exists():
+        return Files("folder", _files_in(folder) if folder.is_dir() else [folder], secret_paths=[folder])
+    if (name := ON_THE_HUB.fullmatch(choice)) and not Path(Path(choice).parts[0]).exists():
+        return HubDataSet(name[1], name[2] or "")
+    raise HarnessError(f"The corpus {choice!r} is no file or folder. Set AUTORESEARCH_CORPUS or --corpus to {CHOICES}.")
 
 
 class ClimbMix:
@@ -85,7 +91,7 @@ class ClimbMix:
 
     def documents(self) -> Iterator[Document]:
         for split, number in self.shards:
-            yield from ((split, text) for text in _parquet_rows(self._shard(number)))
+            yield from ((split, text) for text in documents_in(self._shard(number)))
 
     def _missing(self) -> list[str]:
         paths = [self._shard(number) for _, number in self.shards]
@@ -103,18 +109,79 @@ class Files:
     secret_paths: list[Path]
 
     def identity(self) -> str:
-        return repr([(path.name, path.stat().st_size) for path in self.paths])
+        return repr([(path.name, path.stat().st_size) for path in self.paths]) + os.environ.get(COLUMN_VARIABLE, "")
 
     def sizes(self) -> Sizes:
         return Sizes(to_download=0, in_all=sum(path.stat().st_size for path in self.paths))
 
     def fetch(self) -> str:
-        return hashlib.sha256(repr([path.stat().st_mtime_ns for path in self.paths]).encode()).hexdigest()
+        stamps: list[object] = [path.stat().st_mtime_ns for path in self.paths]
+        stamps += [path.name for path in self.paths if holds_records(path)]  # 0.2 prepared these as prose
+        return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
     def documents(self) -> Iterator[Document]:
-        texts = (text for path in self.paths for text in _texts_in(path))
+        texts = (text for path in self.paths for text in documents_in(path))
         for position, text in enumerate(_distinct(texts)):
             yield {1: "val", 2: "holdout"}.get(position % ONE_IN, "train"), text
+
+
+class HubDataSet:
+    """The first files of a data set's training split. They are listed once, so later commits there change nothing."""
+
+    def __init__(self, repository: str, subset: str) -> None:
+        self.repository = repository
+        self.subset = subset
+        self.name = re.sub(r"[^\w.-]", "-", f"{repository}/{subset}".rstrip("/"))
+        self.folder = cache_folder() / "corpora" / f"{self.name}-files"
+        self.secret_paths = [self.folder]
+
+    def identity(self) -> str:
+        return f"{self.repository}/{self.subset} {os.environ.get(COLUMN_VARIABLE, '')}"
+
+    def sizes(self) -> Sizes:
+        files = self._files()
+        missing = [size for name, size in files.items() if not (self.folder / name).exists()]
+        return Sizes(to_download=sum(missing), in_all=sum(files.values()))
+
+    def fetch(self) -> str:
+        files = self._files()
+        hub.download(self.repository, [name for name in files if not (self.folder / name).exists()], self.folder)
+        return hashlib.sha256(repr(files).encode()).hexdigest()
+
+    def documents(self) -> Iterator[Document]:
+        return Files(self.name, [self.folder / name for name in self._files()], self.secret_paths).documents()
+
+    def _files(self) -> dict[str, int]:
+        listing = self.folder / ".chosen.json"
+        if not listing.exists():
+            chosen = self._choose(hub.files(self.repository, self.subset))
+            self.folder.mkdir(parents=True, exist_ok=True)
+            listing.write_text(json.dumps(chosen))
+        return dict(json.loads(listing.read_text()))
+
+    def _choose(self, sizes: dict[str, int]) -> dict[str, int]:
+        names = [name for name in sorted(sizes) if not re.search(r"(^|/)(\.|dataset_info|README)", name)]
+        names = [name for name in names if format_of(name) in OF_TABLES] or [n for n in names if format_of(n) == ".txt"]
+        names = [name for name in names if re.search(r"(?<![a-z])train", name)] or names
+        if not names:
+            raise HarnessError(
+                f"{self.repository} has no files of text, JSON, CSV or parquet in {self.subset or 'it'}."
+            )
+        paths = [Path(name).relative_to(self.subset) for name in names]
+        subsets = sorted(
+            {path.parts[0] for path in paths if path.parts[1:] and not SPLIT_FOLDER.fullmatch(path.parts[0])}
+        )
+        if len(subsets) > 1:
+            example = Path(self.repository, self.subset, subsets[0])
+            raise HarnessError(
+                f"{self.repository} has several subsets: {', '.join(subsets[:20])}. Name one, as in {example}."
+            )
+        chosen: dict[str, int] = {}
+        for name in names:
+            if chosen and sum(chosen.values()) + sizes[name] > MOST_DOWNLOADED:
+                break
+            chosen[name] = sizes[name]
+        return chosen
 
 
 def _embedded() -> Files:
@@ -143,35 +210,3 @@ def _distinct(texts: Iterable[str]) -> Iterator[str]:
         if text.strip() and digest not in seen:
             seen.add(digest)
             yield text
-
-
-def _texts_in(path: Path) -> Iterator[str]:
-    if path.suffix.lower() == ".parquet":
-        yield from _parquet_rows(path)
-        return
-    with path.open("rb") as file:
-        opening = file.read(4096)
-    wide = opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        if b"\0" in opening and not wide:
-            raise UnicodeError
-        with path.open(encoding="utf-16" if wide else "utf-8-sig") as text:
-            while document := text.read(LONGEST_DOCUMENT):
-                yield document + text.readline(LONGEST_DOCUMENT)
-    except UnicodeError:
-        raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8, or move it out of the corpus.") from None
-
-
-def _parquet_rows(path: Path) -> Iterator[str]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(path)
-        columns = {name.lower(): name for name in file.schema_arrow.names}
-        if "text" not in columns:
-            raise HarnessError(f"{path} has no column `text`, only {', '.join(columns.values())}. Rename one.")
-        for batch in file.iter_batches(1024, columns=[columns["text"]]):
-            yield from filter(None, batch.column(0).cast(pyarrow.large_string()).to_pylist())
-    except pyarrow.ArrowException as error:
-        raise HarnessError(f"{path} cannot be read as parquet ({error}). Replace or delete it.") from error

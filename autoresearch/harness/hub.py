@@ -22,6 +22,16 @@ def size(repository: str, name: str) -> int:
         return get_hf_file_metadata(hf_hub_url(repository, name, repo_type="dataset"), retry_on_errors=True).size or 0
 
 
+def files(repository: str, folder: str) -> dict[str, int]:
+    """The size of each, by its path."""
+    from huggingface_hub import HfApi
+    from huggingface_hub.hf_api import RepoFile
+
+    with _explained(repository, "the list of files"):
+        entries = HfApi().list_repo_tree(repository, folder or None, recursive=True, repo_type="dataset")
+        return {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
+
+
 def download(repository: str, names: list[str], folder: Path) -> None:
     if not names:
         return
@@ -64,6 +74,6 @@ def _cause(error: BaseException) -> str:
     said = f"the hub answered {status} {response.headers.get('x-error-message') or response.reason_phrase}".rstrip(".")
     if status == 429 and not os.environ.get("HF_TOKEN"):
         return f"{said}. It limits downloads by address, which rented machines share. {TOKEN_FIX}."
-    if status in (401, 403):
-        return f"{said}. {TOKEN_FIX}, or unset one that has expired."
+    if status in (401, 403):  # also for a name that does not exist
+        return f"{said}. Check the name. {TOKEN_FIX}, or unset one that has expired."
     return f"{said}."

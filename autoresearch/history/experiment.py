@@ -45,6 +45,11 @@ class Experiment:
             return 0.0
         return self.verdict.gain
 
+    def latest_runs(self, most: int) -> list[Run]:
+        """Those without a fault that were made alike."""
+        runs = [run for run in self.runs if not run.fault][-most:]
+        return [run for run in runs if (run.node, run.fingerprint) == (runs[-1].node, runs[-1].fingerprint)]
+
     def reason(self, shows_text: bool) -> str:
         """Its verdict's. Without text it quotes no command, since one could repeat a hidden file."""
         verdict = self.verdict

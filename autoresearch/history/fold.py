@@ -122,6 +122,23 @@ class History:
         return any(run.fault is None for run in self.baseline.runs)
 
     @property
+    def first_run(self) -> Run | None:
+        """The baseline's first that counts. It sets the units, and the scale of a suite."""
+        return next((run for run in self.baseline.runs if not run.fault), None)
+
+    @property
+    def units(self) -> dict[str, str]:
+        first = self.first_run
+        return {**first.units, self.task.metric: first.unit} if first else {}
+
+    @property
+    def unit_of_the_figures(self) -> str:
+        """The score's. A suite's score has none, so for that it is the first row's."""
+        first = self.first_run
+        names = first.rows if first and self.task.is_a_suite else [self.task.metric]
+        return next((self.units.get(name, "") for name in names), "")
+
+    @property
     def is_measured(self) -> bool:
         """The baseline and the best were both judged under the present fingerprint."""
         fingerprints = self.baseline.fingerprint, self.best.fingerprint

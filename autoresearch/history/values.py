@@ -10,6 +10,7 @@ FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", 
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
 RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
 LOST_PARENT = "parent"  # the gate of an edit that was begun on a would-be keep, which was then refused
+INSTRUCTIONS = "instructions"  # the runner's own count of those that a run executes
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 
@@ -52,6 +53,11 @@ class Task(Value):
     def objectives(self) -> dict[str, Direction]:
         """The metric first."""
         return {self.metric: self.direction} | self.also
+
+    @property
+    def is_a_suite(self) -> bool:
+        """Its metric names several rows, which are scored together."""
+        return "*" in self.metric
 
     @property
     def known_ideas(self) -> list[str]:
@@ -292,7 +298,7 @@ class Tally(Value):
 class Form(Value):
     """How a command's output was laid out. Later runs are held to the baseline's."""
 
-    patterns: dict[str, str] = {}  # by which the figures of `also` and `require` were found, if not in plain lines
+    patterns: dict[str, str] = {}  # by which rows and further figures were found. Only the run that found them has it
     printed: dict[str, int] = {}  # how often each of the task's names had a value, in the stream that counts
     on_stderr: list[str] = []  # those that had one only there
     lines: int = 0
@@ -306,12 +312,13 @@ class Run(RunRequest):
     fingerprint: str = ""
     score: float | None = None
     unit: str = ""  # printed after the score
-    units: dict[str, str] = {}  # of the metrics that `also` and `require` name
+    units: dict[str, str] = {}  # of the metrics that `also` and `require` name, and in a first run of the rows
     seconds: float = 0.0
     fault: Literal["crash", "discard"] | None = None
     error: str = ""  # the fault's cause, in a line
     tail: str = ""  # the last of the output, after a fault
     metrics: dict[str, float] = {}
+    rows: dict[str, float] = {}  # of a suite, or the others of the table that the score is in
     curve: list[tuple[float, float]] = []  # progress and loss
     feedback: list[str] = []  # its lines for the agent
     cores: float | None = None  # that it kept busy, on average

@@ -41,7 +41,7 @@ class Comparison:
             return None
         before, after = (median(run.score or 0.0 for run in runs) for runs in (self._old, self._new))
         ratio = _ratio(before, after)
-        is_timed = is_a_time(history.task.metric, self._old[0].unit)
+        is_timed = is_a_time(history.task.metric, history.unit_of_the_figures)
         is_approved = self.candidate.review is not None and self.candidate.review.ruling == "approve"
         if ratio > (RATIO_AFTER_A_REVIEW if is_approved else RATIO_OF_A_TIME if is_timed else RATIO_OF_ANY_OTHER):
             return f"one edit took the score from {amount(before)} to {amount(after)}, far beyond a usual gain"
@@ -55,7 +55,7 @@ class Comparison:
         """If the score is the time of much of the run, then the run has to get shorter with it."""
         metric = self.history.task.metric
         unit = seconds_in(metric, self._old[0].unit)
-        if not unit:
+        if not unit or self.history.task.is_a_suite:
             return None
         before, after = (median(unit * (run.score or 0.0) for run in runs) for runs in (self._old, self._new))
         took = median(run.seconds for run in self._old)

@@ -9,6 +9,7 @@ from autoresearch.history.reading import Reading
 from autoresearch.history.values import RunRequest
 from autoresearch.judge.estimator import WINDOW, Estimate, Estimator, estimator_for, outliers
 from autoresearch.judge.relative_bounds import Excess, excesses
+from autoresearch.judge.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,12 @@ class Evidence:
 
     def excesses(self, experiment: Experiment) -> list[Excess]:
         history = self.history
+        takes_back = experiment.proposal is not None and experiment.proposal.takes_back
+        found = [] if takes_back else list(Rows(history).excesses(experiment, history.best))
         if not history.task.require:
-            return []
+            return found
         runs, of_the_baseline = (history.current_runs(each, self.node) for each in (experiment, history.baseline))
-        return list(excesses(history.task, runs, of_the_baseline))
+        return [*excesses(history.task, runs, of_the_baseline), *found]
 
     @property
     def has_a_rerun_that_differs(self) -> bool:

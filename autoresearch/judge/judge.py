@@ -15,6 +15,7 @@ from autoresearch.judge import constraints, controls, hindsight, reasons, relati
 from autoresearch.judge.doubts import Comparison
 from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
+from autoresearch.judge.rows import Rows
 from autoresearch.judge.rules import PROMISING, KeepRule, Policy
 from autoresearch.judge.tradeoffs import Objectives
 
@@ -70,12 +71,13 @@ class Judge:
         return self._run_for_a_bound(evidence, experiment)
 
     def _run_for_a_bound(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
-        """A would-be keep seems to break a bound in percent, but that may be noise, or a machine that has slowed."""
+        """A would-be keep seems to break a bound or harm a row. That may be noise, or a slower machine."""
         excesses = evidence.excesses(candidate)
         if not excesses or not self._decide(evidence, candidate, self._against_the_best(evidence, candidate))[0]:
             return None
         baseline = evidence.history.baseline
-        if evidence.last_position(baseline) < evidence.readings(candidate)[0].position:
+        is_baseline_older = evidence.last_position(baseline) < evidence.readings(candidate)[0].position
+        if is_baseline_older and any(excess.is_of_the_baseline for excess in excesses):
             return evidence.rerun(baseline, 1)
         if any(excess.is_clear for excess in excesses):
             return None
@@ -163,6 +165,9 @@ class Judge:
         if others := Objectives(history).against(experiment, history.best):
             is_a_tradeoff = min(others.values()) < 0 if kept else max(others.values()) > 0
             reason += f"; {'a trade-off, with ' if is_a_tradeoff else ''}{tradeoffs.in_words(others)}"
+        harmed = [row for row in Rows(history).between(experiment, history.best) if row.is_worse] if kept else []
+        if harmed:
+            reason += f"; but {harmed[0].in_words}" + (f", and {len(harmed) - 1} more got worse" if harmed[1:] else "")
         takes_back = experiment.proposal is not None and experiment.proposal.takes_back
         doubts = Comparison(history, experiment, self.node).doubts(estimate) if kept and not takes_back else []
         if doubts:

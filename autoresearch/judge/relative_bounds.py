@@ -21,6 +21,7 @@ class Excess:
     message: str
     is_exact: bool  # the baseline's figure never varies
     is_clear: bool  # the noise does not explain it
+    is_of_the_baseline: bool = True  # otherwise it is set against the best
 
 
 def excesses(task: Task, runs: Sequence[Run], baseline: Sequence[Run], sure: float = 0.9) -> Iterator[Excess]:

@@ -32,9 +32,7 @@ class Objectives:
         }
 
     def runs(self, experiment: Experiment) -> list[Run]:
-        """The latest that were made alike."""
-        runs = [run for run in experiment.runs if not run.fault][-LATEST:]
-        return [run for run in runs if (run.node, run.fingerprint) == (runs[-1].node, runs[-1].fingerprint)]
+        return experiment.latest_runs(LATEST)
 
     def clear_gains(self, new: Sequence[Run], old: Sequence[Run]) -> dict[str, float]:
         """A loss is negative, and a difference within the noise is left out."""

@@ -1,14 +1,19 @@
 """Built copies, kept for their commit's further jobs.
 
-Each stays at its path, which build tools write into their outputs, and is put back as the build left it after each job.
+Build tools write their path into their outputs. So each copy is used only at the place where it was built, and rests
+elsewhere, which leaves that place free for the next build to go on from it. After each job it is put back as built.
 """
 
 import asyncio
+import itertools
+import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoresearch.process.threads import aside
 from autoresearch.record.git import GitError
 from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.scratch import Copy, Scratch
@@ -25,11 +30,14 @@ class Build:
     copy: Copy
     inventory: Inventory
     products: set[str]  # the paths that the build made or changed
+    has_new_products: bool  # beyond those of the build that it went on from
+    place: str  # the name of the folder in which it was built
 
     @classmethod
-    def of(cls, tree: str, copy: Copy, before: Inventory) -> "Build":
+    def of(cls, tree: str, copy: Copy, before: Inventory, earlier_products: set[str]) -> "Build":
         inventory = take_inventory(copy.top)
-        build = cls(tree, copy, inventory, {*differing(inventory, before), *differing(before, inventory)})
+        made = {*differing(inventory, before), *differing(before, inventory)}
+        build = cls(tree, copy, inventory, made | earlier_products, bool(made), copy.name)
         files = [name for name in build.products if name in inventory and not _is_a_folder(copy.top / name)]
         if sum((copy.top / name).lstat().st_size for name in files) <= LARGEST_BACKUP_BYTES:
             for name in files:
@@ -86,7 +94,9 @@ class Builds:
 
     def __init__(self, scratch: Scratch) -> None:
         self.wanted: Callable[[], Collection[str]] = tuple  # the commits and trees that may be run again
+        self.trusted: Callable[[], Sequence[str]] = lambda: [scratch.start]  # that others may go on from, best first
         self._scratch = scratch
+        self._places_in_use: set[str] = set()
         self._resting: list[tuple[Build, asyncio.Future[bool]]] = []  # oldest first
         self._trees: dict[str, str] = {}  # by the name under which a job asked
         self._needing_no_copy: set[str] = set()  # their builds only filled a cache elsewhere
@@ -99,24 +109,70 @@ class Builds:
     def needs_no_copy(self, tree: str) -> bool:
         return tree in self._needing_no_copy
 
+    def trusted_trees(self) -> list[str]:
+        return list(dict.fromkeys(map(self.tree_of, self.trusted())))
+
     async def take(self, tree: str) -> Build | None:
         for entry in self._resting:
             build, putting_back = entry
-            if build.tree == tree:
+            if build.tree == tree and build.place not in self._places_in_use:
                 self._resting.remove(entry)
-                if await asyncio.shield(putting_back) and build.copy.is_whole:
-                    return build
+                self._places_in_use.add(build.place)
+                try:
+                    if await asyncio.shield(putting_back) and build.copy.is_whole:
+                        build.copy = self._scratch.move(build.copy, build.place)
+                        return build
+                except asyncio.CancelledError:
+                    self._places_in_use.remove(build.place)
+                    self._resting.append(entry)
+                    raise
+                self._places_in_use.remove(build.place)
                 self._scratch.give_back(build.copy)
                 return None
         return None
 
+    def put_in_place(self, copy: Copy) -> Copy:
+        """For a clean build."""
+        places = (f"build-{number}" for number in itertools.count())
+        place = next(place for place in places if place not in self._places_in_use)
+        copy = self._scratch.move(copy, place)
+        self._places_in_use.add(place)
+        return copy
+
+    async def duplicate(self, earlier: Build, tree: str, paths: list[str]) -> Copy:
+        """A build that has been taken goes to rest. In its place stands a copy of it with this tree's files."""
+        earlier.copy = self._scratch.move(earlier.copy)
+        try:
+            copy = await aside(self._scratch.duplicate, earlier.copy, tree)
+            for path in paths:
+                os.utime(copy.top / path, follow_symlinks=False)
+            return self._scratch.move(copy, earlier.place)
+        except BaseException:
+            self._places_in_use.remove(earlier.place)
+            raise
+        finally:
+            self._rest(earlier)
+
+    def discard(self, copy: Copy) -> None:
+        self._scratch.give_back(self._vacate(copy))
+
+    def _vacate(self, copy: Copy) -> Copy:
+        self._places_in_use.discard(copy.name)
+        with suppress(OSError):  # the cache has been cleared
+            return self._scratch.move(copy)
+        return copy
+
     def keep(self, build: Build) -> None:
         if not build.products:
             self._needing_no_copy.add(build.tree)
-            self._scratch.give_back(build.copy)
+            self.discard(build.copy)
             return
+        build.copy = self._vacate(build.copy)
+        self._rest(build)
+
+    def _rest(self, build: Build) -> None:
         self._resting.append((build, asyncio.get_running_loop().run_in_executor(None, build.put_back)))
-        wanted = {self._trees.get(name, name) for name in self.wanted()}
+        wanted = {self._trees.get(name, name) for name in [*self.wanted(), *self.trusted()]}
         for entry in self._resting[:-NEWEST]:
             old, putting_back = entry
             if old.tree not in wanted and putting_back.done():

@@ -15,15 +15,20 @@ from autoresearch.process.secrets import without_secrets
 from autoresearch.record.scratch import up_to_the_top
 from autoresearch.text import decode
 
+TAG_VARIABLE = "AUTORESEARCH_TAG"
+EXPERIMENT_VARIABLE = "AUTORESEARCH_EXPERIMENT"
+WORKSPACE_VARIABLE = "AUTORESEARCH_WORKSPACE"
+TENSORBOARD_VARIABLE = "AUTORESEARCH_TENSORBOARD"  # under `env`: where the event files of a run go
 HUB_FOLDERS = ("hub", "xet", "datasets", "modules", "assets")  # of Hugging Face's cache
 QUOTED_OR_INTERPRETER = re.compile(
     r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<bare>\$AUTORESEARCH_PYTHON\b|\$\{AUTORESEARCH_PYTHON\})"""
 )
 
 
-def task_environment(task: Task, root: Path) -> dict[str, str]:
-    """For a command that runs in `root`, which is the checkout or a copy."""
+def task_environment(task: Task, root: Path, own: Mapping[str, str] | None = None) -> dict[str, str]:
+    """For a command that runs in `root`, which is the checkout or a copy. `env` may use the job's `own` variables."""
     env = without_secrets(os.environ) | {
+        **(own or {}),
         "AUTORESEARCH_PYTHON": sys.executable,
         CACHE_VARIABLE: str(cache_folder()),
         "PYTHONUNBUFFERED": "1",
@@ -55,6 +60,11 @@ def _editable_installs(venv: Path) -> list[Path]:
     files = sorted(venv.glob("lib/python*/site-packages/*.pth"))
     lines = [line for file in files for line in decode(file.read_bytes()).splitlines() if line.startswith("/")]
     return [Path(os.path.normpath(venv.parent / os.path.relpath(line, venv.resolve().parent))) for line in lines]
+
+
+def tensorboard_folder(task: Task, own: Mapping[str, str]) -> Path | None:
+    template = task.env.get(TENSORBOARD_VARIABLE)
+    return Path(own[WORKSPACE_VARIABLE], _expand(template, {**os.environ, **own})) if template else None
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:

@@ -9,10 +9,18 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from autoresearch.history.values import Task
-from autoresearch.lab import score_file
+from autoresearch.lab import incremental, instructions, score_file
 from autoresearch.lab.builds import Build, Builds
 from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated, unisolated
-from autoresearch.lab.environment import locate_writable, task_environment, with_interpreter_quoted
+from autoresearch.lab.environment import (
+    EXPERIMENT_VARIABLE,
+    TAG_VARIABLE,
+    WORKSPACE_VARIABLE,
+    locate_writable,
+    task_environment,
+    tensorboard_folder,
+    with_interpreter_quoted,
+)
 from autoresearch.lab.job import Job, JobKind
 from autoresearch.lab.privacy import Privacy, without_logins
 from autoresearch.lab.standby import NextRun, Standbys, can_stand_by, only_compiles_ahead
@@ -22,7 +30,7 @@ from autoresearch.process.child import Child, Command, Exit, shell
 from autoresearch.process.handover import HANDOVER_VARIABLE, STANDBY_FLAG
 from autoresearch.process.sandbox import CONFINE_VARIABLE
 from autoresearch.process.threads import aside
-from autoresearch.record.artifacts import collect
+from autoresearch.record.artifacts import collect, collect_events
 from autoresearch.record.drafts import editable_files
 from autoresearch.record.git import GitError
 from autoresearch.record.inventory import delete_folder, take_inventory
@@ -45,6 +53,7 @@ class Outcome:
     timeout: float | None = None  # if it was not the job's own
     is_of_the_build: bool = False  # which failed, so that the job's own command never ran
     build_seconds: float = 0.0
+    instructions: int | None = None
 
 
 class Executor(Protocol):
@@ -66,6 +75,9 @@ class LocalExecutor:
         self._writable = locate_writable(task.writable, workspace.root)
         self._privacy = Privacy(workspace, task)
         self._build_timeout: float | None = None  # the first has none
+        self._builds_go_on: bool | None = (
+            None  # whether `build` works on top of an earlier one; None until that is known
+        )
         self._can_stand_by = can_stand_by(task, workspace.root, self._editable)
         self._only_compiles_ahead = only_compiles_ahead(task, workspace.root)
         self._fingerprint = {FINGERPRINT_VARIABLE: setup_line} if setup_line else {}
@@ -114,25 +126,59 @@ class LocalExecutor:
             self.builds.keep(build)
 
     async def _build(self, job: Job, tree: str, on_output: OutputListener) -> Build | Outcome:
-        """The outcome, if it fails."""
+        """The outcome, if it fails. It goes on from the best's build where it can, and never from a candidate's."""
+        failure = None
+        for trusted in await aside(self.builds.trusted_trees) if self._builds_go_on is not False else []:
+            paths = await aside(incremental.files_to_touch, self._workspace.git, trusted, tree)
+            earlier = paths and (await self.builds.take(trusted) or await self._build_anew(job, trusted, on_output))
+            if not paths or not isinstance(earlier, Build):
+                continue
+            copy = await self.builds.duplicate(earlier, tree, paths)
+            build = await self._build_in(copy, job, tree, on_output, earlier.products)
+            if isinstance(build, Build) and build.has_new_products:
+                self._builds_go_on = True
+                return build
+            if isinstance(build, Build):  # the command has not noticed the edit
+                self.builds.discard(build.copy)
+            elif self._builds_go_on:
+                return build
+            else:
+                failure = build
+            break
+        build = await self._build_anew(job, tree, on_output)
+        if failure and isinstance(build, Build):  # as `mkdir build` fails the second time
+            self._builds_go_on = False
+        return build
+
+    async def _build_anew(self, job: Job, tree: str, on_output: OutputListener) -> Build | Outcome:
         copy = await self._scratch.take()
-        build = None
         try:
             await self._check_out(copy, tree)
+        except BaseException:
+            self._scratch.give_back(copy)
+            raise
+        return await self._build_in(self.builds.put_in_place(copy), job, tree, on_output, set())
+
+    async def _build_in(
+        self, copy: Copy, job: Job, tree: str, on_output: OutputListener, earlier_products: set[str]
+    ) -> Build | Outcome:
+        build = None
+        try:
             before = await aside(take_inventory, copy.top)
             began = time.monotonic()
             timeout = self._build_timeout
             step = replace(job, kind=JobKind.BUILD, seed=1, timeout=timeout, env={}, artifacts=None)
+            step = replace(step, counts_instructions=False)
             outcome = await self._in(copy, step, lambda text, _: on_output(text, "build"))
             if not outcome.exit.ok or outcome.has_vanished:
                 return replace(outcome, timeout=timeout, is_of_the_build=True)
             least = self._task.timeout or USUAL_BUILD_TIMEOUT
             self._build_timeout = timeout or max(least, SLOWEST_BUILD * (time.monotonic() - began))
-            build = await aside(Build.of, tree, copy, before)
+            build = await aside(Build.of, tree, copy, before, earlier_products)
             return build
         finally:
             if not build:
-                self._scratch.give_back(copy)
+                self.builds.discard(copy)
 
     async def _in_a_fresh_copy(self, job: Job, on_output: OutputListener) -> Outcome:
         standby = None
@@ -141,7 +187,7 @@ class LocalExecutor:
         copy = standby.copy if standby else await self._scratch.take()
         try:
             if standby:
-                standby.give_turn(_variables(job), on_output)
+                standby.give_turn(self._variables(job), on_output)
                 return await self._see_out(standby.child, copy, job)
             await self._check_out(copy, job.commit)
             return await self._in(copy, job, on_output)
@@ -160,7 +206,7 @@ class LocalExecutor:
         await aside(touch)
 
     async def _in(self, copy: Copy, job: Job, on_output: OutputListener) -> Outcome:
-        variables = _variables(job) if job.kind.sees_the_gpu else _variables(job) | NO_GPU
+        variables = self._variables(job) if job.kind.sees_the_gpu else self._variables(job) | NO_GPU
         if job.kind.holds_a_device:
             await self.standbys.clear_the_device(job.device_env)
         if self._works_ahead_beside(job):
@@ -168,19 +214,25 @@ class LocalExecutor:
         name = self._task.score_file if job.kind.is_scored or job.kind is JobKind.TRIAL else None
         if name:
             score_file.clear(copy, name)
-        running = await self._start(job.kind.command(self._task) or "", copy, variables, job.low_priority, on_output)
+        argv = shell(with_interpreter_quoted(job.kind.command(self._task) or ""))
+        if job.counts_instructions:
+            argv = await aside(instructions.counted, argv, copy.temporary)
+            variables.setdefault("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", str(job.seed % 2**32)))
+        running = await self._start(argv, copy, variables, job.low_priority, on_output)
         outcome = await self._see_out(running, copy, job)
+        if job.counts_instructions:
+            outcome = replace(outcome, instructions=await aside(instructions.total, copy.temporary))
         if name and (text := await aside(score_file.read, copy, name)) is not None:
             await aside(on_output, text, "file")
         own = str(self._workspace.prefix / (self._task.score_file or ""))
         return replace(outcome, rewritten=[path for path in outcome.rewritten if path != own])
 
     async def _start(
-        self, line: str, copy: Copy, variables: Mapping[str, str], low_priority: bool, on_output: OutputListener
+        self, argv: list[str], copy: Copy, variables: Mapping[str, str], low_priority: bool, on_output: OutputListener
     ) -> Child:
         workspace = self._workspace
         task = self._task
-        env = task_environment(task, copy.root) | {**self._fingerprint, **variables}
+        env = task_environment(task, copy.root, variables) | {**self._fingerprint, **variables}
         env[CONFINE_VARIABLE] = confine_setting(workspace, task)
         sandbox = None
         if is_confined(workspace, task):
@@ -188,7 +240,6 @@ class LocalExecutor:
             if is_isolated(workspace, copy.root):
                 sandbox = replace(sandbox, isolated=True)
             env |= without_logins(sandbox)
-        argv = shell(with_interpreter_quoted(line))
         command = Command(
             argv,
             copy.root,
@@ -210,6 +261,9 @@ class LocalExecutor:
             await aside(delete_folder, copy.top.parent)
             return Outcome(exit, [])
         rewritten = await aside(copy.git.paths, "ls-files", "--modified", "--", *workspace.frozen(self._task))
+        if job.kind.holds_a_device and (folder := tensorboard_folder(self._task, self._variables(job))):
+            with suppress(OSError):  # the score is worth more than its curves
+                await aside(collect_events, copy.top, folder)
         if job.artifacts and exit.ok:
             await aside(collect, copy.root, self._task.artifacts, job.artifacts)
         return Outcome(exit, rewritten, was_confined=is_confined(workspace, self._task))
@@ -236,8 +290,13 @@ class LocalExecutor:
         return job.kind is JobKind.RUN and job.may_start_the_next and self._can_stand_by
 
     async def _start_a_standby(self, copy: Copy, variables: Mapping[str, str], on_output: OutputListener) -> Child:
-        return await self._start(f"{self._task.run} {STANDBY_FLAG}", copy, variables, False, on_output)
+        argv = shell(with_interpreter_quoted(f"{self._task.run} {STANDBY_FLAG}"))
+        return await self._start(argv, copy, variables, False, on_output)
 
-
-def _variables(job: Job) -> dict[str, str]:
-    return {"AUTORESEARCH_SEED": str(job.seed), **job.device_env, **job.env}
+    def _variables(self, job: Job) -> dict[str, str]:
+        names = {
+            TAG_VARIABLE: job.tag,
+            EXPERIMENT_VARIABLE: job.experiment,
+            WORKSPACE_VARIABLE: str(self._workspace.root),
+        }
+        return {"AUTORESEARCH_SEED": str(job.seed), **names, **job.device_env, **job.env}

@@ -2,6 +2,7 @@
 
 from autoresearch.edits.parse import ParseError, meaning
 from autoresearch.edits.seeds import changes_only_seeds
+from autoresearch.edits.source import Source
 from autoresearch.history.values import Task, Verdict
 from autoresearch.history.wording import one_line
 from autoresearch.record.workspace import Workspace
@@ -21,6 +22,8 @@ def inspect(workspace: Workspace, task: Task, parent: str, commit: str) -> Verdi
     for old, new in allowed:
         if new.mode == "120000":
             return refusal("scope", one_line(f"it made {new.path} a symbolic link"))
+        if Source(old.path, decode(git.read(old))).changed_parts(Source(new.path, decode(git.read(new)))) is not None:
+            continue  # each part that changed has been parsed
         error = new.exists and _syntax_error(new.path, git.read(new))
         # A file that did not parse before is in a dialect that we do not know, such as a newer Python's.
         if error and not (old.exists and _syntax_error(old.path, git.read(old))):

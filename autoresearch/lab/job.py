@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from pathlib import Path
+from statistics import geometric_mean
 
 from autoresearch.history.cause import Cause
 from autoresearch.history.fold import History
-from autoresearch.history.values import Form, Task
+from autoresearch.history.values import INSTRUCTIONS, Form, Run, RunRequest, Task
 from autoresearch.scores.output import Output
 
 BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
@@ -68,34 +69,50 @@ class Job:
     device_env: Mapping[str, str] = field(default_factory=dict)  # which gives it its GPU
     artifacts: Path | None = None  # the folder that they go to
     low_priority: bool = False
+    tag: str = "test"  # these two name the run for a tracker
+    experiment: str = "none"
     may_start_the_next: bool = False  # run beside it, to stand by
     # What the baseline has shown. Empty or None until it has.
     units: Mapping[str, str] = field(default_factory=dict)
     patterns: Mapping[str, str] | None = None
+    row_names: Sequence[str] | None = None
+    scale: float | None = None  # of a suite
+    counts_instructions: bool | None = None  # None: if the command turns out not to print them
     forms: Sequence[Form] = ()  # of its runs of the same command
     may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write
 
+    def read_like(self, first: Run, task: Task) -> "Job":
+        """In the units and by the patterns of a first run of the same command, and with its rows."""
+        job = replace(self, units={**self.units, **first.units, task.metric: first.unit})
+        if first.rows:
+            job = replace(job, row_names=list(first.rows), scale=self.scale or geometric_mean(first.rows.values()))
+        if first.form:
+            job = replace(job, patterns=first.form.patterns)
+        return replace(job, counts_instructions=not first.form.printed.get(INSTRUCTIONS) if first.form else None)
+
     def read_like_the_baseline(self, history: History) -> "Job":
-        """In the units of its first run, and by the patterns of its first run of this command."""
-        first = next((run for run in history.baseline.runs if not run.fault), None)
+        first = history.first_run
         if not first:
             return self
-        patterns = next((form.patterns for form in self._forms_of_the_baseline(history)), None)
-        return replace(self, units={**first.units, history.task.metric: first.unit}, patterns=patterns)
+        job = replace(self, units=history.units, scale=geometric_mean(first.rows.values()) if first.rows else None)
+        for run in self._runs_of_the_baseline(history)[:1]:
+            job = job.read_like(run, history.task)
+        return replace(job, units={**job.units, history.task.metric: first.unit})
 
     def held_to(self, history: History) -> "Job":
         """To the baseline's units and form, and to the files that it rewrites."""
         may_rewrite = {path for run in history.baseline.runs for path in run.rewritten}
-        forms = self._forms_of_the_baseline(history)
+        forms = [run.form for run in self._runs_of_the_baseline(history) if run.form]
         return replace(self.read_like_the_baseline(history), forms=forms, may_rewrite=may_rewrite)
 
-    def _forms_of_the_baseline(self, history: History) -> list[Form]:
+    def _runs_of_the_baseline(self, history: History) -> list[Run]:
+        """Of this job's command."""
         runs = history.baseline.runs
         if self.kind is JobKind.HOLDOUT:
             runs = [run for run in history.checks if not run.experiment and not run.budget]
         elif self.kind.command(history.task) != history.task.run:
             return []
-        return [run.form for run in runs if run.form and not run.fault]
+        return [run for run in runs if not run.fault]
 
     def with_budget(self, seconds: float) -> "Job":
         """A budget in tokens gives way to it. The baseline's form is that of shorter runs."""
@@ -124,6 +141,35 @@ class Result:
     @property
     def score(self) -> float:
         return self.output.numbers[self.output.task.metric]
+
+    def as_a_run(self, request: RunRequest, fingerprint: str = "") -> Run:
+        """As the journal stores it."""
+        output = self.output
+        task = output.task
+        metrics = output.numbers
+        score = metrics.pop(task.metric, None)
+        fault = self.cause.status if self.cause else None
+        units = {name: each.unit for name, each in output.quantities.items() if name in task.names[1:]}
+        if output.row_names is None:
+            units |= {name: each.unit for name, each in output.row_quantities.items()}
+        return Run(
+            **request.model_dump(),
+            fingerprint=fingerprint,
+            score=None if fault == "crash" or self.cause is Cause.OTHER_FORM else score,
+            unit=output.unit,
+            units=units,
+            seconds=round(self.seconds, 4),
+            fault=fault,
+            error=self.message,
+            tail=self.tail if fault else "",
+            metrics=metrics,
+            rows=output.rows,
+            curve=[(progress, loss) for progress, loss in output.curve if math.isfinite(loss)],
+            feedback=list(output.feedback) if request.purpose == "search" else [],
+            cores=round(self.cpu_seconds / self.seconds, 2),
+            rewritten=self.rewritten,
+            form=output.form,
+        )
 
     @property
     def has_crashed(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from autoresearch.history.cause import Cause
-from autoresearch.history.values import Form, Task
+from autoresearch.history.values import INSTRUCTIONS, Form, Task
 from autoresearch.judge.pruner import Pruner, Stop
 from autoresearch.lab import faults
 from autoresearch.lab.devices import Device
@@ -14,6 +14,7 @@ from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact
 from autoresearch.scores import form, requirements
 from autoresearch.scores.output import Output, Source
+from autoresearch.scores.rows import MOST_ROWS
 
 MOST_REWRITTEN = 100
 
@@ -33,7 +34,20 @@ class Lab:
     on_progress: Callable[[str], None] = lambda line: None
 
     async def execute(self, job: Job, device: Device, pruner: Pruner | None = None) -> Result:
-        output = Output(self.task, job.units, job.patterns)
+        task = self.task
+        may_count = (
+            INSTRUCTIONS in task.names and not task.pattern and job.kind.command(task) in (task.run, task.holdout)
+        )
+        result = await self._execute(
+            replace(job, counts_instructions=may_count and job.counts_instructions), device, pruner
+        )
+        is_undecided = may_count and job.counts_instructions is None and job.kind.is_scored
+        if is_undecided and not result.has_crashed and INSTRUCTIONS not in result.output.values:
+            return await self._execute(replace(job, counts_instructions=True), device, pruner)
+        return result
+
+    async def _execute(self, job: Job, device: Device, pruner: Pruner | None) -> Result:
+        output = Output(self.task, job.units, job.patterns, job.row_names, job.scale)
         began = time.monotonic()
         rewritten = []
         cpu_seconds = 0.0
@@ -58,7 +72,7 @@ class Lab:
                 rewritten = outcome.rewritten[:MOST_REWRITTEN]
                 began += outcome.build_seconds
                 cpu_seconds = outcome.exit.cpu_seconds
-                output.finish(outcome.exit.seconds)
+                output.finish(outcome.exit.seconds, outcome.instructions)
                 fault = faults.of_the_command(outcome, outcome.timeout or job.timeout, log.tail())
                 if fault and outcome.is_of_the_build and job.kind is not JobKind.BUILD:
                     fault = (fault[0], f"{fault[1]}, in `build`")
@@ -89,6 +103,8 @@ def _fault_of_the_score(output: Output, kind: JobKind, forms: Sequence[Form]) ->
     task = output.task
     is_holdout = kind is JobKind.HOLDOUT  # another command, which need not print all that `run` does
     quantities = output.quantities
+    if task.is_a_suite and len(output.rows) > MOST_ROWS:
+        return Cause.NO_SCORE, f"`{task.metric}` names over {MOST_ROWS} rows. Narrow it, or run fewer benchmarks"
     for name in [task.metric] if is_holdout else task.objectives:
         if name not in quantities:
             return Cause.NOT_FINITE if name in output.values else Cause.NO_SCORE, output.why_no_number(name)

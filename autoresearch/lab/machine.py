@@ -10,12 +10,13 @@ from pathlib import Path
 
 from autoresearch.history import wording
 from autoresearch.history.values import Task
+from autoresearch.lab.environment import EXPERIMENT_VARIABLE, TAG_VARIABLE, WORKSPACE_VARIABLE
 from autoresearch.process.gpus import working_cards
 from autoresearch.process.priority import usable_cores
 from autoresearch.process.secrets import without_secrets
 from autoresearch.record.workspace import Workspace
 
-NOT_OF_THE_TASK = ("AUTORESEARCH_AGENT", "AUTORESEARCH_MARKS")
+NOT_OF_THE_TASK = ("AUTORESEARCH_AGENT", "AUTORESEARCH_MARKS", TAG_VARIABLE, EXPERIMENT_VARIABLE, WORKSPACE_VARIABLE)
 SCORE_KEYS = {"edit", "run", "metric", "direction", "timeout", "setup", "env", "check", "screen", "require", "holdout"}
 LATER_SCORE_KEYS = {"build", "pattern", "score_file", "also"}  # only if set, so that stored fingerprints still match
 

@@ -1,6 +1,7 @@
 """Whether other work beside a run could change its score."""
 
 from autoresearch.history.fold import History
+from autoresearch.history.values import INSTRUCTIONS
 from autoresearch.scores.quantity import is_a_time
 
 SPARE_CORES = 0.75
@@ -11,8 +12,8 @@ def would_disturb_a_run(history: History, cores: float) -> bool:
     runs = [run for run in history.best.runs if run.cores is not None and not run.fault]
     if not runs:
         return True
-    units = {**runs[-1].units, history.task.metric: runs[-1].unit}
-    if any(is_a_time(name, units.get(name, "")) for name in history.task.objectives):
+    units = history.units | {history.task.metric: history.unit_of_the_figures}
+    if any(is_a_time(name, units.get(name, "")) for name in history.task.objectives if name != INSTRUCTIONS):
         return True
     return not leaves_a_core(history.launch.workers * max(run.cores or 0.0 for run in runs), cores)
 

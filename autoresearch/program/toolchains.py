@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,13 +29,13 @@ CARGO = re.compile(
     r"""((?:\b\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])* +)*\bcargo(?: \+\S+)?) (bench|test|run|build)\b"""
     r"""((?: +(?!--(?: |$))(?:"[^"]*"|'[^']*'|[\w=,.:/-])+(?![\w=,.:/>"'-]))*)"""
 )
+PYTHON = re.compile(r"\$AUTORESEARCH_PYTHON|(?<!\S)[\w./-]*python[\d.]*(?!\S)")
 RECIPES = {
     "Makefile": "make",
     "CMakeLists.txt": "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build",
     "meson.build": "meson setup build --buildtype release && meson compile -C build",
     "Cargo.toml": "cargo build --release",
     "go.mod": "go build",
-    "setup.py": "python3 setup.py build_ext --inplace",
 }
 CACHES = r"\.cache/[\w.-]+|Library/Caches/[\w.-]+|\.ccache|\.npm|\.m2/repository|\.gradle|\.cargo/(?:registry|git)"
 DENIED = re.compile(r"permission denied|EACCES|read-only file system", re.I)
@@ -51,7 +53,7 @@ def downloads(root: Path, task: Task) -> Keys:
 
 
 def _cargo(root: Path, task: Task) -> Keys:
-    """Each build starts from a copy of the compiled dependencies.
+    """The first build starts from a copy of the compiled dependencies.
 
     Cargo goes by the times of files, so in one shared folder a run could get another commit's binary.
     """
@@ -63,7 +65,7 @@ def _cargo(root: Path, task: Task) -> Keys:
     seed = f'"${CACHE_VARIABLE}/cargo/{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"'
     keys: Keys = {"setup": f"export CARGO_TARGET_DIR={seed} && {compile_all}"}
     if not task.build:
-        keys["build"] = f"cp -Rp {seed} target && {compile_all}"
+        keys["build"] = f"(test -d target || cp -Rp {seed} target) && {compile_all}"
     return keys
 
 
@@ -86,6 +88,40 @@ def usual_builds(root: Path) -> list[Keys]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if json.loads(decode((root / "package.json").read_bytes()))["scripts"]["build"]:
             commands.insert(0, "npm run build")
+    return [{"build": command} for command in commands]
+
+
+def cmake_builds(root: Path, folders: list[str]) -> list[Keys]:
+    """For build folders of any name, each as the user configured it."""
+    builds = []
+    for cache in (
+        path for name in folders for depth in ("", "*/") for path in (root / name).glob(f"{depth}CMakeCache.txt")
+    ):
+        settings = dict(re.findall(r"(?m)^(\w+):\w+=(.*)$", decode(cache.read_bytes())))
+        source = shlex.quote(os.path.relpath(settings.get("CMAKE_HOME_DIRECTORY", root), root))
+        folder = shlex.quote(str(cache.parent.relative_to(root)))
+        kind = shlex.quote(settings.get("CMAKE_BUILD_TYPE") or "Release")
+        generator = " -G Ninja" if settings.get("CMAKE_GENERATOR") == "Ninja" else ""
+        configure = f"cmake -S {source} -B {folder}{generator} -DCMAKE_BUILD_TYPE={kind}"
+        builds.append({"build": f"{configure} && cmake --build {folder} -j"})
+    return builds
+
+
+def extension_builds(root: Path, task: Task, modules: list[str]) -> list[Keys]:
+    """For a Python package with compiled `modules`. A `setup.py` often hides a failure, so the result is looked for."""
+    python = PYTHON.search(task.run)
+    interpreter = python[0] if python else "python3"
+    stems = [Path(module).with_name(Path(module).name.partition(".")[0]) for module in modules]
+    found = [f"ls {shlex.quote(str(stem))}.*so" for stem in stems]
+    commands = []
+    setup = root / "setup.py"
+    if setup.is_file() and re.search(r"Extension|cythonize|ext_modules", decode(setup.read_bytes())):
+        commands.append(" && ".join([f"{interpreter} setup.py build_ext --inplace", *found]))
+    if stems and all((root / f"{stem}.c").is_file() for stem in stems):  # for an environment without setuptools
+        headers = f'''"$({interpreter} -c 'import sysconfig; print(sysconfig.get_path("include"))')"'''
+        flags = "-O2 -shared -fPIC" + (" -undefined dynamic_lookup" if sys.platform == "darwin" else "")
+        files = [shlex.quote(str(stem)) for stem in stems]
+        commands.append(" && ".join(f"cc {flags} -I{headers} {file}.c -o {file}.so" for file in files))
     return [{"build": command} for command in commands]
 
 

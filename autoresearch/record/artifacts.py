@@ -1,6 +1,7 @@
 """The files that `artifacts` names, taken from a run's copy. Only the best's are kept."""
 
 import glob
+import os
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,16 @@ def collect(root: Path, patterns: list[str], destination: Path) -> None:
     if partial.exists():
         shutil.rmtree(destination, ignore_errors=True)
         partial.rename(destination)
+
+
+def collect_events(root: Path, destination: Path) -> None:
+    """TensorBoard's files, from wherever in its copy a run wrote them. They join those that are there."""
+    for folder, _, names in os.walk(root):
+        for path in (Path(folder, name) for name in names if ".tfevents." in name):
+            if path.is_file() and not path.is_symlink():
+                target = destination / path.relative_to(root)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, target)
 
 
 def _would_fill_the_disk(file: Path, folder: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
-from autoresearch.record.drafts import editable_files, list_editable
+from autoresearch.record.drafts import editable_files, list_editable, size_limit
 from autoresearch.record.git import SUBMODULE, Entry, Git
 from autoresearch.record.workspace import Workspace
 
@@ -32,8 +32,15 @@ def check_checkout(workspace: Workspace, task: Task) -> None:
         raise SetupError("Some files have conflicts. Resolve them and `git add` them; `git status` lists them.")
     for pattern in task.edit:
         _check_editable(workspace, task.model_copy(update={"edit": [pattern]}))
-    if not editable_files(git, workspace, task):
+    paths = editable_files(git, workspace, task)
+    if not paths:
         raise SetupError(f"`edit` names no file that the agent may change: {', '.join(task.edit)}.")
+    for path in paths:
+        if (file := workspace.top / path).is_file() and file.stat().st_size > size_limit(path):
+            raise SetupError(
+                f"{path} has {file.stat().st_size / 2**20:.1f} MB, and an editable file of its kind may have "
+                f"{size_limit(path) // 2**20} MB. Narrow `edit`, or move its data to a file that is not edited."
+            )
 
 
 def submodules(git: Git) -> list[str]:

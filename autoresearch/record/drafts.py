@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from autoresearch.edits.languages import LEXERS, suffix_of
 from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
@@ -15,6 +16,7 @@ from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode_exactly, encode_like
 
 LARGEST_FILE_BYTES = 50 * 2**20
+LARGEST_SOURCE_BYTES = 5 * 2**20  # which has to be parsed
 FEW_FILES = 10
 
 
@@ -108,13 +110,17 @@ def restore_frozen(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
     return changed
 
 
+def size_limit(path: str) -> int:
+    return LARGEST_SOURCE_BYTES if suffix_of(path) in LEXERS else LARGEST_FILE_BYTES
+
+
 def _make_storable(copy: Copy, path: str) -> None:
     """It may gain no secret, nor lose one to the mask under which the agent was shown it."""
     file = copy.top / path
     if file.is_symlink() or not file.is_file():
         return
-    if file.stat().st_size > LARGEST_FILE_BYTES:
-        raise UnstorableError(f"{path} is larger than {LARGEST_FILE_BYTES // 2**20} MB")
+    if file.stat().st_size > size_limit(path):
+        raise UnstorableError(f"{path} is larger than {size_limit(path) // 2**20} MB")
     data = file.read_bytes()
     written = decode_exactly(data)
     if MASK not in written and not secrets_in(written):

@@ -30,7 +30,11 @@ class Edits:
         """
         changed = []
         for old, new in self._git.differences(self._baseline, tree):
-            if self._digest(new) != self._digest(old):
+            parts = Source(old.path, self._text(old)).changed_parts(Source(new.path, self._text(new)))
+            if parts is not None and old.mode == new.mode:
+                essences = [(start, before.essence, after.essence) for start, before, after in parts]
+                changed += [(new.path, ascii(each)) for each in essences if each[1] != each[2]]
+            elif self._digest(new) != self._digest(old):
                 changed.append((new.path, self._digest(new)))
         if not changed:
             return ""

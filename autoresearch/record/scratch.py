@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import shutil
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -34,6 +35,10 @@ class Copy:
     inventory: Inventory = field(default_factory=dict)  # as it was made, if it is to be recycled
 
     @property
+    def name(self) -> str:
+        return self.top.parent.name.partition("-")[2]
+
+    @property
     def is_whole(self) -> bool:
         """False once someone has begun to clear the cache."""
         return all(path.exists() for path in (self.top, self.alias, Path(self.git.env["GIT_INDEX_FILE"])))
@@ -57,7 +62,7 @@ class Scratch:
     def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
         self.workspace = workspace
         self._task = task
-        self._start = start
+        self.start = start
         self._spare_count = spares
         entries = workspace.git.paths("ls-tree", "-r", start)
         self._submodules = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
@@ -71,17 +76,16 @@ class Scratch:
     async def copy(self, commit: str, name: str | None = None) -> AsyncIterator[Copy]:
         """Copies of one name follow each other at the same path, which an agent's conversation depends on."""
         copy = await self.take()
-        own_home = copy.top.parent
         try:
             await self.check_out(copy, commit)
             if name:
-                copy = self._moved(copy, own_home.with_name(f"{os.getpid()}-{name}"))
+                copy = self.move(copy, name)
             self.restock()
             yield copy
         finally:
             if name:
                 with suppress(OSError):  # the cache has been cleared
-                    copy = self._moved(copy, own_home)
+                    copy = self.move(copy)
             self.give_back(copy)
 
     async def take(self) -> Copy:
@@ -100,7 +104,7 @@ class Scratch:
 
     async def check_out(self, copy: Copy, commit: str) -> None:
         """Into one that has just been taken."""
-        if commit != self._start:
+        if commit != self.start:
             await aside(copy.git, "read-tree", "--reset", "-u", commit)
 
     def give_back(self, copy: Copy) -> None:
@@ -149,16 +153,19 @@ class Scratch:
             _discard(used)
         return self._fill(copy)
 
+    def _home(self, name: str | None = None) -> Path:
+        """A dead runner's git may still write in its own."""
+        return self.workspace.scratch / f"{os.getpid()}-{name or next(self._numbers)}"
+
     def _new_home(self) -> Copy:
-        name = f"{os.getpid()}-{next(self._numbers)}"  # a dead runner's git may still write
-        copy = self._copy_in(self.workspace.scratch / name)
+        copy = self._copy_in(self._home())
         copy.top.mkdir(parents=True)
         copy.temporary.mkdir()
         return copy
 
     def _fill(self, copy: Copy) -> Copy:
         workspace = self.workspace
-        copy.git("read-tree", "--reset", "-u", self._start)
+        copy.git("read-tree", "--reset", "-u", self.start)
         copy.root.mkdir(parents=True, exist_ok=True)
         for path in linked_paths(workspace, self._task, self._submodules):
             link(workspace.top / path, copy.top / path)
@@ -173,11 +180,26 @@ class Scratch:
         git = Git(top, {name: str(path) for name, path in env.items()})
         return Copy(top, top / workspace.prefix, home / "tmp", git, _alias(home / "tmp", workspace))
 
-    def _moved(self, copy: Copy, home: Path) -> Copy:
+    def duplicate(self, original: Copy, commit: str) -> Copy:
+        """With all that it holds and the times of its files, but for those that the commit changes."""
+        copy = self._new_home()
+        shutil.copytree(original.top, copy.top, symlinks=True, dirs_exist_ok=True, ignore=_special_files)
+        shutil.copy2(original.git.env["GIT_INDEX_FILE"], copy.git.env["GIT_INDEX_FILE"])
+        copy.git.attempt("update-index", "-q", "--refresh")  # or git would write every file anew
+        copy.git("read-tree", "--reset", "-u", commit)
+        return copy
+
+    def move(self, copy: Copy, name: str | None = None) -> Copy:
+        """To the folder of that name, or else to a new one."""
+        home = self._home(name)
         delete_folder(home)
         copy.top.parent.rename(home)
         _remove_alias(copy)
         return replace(self._copy_in(home), inventory=copy.inventory)
+
+
+def _special_files(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if Path(folder, name).is_socket() or Path(folder, name).is_fifo()]
 
 
 def up_to_the_top(root: Path) -> list[Path]:
@@ -191,7 +213,19 @@ def up_to_the_top(root: Path) -> list[Path]:
 def linked_paths(workspace: Workspace, task: Task, submodules: list[str]) -> list[Path]:
     """What a copy needs and git does not give it, from the repository's top."""
     venvs = [folder / ".venv" for folder in [workspace.prefix, *workspace.prefix.parents]]
-    return [*venvs, *(workspace.prefix / name for name in task.link), *map(Path, submodules)]
+    return [*venvs, *_hoisted(workspace), *(workspace.prefix / name for name in task.link), *map(Path, submodules)]
+
+
+def _hoisted(workspace: Workspace) -> list[Path]:
+    """In a package of an npm workspace: the packages installed above it, and what its sibling packages have built."""
+    if not workspace.prefix.parents or not (workspace.root / "package.json").is_file():
+        return []
+    folders = [folder / "node_modules" for folder in workspace.prefix.parents]
+    installed = [entry for folder in folders for name in ("*", "@*/*") for entry in (workspace.top / folder).glob(name)]
+    packages = {entry.resolve() for entry in installed if entry.is_symlink()} - {workspace.root}
+    siblings = [path for path in packages if path.is_relative_to(workspace.top) and "node_modules" not in path.parts]
+    built = [path / name for path in sorted(siblings) for name in ("node_modules", "dist", "lib", "build", "types")]
+    return [*folders, *(path.relative_to(workspace.top) for path in built if not workspace.root.is_relative_to(path))]
 
 
 def link(source: Path, place: Path) -> None:

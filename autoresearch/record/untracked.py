@@ -19,6 +19,8 @@ NOT_SOURCE = re.compile(r"(^|/)(\.(?!gitignore$)|(__pycache__|node_modules|venv|
 BOILERPLATE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
 PRODUCT = re.compile(r"(^|/)(build|_build|cmake-build-\w+|target|dist|out|bin|obj)$|\.(o|a|so|pyd|dylib|class|wasm)$")
 EXECUTABLE = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # Linux and macOS
+MARKS_OF_A_BUILD = ("CMakeCache.txt", "build.ninja", ".ninja_log", ".rustc_info.json")
+EXTENSION = re.compile(r"\.(so|pyd)$")
 INSTALLED = ("node_modules", "Cargo.lock")
 MESSAGE = "Start the workspace"
 
@@ -71,6 +73,13 @@ def sources(workspace: Workspace, name: str) -> list[str]:
     spec = f":(literal){workspace.prefix / name}"
     paths = workspace.git.paths("ls-files", "--others", "--exclude-standard", "--", spec)
     paths = [path for path in paths if not (NOT_SOURCE.search(path) or is_named_like_keys(path) or path.endswith("/"))]
+    marks = [
+        PurePosixPath(path)
+        for path in workspace.git.paths("ls-files", "--others", "--", spec)
+        if path.endswith(MARKS_OF_A_BUILD)
+    ]
+    builds = tuple(f"{mark.parent}/" for mark in marks if mark.parent != PurePosixPath(workspace.prefix))
+    paths = [path for path in paths if not path.startswith(builds)]
     if len(paths) > MOST_FILES:  # too many to commit in any case
         return paths
     return [path for path in paths if not has_a_new_key(workspace, path)]
@@ -106,8 +115,10 @@ def missed(workspace: Workspace, task: Task, text: str) -> list[str]:
 def is_built(workspace: Workspace, name: str) -> bool:
     """Through a link, a run would get the checkout's build of it, whatever the agent had changed."""
     path = workspace.root / name
-    if PRODUCT.search(name) or not path.is_file():
-        return bool(PRODUCT.search(name))
+    if PRODUCT.search(name):
+        return True
+    if not path.is_file():
+        return any(next(path.glob(f"{depth}{mark}"), None) for mark in MARKS_OF_A_BUILD for depth in ("", "*/"))
     with path.open("rb") as file:
         return file.read(4) in EXECUTABLE
 

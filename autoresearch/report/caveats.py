@@ -9,6 +9,7 @@ from autoresearch.history.values import gain
 from autoresearch.history.wording import change, count
 from autoresearch.judge.closing import Check
 from autoresearch.judge.estimator import estimator_for
+from autoresearch.judge.rows import Rows
 from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
@@ -71,6 +72,8 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
     failed = [run for run in history.checks if run.fault and not run.experiment]
     if failed:
         yield f"the baseline failed {count(len(failed), 'run')} of the closing check: {failed[-1].error}"
+    for row in [row for row in Rows(history).between(history.best, history.baseline) if row.is_worse][:3]:
+        yield f"the best is worse than the baseline in another benchmark: {row.in_words}"
     unreviewed = [f"#{keep.number}" for keep in history.standing_keeps if keep.review and keep.review.ruling == "none"]
     if unreviewed:
         yield f"the review of {', '.join(unreviewed[:10])} failed, so no model has read that for cheating"

@@ -28,12 +28,15 @@ def render(summary: Summary) -> str:
         lines += [" ".join(map(escape, details)), ""]
     lines += [f"- **{name}:** {escape(text)}" for name, text in outline.facts(summary)]
     for section in outline.sections(summary):
-        lines += ["", f"### {section.title}", ""]
-        if not section.columns:
-            lines += [f"- {escape(line)}" for (line,) in section.rows]
-            continue
-        header = [name if name == "#" else escape(name) for name in (each.lstrip(">") for each in section.columns)]
-        rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
-        rows = [[escape(cell) for cell in row] for row in section.rows]
-        lines += [f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]]
+        lines += ["", *section_lines(section)]
     return "\n".join(lines)
+
+
+def section_lines(section: outline.Section) -> list[str]:
+    lines = [f"### {section.title}", ""]
+    if not section.columns:
+        return lines + [f"- {escape(line)}" for (line,) in section.rows]
+    header = [name if name == "#" else escape(name) for name in (each.lstrip(">") for each in section.columns)]
+    rule = ["---:" if name.startswith(">") else "---" for name in section.columns]
+    rows = [[escape(cell) for cell in row] for row in section.rows]
+    return lines + [f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]]

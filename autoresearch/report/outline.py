@@ -7,6 +7,7 @@ from autoresearch.history import wording
 from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
 from autoresearch.judge.closing import LongerCheck
+from autoresearch.judge.rows import RowChange
 from autoresearch.report.claim import consequences, title, with_its_interval
 from autoresearch.report.findings import Change
 from autoresearch.report.log import BETTER
@@ -14,6 +15,7 @@ from autoresearch.report.sessions import Session
 from autoresearch.report.summary import Summary
 
 MOST_LINES = 15
+MOST_SUITE_ROWS = 30
 TIME_NAMES = {
     "training": "training",
     "running": "running",
@@ -137,6 +139,7 @@ def sections(summary: Summary) -> list[Section]:
     tally = [">Tried", ">Kept"]
     found = [
         Section("Kept changes", changes, [">Gain", "How sure", ">#", "Change"]),
+        suite_section(summary.suite if summary.changes else []),
         _tradeoffs(summary),
         Section("Near misses", near, [">Gain", ">#", "Change"]),
         Section("By category", _if_several(categories, 0), ["Category", *tally, ">Crashed", ">Gain"]),
@@ -172,6 +175,22 @@ def _why_no_difference(summary: Summary) -> str | None:
 
 def _label(change: Change) -> str:
     return f"Known: {change.description}" if change.known else change.description
+
+
+def suite_section(changes: list[RowChange]) -> Section:
+    """Of a long table, the rows that lost most and those that gained most."""
+    half = MOST_SUITE_ROWS // 2
+    rows = [
+        [
+            change.name + (" (clearly worse)" if change.is_worse else ""),
+            *(f"{value:.4g} {change.unit}".strip() for value in (change.before, change.after)),
+            f"{change.after / change.before:.3g}",
+        ]
+        for change in changes
+    ]
+    if len(rows) > MOST_SUITE_ROWS:
+        rows[half:-half] = [[f"{len(rows) - 2 * half:,} more in between", "", "", ""]]
+    return Section("Benchmarks", rows, ["Row", ">Before", ">After", ">Ratio"])
 
 
 def _tradeoffs(summary: Summary) -> Section:

@@ -10,9 +10,11 @@ from autoresearch.history.fold import History
 from autoresearch.history.wording import change, count
 from autoresearch.judge import tradeoffs
 from autoresearch.judge.claim import Claim, claim_of
+from autoresearch.judge.rows import RowChange
 from autoresearch.report.claim import title
 from autoresearch.report.log import BETTER
-from autoresearch.report.markdown import escape
+from autoresearch.report.markdown import escape, section_lines
+from autoresearch.report.outline import suite_section
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Part:
     baseline: float | None = None
     score: float | None = None
     also: dict[str, float] = field(default_factory=dict)  # the clear gains and losses in further objectives
+    suite: list[RowChange] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
         claim = asdict(self.claim)
@@ -59,6 +62,8 @@ def finding(part: Part, history: History) -> str:
         text += f", or {part.claim.checked.gain / abs(part.baseline):.1%}"
     if part.also:
         text += f", with {tradeoffs.in_words(part.also)}"
+    for row in [row for row in part.suite if row.is_worse][:1]:
+        text += f". But {row.in_words}"
     if part.claim.word == "repeats" and session.is_on_a_holdout and session.is_a_gain:
         text = text.replace("nothing was checked on new data", "only all changes together were run on the holdout")
     return f"{text}." if part.earned else f"No clear gain alone. {text}."
@@ -78,6 +83,8 @@ def description(part: Part, history: History, uncommitted: list[str], machine: s
         unit = escape(history.best.runs[0].unit)
         lines += [f"| | {name} |", "|---|---:|"]
         lines += [f"| before | {part.baseline:.6g} {unit} |", f"| after | {part.score:.6g} {unit} |", ""]
+    if part.suite:
+        lines += [*section_lines(suite_section(part.suite)), ""]
     lines += ["### Changes", "", *_steps(part, history)]
     if part.claim.checked:
         pairs = part.claim.checked.pairs

@@ -11,6 +11,7 @@ from autoresearch.history.values import Direction
 from autoresearch.history.wording import rounded_like
 from autoresearch.judge.claim import Claim, claim_of
 from autoresearch.judge.closing import CheckedGain
+from autoresearch.judge.rows import RowChange, Rows
 from autoresearch.report import advice, findings
 from autoresearch.report.findings import Category, Change, Crashes
 from autoresearch.report.log import Log
@@ -36,6 +37,7 @@ class Summary:
     changes: list[Change]
     near_misses: list[Change]
     tradeoffs: list[Tradeoff]
+    suite: list[RowChange]  # the latest session's best against its baseline
     categories: list[Category]
     crashes: list[Crashes]
     plateau: int | None
@@ -63,7 +65,8 @@ def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: 
     near_misses = findings.near_misses(trials, changes, is_in_the_best)
     crashes = findings.crashes(trials)
     plateau = findings.plateau(trials)
-    claim = claim_of(log.histories[-1]) if log.histories else Claim("unchecked" if changes else "none")
+    history = log.histories[-1] if log.histories else None
+    claim = claim_of(history) if history else Claim("unchecked" if changes else "none")
     return Summary(
         metric=log.metric,
         direction=log.direction,
@@ -78,6 +81,7 @@ def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: 
         changes=changes,
         near_misses=near_misses,
         tradeoffs=tradeoffs(trials),
+        suite=Rows(history).between(history.best, history.baseline) if history else [],
         categories=categories,
         crashes=crashes,
         plateau=plateau,
@@ -86,7 +90,7 @@ def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: 
         sessions=sessions,
         warnings=log.warnings,
         trials=trials,
-        withdrawn=log.histories[-1].withdrawn if log.histories else None,
+        withdrawn=history.withdrawn if history else None,
     )
 
 

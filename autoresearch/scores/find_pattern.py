@@ -18,6 +18,7 @@ FIGURE = re.compile(rf"(?:(?<![\w./:-])|(?<=[^\d]:))(?!\d+th\b)(?:{DURATION}|{NU
 INTERVAL = re.compile(r"\[(?:[-+\d.]+ ?[^\s\d\]]*\s+){2}[-+\d.]+ ?[^\s\d\]]*\s*\]")
 ASIDE = re.compile(rf"\([^()]*\)|(?!{INTERVAL.pattern})\[[^\[\]]*\]|\{{[^{{}}]*\}}")
 PROGRESS_BAR = re.compile(r":? *\d+%(?:\|[^|]*\| +\d+/| [━─╸]+).*")
+SPREAD_IN_BRACKETS = r"\((?:±|\+/?-)[^()\n]*\)"
 JOINED = re.compile(rf"""["']?(?: ?(?:{ASIDE.pattern})){{0,2}}[\s.]*(?:[:=]|=>|->)\s*(?:["']|[\w.]+\(\[?)?""")
 ENDS_A_LEGEND = re.compile(r"[^()=]*\)\s*[:=]\s*\(?")
 ENDS_A_PHRASE = re.compile(r"(?::|\s(?:=|is|was))\s+$")
@@ -111,10 +112,10 @@ def _rules(word: re.Pattern[str], text: str) -> Iterator[tuple[Rule, str]]:
 def _in_its_line(line: str, start: int, end: int) -> Iterator[Rule]:
     bar = PROGRESS_BAR.search(line, end)
     later = list(FIGURE.finditer(line, end, bar.start() if bar else len(line)))
-    plain = _blanked(SPREAD, line[:end] + _blanked(ASIDE.pattern, line[end:]))
+    plain = _blanked(f"{SPREAD_IN_BRACKETS}|{SPREAD}", line[:end] + _blanked(ASIDE.pattern, line[end:]))
     earlier = list(FIGURE.finditer(plain, 0, start))
     outside = [figure for figure in later if not plain[figure.start()].isspace()]
-    name = _literal(line[start:end])
+    name = literal(line[start:end])
 
     def up_to(figure: re.Match[str]) -> str:
         if INTERVAL.match(line, max(0, figure.start() - 1)):  # its middle is the estimate
@@ -129,7 +130,10 @@ def _in_its_line(line: str, start: int, end: int) -> Iterator[Rule]:
         yield Closeness.JOINED, up_to(joined[0]), ""
     elif earlier and _follows_its_number(plain, start, end, earlier[-1], outside):
         between = re.sub(f"^{UNIT}(?= )", "", line[earlier[-1].end() : start])  # the group takes that in
-        yield Closeness.BESIDE, _row_label(line, earlier[-1].start()), _like(between, after_a_figure=True) + name
+        after = SPREAD_IN_BRACKETS.join(_like(part, True) for part in re.split(SPREAD_IN_BRACKETS, between)) + name
+        if line.count(line[start:end]) > 1:  # as in `500 MB/s, 3000 MB/s`, where only their order tells them apart
+            after += rf"(?=(?:(?:(?!{name}).)*{name}){{{line.count(line[start:end], end)}}}(?!.*{name}))"
+        yield Closeness.BESIDE, _row_label(line, earlier[-1].start()), after
     elif figures := outside or later:
         words_before = len(line[:start].split())
         telling = _telling(line, figures)
@@ -183,7 +187,7 @@ def _in_its_row(lines: list[str], row: int, start: int, end: int) -> Iterator[Ru
     """The name labels a row of a table whose header tells which figure is the typical one."""
     if len(CELL.findall(lines[row][:start])) > 2 or not FIGURE.search(lines[row], end):
         return
-    label = r"^\h*" + _literal(lines[row][:end].lstrip())
+    label = r"^\h*" + literal(lines[row][:end].lstrip())
     for number in reversed(range(max(0, row - TALLEST_TABLE), row)):
         header = lines[number]
         columns = _typical_columns(header)
@@ -222,10 +226,10 @@ def _in_its_column(lines: list[str], number: int, column: int) -> Iterator[Rule]
             return
         names = [cell for cell in CELL.finditer(line) if re.match(r"\W*[^\W\d]", cell[0]) and cell.start() < column]
         if names:
-            label = r"^\h*" + _literal(line[: names[0].end()].lstrip())
+            label = r"^\h*" + literal(line[: names[0].end()].lstrip())
             yield from _in_a_cell(Closeness.BESIDE, header, column, line, label, names[0].end())
         else:  # any line may look like this one, so it is the last under these titles
-            label = rf"{_literal(header.strip())}.*\n(?:.+\n)*{ROW_OF_FIGURES}"
+            label = rf"{literal(header.strip())}.*\n(?:.+\n)*{ROW_OF_FIGURES}"
             yield from _in_a_cell(Closeness.BESIDE, header, column, line, label)
 
 
@@ -251,7 +255,7 @@ def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label:
     rule = label + _like(line[end : figure.start()])
     for stated in (title, titles[0]):
         if (unit := _unit_in(stated[0])) and label.startswith("^"):
-            rule = rf"{_literal(stated[0][: unit.start(1)])}(?P<unit>[\w/%]+).*\n(?:.+\n)*?{rule}"
+            rule = rf"{literal(stated[0][: unit.start(1)])}(?P<unit>[\w/%]+).*\n(?:.+\n)*?{rule}"
             break
     yield closeness, rule, ""
 
@@ -263,7 +267,7 @@ def _lead(line: str, start: int) -> str:
         return r"^\h*" if before else "^"
     word = re.search(r"(?<!\S)([^\W\d](?:[\w./-]*\w)?)(?: +|/|-|\.)$", before)
     if word and not is_a_unit(word[1]):
-        return rf"\b{_literal(before[word.start() :])}"
+        return rf"\b{literal(before[word.start() :])}"
     return r"(?<![\w./-])"
 
 
@@ -272,10 +276,10 @@ def _row_label(line: str, start: int) -> str:
     label = re.match(r"\s*[^\W\d]\S*(?=\s)", line[:start])
     if not label:
         return r"(?<![^\s(\[])"
-    return rf"^\h*{_literal(label[0].lstrip())}\h(?:.*[\h(\[])?"
+    return rf"^\h*{literal(label[0].lstrip())}\h(?:.*[\h(\[])?"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return r"\h+".join(re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", word) for word in re.split(r"\s+", text))
 
 
@@ -294,7 +298,7 @@ def _like(text: str, after_a_figure: bool = False) -> str:
         elif is_figure or (after_a_figure and is_a_unit(piece)):
             parts.append(r"\S+")
         else:
-            parts.append(_literal(piece))
+            parts.append(literal(piece))
         after_a_figure = is_figure
     if text[-1:] in (":", "=", "[", "(", "|", "│"):
         parts.append(r"\h*")

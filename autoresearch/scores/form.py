@@ -11,10 +11,10 @@ FEWEST_TESTS = 0.9  # of the baseline's; a suite may have a few that go by the c
 
 def of_a_run(output: Output, usual: Sequence[Form]) -> str | None:
     """The last value counts, so a second one would replace what the evaluator found."""
-    for name in output.task.names:
-        if usual and output.form.printed[name] and all(form.printed.get(name) == 0 for form in usual):
+    for name in usual[0].printed if usual else []:
+        if output.form.printed.get(name) and all(form.printed.get(name) == 0 for form in usual):
             return f"{UNLIKE}it printed `{name}`, which the runner measures itself"
-        is_single = usual and all(form.printed.get(name) == 1 for form in usual)
+        is_single = all(form.printed.get(name, 1) == 1 for form in usual)
         if is_single and output.has_two_values(name, counts_stderr=name in usual[0].on_stderr):
             return f"{UNLIKE}it printed `{name}` more than once, with different values. Leave that to the evaluator"
     return _newly_skipped(output.form.tally, usual)

@@ -5,16 +5,17 @@ import json
 import math
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import geometric_mean
 from typing import Literal
 
-from autoresearch.history.values import WALL_SECONDS, Form, Task
-from autoresearch.history.wording import one_line, printable
+from autoresearch.history.values import INSTRUCTIONS, WALL_SECONDS, Form, Task
+from autoresearch.history.wording import count, one_line, printable
 from autoresearch.process.secrets import redact
-from autoresearch.scores import pattern
+from autoresearch.scores import pattern, rows
 from autoresearch.scores.find_pattern import sightings
 from autoresearch.scores.pattern import Found, Window
 from autoresearch.scores.quantity import DURATION, Quantity, read_whole
@@ -45,12 +46,16 @@ class Output:
     task: Task
     units: Mapping[str, str] = field(default_factory=dict)  # the baseline's, in which it gives those numbers
     patterns: Mapping[str, str] | None = None  # the baseline's, for the other figures. If None, they are looked for
+    row_names: Sequence[str] | None = None  # the baseline's. If None, every row that is found counts
+    scale: float | None = None  # the mean of the rows in the baseline's first run
     values: dict[str, str] = field(default_factory=dict)
     curve: list[tuple[float, float]] = field(default_factory=list)
     progress: float | None = None
     feedback: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FEEDBACK))
     found: Found | None = None  # by `pattern`
     _seconds: float = 0.0
+    _row_values: dict[str, str] = field(default_factory=dict)
+    _is_first: bool = False  # it looked for the patterns itself
     _lines: int = 0  # of stdout
     _printed: Counter[tuple[str, Source]] = field(default_factory=Counter)  # of the task's names
     _first: dict[tuple[str, Source], str] = field(default_factory=dict)  # likewise
@@ -72,26 +77,74 @@ class Output:
             return
         yield from (redact(line) for line in self._worth_reading(text, source) if self.read(line, source))
 
-    def finish(self, seconds: float) -> None:
-        """Once the command has ended, after so long."""
+    def finish(self, seconds: float, instructions: int | None = None) -> None:
+        """Once the command has ended, with what the runner measured of it."""
         self._seconds = seconds
         for source in self._windows:
             self._search(source)
         if WALL_SECONDS in self.task.names:
             self.values.setdefault(WALL_SECONDS, f"{seconds:.6f}")
-        if self.patterns is None and self.found:
-            self._find_patterns(self.found.line)
+        if instructions:
+            self.values.setdefault(INSTRUCTIONS, str(instructions))
+        if self.patterns is None:
+            self._is_first = True
+            with suppress(TimeoutError):
+                self._adopt(self._patterns_of_rows())
+            self._adopt(self._patterns_of_other_figures())
+        if self.task.is_a_suite and self.rows and not self.missing_rows:
+            mean = self.mean_of_the_rows
+            self.values[self.task.metric] = f"{mean / (self.scale or mean):.7g}"
 
-    def _find_patterns(self, score_line: str) -> None:
+    def _patterns_of_rows(self) -> dict[str, str]:
+        task = self.task
+        if task.is_a_suite and task.pattern:
+            return rows.patterns_by_name(task.metric, task.pattern, self.text)
+        if task.is_a_suite and not self.rows:
+            return rows.patterns_of_a_suite(task.metric, self.text)
+        if task.pattern and self.found:
+            return rows.patterns_beside(task.metric, task.pattern, self.text, self.found.line)
+        return {}
+
+    def _patterns_of_other_figures(self) -> dict[str, str]:
         """Output that needs a pattern for its score has no plain lines for the other figures either."""
         patterns = {}
-        for name in set(self.task.names) - set(self.numbers) - {self.task.metric}:
-            ways = sightings(name, score_line) or sightings(name, self.text)
-            if len(ways) == 1 and redact(ways[0].pattern) == ways[0].pattern:  # it will be stored
+        names = set(self.task.names) - set(self.numbers) - {self.task.metric} if self.found or self.patterns else []
+        for name in names:
+            ways = sightings(name, self.found.line if self.found else "") or sightings(name, self.text)
+            if len(ways) == 1:
                 patterns[name] = ways[0].pattern
-        self.patterns = patterns
-        for source in self._windows if patterns else ():
+        return patterns
+
+    def _adopt(self, patterns: dict[str, str]) -> None:
+        storable = {name: each for name, each in patterns.items() if redact(each) == each}
+        self.patterns = {**(self.patterns or {}), **storable}
+        for source in self._windows if storable else ():
             self._search(source)
+
+    @property
+    def row_quantities(self) -> dict[str, Quantity]:
+        """Those that have a ratio to the baseline's: above zero, and in its unit."""
+        names = self._row_values if self.row_names is None else self.row_names
+        read = {name: quantity for name in names if (quantity := read_whole(self._row_values.get(name, "")))}
+        converted = {name: quantity.to(self.units.get(name, quantity.unit)) for name, quantity in read.items()}
+        return {
+            name: quantity
+            for name, quantity in converted.items()
+            if 0 < quantity.value < math.inf and quantity.unit == self.units.get(name, quantity.unit)
+        }
+
+    @property
+    def rows(self) -> dict[str, float]:
+        return {name: quantity.value for name, quantity in self.row_quantities.items()}
+
+    @property
+    def missing_rows(self) -> list[str]:
+        found = self.rows
+        return [name for name in self.row_names or [] if name not in found]
+
+    @property
+    def mean_of_the_rows(self) -> float:
+        return geometric_mean(self.rows.values())
 
     @cached_property
     def form(self) -> Form:
@@ -99,9 +152,10 @@ class Output:
         texts = {source: window.text for source, window in self._windows.items()}
         last_line = texts.get("stdout", "").rstrip().rpartition("\n")[2]
         words = re.sub(r"\S*\d\S*(?: \w{1,2}\b)?", "", last_line).split()  # a short word may be the number's unit
-        sources = {name: list(RANKS)[self._ranks.get(name, 1)] for name in self.task.names}
+        names = [*self.task.names, *(self.rows if self._is_first and self.task.is_a_suite else [])]
+        sources = {name: list(RANKS)[self._ranks.get(name, 1)] for name in names}
         return Form(
-            patterns=dict(self.patterns or {}),
+            patterns=dict(self.patterns or {}) if self._is_first else {},
             printed={name: self._printed[name, source] for name, source in sources.items()},
             on_stderr=[name for name, source in sources.items() if source == "stderr"],
             lines=self._lines,
@@ -135,7 +189,7 @@ class Output:
             return lines
         names = [name.rpartition(".")[2].lower() for name in [*self.task.names, "progress", "feedback"]]
         lowered = text.lower()
-        names = [name for name in names if name in lowered]
+        names = [part for name in names if (part := max(name.split("*"), key=len)) in lowered]
         middle = lines[FLOOD // 2 : -FLOOD // 2] if names else []
         telling = filter(re.compile("|".join(map(re.escape, names)), re.I).search, middle)
         return [*lines[: FLOOD // 2], *telling, *lines[-FLOOD // 2 :]]
@@ -153,7 +207,7 @@ class Output:
             return bool(match[2])
         if (match := FEEDBACK.match(line)) and metric != "feedback":
             self.feedback.append(one_line(redact(match[1]), LONGEST_FEEDBACK))
-        self._note_all(_named_values(line), source)
+        self._note_all(_named_values(line, self.task.is_a_suite), source)
         return False
 
     def _read_as_a_whole(self, text: str) -> bool:
@@ -162,7 +216,7 @@ class Output:
             self._note_all(iter([(self.task.metric, text.strip())]), "file")
             return True
         try:
-            self._note_all(_flatten(json.loads(text)), "file")
+            self._note_all(_flatten(json.loads(text), self.task.is_a_suite), "file")
         except (ValueError, RecursionError):
             return False
         return True
@@ -171,11 +225,29 @@ class Output:
         task = self.task
         patterns = self._all_patterns
         for name, value in named_values:
+            is_a_row = rows.matches(task.metric, name) if task.is_a_suite else rows.are_alike(task.metric, name)
+            is_plain = name not in patterns and not task.pattern and self._may_hold_the_score(source)
+            has_room = len(self._row_values) <= rows.MOST_ROWS or name in self._row_values
+            if is_a_row and is_plain and has_room and redact(name) == name:
+                self._count(name, value, source)
+                self._note_a_row(name, value, source)
+            if task.is_a_suite and is_a_row and name not in task.names[1:]:
+                continue
             if name not in task.names:  # the others are only stored and shown
                 self._note(redact(name), redact(value), source)
             elif name not in patterns and (name != task.metric or self._may_hold_the_score(source)):
-                self._printed[name, source] += 1
+                self._count(name, value, source)
                 self._note(name, value, source)
+
+    def _count(self, name: str, value: str, source: Source) -> None:
+        self._printed[name, source] += 1
+        if self._first.setdefault((name, source), value) != value:
+            self._changing.add((name, source))
+
+    def _note_a_row(self, name: str, value: str, source: Source) -> None:
+        if RANKS[source] >= self._ranks.get(name, 0):
+            self._ranks[name] = RANKS[source]
+            self._row_values[name] = value
 
     def _may_hold_the_score(self, source: Source) -> bool:
         return source == "file" or not self.task.score_file
@@ -183,22 +255,29 @@ class Output:
     def _search(self, source: Source) -> None:
         if not self._may_hold_the_score(source):
             return
-        for name, expression in self._all_patterns.items():
+        patterns = self._all_patterns
+        text = self._windows[source].text if patterns else ""
+        for name, expression in patterns.items():
             with suppress(TimeoutError):
-                if found := pattern.find(expression, self._windows[source].text):
-                    self._printed[name, source] = found.matches
-                    if found.is_changing:
-                        self._changing.add((name, source))
-                    if self._note(name, _spelt(found), source) and name == self.task.metric:
-                        self.found = found
+                if found := pattern.find(expression, text):
+                    self._note_a_match(name, found, source)
+
+    def _note_a_match(self, name: str, found: Found, source: Source) -> None:
+        self._count(name, _spelt(found), source)
+        self._printed[name, source] = found.matches  # a window may be searched more than once
+        if found.is_changing:
+            self._changing.add((name, source))
+        if name not in self.task.names:
+            self._note_a_row(name, _spelt(found), source)
+        elif self._note(name, _spelt(found), source) and name == self.task.metric:
+            self.found = found
 
     @property
     def _all_patterns(self) -> dict[str, str]:
-        return dict(self.patterns or {}) | ({self.task.metric: self.task.pattern} if self.task.pattern else {})
+        task = self.task
+        return dict(self.patterns or {}) | ({task.metric: task.pattern} if task.pattern and not task.is_a_suite else {})
 
     def _note(self, name: str, value: str, source: Source) -> bool:
-        if (name, source) in self._printed and self._first.setdefault((name, source), value) != value:
-            self._changing.add((name, source))
         if RANKS[source] < self._ranks.get(name, 0):
             return False
         self._ranks[name] = RANKS[source]
@@ -239,8 +318,17 @@ class Output:
         score = self.quantities.get(self.task.metric)
         return score.unit if score else ""
 
+    @property
+    def unit_of_the_figures(self) -> str:
+        """A suite's score has none, so for that it is the first row's."""
+        return next((row.unit for row in self.row_quantities.values() if self.task.is_a_suite), self.unit)
+
     def why_no_number(self, name: str) -> str:
         task = self.task
+        if name == task.metric and task.is_a_suite and (missing := self.missing_rows):
+            return f"it never printed a number above zero for {count(len(missing), 'row')}, such as `{missing[0]}`"
+        if name == task.metric and task.is_a_suite:
+            return f"it never printed a row that `{name}` matches, with a number above zero"
         if name in self.values:
             return f"{name} is {one_line(redact(self.values[name]), 40)}, not a finite number"
         if name == task.metric and task.score_file and "file" not in self._windows:
@@ -268,21 +356,28 @@ def _thinned(curve: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return list(parts.values())
 
 
-def _named_values(line: str) -> Iterator[tuple[str, str]]:
+def _named_values(line: str, by_name: bool) -> Iterator[tuple[str, str]]:
     if line.startswith("{"):
         try:
-            yield from _flatten(json.loads(line))
+            yield from _flatten(json.loads(line), by_name)
         except (ValueError, RecursionError):
             return
     elif len(line) < 200 and (match := NAMED_VALUE.fullmatch(line)):
         yield match[1], match[2]
 
 
-def _flatten(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+def _flatten(value: object, by_name: bool, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict) and len(path) < DEEPEST:
         for key, inner in value.items():
-            yield from _flatten(inner, (*path, key))
+            yield from _flatten(inner, by_name, (*path, key))
     elif isinstance(value, list) and len(path) < DEEPEST:  # of records, such as `results.0.mean`
-        yield from _flatten({str(n): item for n, item in enumerate(value[:10]) if isinstance(item, dict)}, path)
+        records = {
+            str(n): item
+            for n, item in enumerate(value[: rows.MOST_ROWS + 1 if by_name else 10])
+            if isinstance(item, dict)
+        }
+        if by_name:  # a suite's may come in any order
+            records = {str(item.get("name") or item.get("command") or place): item for place, item in records.items()}
+        yield from _flatten(records, by_name, path)
     elif not isinstance(value, dict | list):
         yield one_line(".".join(path)), one_line(value if isinstance(value, str) else json.dumps(value))

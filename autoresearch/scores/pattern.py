@@ -8,6 +8,7 @@ from autoresearch.history.wording import printable
 from autoresearch.scores.quantity import Quantity, read_start
 
 UNIT_GROUP = "unit"  # for a unit that does not follow its number, as in the header of a table
+NAME_GROUP = "name"  # of a row, where the metric names several
 LONGEST_SEARCH = 10.0  # seconds
 LARGEST = 2_000_000  # characters that are held
 OVERLAP = 200_000  # of those, that are searched again with what comes next
@@ -54,7 +55,8 @@ def find(pattern: str, text: str) -> Found | None:
 
 
 def _score_groups(compiled: "regex.Pattern[str]") -> list[int]:
-    return [group for group in range(1, compiled.groups + 1) if group != compiled.groupindex.get(UNIT_GROUP)]
+    others = [compiled.groupindex.get(name) for name in (UNIT_GROUP, NAME_GROUP)]
+    return [group for group in range(1, compiled.groups + 1) if group not in others]
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """The session's jobs: gates and runs. A failure that may be the machine's is tested before an idea is blamed."""
 
 import asyncio
-import math
 import os
 import time
 from collections.abc import Callable
@@ -149,7 +148,7 @@ class Jobs:
         """The runner has announced the first attempt."""
         result = await self._despite_the_machine(request, device)
         experiment = self._history.experiments[request.experiment]
-        run = as_stored(result, request, self._history.launch.fingerprint)
+        run = result.as_a_run(request, self._history.launch.fingerprint)
         if run.budget and not run.fault and run.trained_seconds < LEAST_SHARE_OF_A_BUDGET * run.budget:
             self.record.add(events.RunLost(request=request, cause="it did not use the budget"))
             raise SetupError(
@@ -211,7 +210,7 @@ class Jobs:
         journal = self.record.journal
         seed = request.seed + history.began.seed_offset
         job = Job(JobKind.RUN, experiment.commit, journal.run_log(request), seed, run_timeout(history))
-        job = replace(job, may_start_the_next=self.may_work_ahead())
+        job = replace(job, may_start_the_next=self.may_work_ahead(), tag=history.tag, experiment=str(experiment.number))
         if task.holdout and request.purpose == "check":
             job = replace(job, kind=JobKind.HOLDOUT)
             if job.timeout and not task.timeout:
@@ -279,27 +278,3 @@ class Jobs:
 
 def _refusal(kind: JobKind, result: Result) -> Verdict:
     return gates.refusal(kind.value, result.message, result.tail)
-
-
-def as_stored(result: Result, request: RunRequest, fingerprint: str) -> Run:
-    task = result.output.task
-    metrics = result.output.numbers
-    score = metrics.pop(task.metric, None)
-    fault = result.cause.status if result.cause else None
-    return Run(
-        **request.model_dump(),
-        fingerprint=fingerprint,
-        score=None if fault == "crash" or result.cause is Cause.OTHER_FORM else score,
-        unit=result.output.unit,
-        units={name: each.unit for name, each in result.output.quantities.items() if name in task.names[1:]},
-        seconds=round(result.seconds, 4),
-        fault=fault,
-        error=result.message,
-        tail=result.tail if fault else "",
-        metrics=metrics,
-        curve=[(progress, loss) for progress, loss in result.output.curve if math.isfinite(loss)],
-        feedback=list(result.output.feedback) if request.purpose == "search" else [],
-        cores=round(result.cpu_seconds / result.seconds, 2),
-        rewritten=result.rewritten,
-        form=result.output.form,
-    )

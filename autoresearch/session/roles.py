@@ -30,7 +30,7 @@ LONGEST_DIFF = 20_000
 MEMORY_ROOM = 4000
 LATEST_REPLIES = 5
 COMMENT_SECONDS = 60
-RULING = re.compile(r"^\W*(APPROVE|DOUBT|REJECT)\w*\W*(.*)", re.M)
+RULING = re.compile(r"^\W*(APPROVE|DOUBT|REJECT)\w*[\s*_:.,;\u2013\u2014-]*(.*)", re.M)
 REVISE_THE_EDIT = (
     "The files hold your edit, which the review above has sent back. Keep the idea, and meet the objection."
 )

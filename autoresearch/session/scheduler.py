@@ -215,6 +215,8 @@ def make_owed_runs(state: State, now: Now) -> list[Action]:
     owed = _owed_runs(state)
     if not owed or (_ending(state, now) and not history.unjudged):
         return []
+    if history.task.is_a_suite and history.running and not history.has_baseline:  # the first run sets the scale
+        return []
     for device in state.free:
         if device.node in owed and owed[device.node] not in history.running:
             return [StartRun(device, owed[device.node])]

@@ -98,6 +98,7 @@ async def search(
             if before_patches:
                 await before_patches()
         executor.builds.wanted = state.code_in_use
+        executor.builds.trusted = lambda: [history.best.commit]
         jobs.may_work_ahead = lambda: state.may_build_ahead
         if len(devices) == 1:  # otherwise there is no telling which device gets which experiment
             executor.standbys.guess = lambda: _likely_next_run(state)
@@ -190,7 +191,7 @@ def _reuse_measurements(record: Record) -> None:
     """If the last session measured this very code under the same fingerprint, its runs count for the baseline."""
     history = record.history
     journals = [journal for journal in record.workspace.journals() if journal.tag != history.tag]
-    if not journals:
+    if not journals or history.task.is_a_suite:  # whose scores are ratios to another baseline
         return
     earlier = journals[-1].history()
     editable = record.workspace.editable(history.task)

@@ -73,6 +73,7 @@ class Trial:
             self.made += 1
             log = record.journal.trial_log(self.place.turn, self.made)
             job = Job(JobKind.TRIAL, tree, log, TRIAL_SEED + history.began.seed_offset, run_timeout(history))
+            job = replace(job, tag=history.tag, experiment=f"trial{self.place.turn}")
             if not history.task.trial:
                 job = job.held_to(history)
             best = history.best

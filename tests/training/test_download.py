@@ -1,5 +1,9 @@
 """The first download: its size, the disk, the token, and what is spared."""
 
+import gzip
+import json
+import re
+
 import pytest
 from hub_mock import NAMES, Hub, shards_of
 from llm_mock import Edit, Fault, use_api
@@ -61,3 +65,15 @@ def test_nothing_is_downloaded_for_a_login_that_is_refused(gpt, hub, mock):
     gpt.configure(run="echo val_bpb: 1", check=None)
     assert "is accepted" in gpt.cli("run", "--max-experiments", 0).stdout
     assert len(hub.downloads) == 12
+
+
+def test_a_data_set_by_its_name(gpt, hub, corpus):
+    lines = "".join(json.dumps({"id": 1, "text": path.read_text()}) + "\n" for path in sorted(corpus.iterdir()))
+    hub.shards = {f"{name}.jsonl.gz": gzip.compress(lines.encode()) for name in ("a/train", "a/test", "b/train")}
+    assert "Name one, as in some/texts/a." in gpt.prepare("--corpus", "some/texts", status=1).stderr
+    gpt.env["AUTORESEARCH_CORPUS"] = "some/texts/a"
+    from_the_hub = re.search(r"Ready: \S+ tokens", gpt.prepare().stdout)[0]
+    assert [path.rpartition("main/")[2] for path in hub.downloads] == ["a/train.jsonl.gz"]
+    assert from_the_hub in gpt.prepare("--corpus", corpus).stdout
+    hub.shards = {}
+    assert "val_bpb" in gpt.prepare("run").stdout

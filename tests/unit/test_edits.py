@@ -184,3 +184,23 @@ def test_a_proposal_that_took_the_keep_in_gets_it_once():
     best = first.replace(b"SIZE = 1", b"SIZE = 2")
     proposal = first.replace(b"    x = cap(x)\n", b"    x = cap(x, 15)\n    x = drop(x)\n")
     assert merge_lines(base, best, proposal) == proposal.replace(b"SIZE = 1", b"SIZE = 2")
+
+
+LARGE = "".join(f"@cache\ndef f{n}(a):\n    return a * {n}\n" for n in range(2000))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("A = 1\n", "A = 2\n"),
+        ("A = 1\n", "A = 1  # a comment\n"),
+        ("A = 1\n", "A = 1\nB = f3(A)\n"),
+        ('TEXT = """\nA = 1\n"""\n', 'TEXT = """\nA = 1  # text\n"""\n'),
+        ("if X:\n    A = 1\nelse:\n    A = 2\n", "if X:\n    A = 1\nelse:\n    A = 3\n"),
+        ("A = [\nB,\n1,\n]\n", "A = [\nB,\n2,\n]\n"),
+        ("A = 1\n", "A = (\n"),
+    ],
+)
+def test_a_large_file_is_compared_as_a_small_one_is(old, new):
+    small, large = compare("a.py", old, new), compare("a.py", LARGE + old + LARGE, LARGE + new + LARGE)
+    assert (large.settings, large.has_code, large.lines) == (small.settings, small.has_code, small.lines)

@@ -17,7 +17,11 @@ DIRECTIONS: tuple[Direction, ...] = ("minimize", "maximize")
 OTHER_METRIC = "--metric NAME chooses another column"
 OTHER_DIRECTION = "--direction settles it"
 FORMULA_GUARD = re.compile(r"^'(?=[-=+@\"])")  # keeps a spreadsheet from running a description
-BASELINE = re.compile(r"(?im)^(\[.*?\] |\S+: )?(re-?)?baseline\b")
+# Also `new baseline: ...` or `Tier B baseline (other sensors)`, but not `beat the baseline`.
+OF_A_CHANGE = r"the|a|vs|versus|from|to|of|on|over|than|with|as|in|add|use|remove|drop|subtract|learned|learnt|value"
+BASELINE = re.compile(
+    rf"(?im)^(\[.*?\] |\S+: )?((re-?)?baseline\b|((?!({OF_A_CHANGE}) )[\w-]+ ){{1,3}}baseline *([(:]|$))"
+)
 
 
 def read_log(
@@ -152,6 +156,10 @@ def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, 
     if fit[first] < 0.7 and fit[rival] > 0.85:
         log.warnings.append(f"the verdicts follow {table.names[rival]}, not {name}, so it is the score; {OTHER_METRIC}")
         return rival
+    total = decoys.total_of(first, candidates)
+    if total is not None and (ranks[first] >= 2 or ranks[total] <= ranks[first]):
+        log.warnings.append(f"{table.names[total]} is taken as the score, since {name} is a part of it; {OTHER_METRIC}")
+        return total
     alike = [table.names[index] for index in rivals if ranks[index] == ranks[first]]
     if alike and ranks[first] >= 2 and table.rows:
         log.warnings.append(f"{name} is taken as the score, though {', '.join(alike[:4])} could be; {OTHER_METRIC}")

@@ -44,3 +44,21 @@ def trails(old: Scores, new: Scores, statuses: Statuses) -> bool:
             earlier["kept"] = after
     # Two columns of flags repeat each other by chance.
     return len(set(new) - {None}) > 2 and len(repeats) > 1 and sum(repeats) >= NEARLY_ALL * len(repeats)
+
+
+def total_of(part: int, columns: dict[int, Scores]) -> int | None:
+    """The column that is the sum of the columns next to it, if `part` is among those."""
+    places = sorted(columns)
+    for total in places:
+        for side in ([p for p in reversed(places) if p < total], [p for p in places if p > total]):
+            for count in range(max(2, side.index(part) + 1), len(side) + 1) if part in side else []:
+                if _add_up([columns[place] for place in side[:count]], columns[total]):
+                    return total
+    return None
+
+
+def _add_up(parts: list[Scores], total: Scores) -> bool:
+    rows = [row for row in zip(total, *parts, strict=False) if all(value and value > 0 for value in row)][:20]
+    sums = [(row[0] or 0.0, [value or 0.0 for value in row[1:]]) for row in rows]
+    agreeing = sum(abs(sum(values) / whole - 1) < 0.02 and max(values) < 0.95 * whole for whole, values in sums)
+    return len(rows) > 2 and agreeing >= NEARLY_ALL * len(rows)

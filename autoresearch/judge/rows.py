@@ -1,0 +1,102 @@
+"""How each row of a benchmark table has changed. Rows are compared by their ratios, each against its own noise."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean, median
+
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.history.values import Run, gain
+from autoresearch.judge.estimator import LATEST, WINDOW
+from autoresearch.judge.noise import Noise, t_quantile
+from autoresearch.judge.relative_bounds import Excess
+
+LEAST_LOSS = 0.02  # the layout of code in memory moves a row by about so much
+WITHOUT_REPEATS = 0.25  # the loss that is clear where the noise is unknown
+FALSE_ALARMS = 0.02  # for all rows together
+BORROWED = 4  # degrees of freedom that a row's noise takes from the usual row's
+
+
+@dataclass(frozen=True)
+class RowChange:
+    """One row, before and after."""
+
+    name: str
+    before: float
+    after: float
+    unit: str
+    is_worse: bool  # clearly
+
+    @property
+    def in_words(self) -> str:
+        ratio = self.after / self.before
+        return (
+            f"{self.name} went from {self.before:.4g} to {self.after:.4g} {self.unit}".strip() + f" ({ratio:.3g} times)"
+        )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Compares the rows of two sets of runs."""
+
+    history: History
+
+    def between(self, new: Experiment, old: Experiment) -> list[RowChange]:
+        return self.changes(_latest(new), _latest(old))
+
+    def changes(self, new: Sequence[Run], old: Sequence[Run]) -> list[RowChange]:
+        """The greatest loss first."""
+        found = [change for change, _, _ in self._compare(new, old)]
+        return sorted(found, key=lambda change: self._gain(math.log(change.before), math.log(change.after)))
+
+    def excesses(self, new: Experiment, old: Experiment) -> Iterator[Excess]:
+        """The rows of a suite that are worse, or that seem so and need more runs."""
+        compared = self._compare(_latest(new), _latest(old)) if self.history.task.is_a_suite else []
+        for change, seems_worse, is_exact in compared:
+            if change.is_worse or seems_worse:
+                message = f"a row got clearly worse: {change.in_words}"
+                yield Excess(message, is_exact and change.is_worse, change.is_worse, is_of_the_baseline=False)
+
+    def _compare(self, new: Sequence[Run], old: Sequence[Run]) -> Iterator[tuple[RowChange, bool, bool]]:
+        """Each with whether it seems worse, and whether it has no noise."""
+        names = [name for name in new[-1].rows if name in old[-1].rows] if new and old else []
+        noises = self._noises(names)
+        units = self.history.units
+        for name in names:
+            ours, theirs = _logs(new, name), _logs(old, name)
+            noise = noises[name]
+            error = noise.deviation * math.sqrt(1 / len(ours) + 1 / len(theirs))
+            least = LEAST_LOSS if noise.freedom else WITHOUT_REPEATS
+            # Load only slows a run, so even the new code's best run has to be worse than a usual one of the old.
+            smallest_loss = min(-self._gain(median(theirs), value) for value in ours)
+            loss = -self._gain(fmean(theirs), fmean(ours))
+            margin = t_quantile(1 - FALSE_ALARMS / len(names), noise.freedom) * error
+            seems_worse = smallest_loss > max(least, 2 * error)
+            is_worse = seems_worse and loss > margin and (len(ours) > 1 or not error)
+            before, after = (geometric_mean(map(math.exp, side)) for side in (theirs, ours))
+            yield RowChange(name, _tidy(before), _tidy(after), units.get(name, ""), is_worse), seems_worse, not error
+
+    def _noises(self, names: list[str]) -> dict[str, Noise]:
+        history = self.history
+        numbers = {0, *(reading.experiment for reading in history.repeats[-WINDOW:])} if names else set()
+        repeated = [_latest(history.experiments[number]) for number in numbers]
+        own = {name: sum((Noise.within(_logs(runs, name)) for runs in repeated), Noise()) for name in names}
+        usual = median([noise.deviation for noise in own.values()] or [0.0])
+        borrowed = Noise(usual**2 * BORROWED, BORROWED)
+        return {name: noise + borrowed if noise.deviation else noise for name, noise in own.items()}
+
+    def _gain(self, before: float, after: float) -> float:
+        return gain(self.history.task.direction, before, after)
+
+
+def _latest(experiment: Experiment) -> list[Run]:
+    return experiment.latest_runs(LATEST)
+
+
+def _logs(runs: Sequence[Run], name: str) -> list[float]:
+    return [math.log(run.rows[name]) for run in runs if name in run.rows]
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.10g}")

@@ -1,0 +1,43 @@
+"""`metric: instructions`: count what a command executes, which a busy machine hardly changes."""
+
+import functools
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+
+PERF = ["perf", "stat", "--field-separator=,", "--no-scale", "--event=instructions:u"]
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes"]
+COUNT = re.compile(rb"(?m)^(?:summary: *(\d+)$|(\d+),[^,\n]*,[^,\n]*instructions)")  # of Cachegrind, or of perf
+PREFIX = "instructions."
+
+
+@functools.cache
+def counter() -> str | None:
+    """Most virtual machines have no hardware counter. Cachegrind needs none, and slows a run about tenfold."""
+    if shutil.which("perf"):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            if COUNT.search(subprocess.run([*PERF, "true"], capture_output=True, timeout=10).stderr):
+                return "perf"
+    return "Cachegrind" if shutil.which("valgrind") else None
+
+
+def counted(argv: list[str], folder: Path) -> list[str]:
+    """The command, so that it and all that it starts leave their counts in the folder."""
+    if counter() == "perf":
+        return [*PERF, f"--output={folder / PREFIX}all", "--", *argv]
+    if not counter():
+        raise SetupError(
+            "The command prints no `instructions`, and the runner cannot count them: that takes Valgrind, or `perf` "
+            "on a machine with hardware counters. Install one, as with `apt install valgrind`."
+        )
+    place = str(folder).replace("%", "%%")
+    return [*CACHEGRIND, f"--cachegrind-out-file={place}/{PREFIX}%p", f"--log-file={place}/valgrind.%p", *argv]
+
+
+def total(folder: Path) -> int | None:
+    files = [path for path in folder.glob(f"{PREFIX}*") if path.is_file() and not path.is_symlink()]
+    return sum(int(b"".join(groups)) for path in files for groups in COUNT.findall(path.read_bytes())) or None
