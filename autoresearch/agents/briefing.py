@@ -47,7 +47,7 @@ class Briefing:
                 by_size[SIZES[edit.has_code + (edit.has_code and abs(edit.lines) >= FEW_LINES)]].append(experiment)
         return cls(
             hardware=history.launch.hardware,
-            setting=history.launch.setup_line,
+            setting=history.launch.nodes_setup_line or history.launch.setup_line,
             run_seconds=history.run_seconds,
             timeout=timeout,
             noise=noise.deviation if noise.freedom else None,

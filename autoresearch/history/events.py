@@ -57,6 +57,7 @@ class Launched(Stamped):
     machine: str = ""
     hardware: str = ""  # in words
     setup_line: str = ""
+    nodes_setup_line: str = ""  # under Ray, where the runner's own machine makes no runs
     flags: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Limits()
     budget: float | None = None  # of `verify --budget`

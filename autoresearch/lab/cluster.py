@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import logging
 import os
+import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Job
 from autoresearch.lab.machine import task_variables
-from autoresearch.lab.node import Node
+from autoresearch.lab.node import Node, Prepared
 from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.process.threads import aside
 from autoresearch.record import replica
@@ -26,8 +27,23 @@ from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
 
+START_SECONDS = 60  # for a node's actor, which Ray would keep waiting for ever; `setup` is not counted
+ENDING_SECONDS = 20  # for a cancelled run, whose node may be cut off
+NO_ROOM = (
+    f"Ray started no worker there in {START_SECONDS} seconds. The runner needs all of a node's GPUs, "
+    "and `ray status` shows whether another job holds one."
+)
+ON_A_NODE = (
+    "The runner has to be on a node of the cluster. Run it on the head with `--ray auto`, or first join this "
+    "machine with `ray start --address=HOST:PORT --num-cpus=0 --num-gpus=0`."
+)
 
-def check_ray() -> None:
+
+def check_ray(address: str) -> None:
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS", address)  # as Ray reads it
+    if "://" in address:
+        raise SetupError(f"{address} is an address for Ray Client, which cannot stream a run's output. {ON_A_NODE}")
     if not importlib.util.find_spec("ray"):
         raise SetupError("`ray` needs the extra of that name. In autoresearch's own folder: pip install '.[ray]'")
 
@@ -45,20 +61,37 @@ class RayExecutor:
 
         tree = await aside(self.git, "rev-parse", f"{job.commit}^{{tree}}")
         pack = await aside(replica.pack, self.git, tree, self.base)
-        stream = self.actor.execute.remote(replace(job, commit=tree), pack)
+        name = uuid.uuid4().hex
+        stream = self.actor.execute.remote(name, replace(job, commit=tree), pack)
         try:
             while isinstance(message := await (await anext(stream)), list):
                 for text, source in message:
                     on_output(text, source)
         except ray.exceptions.RayError as error:
-            raise LostError(one_line(str(getattr(error, "cause", None) or error))) from error
-        finally:
             with suppress(ray.exceptions.RayError):
                 ray.cancel(stream)
+            raise LostError(one_line(_cause_of(error))) from error
+        except BaseException:
+            with suppress(ray.exceptions.RayError, TimeoutError):
+                ray.cancel(stream)
+                # Ray does not wait for what it cancels, and the next run must find the card's memory free.
+                await asyncio.wait_for(self.actor.end.remote(name), ENDING_SECONDS)
+            raise
         outcome: Outcome = message[0]
         if job.artifacts:
             _save(message[1], job.artifacts.resolve())
         return outcome
+
+
+def _cause_of(error: Exception) -> str:
+    """Ray's message for a lost actor begins with lines of identifiers, and gives the reason after them."""
+    import ray
+
+    text = str(getattr(error, "cause", None) or error)
+    if isinstance(error, ray.exceptions.RayActorError):
+        reason = " ".join(line for line in text.splitlines()[1:] if not line.startswith("\t"))
+        return f"Ray has lost its worker there. {reason or text}"
+    return text
 
 
 def _save(files: dict[str, bytes], folder: Path) -> None:
@@ -69,11 +102,66 @@ def _save(files: dict[str, bytes], folder: Path) -> None:
             path.write_bytes(data)
 
 
+@dataclass(frozen=True)
+class Member:
+    """A node that is set up."""
+
+    name: str
+    executor: RayExecutor
+    prepared: Prepared
+
+    @property
+    def devices(self) -> list[Device]:
+        gpus = self.prepared.gpus or [({}, "")]
+        return [Device(self.executor, f"{self.name} {model}".strip(), env) for env, model in gpus]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where a session's runs go."""
+
+    devices: list[Device]
+    setup_line: str  # each different one that `setup` printed on the nodes
+
+
 @asynccontextmanager
-async def cluster_devices(
+async def join_cluster(
     address: str, workers: int | None, workspace: Workspace, task: Task, commit: str, tell: Callable[[str], None]
-) -> AsyncIterator[list[Device]]:
-    """One for each GPU, or for each node where there are none. `workers` takes that many, evenly from the nodes."""
+) -> AsyncIterator[Cluster]:
+    """A device for each GPU, or each node where there are none. `workers` takes that many, evenly from the nodes."""
+    _connect(address)
+    import ray
+
+    try:
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        with_gpus = [node for node in nodes if node["Resources"].get("GPU")]
+        nodes = with_gpus or [node for node in nodes if node["Resources"].get("CPU")]
+        tree = workspace.git("rev-parse", f"{commit}^{{tree}}")
+        pack = ray.put(replica.pack(workspace.git, tree))
+        members: list[Member] = []
+        wanted = workers or len(nodes)
+        while nodes and (missing := wanted - len(members)):  # a spare node takes the place of one that is left out
+            joining = [_join(node, workspace, task, tree, pack, tell) for node in nodes[:missing]]
+            nodes = nodes[missing:]
+            members += filter(None, await asyncio.gather(*joining))
+        if not members:
+            raise SetupError("No node of the cluster could be set up. `ray status` shows which there are.")
+        turns = itertools.zip_longest(*(member.devices for member in members))
+        devices = [device for turn in turns for device in turn if device]
+        if workers and not devices[0].env:  # without GPUs, a node takes as many runs as it is given
+            devices = [replace(device) for device in itertools.islice(itertools.cycle(devices), workers)]
+        tell(f"Ray: {count(len(devices[:workers]), 'worker')} on {count(len(members), 'node')}.")
+        setup_line = " | ".join(sorted({member.prepared.setup_line for member in members} - {""}))
+        if setup_line:
+            tell(f"Set up on the nodes: {setup_line}")
+        yield Cluster(devices[:workers], setup_line)
+        await asyncio.gather(*(member.executor.actor.close.remote() for member in members), return_exceptions=True)
+    finally:
+        ray.shutdown()
+
+
+def _connect(address: str) -> None:
+    check_ray(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, it then stays on loopback
@@ -82,30 +170,13 @@ async def cluster_devices(
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error), 600)}") from error
-    try:
-        nodes = [node for node in ray.nodes() if node["Alive"]]
-        with_gpus = [node for node in nodes if node["Resources"].get("GPU")]
-        nodes = with_gpus or [node for node in nodes if node["Resources"].get("CPU")]
-        tree = workspace.git("rev-parse", f"{commit}^{{tree}}")
-        pack = ray.put(replica.pack(workspace.git, tree))
-        groups = await asyncio.gather(*(_join(node, workspace, task, tree, pack, tell) for node in nodes[:workers]))
-        devices = [device for turn in itertools.zip_longest(*groups) for device in turn if device]
-        if not devices:
-            raise SetupError("No node of the cluster could be set up.")
-        if workers and not devices[0].env:  # without GPUs, a node takes as many runs as it is given
-            devices = [replace(device) for device in itertools.islice(itertools.cycle(devices), workers)]
-        tell(f"Ray: {count(len(devices[:workers]), 'worker')} on {count(sum(map(bool, groups)), 'node')}.")
-        yield devices[:workers]
-        actors = {device.executor.actor for device in devices if isinstance(device.executor, RayExecutor)}
-        await asyncio.gather(*(actor.close.remote() for actor in actors), return_exceptions=True)
-    finally:
-        ray.shutdown()
+        advice = "" if address == "local" else f"\n{ON_A_NODE}"
+        raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error), 600)}{advice}") from error
 
 
 async def _join(
     node: Any, workspace: Workspace, task: Task, tree: str, pack: Any, tell: Callable[[str], None]
-) -> list[Device]:
+) -> Member | None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -124,13 +195,15 @@ async def _join(
     name = node["NodeID"][:8]
     needs = replica.untracked_needs(workspace, task)
     try:
-        host, gpus, notes = await actor.prepare.remote(
+        await asyncio.wait_for(actor.has_started.remote(), START_SECONDS)
+        prepared: Prepared = await actor.prepare.remote(
             f"{workspace.identity}-{name}", str(workspace.prefix), task, tree, pack, needs
         )
-    except ray.exceptions.RayError as error:
-        tell(f"Node {node['NodeManagerAddress']} is left out: {getattr(error, 'cause', None) or error}")
-        return []
-    for note in notes:
-        tell(f"Node {host}: {note}")
-    executor = RayExecutor(actor, workspace.git, tree)
-    return [Device(executor, f"{host}-{name} {model}".strip(), env) for env, model in gpus or [({}, "")]]
+    except (ray.exceptions.RayError, TimeoutError) as error:
+        ray.kill(actor)  # or it would take the GPUs as soon as they are free, and never use them
+        cause = _cause_of(error) if isinstance(error, ray.exceptions.RayError) else NO_ROOM
+        tell(f"Node {node['NodeManagerAddress']} is left out: {cause}")
+        return None
+    for note in prepared.notes:
+        tell(f"Node {prepared.host}: {note}")
+    return Member(f"{prepared.host}-{name}", RayExecutor(actor, workspace.git, tree), prepared)

@@ -153,7 +153,7 @@ class Preflight:
     def search(self, program: Program) -> list[str]:
         """Returns what the user should be told."""
         if self.settings.ray:
-            check_ray()
+            check_ray(self.settings.ray)
         else:
             check_workers(self.settings.workers or 1)
         self.memory, self.patches, self.known_outcomes  # noqa: B018 (a bad file fails here, before the baseline)

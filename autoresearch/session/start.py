@@ -10,7 +10,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Task
 from autoresearch.judge.claim import should_be_withdrawn
 from autoresearch.lab import machine
-from autoresearch.lab.cluster import cluster_devices
+from autoresearch.lab.cluster import join_cluster
 from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.devices import Device, local_devices
 from autoresearch.lab.executor import LocalExecutor
@@ -62,7 +62,7 @@ async def search(
     async with _take_up(record, launch, settings, observer, spares) as (scratch, executor, devices):
         shows_text = settings.shows_text(history.task)
         lessons = gather_lessons(
-            record.workspace, preflight.memory, history.task, launch.fingerprint, history, shows_text
+            record.workspace, preflight.memory, history.task, history.launch.fingerprint, history, shows_text
         )
         watcher = ProgramWatcher(record, preflight, program, flags, lessons, observer)
         tools = ToolStore(
@@ -153,6 +153,7 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
         "fingerprint": machine.fingerprint(record.workspace, history.task, history.baseline.commit, here, setup_line),
         "machine": here,
         "setup_line": setup_line,
+        "nodes_setup_line": "",
         "unprotected": unprotected(record.workspace, history.task),
     }
     return history.launch.model_copy(update=details)
@@ -171,8 +172,11 @@ async def _take_up(
         executor = await stack.enter_async_context(LocalExecutor(workspace, task, scratch, launch.setup_line))
         if settings.ray:
             observer.doing("Setting up the nodes")
-            cluster = cluster_devices(settings.ray, settings.workers, workspace, task, start, observer.note)
-            devices = await stack.enter_async_context(cluster)
+            joining = join_cluster(settings.ray, settings.workers, workspace, task, start, observer.note)
+            cluster = await stack.enter_async_context(joining)
+            devices = cluster.devices
+            fingerprint = machine.fingerprint(workspace, task, start, launch.machine, cluster.setup_line)
+            launch = launch.model_copy(update={"fingerprint": fingerprint, "nodes_setup_line": cluster.setup_line})
             hardware = ""  # the runs are made elsewhere
         else:
             devices = local_devices(executor, settings.workers or 1)
