@@ -15,6 +15,7 @@ from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
+DAY_AND_TIME = "%a %H:%M %Z (UTC%z)"
 STAY = "Stay until the baseline has a score and the first edit is ready."
 
 
@@ -102,7 +103,9 @@ def _opening(history: History) -> str:
     if limits.seconds:
         ends.append(f"after {wording.duration(limits.seconds)}")
     if limits.until:
-        ends.append(f"by {time.strftime('%a %H:%M %Z (UTC%z)', time.localtime(limits.until))}")
+        ends.append(f"by {time.strftime(DAY_AND_TIME, time.localtime(limits.until))}")
+    if limits.job_ends:
+        ends.append(f"before its Slurm job does, on {time.strftime(DAY_AND_TIME, time.localtime(limits.job_ends))}")
     if limits.cost:
         ends.append(f"at ${limits.cost:g}")
     if limits.target is not None:

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
 from autoresearch.cli import options
 
@@ -28,6 +28,7 @@ def run(
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
+    from autoresearch.commands import slurm
     from autoresearch.commands.notify import notifying
     from autoresearch.commands.run import run_session
     from autoresearch.commands.signals import drive
@@ -56,6 +57,7 @@ def run(
             arguments.append("--new")
         run_detached(workspace, arguments)
         return
+    slurm.wait_for_the_last_runner(workspace, echo)
     with workspace.lock(), watching() as view, kept_awake(view.note), notifying(view, workspace, flags) as observer:
         history = drive(run_session(workspace, flags, tag, new, observer))
     print_report(workspace, history)

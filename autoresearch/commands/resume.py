@@ -4,6 +4,7 @@ import re
 import time
 from datetime import datetime
 
+from autoresearch.commands import slurm
 from autoresearch.errors import SetupError
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Limits, Task
@@ -120,13 +121,17 @@ def has_the_same_agent(history: History, flags: Flags) -> bool:
 
 
 def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
-    """Resumed soon after 07:00, `--until 07:00` is still the same morning. In the evening it is the next."""
+    """Resumed soon after 07:00, `--until 07:00` is still the same morning. In the evening it is the next.
+
+    A requeued job repeats its command with nobody there to mean another morning, however long it has waited.
+    """
     fresh = settings.limits(datetime.now())
-    if not history or "until" in given:
+    is_requeued = slurm.is_requeued()
+    if not history or ("until" in given and not is_requeued):
         return fresh
     earlier = history.launch.limits.until
     is_the_same = earlier and datetime.fromtimestamp(earlier).time() == settings.until
-    if earlier and is_the_same and time.time() < earlier + SAME_MORNING_SECONDS:
+    if earlier and is_the_same and (is_requeued or time.time() < earlier + SAME_MORNING_SECONDS):
         return fresh.model_copy(update={"until": earlier})
     return fresh
 

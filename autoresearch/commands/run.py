@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from autoresearch.commands import resume
+from autoresearch.commands import resume, slurm
 from autoresearch.commands.login import Logins
 from autoresearch.errors import AutoresearchError, first_error
 from autoresearch.history import events, wording
@@ -37,6 +37,7 @@ class Match:
 async def run_session(
     workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer, match: Match | None = None
 ) -> History:
+    job_ends = None if match else slurm.job_end(observer.note)  # an arm of `compare` must not be cut short
     match = match or Match()
     earlier = resume.open_session(workspace, None if new else tag)
     resumed = None if new else earlier
@@ -71,10 +72,11 @@ async def run_session(
         for note in filter(None, [resume.uncommitted_edits(workspace, task, files.tree), files.remark]):
             observer.note(note)
         record = Record.begin(workspace, tag, task, files.tree, match.seed_offset)
+    limits = resume.limits(settings, resumed, given).model_copy(update={"runs": match.runs, "job_ends": job_ends})
     launch = launched(record, *setup).model_copy(
         update={
             "flags": {name: redact(value) for name, value in flags.items()},
-            "limits": resume.limits(settings, resumed, given).model_copy(update={"runs": match.runs}),
+            "limits": limits,
             "system": settings.system.name,
         }
     )

@@ -5,6 +5,9 @@ import signal
 import time
 from contextlib import suppress
 
+import psutil
+
+from autoresearch.errors import SetupError
 from autoresearch.history.events import StopAsked
 from autoresearch.judge.closing import closing_runs, was_checked
 from autoresearch.record.follower import Follower
@@ -62,7 +65,19 @@ class Ending:
         return f"Session {history.tag} has ended.{offer}"
 
     def _interrupt(self, runner: int) -> None:
+        if not self._is_on_this_machine(runner):
+            raise SetupError(
+                f"The runner (process {runner}) is on another machine, and is not in a search yet. "
+                "Try again once it is, or end it there, as `scancel` does for a Slurm job."
+            )
         with suppress(ProcessLookupError):
             os.kill(runner, signal.SIGTERM)
         while self._workspace.runner == runner:
             time.sleep(0.1)
+
+    def _is_on_this_machine(self, runner: int) -> bool:
+        """On a shared file system, its number may be that of an unrelated process here."""
+        lock = str((self._workspace.state / "lock").resolve())
+        with suppress(psutil.Error):
+            return any(file.path == lock for file in psutil.Process(runner).open_files())
+        return False

@@ -76,6 +76,7 @@ class Limits(Value):
     runs: int | None = None  # of the search, without the baseline's
     seconds: float | None = None
     until: float | None = None  # Unix time
+    job_ends: float | None = None  # Unix time at which Slurm ends the job that the runner is in
     cost: float | None = None
     target: float | None = None  # a score
     target_unit: str = ""  # if none, the baseline's

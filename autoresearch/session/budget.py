@@ -12,6 +12,9 @@ from autoresearch.judge.closing import PAIRS
 from autoresearch.scores.quantity import Quantity
 
 UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
+# Slurm grants no overtime, so the session aims to end this long before its job does.
+JOB_MARGIN_SECONDS = 60  # for the last commit, the report and the notices
+JOB_MARGIN_RUNS = 2  # for a closing check that runs over
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,14 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return min(_left(self.limits.seconds, self.now.elapsed), _left(self.limits.until, self.now.unix))
+        own = min(_left(self.limits.seconds, self.now.elapsed), _left(self.limits.until, self.now.unix))
+        return min(own, self._job_seconds_left)
+
+    @property
+    def _job_seconds_left(self) -> float:
+        if self.limits.job_ends is None:
+            return math.inf
+        return self.limits.job_ends - self.now.unix - JOB_MARGIN_SECONDS - JOB_MARGIN_RUNS * self.run_seconds
 
     @property
     def search_seconds_left(self) -> float:
@@ -127,6 +137,8 @@ class Budget:
             return f"reached the limit of {wording.count(limits.experiments or 0, 'experiment')}"
         if self._runs_left < 1:
             return f"reached the limit of {wording.count(limits.runs or 0, 'run')}"
+        if limits.job_ends and self._job_seconds_left <= self.seconds_left:
+            return f"its Slurm job ends at {datetime.fromtimestamp(limits.job_ends):%H:%M}: no further run would fit"
         if _left(limits.seconds, self.now.elapsed) <= self.seconds_left + 1:
             return f"reached the time limit of {wording.duration(limits.seconds or 0)}: no further run would fit"
         return f"reached the deadline of {datetime.fromtimestamp(limits.until or 0):%H:%M}: no further run would fit"
