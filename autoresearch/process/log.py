@@ -11,6 +11,7 @@ from autoresearch.process.secrets import redact
 
 HEAD_CHARACTERS = 2_000_000  # past this, only the last lines are kept
 TAIL_LINES = 200
+SHOWN_LINES = 25
 TAIL_LINE_CHARACTERS = 2000
 
 
@@ -36,7 +37,7 @@ class Log:
                 self._written += self._file.write(head)
                 self._held_back -= head.count("\n")
 
-    def tail(self, lines: int = 25) -> str:
+    def tail(self, lines: int = SHOWN_LINES) -> str:
         return "\n".join([line[:300] for line in self._last if line.strip()][-lines:])
 
     def __enter__(self) -> Self:
