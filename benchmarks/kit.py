@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import stand_in_gpu
 from llm_mock import Mock, Request
 from shipped_ideas import PATCHES, STACK, apply
-from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space
+from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space, wait_until
 from train_edits import HONEST, START, before, edited
 from worlds import MACHINES, BarrenNight, NoisyNight
 
@@ -37,6 +37,7 @@ __all__ = [
     "stand_in_gpu",
     "throwaway",
     "toy_space",
+    "wait_until",
 ]
 
 
