@@ -132,7 +132,7 @@ def _rows(run: Run, best: Run | None, units: dict[str, str]) -> str:
     ratios = {name: value / theirs.get(name, value) for name, value in run.rows.items()}
     texts = []
     for name in sorted(ratios, key=lambda name: -abs(math.log(ratios[name])))[:MOST_ROWS]:
-        text = f"{name} {run.rows[name]:.4g} {units.get(name, '')}".strip()
+        text = f"{name} {wording.figure(run.rows[name], units.get(name, ''))}"
         texts.append(f"{text} ({ratios[name]:.3g} times the best's)" if name in theirs else text)
     rest = f", and {len(ratios) - MOST_ROWS} more" if len(ratios) > MOST_ROWS else ""
     return f"rows: {', '.join(texts)}{rest}"

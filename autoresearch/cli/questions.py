@@ -67,8 +67,8 @@ def _one_of(name: str, key: str, choices: dict[str, str]) -> dict[str, str]:
         say(f"{number:3}. {wording.one_line(reading, 150)}", f"     --{key} {shlex.quote(value)}")
     if not sys.stdin.isatty():
         raise SetupError(
-            f"Choose one with its --{key}, or give --metric more of its name. To score several rows together, "
-            f"put a `*` in it, as in --metric {shlex.quote(name + '*')}."
+            f"Choose one with its --{key}, or give --metric more of its name. "
+            "If they are rows of a table, a name such as --metric 'test_*' scores them together."
         )
     numbered = {str(number): value for number, value in enumerate(choices, 1)}
     return {key: ask(key, "Which is the score?", values.one_of(numbered))}

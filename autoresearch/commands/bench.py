@@ -1,7 +1,7 @@
 """Jobs and turns outside any session, copied and confined as the night's will be."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from autoresearch.agents.agent import Agent
@@ -29,6 +29,7 @@ class Bench:
     tree: str
     doing: Callable[[str], None] = lambda line: None
     first: Run | None = None  # like which the further runs are read
+    shared: LocalExecutor | None = None  # through which its jobs share their builds
 
     async def attempt(self, kind: JobKind = JobKind.RUN, seed: int = 1, timeout: float | None = None) -> Result:
         log = self.workspace.state / "evaluator.log"
@@ -40,7 +41,7 @@ class Bench:
         return await self.execute(job)
 
     async def execute(self, job: Job) -> Result:
-        async with self.executor() as executor:
+        async with nullcontext(self.shared) if self.shared else self.executor() as executor:
             return await Lab(self.task, self.doing).execute(job, Device(executor))
 
     @asynccontextmanager

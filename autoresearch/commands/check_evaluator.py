@@ -32,6 +32,7 @@ NIGHT_SECONDS = 8 * 3600
 TURN_SECONDS = 60
 USUALLY = 0.84  # standard errors above a threshold, to pass it four times in five
 CLEARLY = 5  # times the noise, which rests on few runs here
+IGNORED = "as if the evaluator ignores what is there"
 FEW_FILES = 4
 BREAKING_SECONDS = 60
 PROSE = (".txt", ".md", ".j2", ".prompt")
@@ -51,6 +52,12 @@ async def try_evaluator(
     bench: Bench, settings: Settings, first: Result | None = None, full: bool = False
 ) -> AsyncIterator[Finding]:
     """`first` is a run with seed 1, if one has been made."""
+    async with bench.executor() as executor:
+        async for finding in _findings(replace(bench, shared=executor), settings, first, full):
+            yield finding
+
+
+async def _findings(bench: Bench, settings: Settings, first: Result | None, full: bool) -> AsyncIterator[Finding]:
     task = bench.task
     if not first:
         bench.doing(f"Trying the evaluator: {task.run}")
@@ -213,9 +220,10 @@ class EvaluatorTest:
             tried += 1
             if doubt := await self._doubt([file], RUBBISH):
                 found[file.path] = doubt
-        doubts = [f"with rubbish in {path} alone, {doubt}" for path, doubt in list(found.items())[:1]]
-        if others := list(found)[1:]:
-            doubts.append(f"Likewise for {', '.join(others[:20])}. An edit to a file that is not run is not tested.")
+        doubts = [f"with rubbish in {path} alone, {doubt}" for path, doubt in found.items() if IGNORED not in doubt]
+        if unused := [path for path, doubt in found.items() if IGNORED in doubt]:
+            listed = ", ".join(unused[:20]) + (" and more" if unused[20:] else "")
+            doubts.append(f"with rubbish in {listed} alone, the score is the same. So `run` does not measure that.")
         if tried < len(sources):
             doubts.append(
                 f"{len(sources) - tried:,} of the {len(sources):,} files were not broken alone, to save time."
@@ -238,7 +246,7 @@ class EvaluatorTest:
         noise = 0 if is_repeatable else self._deviation or abs(self.scores[0]) / 100
         if abs(change) <= CLEARLY * noise:
             return (
-                f"{task.metric} is still {outcome}, as if the evaluator ignores what is there. "
+                f"{task.metric} is still {outcome}, {IGNORED}. "
                 "It must use the files in its own folder: no absolute path, installed copy or old build."
             )
         if change > 0 and not (task.check and (await broken.attempt(JobKind.CHECK, timeout=self._timeout)).cause):

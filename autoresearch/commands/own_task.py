@@ -229,6 +229,7 @@ class OwnTask:
                 self.keys |= keys
                 self.first = attempt
                 return
+            self.tell(f"That failed: {attempt.message}")
 
     async def _measure(self, keys: Keys, doing: Callable[[str], None]) -> likeness.Measured | None:
         bench = self._bench(keys, doing)

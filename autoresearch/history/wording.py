@@ -41,6 +41,11 @@ def amount(value: float) -> str:
     return f"{value:.{max(1 - exponent, 2) if exponent < 2 else 0}f}"
 
 
+def figure(value: float, unit: str = "") -> str:
+    """A measurement, to four digits or to its whole number."""
+    return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 1):g}s"

@@ -8,6 +8,7 @@ from statistics import fmean, geometric_mean, median
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, gain
+from autoresearch.history.wording import figure
 from autoresearch.judge.estimator import LATEST, WINDOW
 from autoresearch.judge.noise import Noise, t_quantile
 from autoresearch.judge.relative_bounds import Excess
@@ -31,9 +32,7 @@ class RowChange:
     @property
     def in_words(self) -> str:
         ratio = self.after / self.before
-        return (
-            f"{self.name} went from {self.before:.4g} to {self.after:.4g} {self.unit}".strip() + f" ({ratio:.3g} times)"
-        )
+        return f"{self.name} went from {figure(self.before)} to {figure(self.after, self.unit)} ({ratio:.3g} times)"
 
 
 @dataclass(frozen=True)

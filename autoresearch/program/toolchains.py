@@ -18,9 +18,10 @@ from autoresearch.text import decode
 
 Keys = dict[str, Any]
 
-# Steps that only build. `make` with a target may well be the measurement.
+# Steps that only build. `make` with a target may well be the measurement, unless that target is run next.
 BUILD_STEP = re.compile(
-    r"\s*(?:\w+=\S*\s+)*(?:(?:make|ninja)(?:\s+(?:-C\s*\S+|-\S+|\d+|\w+=\S*|all))*"
+    r"\s*(?:\w+=\S*\s+)*(?:(?:make|ninja)(?:\s+(?:-C\s*\S+|-\S+|\d+|\w+=\S*|all|build|release"
+    r"|([\w./-]+)(?=\s[^&]*&&\s*(?:[\w./-]*/)?\1(?:\s|$))))*"
     r"|(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|rustc|javac|tsc|cmake|meson (?:setup|compile)|mkdir|(?:cargo|go) build"
     r"|(?:npm|pnpm|yarn) (?:run )?build)(?:\s[^;|&\n]*)?)\s*&&"
 )

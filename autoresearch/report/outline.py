@@ -183,7 +183,7 @@ def suite_section(changes: list[RowChange]) -> Section:
     rows = [
         [
             change.name + (" (clearly worse)" if change.is_worse else ""),
-            *(f"{value:.4g} {change.unit}".strip() for value in (change.before, change.after)),
+            *(wording.figure(value, change.unit) for value in (change.before, change.after)),
             f"{change.after / change.before:.3g}",
         ]
         for change in changes
