@@ -91,6 +91,7 @@ class _Search:
         distinct = {(reading.experiment, reading.place, reading.seed, reading.score) for reading in readings}
         self.freedom = max(1, len(contrasts) - len(readings) + len(distinct))
         self.most_shocks = 2 * self.freedom // 3
+        self.most_blow_ups = max(1, self.freedom // 8)  # more of them are just what this code's noise looks like
 
     @property
     def squares(self) -> Array:
@@ -126,6 +127,8 @@ class _Search:
         merits[(self.lengths <= self.shortest).any(axis=0)] = -np.inf
         # If no other code varies with the seed, this one's spread is all that is known of the noise.
         merits[(self.kinds == "blow-up") & (left <= nothing).all(axis=0)] = -np.inf
+        if (self.kinds[self.chosen] == "blow-up").sum() >= self.most_blow_ups:
+            merits[self.kinds == "blow-up"] = -np.inf
         index = int(merits.argmax())
         if merits[index] == -np.inf:
             return False

@@ -93,3 +93,11 @@ def test_a_jump_is_drift_and_an_outlier_is_not():
 )
 def test_the_resolution_of_a_score(scores, resolution):
     assert resolution_of(scores) == resolution
+
+
+def test_code_that_varies_more_than_other_code_is_not_explained_away_as_blow_ups():
+    scores = {0: [712.4, 763.8, 719.7, 764.6, 762.0], 2: [703.3, 709.4, 703.6, 704.3, 703.5], 3: [4450.6, 4413.8]}
+    scores[4] = [893.2, 893.6]
+    runs = [(code, seed, score) for code, own in scores.items() for seed, score in enumerate(own, 1)] * 2
+    twice = [Reading(place, code, seed, "", "", score) for place, (code, seed, score) in enumerate(runs, 1)]
+    assert fit(twice, Bounds(Noise(), 0.0), resumed_at=0, better=-1).noise.deviation > 5
