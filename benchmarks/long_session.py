@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kit import Space
+from kit import CLI, Space
 
 SIZES = (200, 2000)
 MOST_SECONDS = 3.0
@@ -53,7 +53,7 @@ def commands(space: Space) -> dict[str, list[str]]:
 
 def processor_seconds(space: Space, arguments: list[str]) -> float:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    space.cli(*arguments)
+    space.call(*CLI, *arguments)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 

@@ -15,6 +15,7 @@ from autoresearch.program.program import load
 from autoresearch.record.follower import Follower
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report import outline, page
+from autoresearch.report.experiment import diff_lines
 from autoresearch.report.sources import gather_session
 from autoresearch.report.summary import Summary
 
@@ -90,7 +91,9 @@ class LivePage:
             record = watched.follower.record
             history = record.history
             member = history.experiments[number]
-            details = page.Details.of(self._workspace, history, member)
+            details = page.Details.of(
+                history, member, diff_lines(self._workspace, history, member, page.MOST_DIFF_LINES)
+            )
             feedback = Feedback(history, self._shows_text(watched))
             output = feedback.output(printable(record.journal.end_of_output(member)), has_failed=bool(details.output))
             facts = [fact for fact in details.facts if feedback.shows_text or fact[0] != "Metrics"]

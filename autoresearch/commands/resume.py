@@ -28,10 +28,10 @@ def open_session(workspace: Workspace, tag: str | None) -> History | None:
     journals = [journal for journal in workspace.journals() if tag in (None, journal.tag)]
     if not journals:
         return None
-    history = journals[-1].history()
+    history = journals[-1].history_to_read()
     if history.has_ended or not history.has_baseline:
         return None
-    return history
+    return journals[-1].history()
 
 
 def refuse_a_second_session(workspace: Workspace, tag: str | None) -> None:
@@ -90,7 +90,7 @@ def _is_free(workspace: Workspace, tag: str) -> bool:
     branch = Branch(workspace, tag)
     began = journal.began
     if began:
-        history = journal.history()
+        history = journal.history_to_read()
         return not history.has_baseline and not branch.is_ahead_of(history) and _holds_no_only_copy(branch, began.task)
     elsewhere = workspace.git("for-each-ref", f"refs/remotes/*/{branch.name}")
     return not branch.head and not workspace.git.resolve(branch.ref(0)) and not elsewhere

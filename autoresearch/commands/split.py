@@ -25,6 +25,7 @@ from autoresearch.record.drafts import collisions, rebase
 from autoresearch.record.groups import Group
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import CHECK_SEEDS
+from autoresearch.record.trees_in_memory import TreesInMemory
 from autoresearch.record.uncommitted import CommittedBase
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import pull_request
@@ -40,12 +41,15 @@ async def split_session(
 ) -> tuple[History, list[Part]]:
     history = _session(workspace, tag)
     resume.check_commits(workspace, history)
-    found = groups.by_their_lines(workspace.git, history)
-    if not found:
-        raise SetupError(f"Every keep of session {history.tag} was taken back, so there is nothing to split.")
     base = CommittedBase(history.baseline.commit, [])
     if not with_uncommitted:
         base = CommittedBase.under(workspace.git, history.baseline.commit)
+    trees = TreesInMemory(
+        workspace.git, history.baseline.commit, [base.commit, *(keep.commit for keep in history.kept)]
+    )
+    found = groups.by_their_lines(trees, history)
+    if not found:
+        raise SetupError(f"Every keep of session {history.tag} was taken back, so there is nothing to split.")
     if base.left_out:
         observer.note(
             f"The branches leave out your uncommitted edits to {', '.join(base.left_out)}, and the runs have them."
@@ -58,8 +62,8 @@ async def split_session(
     )
     await set_up(workspace, history.task, history, observer)
     async with Bench(workspace, history.task, history.baseline.commit).executor() as executor:
-        splitter = Splitter(workspace, history, Device(executor), observer, found)
-        executor.builds.wanted = lambda: [history.baseline.commit, *(group.tree for group in splitter.groups)]
+        splitter = Splitter(workspace, history, Device(executor), observer, trees, found)
+        executor.builds.wanted = lambda: [history.baseline.commit, *map(splitter.tree_of, splitter.groups)]
         await splitter.join_what_fails_alone()
         await splitter.measure(pairs)
     return history, [splitter.publish(group, base) for group in splitter.groups]
@@ -88,13 +92,20 @@ class Splitter:
     history: History
     device: Device
     observer: Observer
+    trees: TreesInMemory
     groups: list[Group]
+    _written: dict[str, str] = field(default_factory=dict)
     _baseline: list[Run] = field(default_factory=list)
     _runs: dict[Group, list[Run]] = field(default_factory=dict)  # seed by seed, as the baseline's
     _faults: dict[Group, str] = field(default_factory=dict)
     _check_timeout: float | None = None
     _check_forms: list[Form] = field(default_factory=list)
     _first_runs: dict[str, Result] = field(default_factory=dict)  # by tree; they count as the first round's
+
+    def tree_of(self, group: Group) -> str:
+        if group.tree not in self._written:
+            self._written[group.tree] = self.trees.written(group.tree)
+        return self._written[group.tree]
 
     async def join_what_fails_alone(self) -> None:
         """A group that fails by itself takes in the fewest others with which it works."""
@@ -113,16 +124,18 @@ class Splitter:
                 fewer = [each for each in needed if each is not other]
                 if fewer and not await self._fault([group, *fewer]):
                     needed = fewer
-            whole = groups.joined(self.workspace.git, self.history, [group, *needed])
+            whole = groups.joined(self.trees, self.history, [group, *needed])
             rest = [other for other in self.groups if other is not group and other not in needed]
             self.groups = sorted([*rest, whole], key=lambda each: each.keeps[0].number)
 
     async def _fault(self, together: list[Group]) -> str | None:
-        group = groups.joined(self.workspace.git, self.history, together)
+        group = groups.joined(self.trees, self.history, together) if together[1:] else together[0]
         self.observer.doing(f"Trying {pull_request.numbers(group.keeps)} alone")
-        if self.history.task.check and (check := await self._execute(JobKind.CHECK, group.tree)).cause:
+        if self.history.task.check and (check := await self._execute(JobKind.CHECK, self.tree_of(group))).cause:
             return f"`check` fails: {check.message}"
-        run = self._first_runs[group.tree] = await self._execute(JobKind.RUN, group.tree, self._first_seed)
+        run = self._first_runs[self.tree_of(group)] = await self._execute(
+            JobKind.RUN, self.tree_of(group), self._first_seed
+        )
         return f"`run` fails: {run.message}" if run.cause else None
 
     @property
@@ -140,7 +153,8 @@ class Splitter:
                 if not group:
                     self._baseline.append(_as_a_run(await self._of_the_baseline(JobKind.RUN, seed), seed))
                     continue
-                result = self._first_runs.pop(group.tree, None) or await self._execute(JobKind.RUN, group.tree, seed)
+                tree = self.tree_of(group)
+                result = self._first_runs.pop(tree, None) or await self._execute(JobKind.RUN, tree, seed)
                 if result.cause:
                     self._faults[group] = f"a run fails: {result.message}"
                 else:
@@ -172,13 +186,17 @@ class Splitter:
         part = self._with_its_claim(part, group)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(pull_request.description(part, history, base.left_out, describe_machine()), "utf-8")
-        git = self.workspace.git
-        if collisions(git, history.baseline.commit, group.tree, base.commit):
+        trees = self.trees
+        if collisions(trees, history.baseline.commit, group.tree, base.commit):
             return part
-        commit = base.commit
-        for keep, step in zip(keeps, groups.steps(git, history, group, keeps), strict=True):
-            tree = rebase(git, history.baseline.commit, step, base.commit)
-            commit = git.commit(tree, commit, pull_request.commit_message(keep, part, history))
+        steps = [
+            (
+                rebase(trees, history.baseline.commit, step, base.commit),
+                pull_request.commit_message(keep, part, history),
+            )
+            for keep, step in zip(keeps, groups.steps(trees, history, group, keeps), strict=True)
+        ]
+        commit = trees.committed(base.commit, steps)
         return replace(part, branch=self._branch(f"{BRANCHES}/{history.tag}/{slug}", base.commit, commit))
 
     def _with_its_claim(self, part: Part, group: Group) -> Part:

@@ -91,8 +91,9 @@ class Check:
             gains = self._gains(self.counted_pairs)
             cut = (len(self.pairs) - len(gains)) // 2
             noise = Noise(_spread(gains + [gains[0], gains[-1]] * cut).squares, len(gains) - 1)  # Yuen's
-        else:
-            noise += self._noise_of_the_search
+        else:  # this code may vary more than the search's did, so that only makes the pairs' own noise surer
+            pooled = noise + self._noise_of_the_search
+            noise = Noise(max(pooled.squares, noise.deviation**2 * pooled.freedom), pooled.freedom)
         if not self.varies:
             return CheckedGain(gains[0], gains[0], gains[0], len(self.pairs))
         # Whole numbers often tie, which hides a noise of at least their rounding.

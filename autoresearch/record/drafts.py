@@ -10,7 +10,7 @@ from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
 from autoresearch.process.secrets import MASK, adds_a_secret, secrets_in, unmask
-from autoresearch.record.git import Git
+from autoresearch.record.git import Git, Trees
 from autoresearch.record.scratch import Copy
 from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode_exactly, encode_like
@@ -135,7 +135,7 @@ def _make_storable(copy: Copy, path: str) -> None:
         file.write_bytes(encode_like(text, data))
 
 
-def rebase(git: Git, base: str, draft: str, onto: str) -> str:
+def rebase(git: Trees, base: str, draft: str, onto: str) -> str:
     """The tree of `onto`, with what `draft` changed since `base`."""
     moved = {new.path: new for _, new in git.differences(base, onto)}
     entries = []
@@ -149,7 +149,7 @@ def rebase(git: Git, base: str, draft: str, onto: str) -> str:
     return git.tree_with(onto, entries)
 
 
-def collisions(git: Git, base: str, one: str, other: str) -> list[str]:
+def collisions(git: Trees, base: str, one: str, other: str) -> list[str]:
     """The files in which `rebase` would lose a change that one of the two has made since `base`."""
     moved = {new.path: new for _, new in git.differences(base, other)}
     paths = []

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 from autoresearch.errors import AutoresearchError, SetupError
 
@@ -49,6 +50,18 @@ class Entry:
     def is_file(self) -> bool:
         """A regular one: no link and no submodule."""
         return self.mode.startswith("100")
+
+
+class Trees(Protocol):
+    """As much of git as a merge needs."""
+
+    def differences(self, old: str, new: str, /) -> list[tuple[Entry, Entry]]: ...
+
+    def read(self, entry: Entry) -> bytes: ...
+
+    def store(self, content: bytes) -> str: ...
+
+    def tree_with(self, base: str, entries: Sequence[Entry]) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -175,6 +188,12 @@ class Git:
         *values, message = self("log", "-1", "--no-show-signature", f"--format={fields}", commit).split("\0")
         author = replace(self, env={**self.env, **dict(zip(names, values, strict=True))})
         return author("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=os.fsencode(f"{message}\n"))
+
+    @property
+    def identities(self) -> list[str]:
+        """The author and the committer of a new commit, each with the time."""
+        known = replace(self, env={**self.env, **self._identity})
+        return [known("var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER")]
 
     @functools.cached_property
     def empty_tree(self) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.record.drafts import collisions, rebase
-from autoresearch.record.git import Git
+from autoresearch.record.git import Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Group:
     paths: set[str]  # that it changes
 
 
-def by_their_lines(git: Git, history: History) -> list[Group]:
+def by_their_lines(git: Trees, history: History) -> list[Group]:
     """A keep joins each earlier group whose lines it changes. What was taken back again comes to nothing."""
     base = history.baseline.commit
     groups: list[Group] = []
@@ -32,7 +32,7 @@ def by_their_lines(git: Git, history: History) -> list[Group]:
     return sorted(groups, key=lambda group: group.keeps[0].number)
 
 
-def _overlap(git: Git, base: str, group: Group, before: Experiment, keep: Experiment) -> bool:
+def _overlap(git: Trees, base: str, group: Group, before: Experiment, keep: Experiment) -> bool:
     """Whether the keep changed lines of the group, if only back to what they were."""
     without = rebase(git, group.tree, base, before.commit)
     if collisions(git, before.commit, keep.commit, without):
@@ -41,7 +41,7 @@ def _overlap(git: Git, base: str, group: Group, before: Experiment, keep: Experi
     return bool(git.differences(put_back, keep.commit))
 
 
-def steps(git: Git, history: History, group: Group, keeps: Sequence[Experiment]) -> list[str]:
+def steps(git: Trees, history: History, group: Group, keeps: Sequence[Experiment]) -> list[str]:
     """The group's tree after each of these keeps of it."""
     trees = [history.baseline.commit]
     for keep in keeps[:-1]:
@@ -50,13 +50,13 @@ def steps(git: Git, history: History, group: Group, keeps: Sequence[Experiment])
     return [*trees[1:], group.tree]
 
 
-def joined(git: Git, history: History, groups: Sequence[Group]) -> Group:
+def joined(git: Trees, history: History, groups: Sequence[Group]) -> Group:
     base = history.baseline.commit
-    tree = git("rev-parse", f"{base}^{{tree}}")
+    tree = base
     for group in groups:
         tree = rebase(git, base, group.tree, tree)
     return _group(git, base, sorted((keep for group in groups for keep in group.keeps), key=history.kept.index), tree)
 
 
-def _group(git: Git, base: str, keeps: list[Experiment], tree: str) -> Group:
+def _group(git: Trees, base: str, keeps: list[Experiment], tree: str) -> Group:
     return Group(keeps, tree, {new.path for _, new in git.differences(base, tree)})

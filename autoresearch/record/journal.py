@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -58,6 +58,11 @@ class Journal:
             return History.of(self.events())
         except (ValueError, LookupError) as error:
             raise self._damaged("its events do not follow from one another") from error
+
+    def history_to_read(self) -> History:
+        """Shared by all who ask while the file stays the same, so nothing may be applied to it."""
+        status = self.path.stat()
+        return _folded(self, status.st_size, status.st_mtime_ns)
 
     def _damaged(self, how: str) -> SetupError:
         return SetupError(f"{self.path} is damaged: {how}. Restore it, or move its folder away to go on without it.")
@@ -144,3 +149,8 @@ class Reader:
                 self._line += 1
                 if line.strip():
                     yield self.journal.parse(self._line, line)
+
+
+@lru_cache(1)
+def _folded(journal: Journal, _size: int, _time: int) -> History:
+    return journal.history()

@@ -118,10 +118,13 @@ class Sync:
             parts.append(
                 f"its journal, prompts, replies and logs, with the results and {PROGRAM} ({size / 1e6:.1f} MB)"
             )
-        refs = {ref: commit for ref, commit in list_refs(self._git, branch.ref("")).items() if ref not in self._theirs}
+        ours = list_refs(self._git, branch.ref(""))
+        refs = {ref: commit for ref, commit in ours.items() if ref not in self._theirs}
         experiments = sum(ref.removeprefix(branch.ref("")).isdigit() for ref in refs)
         if experiments:
             parts.insert(0, f"the code of {count(experiments, 'experiment')}")
+        if refs and all(self._theirs.get(ref, commit) == commit for ref, commit in ours.items()):
+            refs = {branch.ref("*"): branch.ref("*")}  # git would compare each name with all the others
         if head:
             known = [commit for ref, commit in self._theirs.items() if ref.startswith(BRANCHES)]
             commits = int(self._git("rev-list", "--count", head, "--not", f"--remotes={self._remote.name}/", *known))

@@ -14,6 +14,7 @@ from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 
 LINE_KINDS = {"+": "added", "-": "removed", "@": "place"}
+NO_COMMIT = [("", "Its commit is not in this repository. `autoresearch sync` fetches it.")]
 DIFF_STYLES = {"added": "green", "removed": "red", "place": "cyan", "": ""}
 
 
@@ -24,7 +25,11 @@ def diff_lines(workspace: Workspace, history: History, experiment: Experiment, m
     try:
         text = changes.diff(workspace.git, history.experiments[experiment.parent].commit, experiment.commit)
     except (GitError, OSError):
-        return [("", "Its commit is not in this repository. `autoresearch sync` fetches it.")]
+        return NO_COMMIT
+    return lines_of_a_diff(text, most)
+
+
+def lines_of_a_diff(text: str, most: int) -> list[tuple[str, str]]:
     lines = []
     is_in_header = False
     for line in wording.printable(text).split("\n")[:-1]:

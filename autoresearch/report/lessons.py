@@ -41,7 +41,9 @@ def gather_lessons(
         histories = []
         for journal in Workspace(path).journals():
             with suppress(SetupError):  # the report tells of a damaged one
-                histories.append(without if without and is_own and journal.tag == without.tag else journal.history())
+                histories.append(
+                    without if without and is_own and journal.tag == without.tag else journal.history_to_read()
+                )
         logged = {row_commit(experiment) for history in histories for experiment in history.judged}
         logs = [path] if path.is_file() else [path / "results.tsv", path / task.results]
         for log in dict.fromkeys(logs):

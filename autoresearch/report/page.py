@@ -5,6 +5,7 @@ import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -15,6 +16,8 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.judge.pruner import Curve
+from autoresearch.record import changes
+from autoresearch.record.git import GitError
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import experiment, outline
 from autoresearch.report.axis import Axis, round_step
@@ -24,7 +27,7 @@ from autoresearch.report.tradeoffs import scatters
 from autoresearch.report.trials import Trial
 
 MOST_DIFF_LINES = 400
-MOST_DIFFS = 2000  # the latest; each costs a call of git
+MOST_DIFFS = 2000  # the latest
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,11 @@ class Details:
     output: str
 
     @classmethod
-    def of(cls, workspace: Workspace | None, history: History, member: Experiment) -> "Details":
-        """Without a workspace, it has no diff."""
+    def of(cls, history: History, member: Experiment, diff: list[tuple[str, str]]) -> "Details":
         return cls(
             list(experiment.facts(history, member)),
             Curves.of(member.runs[0].curve if member.runs else [], history, member),
-            experiment.diff_lines(workspace, history, member, MOST_DIFF_LINES) if workspace else [],
+            diff,
             member.verdict.tail if member.verdict else "",
         )
 
@@ -92,10 +94,21 @@ def templates() -> jinja2.Environment:
 
 
 def render(summary: Summary, workspace: Workspace | None) -> str:
+    shown = [trial for trial in summary.trials if trial.status == "keep" or trial.position >= summary.rows - MOST_DIFFS]
+    commits = dict.fromkeys(trial.source[1].commit for trial in shown if trial.source and trial.source[1].proposal)
+    diffs: dict[str, str] = {}
+    with suppress(GitError, OSError):
+        diffs = changes.diffs_of(workspace.git, list(commits), []) if workspace and commits else {}
+
     def details_of(trial: Trial) -> Details:
         assert trial.source
-        has_a_diff = trial.status == "keep" or trial.position >= summary.rows - MOST_DIFFS
-        return Details.of(workspace if has_a_diff else None, *trial.source)
+        history, member = trial.source
+        if not workspace or not member.proposal or member.commit not in commits:
+            return Details.of(history, member, [])
+        text = diffs.get(member.commit)
+        return Details.of(
+            history, member, experiment.lines_of_a_diff(text, MOST_DIFF_LINES) if text else experiment.NO_COMMIT
+        )
 
     return frame(["page.js"], **overview(summary), headline=outline.headline(summary), details_of=details_of)
 

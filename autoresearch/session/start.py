@@ -197,7 +197,7 @@ def _reuse_measurements(record: Record) -> None:
     journals = [journal for journal in record.workspace.journals() if journal.tag != history.tag]
     if not journals or history.task.is_a_suite:  # whose scores are ratios to another baseline
         return
-    earlier = journals[-1].history()
+    earlier = journals[-1].history_to_read()
     editable = record.workspace.editable(history.task)
     for experiment in (earlier.best, earlier.baseline):
         runs = [run for run in history.current_runs(experiment) if not run.fault]
