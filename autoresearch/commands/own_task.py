@@ -168,7 +168,7 @@ class OwnTask:
         built = [name for name in unseen if untracked.is_built(self.workspace, name)]
         if built and not task.build and not toolchains.build_apart(task):
             yield from (Remedy(keys, is_a_guess=True) for keys in self._likely_builds(built))
-        data = [name for name in unseen if name not in built and not untracked.NOT_SOURCE.search(f"{name}/")]
+        data = self._possible_inputs(unseen)
         named = [name for name in untracked.missed(self.workspace, task, attempt.tail) if name in built]
         yield from (Remedy(self._linking(names), is_a_guess=True) for names in (data, named) if names)
 
@@ -187,9 +187,7 @@ class OwnTask:
         unseen = [name for name in untracked.unseen(workspace, task) if not is_named_like_keys(name)]
         built = [name for name in unseen if untracked.is_built(workspace, name)]
         await self._build_extensions(built, doing)
-        own = tuple(f"{name}/" for name in [*task.writable, "tensorboard"])
-        others = [name for name in unseen if name not in built and not untracked.NOT_SOURCE.search(f"{name}/")]
-        others = [name for name in others if not f"{name}/".startswith(own)]
+        others = self._possible_inputs(unseen)
         modules = [name for name in built if untracked.EXTENSION.search(name)]
         if not (others or modules) or self.first.seconds > SLOW_SECONDS:
             return None
@@ -210,6 +208,13 @@ class OwnTask:
         return Finding(
             "copy", "warning", f"{problem}. A copy lacks {lacking}: give `--build` the command that makes it."
         )
+
+    def _possible_inputs(self, names: list[str]) -> list[str]:
+        """Those that are neither built, nor a tool's, nor written by runs."""
+        written = tuple(f"{name}/" for name in [*self.settings.writable, "tensorboard"])
+        names = [name for name in names if not f"{name}/".startswith(written)]
+        names = [name for name in names if not untracked.NOT_SOURCE.search(f"{name}/")]
+        return [name for name in names if not untracked.is_built(self.workspace, name)]
 
     @property
     def _edits_compiled_code(self) -> bool:
@@ -337,8 +342,7 @@ class OwnTask:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
         if key_files := list(filter(is_named_like_keys, task.link)):
             notes.append(f"No agent can read {', '.join(key_files)}. Edited code can, and may print it for the model.")
-        unseen = [name for name in untracked.unseen(workspace, task) if not untracked.is_built(workspace, name)]
-        if unseen := [name for name in unseen if not untracked.NOT_SOURCE.search(f"{name}/")]:
+        if unseen := self._possible_inputs(untracked.unseen(workspace, task)):
             notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")
         return notes
 

@@ -69,8 +69,8 @@ class Job:
     device_env: Mapping[str, str] = field(default_factory=dict)  # which gives it its GPU
     artifacts: Path | None = None  # the folder that they go to
     low_priority: bool = False
-    tag: str = "test"  # these two name the run for a tracker
-    experiment: str = "none"
+    tag: str = "evaluator"  # these two name the run for a tracker
+    experiment: str = "test"
     may_start_the_next: bool = False  # run beside it, to stand by
     # What the baseline has shown. Empty or None until it has.
     units: Mapping[str, str] = field(default_factory=dict)

@@ -10,9 +10,10 @@ from autoresearch.lab.environment import EXPERIMENT_VARIABLE, TAG_VARIABLE, TENS
 
 RUN_NAME = f"${{{TAG_VARIABLE}}}-${{{EXPERIMENT_VARIABLE}}}-seed${{AUTORESEARCH_SEED}}"
 HERE = f"${WORKSPACE_VARIABLE}"
+IMPORT = r"(?m)^\s*(?:import (?:[^#\n]*, *)?|from )"
 SIGNS = {
-    "W&B": r"""(?m)^\s*(?:import|from) wandb\b|WandbLogger|report_to\W+wandb""",
-    "MLflow": r"(?m)^\s*(?:import|from) mlflow\b|MLFlowLogger",
+    "W&B": IMPORT + r"wandb\b|WandbLogger|(?:report_to|log_with)\W+wandb",
+    "MLflow": IMPORT + r"mlflow\b|MLFlowLogger|(?:report_to|log_with)\W+mlflow",
     "TensorBoard": r"SummaryWriter|TensorBoardLogger|callbacks\.TensorBoard|create_file_writer|report_to\W+tensorboard",
 }
 
@@ -48,6 +49,7 @@ def keys_for(trackers: list[str]) -> tuple[dict[str, Any], list[str], list[str]]
             notes.append("MLflow: runs go to your MLFLOW_TRACKING_URI. Edited code can read its login.")
         else:
             env |= {"MLFLOW_TRACKING_URI": f"{HERE}/mlruns", "MLFLOW_ALLOW_FILE_STORE": "true"}
+            env["MLFLOW_EXPERIMENT_NAME"] = f"${TAG_VARIABLE}"  # MLflow makes its default one only in a new folder
             folders.append("mlruns")
             notes.append("MLflow: runs are kept in mlruns/.")
     if "TensorBoard" in trackers:

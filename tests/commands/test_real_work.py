@@ -6,6 +6,8 @@ import sysconfig
 
 import pytest
 
+from autoresearch.program import trackers
+
 PYTHON = "$AUTORESEARCH_PYTHON"
 EXTENSION = """\
 #include <Python.h>
@@ -110,3 +112,8 @@ print("cost:", X)
 def test_an_editable_file_past_the_limit_is_refused_at_once(toy):
     toy.write("params.py", toy.read("params.py") + "#" * 5 * 2**20)
     assert "may have 5 MB" in toy.run("A=4.0", status=2).stderr
+
+
+@pytest.mark.parametrize("code", ["import os, mlflow", "from mlflow import log_metric", "    import mlflow.pytorch"])
+def test_a_tracker_is_noticed_however_it_is_imported(code):
+    assert trackers.used_in([code, "import os  # no, wandb"]) == ["MLflow"]
