@@ -29,6 +29,7 @@ UNIT_IN_A_HEADER = re.compile(rf"[(\[](?:\w+ in )?({UNIT})[)\]]")
 TYPICAL_COLUMNS = ("mean", "avg", "average", "score", "value", "median", "time")
 ROW_OF_FIGURES = r"^(?=[\h|│┃]*-?\d[\d.,]*(?![\d:/-]))"
 GROUPS = (r"(\S+)", r"([-+.\d]\S*|nan|inf)")  # the second, where the name is also followed by words
+GROUPS_BEFORE_A_NAME = (r"([^\s()\[\]]+)", r"([-+.\d][^\s()\[\]]*|nan|inf)")  # not 2.7 in `(2.7),1879 MB/s`
 LONGEST_LINE = 1000
 MOST_LINES = 300  # the latest that have the name
 TALLEST_TABLE = 100
@@ -72,7 +73,7 @@ def sightings(name: str, text: str) -> list[Sighting]:
 
 def _tried(rule: Rule, text: str) -> Sighting | None:
     _, before, after = rule
-    for group in GROUPS:
+    for group in GROUPS_BEFORE_A_NAME if after else GROUPS:
         found = pattern.find(before + group + after, text)
         if found and found.quantity:
             return Sighting(before + group + after, found)
@@ -275,8 +276,8 @@ def _row_label(line: str, start: int) -> str:
     """For a number that stands before its name, as each row of a list of benchmarks has one."""
     label = re.match(r"\s*[^\W\d]\S*(?=\s)", line[:start])
     if not label:
-        return r"(?<![^\s(\[])"
-    return rf"^\h*{literal(label[0].lstrip())}\h(?:.*[\h(\[])?"
+        return r"(?<![^\s(\[,]|\d,)"
+    return rf"^\h*{literal(label[0].lstrip())}\h(?:.*(?:[\h(\[]|\D,))?"
 
 
 def literal(text: str) -> str:

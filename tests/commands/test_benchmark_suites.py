@@ -114,6 +114,8 @@ def test_a_rate_before_its_spread_and_two_figures_of_one_unit():
     assert [way.found.quantity.value for way in sightings("i/s", line)] == [412.75]
     lines = " 1#a : 100 -> 50 (2.000), 480.2 MB/s\n 1#a : 100 -> 50 (2.000), 500.1 MB/s, 3000.2 MB/s"
     assert [way.found.quantity.value for way in sightings("MB/s", lines)] == [500.1, 3000.2]
+    crowded = lines.replace(", 500.1", ",1500.1")
+    assert [way.found.quantity.value for way in sightings("MB/s", crowded)] == [1500.1, 3000.2]
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
