@@ -35,7 +35,7 @@ def zstd(data):
 FILES = {
     "a.jsonl": LINES.encode(),
     "windows.jsonl": (LINES + "\n").replace("\n", "\r\n").encode("utf-8-sig"),
-    "a.jsonl.gz": gzip.compress(LINES.encode()),
+    "a.jsonl.gz": gzip.compress(LINES.encode(), mtime=0),
     "a.json.zst": zstd(LINES.encode()),
     "a.ndjson.xz": lzma.compress(LINES.encode()),
     "in-disguise.txt": LINES.encode(),
@@ -60,7 +60,7 @@ def test_each_format_gives_the_texts(tmp_path, name):
         ("a.jsonl", b'{"title": "a", "body": "b"}\n', "only title, body. Name the one"),
         ("a.jsonl", b'{"text": "a"}\n{"text": \n', "Line 2 of"),
         ("a.jsonl", b'{"text": [{"role": "user"}]}\n', "does not hold plain text"),
-        ("a.jsonl.gz", gzip.compress(LINES.encode())[:60], "cannot be read as gz"),
+        ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)[:60], "cannot be read as gz"),
     ],
 )
 def test_a_table_is_never_taken_for_prose(tmp_path, name, data, message):
