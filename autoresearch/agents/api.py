@@ -10,6 +10,7 @@ from autoresearch.agents.agent import AbsentError, Options, Reply, ToolStyle, Tu
 from autoresearch.agents.chat import Chat
 from autoresearch.agents.endpoint import Answer, Endpoint, Extras, Message
 from autoresearch.errors import SetupError
+from autoresearch.agents.prices import with_published_prices
 
 OPENAI = "https://api.openai.com/v1"
 ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?([/?]\S*)?")
@@ -24,6 +25,7 @@ class ApiAgent:
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.options = with_published_prices(options, url=self.base_url)
 
     @property
     def base_url(self) -> str:

@@ -13,6 +13,7 @@ from autoresearch.agents.search_replace import LONGEST_REPLY, apply_edits
 from autoresearch.history.turns import AUTHOR
 from autoresearch.history.values import Failure
 from autoresearch.process.secrets import unmask
+from autoresearch.text import decode_exactly, encode_like
 
 MOST_ASKS = 3
 CUT_SHORT = "Your reply was cut short at its limit of tokens, which your thinking counts towards. Be briefer."
@@ -148,7 +149,7 @@ class Chat:
         """These texts are written back, so a byte that is no UTF-8 has to survive."""
         folder = self._input.folder
         names = [name for name in self._names if _is_inside(folder, name) and (folder / name).is_file()]
-        return {name: (folder / name).read_bytes().decode(errors="surrogateescape") for name in names}
+        return {name: decode_exactly((folder / name).read_bytes()) for name in names}
 
     def _apply(self, reply: str) -> str | None:
         """Returns what was wrong with it, if anything."""
@@ -173,7 +174,8 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
             raise EditError(f"{name} is not a file that you may edit.")
     for name, text in texts.items():
         try:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(text.encode(errors="surrogateescape"))
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(encode_like(text, path.read_bytes() if path.exists() else b""))
         except (FileExistsError, NotADirectoryError, UnicodeError) as error:
             raise EditError(f"{name} cannot be written: {error}") from error

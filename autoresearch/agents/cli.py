@@ -16,11 +16,14 @@ from typing import Any
 
 from autoresearch.agents.agent import AbsentError, Options, Reply, ToolStyle, TurnInput, priced, total
 from autoresearch.agents.command import files_of_program, run_program
-from autoresearch.agents.failures import affordable_tokens, classify, status_in, telling_line
+from autoresearch.agents.failures import affordable_tokens, classify, status_in
+from autoresearch.process.error_text import telling_line
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure, Usage
 from autoresearch.process.child import Exit
 from autoresearch.process.places import home_path
+from autoresearch.history.wording import one_line
+from autoresearch.agents.prices import with_published_prices
 
 MCP_NAME = "autoresearch"
 MCP_START_SECONDS = 300  # at low priority, on a busy machine
@@ -66,9 +69,10 @@ class CliAgent(ABC):
     tool_style: ToolStyle = "functions"
     can_resume = True
     is_local = False
+    provider: str | None = None  # whose published prices apply, if the program tells no cost itself
 
     def __init__(self, options: Options) -> None:
-        self.options = options
+        self.options = with_published_prices(options, self.provider) if self.provider else options
         self.payer: str | None = None
         self._affordable_tokens: int | None = None  # of a reply, once a host has refused longer ones
 
@@ -116,7 +120,7 @@ class CliAgent(ABC):
         done = self._call("--version")
         if done.returncode:
             raise SetupError(
-                f"{self.program} does not start: {telling_line(done.stdout) or f'exit status {done.returncode}'}\n"
+                f"{self.program} does not start: {one_line(telling_line(done.stdout), 600) or f'exit status {done.returncode}'}\n"
                 f"It may need Node 20 or newer (`node --version`). Then install it again: {update}"
             )
         found = VERSION.search(done.stdout)
@@ -153,7 +157,7 @@ class CliAgent(ABC):
                 transcript.failure = self.failure(transcript.complaint, status_in(errors))
             elif not transcript.failure and not (exit.ok and transcript.is_complete):
                 transcript.failure = self.failure(
-                    telling_line(errors) or f"its output stream ended early ({exit})", status_in(errors[-600:])
+                    one_line(telling_line(errors), 600) or f"its output stream ended early ({exit})", status_in(errors[-600:])
                 )
             elif not transcript.failure and transcript.is_at_work:
                 transcript.failure = CUT_SHORT

@@ -27,6 +27,7 @@ class Codex(CliAgent):
     """Runs `codex exec` with its own shell turned off."""
 
     program = "codex"
+    provider = "openai"
     package = "@openai/codex"
     oldest_version = "0.148.0"
     login = "Run `codex login`, or set CODEX_API_KEY"

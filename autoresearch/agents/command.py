@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.agents.agent import Options, Reply, ToolStyle, TurnInput
-from autoresearch.agents.command_failures import kind_of_command_failure, last_line
-from autoresearch.agents.failures import reset_time
+from autoresearch.agents.failures import classify
 from autoresearch.history.values import Failure
 from autoresearch.history.wording import one_line
 from autoresearch.process.child import Command, Exit, execute, shell
+from autoresearch.process.error_text import DENIED
 from autoresearch.process.streams import Listener, by_line
 from autoresearch.process.toolchains import installation
 
@@ -123,15 +123,12 @@ class CommandAgent:
 
 
 def _failure(exit: Exit, output: str, is_confined: bool) -> Failure:
-    message = f"{one_line(last_line(output))} ({exit})".strip()
-    denied = f". {DENIED_FIX}" if is_confined and re.search("Permission denied|EACCES", output) else ""
+    last_line = output.strip().rpartition("\n")[2]
+    message = f"{one_line(last_line)} ({exit})".strip()
+    denied = f". {DENIED_FIX}" if is_confined and DENIED.search(output) else ""
     if exit.status in (126, 127):
         return Failure(kind="fatal", message=f"{message}. {NO_SCRIPT_FIX}{denied}")
     if NO_SCRIPT.search(message):
         return Failure(kind="broken", message=f"{message}. {NO_SCRIPT_FIX}{denied}")
-    kind = kind_of_command_failure(output)
-    if kind == "limit":
-        return Failure(kind=kind, message=message, retry_at=reset_time(last_line(output), time.time()))
-    if kind == "broken":
-        message += denied
-    return Failure(kind=kind, message=message)
+    failure = classify(last_line, details=output, strictly=True)
+    return failure.model_copy(update={"message": message + denied if failure.kind == "broken" else message})

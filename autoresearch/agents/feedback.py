@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from autoresearch.history.cause import without_output
+from autoresearch.history.cause import Cause, without_output
 from autoresearch.history.fold import History
 
 FRAME = re.compile(r'(?m)^ *File "[^"\n]*", line \d+(?:, in [\w<>]+)?$')  # of a Python traceback
@@ -24,14 +24,14 @@ class Feedback:
         return {
             name: value
             for name, value in metrics.items()
-            if (self.shows_text or name in known) and not name.startswith("probe_")  # the referee's own
+            if (self.shows_text or name in known) and not (history.task.has_referee and name.startswith("probe_"))
         }
 
     def lines(self, feedback: Iterable[str]) -> list[str]:
         return list(feedback) if self.shows_text else []
 
-    def error(self, message: str) -> str:
-        return message if self.shows_text else without_output(message)
+    def error(self, message: str, cause: Cause) -> str:
+        return message if self.shows_text else without_output(message, cause)
 
     def output(self, text: str, has_failed: bool) -> str:
         """Without text, only where a failure happened."""

@@ -36,6 +36,7 @@ class Gemini(CliAgent):
     """Runs `gemini` with only the tools that read and edit files, and the runner's."""
 
     program = "gemini"
+    provider = "google"
     package = "@google/gemini-cli"
     oldest_version = "0.39.1"
     login = "Set GEMINI_API_KEY, or run `gemini` once and choose a key, Vertex AI or a company's Code Assist licence"

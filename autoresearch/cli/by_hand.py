@@ -19,6 +19,7 @@ def try_(
     agent_command: options.AgentCommand = None,
 ) -> None:
     """Put your own edit, or an idea in words, to the test."""
+    from autoresearch.cli.view import PlainView
     from autoresearch.commands import try_edit, user_requests
     from autoresearch.record.workspace import Workspace
 
@@ -27,7 +28,7 @@ def try_(
     workspace = Workspace.find(Path.cwd())
     history = user_requests.session_in_hand(workspace)
     if idea is None:
-        request = try_edit.edit_request(workspace, history, message or "", print)
+        request = try_edit.edit_request(workspace, history, message or "", PlainView())
     else:
         request = try_edit.idea_request(idea)
     _put_to_the_test(workspace, request, options.given(agent=agent, model=model, agent_command=agent_command))

@@ -54,7 +54,9 @@ def compare(
             "Give two to compare, as in: `compare program.md bold.md`, or `compare --system aide --system aira`."
         )
     progress = sys.stderr if as_json else sys.stdout
-    with redirect_stdout(progress), watching() as view, kept_awake(view.note):
+    with redirect_stdout(progress), watching() as view, kept_awake() as about_sleep:
+        if about_sleep:
+            view.note(about_sleep)
         if on_suite:
             folder = paths[0] if paths else copy_examples(Path.cwd().resolve())
             tasks = drive(run_suite(folder, arms, runs, repeats, view))

@@ -20,17 +20,17 @@ def doctor(
     ] = False,
 ) -> None:
     """Check git, disk, device, data, confinement and the agent, and test the evaluator."""
-    from autoresearch.cli.findings import show_findings
+    from autoresearch.cli.terminal import Terminal
     from autoresearch.commands.doctor import examine, examine_speed
 
     if quick and full:
         raise typer.BadParameter("Give --quick or --full, not both.")
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
     if not speed:
-        findings = show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
+        findings = Terminal().show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
     elif flags or edit or quick or full:
         raise typer.BadParameter("--speed takes no other option, since it checks nothing else.")
     else:
-        findings = show_findings(lambda view: examine_speed(Path.cwd(), view))
+        findings = Terminal().show_findings(lambda view: examine_speed(Path.cwd(), view))
     if any(finding.state == "failed" for finding in findings):
         raise typer.Exit(2)

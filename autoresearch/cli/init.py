@@ -35,8 +35,8 @@ def init(
     quick: options.Quick = False,
 ) -> None:
     """Make a workspace: for your own task, from an example, or in an empty folder for nanoGPT."""
-    from autoresearch.cli import guide
-    from autoresearch.program import starters
+    from autoresearch.cli.terminal import Terminal
+    from autoresearch.commands.init import guide, starters
     from autoresearch.record.untracked import is_empty
 
     if more and not edit:
@@ -58,13 +58,13 @@ def init(
     template = starters.strategy_template(strategy.lower()) if strategy else None
     root = here
     if ask is not None:
-        guide.design(here, ask.strip(), flags, yes, quick)
+        guide.design(Terminal(), here, ask.strip(), flags, yes, quick)
     elif example is not None:
-        root = guide.copy(here, example.lower(), quick)
+        root = guide.copy(Terminal(), here, example.lower(), quick)
     elif is_empty(here) and not own:
-        root = guide.copy(here, starters.NANOGPT, quick)
+        root = guide.copy(Terminal(), here, starters.NANOGPT, quick)
     elif own or not template or not (here / "program.md").exists():
-        guide.adapt(here, own, quick)
+        guide.adapt(Terminal(), here, own, quick)
     if template:
         starters.add_strategy(root / "program.md", template)
         print(f"program.md now has the strategy {strategy}.")

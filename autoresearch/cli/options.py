@@ -25,5 +25,5 @@ def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def given(**flags: str | None) -> dict[str, str]:
-    return {name.rstrip("_"): value for name, value in flags.items() if value is not None}
+def given(**flags: object) -> dict[str, str]:
+    return {name.rstrip("_"): str(value) for name, value in flags.items() if value is not None}

@@ -28,11 +28,7 @@ def run(
     """Start a session, or resume the open one."""
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
-    from autoresearch.commands import slurm
-    from autoresearch.commands.notify import notifying
-    from autoresearch.commands.run import run_session
-    from autoresearch.commands.signals import drive
-    from autoresearch.process.awake import kept_awake
+    from autoresearch.commands.run import run_to_its_end
     from autoresearch.record.workspace import Workspace
 
     flags = options.given(
@@ -57,7 +53,6 @@ def run(
             arguments.append("--new")
         run_detached(workspace, arguments)
         return
-    slurm.wait_for_the_last_runner(workspace, echo)
-    with workspace.lock(), watching() as view, kept_awake(view.note), notifying(view, workspace, flags) as observer:
-        history = drive(run_session(workspace, flags, tag, new, observer))
+    with watching() as view:
+        history = run_to_its_end(workspace, flags, tag, new, view)
     print_report(workspace, history)

@@ -25,7 +25,7 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
     with workspace.lock(), watching() as view:
         before = decode_exactly(path.read_bytes())  # so that the diff shows a stray byte that the draft replaces
         view.doing(f"Drafting the next {PROGRAM}")
-        new = drive(draft(workspace, flags, suggestions, view.note))
+        new = drive(draft(workspace, flags, suggestions, view))
         for line in difflib.unified_diff(before.splitlines(), new.splitlines(), PROGRAM, "suggested", lineterm=""):
             view.show(Text(line, STYLES.get(line[:1], "")))
     if new.split() == before.split():

@@ -14,7 +14,7 @@ def sync(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be sent and taken.")] = False,
 ) -> None:
     """Carry the sessions to and from a git remote: branches, experiments and journals."""
-    from autoresearch.history.wording import printable
+    from autoresearch.cli.view import PlainView
     from autoresearch.record.sync import Sync
     from autoresearch.record.workspace import Workspace
 
@@ -22,5 +22,5 @@ def sync(
         workspace = Workspace.find(Path.cwd())
     except SetupError:  # a fresh clone may have no program.md until it has a session's branch
         workspace = Workspace(Path.cwd().resolve())
-    if not Sync(workspace, remote, dry_run, with_uncommitted, lambda text: print(printable(text), flush=True)).run():
+    if not Sync(workspace, remote, dry_run, with_uncommitted, PlainView()).run():
         raise typer.Exit(1)

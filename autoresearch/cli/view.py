@@ -17,6 +17,7 @@ from autoresearch.cli.panel import BETWEEN_RUNS, Panel, clipped
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.record.record import Record
+from autoresearch.process.secrets import redact
 
 SECONDS_BETWEEN_PASSING_LINES = 5
 
@@ -32,7 +33,7 @@ class PlainView:
             print(wording.printable(text.plain), flush=True)
 
     def note(self, text: str) -> None:
-        self.show(Text(text))
+        self.show(Text(redact(text)))
 
     def doing(self, text: str) -> None:
         if time.monotonic() - self._last_passing_line > SECONDS_BETWEEN_PASSING_LINES:

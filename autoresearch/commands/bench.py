@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from autoresearch.agents.agent import Agent
 from autoresearch.history.events import Began
@@ -18,6 +18,7 @@ from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.session.turn import Prompt, TurnRequest, TurnResult, take_turn
 from autoresearch.text import decode
+from autoresearch.record.observer import Listening, Observer
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Bench:
     workspace: Workspace
     task: Task
     tree: str
-    doing: Callable[[str], None] = lambda line: None
+    observer: Observer = field(default_factory=Listening)
     first: Run | None = None  # like which the further runs are read
     shared: LocalExecutor | None = None  # through which its jobs share their builds
 
@@ -42,7 +43,7 @@ class Bench:
 
     async def execute(self, job: Job) -> Result:
         async with nullcontext(self.shared) if self.shared else self.executor() as executor:
-            return await Lab(self.task, self.doing).execute(job, Device(executor))
+            return await Lab(self.task, self.observer.doing).execute(job, Device(executor))
 
     @asynccontextmanager
     async def executor(self) -> AsyncIterator[LocalExecutor]:

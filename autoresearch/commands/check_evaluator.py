@@ -60,7 +60,7 @@ async def try_evaluator(
 async def _findings(bench: Bench, settings: Settings, first: Result | None, full: bool) -> AsyncIterator[Finding]:
     task = bench.task
     if not first:
-        bench.doing(f"Trying the evaluator: {task.run}")
+        bench.observer.doing(f"Trying the evaluator: {task.run}")
         first = await bench.attempt()
     if first.cause:
         yield failure(bench, "score", "It could not be scored", first)
@@ -114,7 +114,7 @@ class EvaluatorTest:
     async def gates(self) -> AsyncIterator[Finding]:
         for gate in (JobKind.CHECK, JobKind.SCREEN):
             if command := gate.command(self.bench.task):
-                self.bench.doing(f"Trying `{gate}`: {command}")
+                self.bench.observer.doing(f"Trying `{gate}`: {command}")
                 attempt = await self.bench.attempt(gate)
                 self.gate_seconds += attempt.seconds
                 if attempt.cause:
@@ -130,7 +130,7 @@ class EvaluatorTest:
             yield Finding("noise", "warning", "not measured, since runs are long. `doctor --full` makes the repeats.")
             return
         for seed in (2, 3, 1):
-            self.bench.doing(f"Measuring the noise, with seed {seed}")
+            self.bench.observer.doing(f"Measuring the noise, with seed {seed}")
             attempt = await self.bench.attempt(seed=seed, timeout=self._timeout)
             if attempt.cause:
                 yield failure(self.bench, "noise", f"It scored once, and then failed with seed {seed}", attempt)
@@ -168,8 +168,8 @@ class EvaluatorTest:
             return Finding("seed", "ok", f"{text}. Seed anything random with it, or name a `holdout`.")
         if self.scores[0] == self.scores[-1]:
             return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
-        signs = ("-e", SEED, "-e", "autoresearch.harness")  # which reads it for nanoGPT
-        if SEED in bench.task.run or bench.workspace.git.attempt("grep", "-l", *signs, bench.tree, "--", ":!*.md"):
+        is_passed = bench.task.has_referee or SEED in bench.task.run
+        if is_passed or bench.workspace.git.attempt("grep", "-l", SEED, bench.tree, "--", ":!*.md"):
             return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
         return Finding("seed", "ok" if self._is_timed else "warning", text)
@@ -236,7 +236,7 @@ class EvaluatorTest:
         task = self.bench.task
         blob = git.store(content)
         broken = replace(self.bench, tree=git.tree_with(self.bench.tree, [replace(file, blob=blob) for file in files]))
-        broken.doing("Breaking the editable files in a scratch copy")
+        broken.observer.doing("Breaking the editable files in a scratch copy")
         attempt = await broken.attempt(timeout=self._timeout)
         if attempt.cause:
             return None
@@ -255,7 +255,7 @@ class EvaluatorTest:
 
     async def holdout(self) -> AsyncIterator[Finding]:
         if self.bench.task.holdout and self.is_thorough:
-            self.bench.doing("Trying the holdout")
+            self.bench.observer.doing("Trying the holdout")
             attempt = await self.bench.attempt(JobKind.HOLDOUT, FIRST_CHECK_SEED, self._timeout)
             if attempt.cause:
                 yield failure(self.bench, "holdout", "The closing check would fail", attempt)

@@ -23,12 +23,13 @@ from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.turn import Prompt, TurnRequest
 from autoresearch.text import decode, with_unix_line_ends
+from autoresearch.markdown import list_items, sections
+from autoresearch.record.observer import Observer
 
 ANYTHING = Task(edit=["**"], run="", metric="", direction="minimize")
 NOTHING = ANYTHING.model_copy(update={"edit": [PROGRAM]})  # which is never editable
 # The other keys would let the agent run something unconfined, or choose how the user's money is spent.
 KEYS = {"edit", "run", "metric", "direction", "timeout", "check", "require", "holdout", "hidden", "link", "overlap"}
-IDEAS = re.compile(r"^#+ [^\n]*idea[^\n]*\n(.*?)(?=^#+ |\Z)", re.I | re.M | re.S)
 
 
 class DesignError(Exception):
@@ -80,8 +81,8 @@ class Designer:
         """A lone carriage return ends a line for Python, so the user has to see it end one."""
         return with_unix_line_ends(decode(self.workspace.git.read(self.files[name])))
 
-    async def draft(self, agent: Agent, number: int, fault: str | None, doing: Callable[[str], None]) -> None:
-        doing(f"{agent.options.label} is designing the task")
+    async def draft(self, agent: Agent, number: int, fault: str | None, observer: Observer) -> None:
+        observer.doing(f"{agent.options.label} is designing the task")
 
         def write_prompt(folder: Path, files: list[str]) -> Prompt:
             names = [name for name in files if Path(name).name != PROGRAM]
@@ -124,7 +125,7 @@ class Designer:
             raise DesignError(str(error)) from error
         editable = self.workspace.git.entries(self.tree, self.workspace.editable(settings.task))
         frozen = [name for name, entry in self.files.items() if entry not in editable and name != PROGRAM]
-        ideas = re.findall(r"^(?:[-*]|\d+\.) ", "".join(IDEAS.findall(document.prose)), re.M)
+        ideas = [idea for section in sections(document.prose, "idea") for idea in list_items(section)]
         faults = {
             f"These keys are not yours to set: {', '.join(sorted(set(keys) - KEYS))}.": set(keys) - KEYS,
             "`edit` names no file that exists.": not editable,

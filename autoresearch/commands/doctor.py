@@ -11,7 +11,7 @@ from autoresearch.commands.login import Logins, tiny_edit
 from autoresearch.commands.speed import measure_speed
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
-from autoresearch.lab.confinement import has_referee, unisolated, unprotected
+from autoresearch.lab.confinement import unisolated, unprotected
 from autoresearch.lab.setup import run_setup, setup_command
 from autoresearch.process import gpus
 from autoresearch.process.courier import deliver
@@ -71,7 +71,7 @@ async def examine(
         data = await _check("data", lambda: _data(workspace, task, observer, before_download))
         yield data
         if not quick and data.state != "failed":
-            bench = Bench(workspace, task, working_tree(workspace, task), observer.doing)
+            bench = Bench(workspace, task, working_tree(workspace, task), observer)
             async for finding in try_evaluator(bench, settings, full=full):
                 yield finding
 
@@ -81,7 +81,7 @@ async def examine_speed(folder: Path, observer: Observer) -> AsyncIterator[Findi
     workspace = Workspace.find(folder)
     settings = load(workspace.root / PROGRAM, {}).settings
     task = settings.task
-    if not has_referee(workspace.root):
+    if not task.has_referee:
         raise SetupError("--speed measures the nanoGPT task, and this is another. `autoresearch doctor` times any run.")
     git = await _check("git", Preflight(workspace, settings, task).git)
     if git.state == "failed":
@@ -92,7 +92,7 @@ async def examine_speed(folder: Path, observer: Observer) -> AsyncIterator[Findi
         data = await _check("data", lambda: _data(workspace, task, observer, None))
         yield data
         if data.state != "failed":
-            bench = Bench(workspace, task, working_tree(workspace, task), observer.doing)
+            bench = Bench(workspace, task, working_tree(workspace, task), observer)
             async for finding in measure_speed(bench, data.text, settings.overlap):
                 yield finding
 
@@ -137,5 +137,5 @@ async def _data(
 ) -> str:
     if not setup_command(workspace, task):
         return "program.md has no `setup`"
-    line = await run_setup(workspace, task, observer.doing, observer.note, before_download)
+    line = await run_setup(workspace, task, observer, before_download)
     return line or "`setup` passed"

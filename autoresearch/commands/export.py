@@ -82,7 +82,7 @@ async def _make_artifacts(
     job = Job(JobKind.RUN, experiment.commit, workspace.state / "export.log", timeout=task.timeout)
     if seconds:
         job = replace(job, timeout=None, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
-    run = await Bench(workspace, task, experiment.commit, observer.doing).execute(job.with_artifacts(staging, task))
+    run = await Bench(workspace, task, experiment.commit, observer).execute(job.with_artifacts(staging, task))
     if run.has_crashed:
         raise AutoresearchError(f"{run.tail}\n\nThe run failed: {run.message}. Its output is in {job.log}.".strip())
     if task.metric in run.output.numbers:

@@ -22,7 +22,7 @@ async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
     if result.failure or text in (TRIAL_TEXT, ""):
         cause = result.failure.message if result.failure else f"its output is in {workspace.state / 'agent.log'}"
         raise SetupError(f"{agent.options.label} made no edit: {cause}")
-    return f"{agent.options.label} edited a trial file; {_cost(result.reply)}"
+    return f"{agent.options.label} edited a test file; {_cost(result.reply)}"
 
 
 @dataclass

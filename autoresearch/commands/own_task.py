@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from autoresearch.commands import likeness
 from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import SLOW_SECONDS, Finding
 from autoresearch.errors import SetupError
@@ -29,11 +28,12 @@ from autoresearch.record.uncommitted import working_tree
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.scores.quantity import is_a_time
 from autoresearch.text import decode, decode_exactly, encode_like
+from autoresearch.process.places import replacing
+from autoresearch.record.observer import Observer
 
 MOST_TRIES = 16
 MOST_READ = 200  # files, for signs of a tracker
 LEAST_GAIN_IN_INSTRUCTIONS = 0.001  # of the baseline's; a longer path or a new variable moves them by less
-COMPILED = (*C_FAMILY, ".pyx", ".rs")
 LONGEST_RUN = "<150%"
 
 
@@ -58,7 +58,6 @@ class OwnTask:
     _tries: int = 0
     _passes_the_seed: bool = False
     _notes: list[str] = field(default_factory=list)
-    tell: Callable[[str], None] = lambda line: None  # what stays on the screen
     _proposed: set[str] = field(default_factory=set)  # the keys that the toolchain seemed to need
 
     @property
@@ -97,12 +96,12 @@ class OwnTask:
                 (root / folder).mkdir()
                 (root / folder / ".gitignore").write_text("*\n")
 
-    async def try_out(self, doing: Callable[[str], None]) -> Result:
+    async def try_out(self, observer: Observer) -> Result:
         """Run the commands in a copy, and again for as long as there is a remedy for their failure."""
         for key in sorted(self._proposed & {"setup", "build"}, reverse=True):
-            self.tell(f"For `{key}`, this is tried: {self.keys[key]}")
+            observer.note(f"For `{key}`, this is tried: {self.keys[key]}")
         try:
-            await run_setup(self.workspace, self.settings.task, doing, doing)
+            await run_setup(self.workspace, self.settings.task, observer)
         except SetupError:
             if "setup" not in self._proposed:
                 raise
@@ -110,14 +109,14 @@ class OwnTask:
         self.link_the_installed()
         as_given = self.keys["run"]
         self.pass_the_seed()
-        self.first = await self._make_it_work(JobKind.RUN, doing)
+        self.first = await self._make_it_work(JobKind.RUN, observer)
         if self.first.has_crashed and self._passes_the_seed:
             self.keys["run"], self._passes_the_seed = as_given, False
-            self.first = await self._make_it_work(JobKind.RUN, doing)
+            self.first = await self._make_it_work(JobKind.RUN, observer)
         if self.settings.writable and not self.first.has_crashed:  # that run filled a cache, so its time says little
-            self.first = await self._make_it_work(JobKind.RUN, doing)
+            self.first = await self._make_it_work(JobKind.RUN, observer)
         if self.settings.check and not self.first.has_crashed:
-            await self._make_it_work(JobKind.CHECK, doing)
+            await self._make_it_work(JobKind.CHECK, observer)
         return self.first
 
     def pass_the_seed(self) -> None:
@@ -126,13 +125,13 @@ class OwnTask:
 
     def link_the_installed(self) -> None:
         unseen = untracked.unseen(self.workspace, self.settings.task)
-        self.keys |= self._linking([name for name in unseen if name.rpartition("/")[2] in untracked.INSTALLED])
+        self.keys |= self.linking([name for name in unseen if name.rpartition("/")[2] in untracked.INSTALLED])
 
-    async def _make_it_work(self, kind: JobKind, doing: Callable[[str], None]) -> Result:
+    async def _make_it_work(self, kind: JobKind, observer: Observer) -> Result:
         task = self.settings.task
-        doing(f"Trying the command in a scratch copy: {kind.command(task)}")
+        observer.doing(f"Trying the command in a scratch copy: {kind.command(task)}")
         self._tries += 1
-        attempt = await Bench(self.workspace, task, self.tree, doing).attempt(kind)
+        attempt = await Bench(self.workspace, task, self.tree, observer).attempt(kind)
         if not attempt.has_crashed:
             return attempt
         keys, needed = self.keys, self.needed
@@ -140,10 +139,10 @@ class OwnTask:
             if self._tries >= MOST_TRIES:
                 break
             if "build" in remedy.keys:
-                self.tell(f"The command fails in a copy, so this build is tried there: {remedy.keys['build']}")
+                observer.note(f"The command fails in a copy, so this build is tried there: {remedy.keys['build']}")
             self.keys = keys | remedy.keys
             self.needed = [*needed, *remedy.needed]
-            result = await self._make_it_work(kind, doing)
+            result = await self._make_it_work(kind, observer)
             if not result.has_crashed or not remedy.is_a_guess:
                 return result
             self.keys, self.needed = keys, needed
@@ -168,9 +167,9 @@ class OwnTask:
         built = [name for name in unseen if untracked.is_built(self.workspace, name)]
         if built and not task.build and not toolchains.build_apart(task):
             yield from (Remedy(keys, is_a_guess=True) for keys in self._likely_builds(built))
-        data = self._possible_inputs(unseen)
+        data = self.possible_inputs(unseen)
         named = [name for name in untracked.missed(self.workspace, task, attempt.tail) if name in built]
-        yield from (Remedy(self._linking(names), is_a_guess=True) for names in (data, named) if names)
+        yield from (Remedy(self.linking(names), is_a_guess=True) for names in (data, named) if names)
 
     def _likely_builds(self, built: list[str]) -> list[Keys]:
         root = self.workspace.root
@@ -178,85 +177,12 @@ class OwnTask:
         of_extensions = toolchains.extension_builds(root, self.settings.task, modules)
         return [*toolchains.cmake_builds(root, built), *of_extensions, *toolchains.usual_builds(root)]
 
-    async def match_the_checkout(self, doing: Callable[[str], None]) -> Finding | None:
-        """A copy lacks what git does not track. Code may then fall back on something else, and not complain."""
-        workspace = self.workspace
-        task = self.settings.task
-        if not self.first or self.first.cause:
-            return None
-        unseen = [name for name in untracked.unseen(workspace, task) if not is_named_like_keys(name)]
-        built = [name for name in unseen if untracked.is_built(workspace, name)]
-        await self._build_extensions(built, doing)
-        others = self._possible_inputs(unseen)
-        modules = [name for name in built if untracked.EXTENSION.search(name)]
-        if not (others or modules) or self.first.seconds > SLOW_SECONDS:
-            return None
-        doing("Trying it with your untracked files too, which are only read")
-        as_it_is = self._linking([*others, *modules]) | {"build": None if modules else self.keys.get("build")}
-        checkout = await self._measure(as_it_is, doing)
-        if not checkout:  # it writes to one of them
-            return None
-        problem = await self._unlike(checkout, {}, doing)
-        if not problem:
-            return Finding("copy", "ok", "a run's copy scores as your checkout does")
-        for names in filter(None, [others, [] if self._edits_compiled_code else [*others, *modules]]):
-            if not await self._unlike(checkout, self._linking(names), doing):
-                self.keys |= self._linking(names)
-                self.first = await Bench(workspace, self.settings.task, self.tree, doing).attempt()
-                return Finding("copy", "ok", f"{problem}, unless {', '.join(names[:8])} is linked. So it is")
-        lacking = ", ".join([*modules, *others][:8])
-        return Finding(
-            "copy", "warning", f"{problem}. A copy lacks {lacking}: give `--build` the command that makes it."
-        )
-
-    def _possible_inputs(self, names: list[str]) -> list[str]:
+    def possible_inputs(self, names: list[str]) -> list[str]:
         """Those that are neither built, nor a tool's, nor written by runs."""
         written = tuple(f"{name}/" for name in [*self.settings.writable, "tensorboard"])
         names = [name for name in names if not f"{name}/".startswith(written)]
         names = [name for name in names if not untracked.NOT_SOURCE.search(f"{name}/")]
         return [name for name in names if not untracked.is_built(self.workspace, name)]
-
-    @property
-    def _edits_compiled_code(self) -> bool:
-        return any(
-            name.endswith(COMPILED) for name in editable_names(self.workspace.git, self.workspace, self.settings.task)
-        )
-
-    async def _build_extensions(self, built: list[str], doing: Callable[[str], None]) -> None:
-        task = self.settings.task
-        if task.build or not self._edits_compiled_code:
-            return
-        modules = [name for name in built if untracked.EXTENSION.search(name)]
-        for keys in toolchains.extension_builds(self.workspace.root, task, modules):
-            self.tell(f"The package has compiled code, so this build is tried in a copy: {keys['build']}")
-            attempt = await Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing).attempt()
-            if not attempt.cause:
-                self.keys |= keys
-                self.first = attempt
-                return
-            self.tell(f"That failed: {attempt.message}")
-
-    async def _measure(self, keys: Keys, doing: Callable[[str], None]) -> likeness.Measured | None:
-        bench = self._bench(keys, doing)
-        run = await bench.attempt()
-        check = await bench.attempt(JobKind.CHECK) if bench.task.check and not run.cause else None
-        return None if run.cause else likeness.Measured(run, check)
-
-    def _bench(self, keys: Keys, doing: Callable[[str], None]) -> Bench:
-        assert self.first
-        first = self.first.as_a_run(RunRequest(experiment=0, seed=1))
-        return Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing, first)
-
-    async def _unlike(self, checkout: likeness.Measured, keys: Keys, doing: Callable[[str], None]) -> str | None:
-        copy = await self._measure(keys, doing)
-        if not copy:
-            return "a copy fails"
-        repeats: list[Result] = []
-        while problem := likeness.difference(copy, checkout, repeats, self._is_timing):
-            if len(repeats) == likeness.REPEATS:
-                return problem
-            repeats.append(await self._bench(keys, doing).attempt())
-        return None
 
     def _named_by(self, text: str) -> list[str]:
         task = self.settings.task
@@ -267,18 +193,18 @@ class OwnTask:
         """Code has to be tracked: through a link, it would import the checkout's files and not the copy's."""
         code = [name for name in names if untracked.is_source(self.workspace, name)]
         paths = [path for name in code for path in untracked.sources(self.workspace, name) if path not in self.needed]
-        return Remedy(self._linking([name for name in names if name not in code]), paths)
+        return Remedy(self.linking([name for name in names if name not in code]), paths)
 
-    def _linking(self, names: list[str]) -> Keys:
+    def linking(self, names: list[str]) -> Keys:
         return {"link": [*self.keys.get("link", []), *names]} if names else {}
 
-    async def build_apart(self, doing: Callable[[str], None]) -> None:
+    async def build_apart(self, observer: Observer) -> None:
         """Unless the score needs those steps in the same command."""
         keys = toolchains.build_apart(self.settings.task)
         if not keys or not self.first or self.first.cause:
             return
-        doing(f"Trying it with the build apart: {keys['build']}")
-        attempt = await Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, doing).attempt()
+        observer.doing(f"Trying it with the build apart: {keys['build']}")
+        attempt = await Bench(self.workspace, from_flags(self.keys | keys).task, self.tree, observer).attempt()
         if not attempt.cause:
             self.keys |= keys
             self.first = attempt
@@ -291,7 +217,7 @@ class OwnTask:
             self.first = Lab(task).rescore(self.first)
         if task.metric == INSTRUCTIONS and self.first and not self.first.cause:
             self.keys.setdefault("min_gain", float(f"{self.first.score * LEAST_GAIN_IN_INSTRUCTIONS:.1g}"))
-        elif self._is_timing:
+        elif self.is_timing:
             self.keys["overlap"] = False
         elif not self.layout and not upstream.is_checkout(self.workspace.root):  # those limit their own time
             self.keys["require"] = {WALL_SECONDS: LONGEST_RUN} | task.require
@@ -313,10 +239,9 @@ class OwnTask:
             notes = [f"Wrote {PROGRAM}. Its prose steers the agent, so add your goal and your ideas."]
             files = editable_names(workspace.git, workspace, task)
             numbers = self.first.output.numbers if self.first else {}
-            prose = writer.own_prose(task, self._is_timing, files, numbers, self.layout.goal if self.layout else "")
-        partial = workspace.state / PROGRAM
-        partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
-        partial.replace(path)
+            prose = writer.own_prose(task, self.is_timing, files, numbers, self.layout.goal if self.layout else "")
+        with replacing(path) as partial:
+            partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
         notes += filter(None, [untracked.track(workspace, self.needed)])
         if "results" in keys:
             notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")
@@ -342,10 +267,10 @@ class OwnTask:
             notes.append(f"Runs read these through `link`: {', '.join(task.link)}.")
         if key_files := list(filter(is_named_like_keys, task.link)):
             notes.append(f"No agent can read {', '.join(key_files)}. Edited code can, and may print it for the model.")
-        if unseen := self._possible_inputs(untracked.unseen(workspace, task)):
+        if unseen := self.possible_inputs(untracked.unseen(workspace, task)):
             notes.append(f"Runs do not see what is untracked, unless `link` names it: {', '.join(unseen[:8])}.")
         return notes
 
     @property
-    def _is_timing(self) -> bool:
+    def is_timing(self) -> bool:
         return is_a_time(self.settings.metric, self.first.output.unit_of_the_figures if self.first else "")

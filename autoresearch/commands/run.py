@@ -24,6 +24,10 @@ from autoresearch.report.writeup import write_up
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.recovery import despite_the_disk
 from autoresearch.session.start import end_session, launched, search, set_up
+from autoresearch.commands.launch import Launch
+from autoresearch.commands.notify import notifying
+from autoresearch.commands.signals import drive
+from autoresearch.process.awake import kept_awake
 
 
 @dataclass(frozen=True)
@@ -34,21 +38,29 @@ class Match:
     runs: int | None = None
 
 
+def run_to_its_end(workspace: Workspace, flags: Flags, tag: str | None, new: bool, observer: Observer) -> History:
+    """Do all that `autoresearch run` and `autoresearch.run` share."""
+    slurm.wait_for_the_last_runner(workspace, observer)
+    with workspace.lock(), kept_awake() as about_sleep, notifying(observer, workspace, flags) as notifier:
+        if about_sleep:
+            observer.note(about_sleep)
+        return drive(run_session(workspace, flags, tag, new, notifier))
+
+
 async def run_session(
     workspace: Workspace, given: Flags, tag: str | None, new: bool, observer: Observer, match: Match | None = None
 ) -> History:
-    job_ends = None if match else slurm.job_end(observer.note)  # an arm of `compare` must not be cut short
+    job_ends = None if match else slurm.job_end(observer)  # an arm of `compare` must not be cut short
     match = match or Match()
     earlier = resume.open_session(workspace, None if new else tag)
     resumed = None if new else earlier
     if tag and not resumed and not new:
         resume.refuse_a_second_session(workspace, tag)
     flags = resume.resumed_flags(resumed, given) if resumed else given
-    program = load(workspace.root / PROGRAM, flags)
-    settings = program.settings
-    task = resumed.task if resumed else settings.task
+    launch = Launch(workspace, resumed, flags, observer)
+    program, settings, task = launch.program, launch.settings, launch.task
     warnings = resume.check_resume(workspace, resumed, settings) if resumed else resume.lost_journal(workspace)
-    checks = Preflight(workspace, settings, task)
+    checks = launch.preflight
     checks.git()
     delete_folder(workspace.scratch)  # what a killed runner left there may fill the disk
     checks.disk()
@@ -62,23 +74,16 @@ async def run_session(
         checks.pool.remember(resumed)
 
     logins = Logins(workspace, task, checks.pool, observer)
-    setup = await set_up(workspace, task, resumed, observer, logins.before_download)
+    await launch.set_up(logins.before_download)
     if earlier and not resumed:
         Record(workspace, earlier).end("a new session replaced it")
-    if resumed:
-        record = Record(workspace, resumed)
-    else:
-        files = WorkingFiles.of(workspace, task)
-        for note in filter(None, [resume.uncommitted_edits(workspace, task, files.tree), files.remark]):
-            observer.note(note)
-        record = Record.begin(workspace, tag, task, files.tree, match.seed_offset)
-    limits = resume.limits(settings, resumed, given).model_copy(update={"runs": match.runs, "job_ends": job_ends})
-    launch = launched(record, *setup).model_copy(
-        update={
-            "flags": {name: redact(value) for name, value in flags.items()},
-            "limits": limits,
-            "system": settings.system.name,
-        }
+    record = launch.record(tag, seed_offset=match.seed_offset)
+    event = launch.event(
+        record,
+        "search",
+        flags={name: redact(value) for name, value in flags.items()},
+        limits=resume.limits(settings, resumed, given).model_copy(update={"runs": match.runs, "job_ends": job_ends}),
+        system=settings.system.name,
     )
     try:
         night = partial(
@@ -90,7 +95,7 @@ async def run_session(
             observer=observer,
             before_patches=logins.before_patches,
         )
-        end_session(record, await despite_the_disk(night, record, launch, checks, observer))
+        end_session(record, await despite_the_disk(night, record, event, checks, observer))
     except BaseException as error:
         cause = first_error(error)
         with suppress(AutoresearchError, OSError):  # the first error is the one to tell

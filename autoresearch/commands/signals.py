@@ -2,13 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from autoresearch.errors import AutoresearchError, first_error
 
 THREADS = 8192  # at most; each child in flight holds one
+WAKE_SECONDS = 0.1  # Python handles a signal only when the main thread wakes
 
 Result = TypeVar("Result")
 
@@ -19,31 +22,55 @@ class PausedError(AutoresearchError):
     def __init__(self, cause: signal.Signals) -> None:
         name = "Ctrl-C" if cause == signal.SIGINT else cause.name
         super().__init__(f"Paused by {name}. The same command resumes.")
+        self.cause = cause
         self.exit_status = 128 + cause
 
 
 def drive(work: Coroutine[Any, Any, Result]) -> Result:
-    """Run to the end, or until a signal pauses it. Whatever part fails, its own error comes out."""
+    """Run the work to its end, or until a signal pauses it. Whatever part fails, its own error comes out.
+
+    The work has a thread of its own, since the caller's may already run an event loop, as a notebook's does.
+    """
     received: list[signal.Signals] = []
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(THREADS))
+    task = loop.create_task(work)
 
-    async def main() -> Result:
-        loop = asyncio.get_running_loop()
-        task = asyncio.ensure_future(work)
+    def pause(number: int, frame: object) -> None:
+        if not received:  # a second Ctrl-C must not cut the tidying short
+            received.append(signal.Signals(number))
+            with suppress(RuntimeError):  # the work has just ended
+                loop.call_soon_threadsafe(task.cancel)
 
-        def pause(cause: signal.Signals) -> None:
-            if not received:  # a second Ctrl-C must not cut the tidying short
-                received.append(cause)
-                task.cancel()
-
-        loop.set_default_executor(ThreadPoolExecutor(THREADS))
-        for cause in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if cause != signal.SIGHUP or signal.getsignal(cause) != signal.SIG_IGN:  # nohup
-                loop.add_signal_handler(cause, pause, cause)
+    async def finish() -> Result:
         return await task
 
+    def run_the_loop() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(finish())
+
+    with _handling_signals(pause), ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(run_the_loop)
+        while not outcome.done():
+            wait([outcome], WAKE_SECONDS)
     try:
-        return asyncio.run(main())
+        return outcome.result()
     except asyncio.CancelledError:
         raise PausedError(received[0]) from None
     except ExceptionGroup as group:
         raise first_error(group) from None
+
+
+@contextmanager
+def _handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Put the caller's own handlers back afterwards. Only the main thread can have any."""
+    causes = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        causes.append(signal.SIGHUP)
+    is_main = threading.current_thread() is threading.main_thread()
+    earlier = {cause: signal.signal(cause, handler) for cause in causes if is_main}
+    try:
+        yield
+    finally:
+        for cause, theirs in earlier.items():
+            signal.signal(cause, theirs or signal.SIG_DFL)

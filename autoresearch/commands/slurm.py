@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode
+from autoresearch.record.observer import Observer
 
 ANSWER_SECONDS = 30  # for squeue, whose controller may be busy
 LOCK_SECONDS = 300  # a file server holds the lock of a dead machine until its lease runs out
@@ -19,26 +20,26 @@ def is_requeued() -> bool:
     return os.environ.get("SLURM_RESTART_COUNT", "0") not in ("", "0")
 
 
-def job_end(tell: Callable[[str], None]) -> float | None:
+def job_end(observer: Observer) -> float | None:
     """In Unix time. None outside a job, and where it has no limit or that cannot be found out."""
     job = os.environ.get("SLURM_JOB_ID")
     if not job:
         return None
     answer = _ask_for_the_time_left(job)
     if answer == UNLIMITED:
-        tell(f"Slurm job {job} has no time limit.")
+        observer.note(f"Slurm job {job} has no time limit.")
         return None
     end = _end_from(answer)
     if end is None:
-        tell(
+        observer.note(
             f"SLURM_JOB_ID names job {job}, but neither `squeue` nor SLURM_JOB_END_TIME gives an end that is still "
             "ahead. If the job has a time limit, give a shorter `--for`, or the closing check may be cut off."
         )
         return None
     if is_requeued():
-        tell(f"Slurm job {job} has been requeued.")
+        observer.note(f"Slurm job {job} has been requeued.")
     if "SLURMD_NODENAME" not in os.environ:
-        tell(
+        observer.note(
             f"This shell holds Slurm job {job}, but is not on one of its nodes, as after a plain `salloc`. "
             "To use the job's GPUs without Ray, start `run` with `srun --ntasks=1 --pty`."
         )
@@ -68,11 +69,11 @@ def _end_from(time_left: str) -> float | None:
     return None
 
 
-def wait_for_the_last_runner(workspace: Workspace, tell: Callable[[str], None]) -> None:
+def wait_for_the_last_runner(workspace: Workspace, observer: Observer) -> None:
     """A requeued job that failed at the lock would lose the rest of the night, with nobody there to start it again."""
     if not is_requeued() or not workspace.runner:
         return
-    tell(f"The workspace is still locked, so this requeued job waits for up to {LOCK_SECONDS // 60} minutes.")
+    observer.note(f"The workspace is still locked, so this requeued job waits for up to {LOCK_SECONDS // 60} minutes.")
     deadline = time.monotonic() + LOCK_SECONDS
     while workspace.runner and time.monotonic() < deadline:
         time.sleep(1)

@@ -64,9 +64,9 @@ async def measure_speed(bench: Bench, setup_line: str, overlap: bool | None) -> 
     async with bench.executor() as executor:
         for note in await executor.try_the_cards([{}]):
             yield Finding("speed", "warning", note)
-        executor.standbys.guess = lambda: NextRun(bench.tree, job.seed)
+        executor.plan_for(next_run=lambda: NextRun(bench.tree, job.seed))
         for number in range(1, RUNS + 1):
-            bench.doing(f"Timing run {number} of {RUNS}")
+            bench.observer.doing(f"Timing run {number} of {RUNS}")
             may_overlap = bool(results) and (any(map(_leaves_a_core, results)) if overlap is None else overlap)
             job = replace(job, may_start_the_next=may_overlap)
             results.append(await Lab(bench.task).execute(job, Device(executor)))

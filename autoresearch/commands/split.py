@@ -63,7 +63,7 @@ async def split_session(
     await set_up(workspace, history.task, history, observer)
     async with Bench(workspace, history.task, history.baseline.commit).executor() as executor:
         splitter = Splitter(workspace, history, Device(executor), observer, trees, found)
-        executor.builds.wanted = lambda: [history.baseline.commit, *map(splitter.tree_of, splitter.groups)]
+        executor.plan_for(code_in_use=lambda: [history.baseline.commit, *map(splitter.tree_of, splitter.groups)])
         await splitter.join_what_fails_alone()
         await splitter.measure(pairs)
     return history, [splitter.publish(group, base) for group in splitter.groups]

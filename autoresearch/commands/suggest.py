@@ -17,6 +17,8 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report import lessons
 from autoresearch.search.memory import recall
 from autoresearch.session.preflight import Preflight
+from autoresearch.markdown import sections
+from autoresearch.record.observer import Observer
 
 FINDINGS = "# What is known so far"
 
@@ -34,7 +36,7 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
     return recall(found, room)
 
 
-async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell: Callable[[str], None]) -> str:
+async def draft(workspace: Workspace, given: Flags, suggestions: list[str], observer: Observer) -> str:
     """Returns program.md as it could be."""
     flags = resumed_flags(workspace.session(), given) if workspace.journals() else given
     program = load(workspace.root / PROGRAM, flags)
@@ -44,23 +46,25 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], tell
     task = program.settings.task
     if readers := Preflight(workspace, program.settings, task).pool.readers.members:
         agent = readers[0].agent
-        tell(f"Agent: {agent.options.label}.")
+        observer.note(f"Agent: {agent.options.label}.")
         facts = {"task": task, "memory": findings, "suggestions": suggestions, "text": program.text}
         latest = workspace.session() if workspace.journals() else None
         noise = estimator_for(latest).noise_between_seeds if latest else 0.0
         template = templates().get_template("suggest.md.j2")
         prompt = redact(template.render(facts, noise=noise, notebook=latest and latest.notebook))
-        prose = await _redraft(workspace, program, agent, prompt, tell)
+        prose = await _redraft(workspace, program, agent, prompt, observer)
     else:
-        tell("The tuner writes no prose, so this only lists the findings. --agent names a language model.")
-        own = re.sub(rf"(?ms)^{FINDINGS}$.*?(?=^# |\Z)", "", program.prose).rstrip()
-        prose = "\n\n".join(filter(None, [own, FINDINGS, findings, "\n".join(f"- {line}" for line in suggestions)]))
+        observer.note("The tuner writes no prose, so this only lists the findings. --agent names a language model.")
+        own = program.prose
+        for earlier in sections(program.prose, f"^{FINDINGS.removeprefix('# ')}$"):
+            own = own.replace(earlier, "")
+        prose = "\n\n".join(filter(None, [own.rstrip(), FINDINGS, findings, "\n".join(f"- {line}" for line in suggestions)]))
     front = program.text.rstrip().removesuffix(program.prose) if program.prose else program.text.rstrip() + "\n"
     return f"{front}{prose}\n"
 
 
 async def _redraft(
-    workspace: Workspace, program: Program, agent: Agent, prompt: str, tell: Callable[[str], None]
+    workspace: Workspace, program: Program, agent: Agent, prompt: str, observer: Observer
 ) -> str:
     result, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
     try:
@@ -73,5 +77,5 @@ async def _redraft(
         cause = result.failure.message if result.failure else "no change"
         raise AutoresearchError(f"The agent suggested nothing: {cause}.")
     if document.keys != split(program.text).keys:
-        tell("Its changes to the front matter are left out.")
+        observer.note("Its changes to the front matter are left out.")
     return document.prose

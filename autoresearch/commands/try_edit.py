@@ -13,6 +13,7 @@ from autoresearch.program.program import load
 from autoresearch.record import changes, checkout
 from autoresearch.record.uncommitted import WorkingFiles
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.observer import Observer
 
 
 def idea_request(text: str) -> UserRequest:
@@ -22,14 +23,14 @@ def idea_request(text: str) -> UserRequest:
 
 
 def edit_request(
-    workspace: Workspace, history: History | None, message: str, tell: Callable[[str], None]
+    workspace: Workspace, history: History | None, message: str, observer: Observer
 ) -> UserRequest:
     git = workspace.git
     task = history.task if history else load(workspace.root / PROGRAM).settings.task
     checkout.check_checkout(workspace, task)
     files = WorkingFiles.of(workspace, task)
     if files.remark:
-        tell(files.remark)
+        observer.note(files.remark)
     seen = files.tree
     editable = workspace.editable(task)
     if history:
@@ -46,7 +47,7 @@ def edit_request(
             error += f" {frozen} changed, {left_out}"
         raise SetupError(error)
     if frozen:
-        tell(f"{frozen} changed too, {left_out}")
+        observer.note(f"{frozen} changed too, {left_out}")
     return UserRequest(id=uuid4().hex, text=one_line(redact(message)), base=base, tree=git.tree_with(base, edited))
 
 

@@ -17,10 +17,11 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.scheduler import STOPPED
 from autoresearch.session.start import launched, search, set_up
+from autoresearch.commands.launch import Launch
 
 
 def session_in_hand(workspace: Workspace) -> History | None:
-    """The one that a trial joins: the latest, as long as the checkout is still on it."""
+    """The one that a `try` joins: the latest, as long as the checkout is still on it."""
     history = workspace.session() if workspace.journals() else None
     if not history or not (history.has_baseline or workspace.runner) or history.withdrawn:
         return None
@@ -35,30 +36,24 @@ def session_in_hand(workspace: Workspace) -> History | None:
 async def try_alone(
     workspace: Workspace, history: History | None, wish: UserRequest, given: Flags, observer: Observer
 ) -> History:
-    """With no runner at work: take the session up for this one trial, or begin one if there is none."""
+    """With no runner at work: take the session up for this one request, or begin one if there is none."""
     flags = device_flags(history) if wish.tree else resume.resumed_flags(history, given) if history else given
-    program = load(workspace.root / PROGRAM, flags)
-    task = history.task if history else program.settings.task
-    checks = Preflight(workspace, program.settings.model_copy(update={"agent": []} if wish.tree else {}), task)
+    launch = Launch(workspace, history, flags, observer, needs_agent=not wish.tree)
+    checks = launch.preflight
     checks.git()
     checks.disk()
     if agents := checks.pool.names:
         observer.note(" ".join([f"Agent: {agents}.", *checks.payers]))
-    setup = await set_up(workspace, task, history, observer)
-    if history:
-        record = Record(workspace, history)
-    else:
-        tree = wish.base or working_tree(workspace, task)
-        if edits := resume.uncommitted_edits(workspace, task, tree):
-            observer.note(edits)
-        record = Record.begin(workspace, resume.choose_tag(workspace, None), task, tree)
+    await launch.set_up()
+    record = launch.record(tree=wish.base)
+    if not history:
         record.add(events.Stopped(reason="it was begun by `try`", final=True))
     record.add(events.Asked(wish=wish))
-    await search(record, launched(record, *setup, purpose="trial"), checks, program, flags, observer)
+    await search(record, launch.event(record, "trial"), checks, launch.program, flags, observer)
     if record.history.stop_asked:
         record.end(STOPPED)
     elif record.history.has_ended:
-        record.branch.commit_log(task)
+        record.branch.commit_log(launch.task)
     return record.history
 
 

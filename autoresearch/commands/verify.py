@@ -15,6 +15,7 @@ from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report.claim import withdrawal_line
 from autoresearch.session.start import closing_check, end_session, launched, set_up
+from autoresearch.commands.launch import Launch
 
 LEAST_FACTOR = 1.5
 
@@ -29,11 +30,11 @@ async def verify_session(workspace: Workspace, observer: Observer, budget: float
     resume.check_commits(workspace, history)
     if budget:
         observer.note(_plan_for(budget, history))
-    settings = load(workspace.root / PROGRAM, device_flags(history)).settings
-    record = Record(workspace, history)
-    launch = launched(record, *await set_up(workspace, history.task, history, observer), purpose="check")
+    launch = Launch(workspace, history, device_flags(history), observer, needs_agent=False)
+    await launch.set_up()
+    record = launch.record()
     earlier = len(history.checks)
-    await closing_check(record, launch.model_copy(update={"budget": budget}), settings, observer)
+    await closing_check(record, launch.event(record, "check", budget=budget), launch.settings, observer)
     if should_be_withdrawn(history):
         end_session(record, history.stop.reason if history.stop and history.has_ended else "the check went against it")
     for run in history.checks[earlier:]:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 Span = tuple[int, int]
 
-# The names of Pygments' lexers. Stored shapes depend on which suffixes are listed.
+# The names of Pygments' lexers.
 WITH_HASH_COMMENTS = {
     ".py": "python",
     ".sh": "bash",

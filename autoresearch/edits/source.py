@@ -14,7 +14,7 @@ from autoresearch.text import BYTE_ORDER_MARK, encode_like
 
 TREE_READERS = {".py": python_tree.read, ".yaml": yaml_tree.read, ".yml": yaml_tree.read}
 MARK = re.compile(r"(?:#|//)[ \t]*tune:[ \t]*(\S[^\r\n]*)")
-# The unit of an edit's size. Sessions store sizes and shapes, so it must not vary with a lexer's version.
+# The unit of an edit's size. Sessions store sizes, so it must not vary with a lexer's version.
 STRING = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`'''
 WORD = re.compile(rf"{STRING}|[\w.]+(?:(?<=\de)[-+]\d+)?|[-+*/<>=!&|]+|\S")
 

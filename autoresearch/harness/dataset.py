@@ -16,6 +16,7 @@ from autoresearch.harness.corpus import SPLITS, Corpus
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.vocabulary import Vocabulary
 from autoresearch.process.places import cache_folder
+from autoresearch.process.places import replacing
 
 VOCABULARY_CHARACTERS = 250_000_000  # of training text; more hardly changes the merges
 DOCUMENTS_AT_ONCE = 512
@@ -137,6 +138,5 @@ def _training_sample(corpus: Corpus) -> Iterator[str]:
 
 
 def _save(path: Path, text: str) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_text(text)
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_text(text)

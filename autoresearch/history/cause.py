@@ -28,7 +28,7 @@ class Cause(StrEnum):
         return "discard" if self in (Cause.OTHER_FORM, Cause.REQUIRE, Cause.PRUNED) else "crash"
 
 
-# Format 1 stores only the message. These are its beginnings, which therefore never change.
+# Formats 1 and 2 store only the message. These are the beginnings that those releases wrote.
 STORED_MESSAGES = {
     Cause.TIMEOUT: r"timed out after ",
     Cause.OUT_OF_MEMORY: r"it was ended, because the machine ran out of memory",
@@ -38,14 +38,15 @@ STORED_MESSAGES = {
     Cause.NO_SCORE: r"it never (printed|wrote) |.* does not hold (`|anything that `pattern`)",
     Cause.NOT_FINITE: r".*, not a finite number$|stopped early, at \S+ the loss is ",
     Cause.OTHER_UNIT: r"its (score|`.*`) is in ",
-    Cause.OTHER_FORM: r"unlike the baseline, it (printed `|passed \d|skipped \d)",
     Cause.REQUIRE: r"require: ",
     Cause.PRUNED: r"stopped early, at ",
 }
 
 
 def stored_cause(message: str) -> Cause:
-    """Of a failed run in a journal. Any other message is the command's own last words."""
+    """Return the cause of a failure that an older format stored. Any other message is the command's own last words."""
+    if ENDING.search(message):  # first, since a command's last words may begin like any of ours
+        return Cause.EXIT_STATUS
     for cause, pattern in STORED_MESSAGES.items():
         if re.match(pattern, message):
             return cause
@@ -61,15 +62,14 @@ WITHOUT_QUOTES = {
 ENDING = re.compile(r"(exit status \d+|ended by SIG[A-Z]+)\)?(\. A run [^()]*|, in `build`)*$")
 
 
-def without_output(message: str) -> str:
-    """All that may be said of a failure where the command's own words are withheld."""
-    if ending := ENDING.search(message):  # first, since a command's last words may begin like any of ours
-        name = re.match(r"\w*", message)
-        is_pythons = name and name[0].endswith("Error") and hasattr(builtins, name[0])
-        return f"{name[0]} ({ending[1]})" if name and is_pythons else ending[1]
-    cause = stored_cause(message)
+def without_output(message: str, cause: Cause) -> str:
+    """Return all that may be said of a failure where the command's own words are withheld."""
     if cause is Cause.REQUIRE:
         return re.sub(r" is (?![-+\d.e]+, and must).*, and must", " is something else, and must", message)
-    if cause is Cause.EXIT_STATUS:
+    if cause is not Cause.EXIT_STATUS:
+        return WITHOUT_QUOTES.get(cause, message)
+    ending = ENDING.search(message)
+    name = re.match(r"\w*Error\b", message)
+    if not ending:
         return "it failed"
-    return WITHOUT_QUOTES.get(cause, message)
+    return f"{name[0]} ({ending[1]})" if name and hasattr(builtins, name[0]) else ending[1]

@@ -58,6 +58,8 @@ class Launched(Stamped):
     hardware: str = ""  # in words
     setup_line: str = ""
     nodes_setup_line: str = ""  # under Ray, where the runner's own machine makes no runs
+    parsers: str = ""  # the versions on which the shapes of edits depend
+    shapes: dict[str, int] = Field(default_factory=dict)  # of the earlier experiments, if the parsers have changed
     flags: dict[str, str] = Field(default_factory=dict)
     limits: Limits = Limits()
     budget: float | None = None  # of `verify --budget`

@@ -56,11 +56,13 @@ class Experiment:
         assert verdict
         if shows_text:
             return verdict.reason
-        if verdict.gate in ("build", "check", "screen"):
+        if verdict.cause and verdict.gate:
             gate, _, message = verdict.reason.partition(": ")
-            return f"{gate}: {without_output(message)}"
-        is_quoted = any(run.error and run.error in verdict.reason for run in self.runs)
-        return without_output(verdict.reason) if is_quoted else verdict.reason
+            return f"{gate}: {without_output(message, verdict.cause)}"
+        for run in self.runs:
+            if run.cause and run.error in verdict.reason:
+                return without_output(run.error, run.cause)
+        return verdict.reason
 
     @property
     def is_kept(self) -> bool:

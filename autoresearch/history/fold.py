@@ -9,6 +9,7 @@ from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.reading import Reading
 from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
+from autoresearch.history.cause import stored_cause
 from autoresearch.history.values import (
     LOST_PARENT,
     Assignment,
@@ -23,6 +24,7 @@ from autoresearch.history.values import (
 )
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
+COMMAND_GATES = ("build", "check", "screen")
 RECENT = 10  # experiments or turns, from which the next one's length is guessed
 
 
@@ -286,6 +288,7 @@ class History:
 
     def _launch(self, event: events.Launched) -> None:
         self.launch = event
+        self.shapes |= event.shapes
         self.resumed_at = self.position
         self.running = {}
         self.open_turns = {}
@@ -378,6 +381,9 @@ class History:
         self.in_view[experiment.number] = experiment
 
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
+        if not verdict.cause and (verdict.status == "crash" or verdict.gate in COMMAND_GATES):  # formats 1 and 2
+            message = verdict.reason.partition(": ")[2] if verdict.gate else verdict.reason
+            verdict = verdict.model_copy(update={"cause": stored_cause(message)})
         experiment.verdict = verdict
         experiment.fingerprint = self.launch.fingerprint
         experiment.rival = self.best if experiment.proposal else None
@@ -450,6 +456,8 @@ class History:
 
     def _add_run(self, run: Run) -> None:
         self.running.pop(run.request, None)
+        if run.fault and not run.cause:  # formats 1 and 2
+            run = run.model_copy(update={"cause": stored_cause(run.error)})
         if run.purpose == "check":
             self.checks.append(run)
             return

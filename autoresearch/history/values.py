@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
+from autoresearch.history.cause import Cause
 
 Direction = Literal["minimize", "maximize"]
 Status = Literal["keep", "discard", "crash"]
@@ -47,12 +48,20 @@ class Task(Value):
     readable: list[str] = []
     writable: list[str] = []
     confine: bool | None = None  # None: where the system can
+    referee: bool | None = None  # None: if this is the shipped nanoGPT task
     try_first: str | None = None
 
     @property
     def objectives(self) -> dict[str, Direction]:
         """The metric first."""
         return {self.metric: self.direction} | self.also
+
+    @property
+    def has_referee(self) -> bool:
+        """Whether `run` starts the nanoGPT task's referee, which computes the score apart from the edited code."""
+        if self.referee is None:
+            return self.metric == "val_bpb" and "prepare.py run" in self.run
+        return self.referee
 
     @property
     def is_a_suite(self) -> bool:
@@ -316,7 +325,8 @@ class Run(RunRequest):
     units: dict[str, str] = {}  # of the metrics that `also` and `require` name, and in a first run of the rows
     seconds: float = 0.0
     fault: Literal["crash", "discard"] | None = None
-    error: str = ""  # the fault's cause, in a line
+    cause: Cause | None = None  # of the fault
+    error: str = ""  # the same in words
     tail: str = ""  # the last of the output, after a fault
     metrics: dict[str, float] = {}
     rows: dict[str, float] = {}  # of a suite, or the others of the table that the score is in
@@ -366,5 +376,6 @@ class Verdict(Value):
     belies_its_score: bool = False  # a discard whose score is better than the best's, or a keep whose score is not
     combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it
+    cause: Cause | None = None  # of the failed run or gate whose message the reason quotes
     is_final: bool = True  # otherwise it held only for that turn, and the same edit may come again
     tail: str = ""

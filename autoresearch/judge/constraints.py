@@ -11,7 +11,7 @@ NEGLIGIBLE_LINES = 0.5
 def fault(experiment: Experiment) -> Verdict | None:
     for run in experiment.runs:
         if run.fault:
-            return Verdict(status=run.fault, reason=run.error, score=run.score, tail=run.tail)
+            return Verdict(status=run.fault, reason=run.error, cause=run.cause, score=run.score, tail=run.tail)
         for name, most in (experiment.assignment.terms.ceilings or {}).items():
             if run.figures.get(name, most + 1) > most:
                 found = f"{run.figures[name]:.4g}" if name in run.figures else "not printed"

@@ -175,25 +175,22 @@ def estimator_for(history: History, around: Reading | None = None) -> Estimator:
     if around:
         end = min(end, max(WINDOW, bisect_right(history.repeats, around) + WINDOW // 4))
         fingerprint = around.fingerprint
-    bounds = _bounds(history, history.position, fingerprint)
-    return _fitted(history, end, len(history.repeats), fingerprint, bounds, history.resumed_at)
+    firsts = tuple(reading for experiment in history.experiments[-NEIGHBOURS:] for reading in experiment.readings[:1])
+    bounds = _bounds(firsts, tuple(history.repeats[-WINDOW:]), fingerprint)
+    window = history.repeats[max(0, end - WINDOW) : end]
+    readings = tuple(reading for reading in window if reading.fingerprint == fingerprint)
+    return _fitted(readings, history.task.direction, bounds, history.resumed_at)
 
 
 @functools.lru_cache(maxsize=4)
-def _bounds(history: History, _position: int, fingerprint: str) -> Bounds:
-    firsts = [reading for experiment in history.experiments[-NEIGHBOURS:] for reading in experiment.readings[:1]]
+def _bounds(firsts: tuple[Reading, ...], repeats: tuple[Reading, ...], fingerprint: str) -> Bounds:
     pairs = [(one, other) for one, other in pairwise(firsts) if one.place == other.place]
     steps = [abs(one.score - other.score) for one, other in pairs if one.fingerprint == fingerprint]
-    scores = [reading.score for reading in firsts + history.repeats[-WINDOW:]]
-    return Bounds(ceiling_from(steps), resolution_of(scores))
+    return Bounds(ceiling_from(steps), resolution_of([reading.score for reading in firsts + repeats]))
 
 
 @functools.lru_cache(maxsize=4)
-def _fitted(history: History, end: int, _repeats: int, fingerprint: str, bounds: Bounds, resumed_at: int) -> Estimator:
-    """The number of repeats is part of the cache's key, since a new one may be put in before `end`."""
-    direction = history.task.direction
-    window = history.repeats[max(0, end - WINDOW) : end]
-    readings = [reading for reading in window if reading.fingerprint == fingerprint]
+def _fitted(readings: tuple[Reading, ...], direction: Direction, bounds: Bounds, resumed_at: int) -> Estimator:
     codes = {(reading.experiment, reading.node) for reading in readings}
     if len({(reading.experiment, reading.node, reading.score) for reading in readings}) == len(codes):
         return PairedEstimator(direction, Noise(0.0, len(readings) - len(codes)))

@@ -26,6 +26,7 @@ from autoresearch.record import replica
 from autoresearch.record.git import Git
 from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
+from autoresearch.record.observer import Observer
 
 START_SECONDS = 60  # for a node's actor, which Ray would keep waiting for ever; `setup` is not counted
 ENDING_SECONDS = 20  # for a cancelled run, whose node may be cut off
@@ -126,7 +127,7 @@ class Cluster:
 
 @asynccontextmanager
 async def join_cluster(
-    address: str, workers: int | None, workspace: Workspace, task: Task, commit: str, tell: Callable[[str], None]
+    address: str, workers: int | None, workspace: Workspace, task: Task, commit: str, observer: Observer
 ) -> AsyncIterator[Cluster]:
     """A device for each GPU, or each node where there are none. `workers` takes that many, evenly from the nodes."""
     _connect(address)
@@ -141,7 +142,7 @@ async def join_cluster(
         members: list[Member] = []
         wanted = workers or len(nodes)
         while nodes and (missing := wanted - len(members)):  # a spare node takes the place of one that is left out
-            joining = [_join(node, workspace, task, tree, pack, tell) for node in nodes[:missing]]
+            joining = [_join(node, workspace, task, tree, pack, observer) for node in nodes[:missing]]
             nodes = nodes[missing:]
             members += filter(None, await asyncio.gather(*joining))
         if not members:
@@ -150,10 +151,10 @@ async def join_cluster(
         devices = [device for turn in turns for device in turn if device]
         if workers and not devices[0].env:  # without GPUs, a node takes as many runs as it is given
             devices = [replace(device) for device in itertools.islice(itertools.cycle(devices), workers)]
-        tell(f"Ray: {count(len(devices[:workers]), 'worker')} on {count(len(members), 'node')}.")
+        observer.note(f"Ray: {count(len(devices[:workers]), 'worker')} on {count(len(members), 'node')}.")
         setup_line = " | ".join(sorted({member.prepared.setup_line for member in members} - {""}))
         if setup_line:
-            tell(f"Set up on the nodes: {setup_line}")
+            observer.note(f"Set up on the nodes: {setup_line}")
         yield Cluster(devices[:workers], setup_line)
         await asyncio.gather(*(member.executor.actor.close.remote() for member in members), return_exceptions=True)
     finally:
@@ -175,7 +176,7 @@ def _connect(address: str) -> None:
 
 
 async def _join(
-    node: Any, workspace: Workspace, task: Task, tree: str, pack: Any, tell: Callable[[str], None]
+    node: Any, workspace: Workspace, task: Task, tree: str, pack: Any, observer: Observer
 ) -> Member | None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -202,8 +203,8 @@ async def _join(
     except (ray.exceptions.RayError, TimeoutError) as error:
         ray.kill(actor)  # or it would take the GPUs as soon as they are free, and never use them
         cause = _cause_of(error) if isinstance(error, ray.exceptions.RayError) else NO_ROOM
-        tell(f"Node {node['NodeManagerAddress']} is left out: {cause}")
+        observer.note(f"Node {node['NodeManagerAddress']} is left out: {cause}")
         return None
     for note in prepared.notes:
-        tell(f"Node {prepared.host}: {note}")
+        observer.note(f"Node {prepared.host}: {note}")
     return Member(f"{prepared.host}-{name}", RayExecutor(actor, workspace.git, tree), prepared)

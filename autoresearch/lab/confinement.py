@@ -9,18 +9,19 @@ from autoresearch.history.values import Task
 from autoresearch.process.isolation import not_isolated
 from autoresearch.process.sandbox import FIRST_VERSION, Network, Sandbox
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.process import per_command
 
 
 def is_confined(workspace: Workspace, task: Task) -> bool:
     return _why_not(workspace, task) is None
 
 
-def is_isolated(workspace: Workspace, copy_root: Path) -> bool:
+def is_isolated(workspace: Workspace, task: Task) -> bool:
     """The referee cannot isolate its trainer from inside our Landlock, so we isolate both.
 
     Other tasks are left as they are, since they may share memory with a server.
     """
-    return has_referee(copy_root) and _obstacle(workspace, isolated=True) is None
+    return task.has_referee and _obstacle(workspace, isolated=True) is None
 
 
 def without_a_network(workspace: Workspace) -> Network:
@@ -30,15 +31,10 @@ def without_a_network(workspace: Workspace) -> Network:
 
 def unisolated(workspace: Workspace, task: Task) -> str | None:
     """What to tell the user, if a referee that is confined has to go without isolation."""
-    if not has_referee(workspace.root) or not is_confined(workspace, task):
+    if not task.has_referee or not is_confined(workspace, task):
         return None
     obstacle = _obstacle(workspace, isolated=True)
     return obstacle and not_isolated(obstacle)
-
-
-def has_referee(root: Path) -> bool:
-    referee = root / "prepare.py"
-    return referee.is_file() and b"autoresearch.harness" in referee.read_bytes()
 
 
 def confine_setting(workspace: Workspace, task: Task) -> str:
@@ -69,7 +65,7 @@ def _why_not(workspace: Workspace, task: Task) -> str | None:
     raise SetupError(f"`confine: true` cannot be kept, because {obstacle}. Set `confine: auto` to run without.")
 
 
-@functools.cache
+@per_command.cached
 def _obstacle(workspace: Workspace, isolated: bool = False, network: Network = "open") -> str | None:
     """Writes beside the copies and reads in the checkout, since Landlock does not work on every file system."""
     try:

@@ -11,11 +11,11 @@ from autoresearch.history.values import Task
 from autoresearch.lab.confinement import is_confined
 from autoresearch.lab.environment import locate_writable
 from autoresearch.lab.privacy import Privacy
+from autoresearch.process.error_text import DENIED
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.record.workspace import Workspace
 
-DENIED = re.compile(r"permission ?denied|EACCES|AccessDenied|read-only file system", re.I)
 SPEAKER = re.compile(r"^/[^:]+: (?=.+: )")  # as in `/bin/sh: 1: tool: Permission denied`
 QUOTED = re.compile(r"""(?<!\w)['"`‘]([^'"`’\n]+)['"`’]""")  # noqa: RUF001
 ABSOLUTE = re.compile(r"""(?<![\w.])/[^\s'"`’:,;)]+""")  # noqa: RUF001

@@ -23,7 +23,8 @@ from autoresearch.lab.environment import (
 )
 from autoresearch.lab.job import Job, JobKind
 from autoresearch.lab.privacy import Privacy, without_logins
-from autoresearch.lab.standby import NextRun, Standbys, can_stand_by, only_compiles_ahead
+from autoresearch.lab.standby import NextRun, Standbys
+from autoresearch.lab.referee import only_compiles_ahead, why_no_early_start
 from autoresearch.process import child, cuda
 from autoresearch.process.announcement import FINGERPRINT_VARIABLE
 from autoresearch.process.child import Child, Command, Exit, shell
@@ -37,6 +38,7 @@ from autoresearch.record.inventory import delete_folder, take_inventory
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
+from collections.abc import Callable, Collection, Sequence
 
 USUAL_BUILD_TIMEOUT = 600.0
 SLOWEST_BUILD = 5  # times the first, whose cache may have been warm
@@ -78,8 +80,8 @@ class LocalExecutor:
         self._builds_go_on: bool | None = (
             None  # whether `build` works on top of an earlier one; None until that is known
         )
-        self._can_stand_by = can_stand_by(task, workspace.root, self._editable)
-        self._only_compiles_ahead = only_compiles_ahead(task, workspace.root)
+        self._can_stand_by = not why_no_early_start(task, self._editable)
+        self._only_compiles_ahead = only_compiles_ahead(task)
         self._fingerprint = {FINGERPRINT_VARIABLE: setup_line} if setup_line else {}
         self._unshared: list[Mapping[str, str]] = []  # the variables of the cards that take one process at a time
 
@@ -90,6 +92,17 @@ class LocalExecutor:
     async def __aexit__(self, *_: object) -> None:
         await self.standbys.close()
         await self.builds.close()
+
+    def plan_for(
+        self,
+        code_in_use: Callable[[], Collection[str]] = tuple,
+        trusted_code: Callable[[], Sequence[str]] | None = None,
+        next_run: Callable[[], NextRun | None] | None = None,
+    ) -> None:
+        """Learn which builds are worth keeping, which of them others may go on from, and which run may come next."""
+        self.builds.wanted = code_in_use
+        self.builds.trusted = trusted_code or self.builds.trusted
+        self.standbys.guess = next_run
 
     async def try_the_cards(self, device_envs: list[Mapping[str, str]]) -> list[str]:
         """While they are still idle. Returns what the user should be told of what has to be left out."""
@@ -237,7 +250,7 @@ class LocalExecutor:
         sandbox = None
         if is_confined(workspace, task):
             sandbox = self._privacy.for_a_job([copy.top, copy.temporary, *self._writable])
-            if is_isolated(workspace, copy.root):
+            if is_isolated(workspace, self._task):
                 sandbox = replace(sandbox, isolated=True)
             env |= without_logins(sandbox)
         command = Command(

@@ -6,13 +6,8 @@ from autoresearch.history import wording
 from autoresearch.history.cause import Cause
 from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Result
+from autoresearch.process.error_text import DENIED, telling_line
 
-TELLING_LINE = re.compile(
-    r"^(Refused by|[\w.]*(Error|Exception)\b|error\b|fatal\b|\S+:\d+(:\d+)?: (fatal )?error|\S+\.go:\d+:"
-    r"|panic:|thread .* panicked at|\s+\w+Error( \[\w+\])?:|\s+\S+_test\.go:\d+:)",  # test runners indent theirs
-    re.I,
-)
-STACK_FRAME = re.compile(r"\s+at ")
 # The last resort, for a command that only exited: its own words.
 MAY_BE_THE_MACHINES = re.compile(
     r"No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
@@ -21,7 +16,6 @@ MAY_BE_THE_MACHINES = re.compile(
     r"|Connection|Too many open files|temporarily unavailable",
     re.I,
 )
-DENIED = re.compile(r"Permission denied|EACCES|Invalid cross-device link")
 
 Fault = tuple[Cause, str]  # with its message
 
@@ -38,9 +32,8 @@ def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault 
         return Cause.OUT_OF_DISK, "it was ended, because it filled the disk"
     if exit.ok:
         return None
-    lines = [line for line in tail.splitlines() if not STACK_FRAME.match(line)]
-    telling = [line for line in lines if TELLING_LINE.match(line)] or lines
-    message = f"{wording.one_line(telling[-1], 300)} ({exit})" if telling else str(exit)
+    line = wording.one_line(telling_line(tail), 300)
+    message = f"{line} ({exit})" if line else str(exit)
     if DENIED.search(tail) and outcome.was_confined and exit.status != 126:  # 126: the program is not executable
         message += ". A run writes only to its own copy and to the paths under `writable` in program.md"
         message += ", and reads no private file"

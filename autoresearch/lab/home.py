@@ -15,6 +15,7 @@ from autoresearch.process.key_files import adds_a_key, is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.process.secrets import is_secret
 from autoresearch.text import decode
+from autoresearch.process import per_command
 
 # Each moves a dot-file or a dot-folder out of the home folder.
 MOVED = re.compile(
@@ -36,7 +37,7 @@ def homes() -> set[str]:
     return set(map(os.path.realpath, folders))
 
 
-@functools.cache
+@per_command.cached
 def linked_from_dot_folders(home: str) -> set[str]:
     """As a manager of dot-files lays them out. A link to a program, or to the system's files, is no such thing."""
     folders = [path for path in _entries(Path(home)) if path.name.startswith(".")]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autoresearch.errors import SetupError
+from autoresearch.process import per_command
 
 PERF = ["perf", "stat", "--field-separator=,", "--no-scale", "--event=instructions:u"]
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes"]
@@ -15,7 +16,7 @@ COUNT = re.compile(rb"(?m)^(?:summary: *(\d+)$|(\d+),[^,\n]*,[^,\n]*instructions
 PREFIX = "instructions."
 
 
-@functools.cache
+@per_command.cached
 def counter() -> str | None:
     """Most virtual machines have no hardware counter. Cachegrind needs none, and slows a run about tenfold."""
     if shutil.which("perf"):

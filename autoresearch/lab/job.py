@@ -160,6 +160,7 @@ class Result:
             units=units,
             seconds=round(self.seconds, 4),
             fault=fault,
+            cause=self.cause,
             error=self.message,
             tail=self.tail if fault else "",
             metrics=metrics,

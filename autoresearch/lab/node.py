@@ -17,6 +17,7 @@ from autoresearch.process.places import cache_folder
 from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
 from autoresearch.scores.output import Source
+from autoresearch.record.observer import Listening
 
 BATCH_SECONDS = 0.2
 MOST_WAITING = 20  # blocks of lines
@@ -62,13 +63,13 @@ class Node:
     async def prepare(
         self, name: str, prefix: str, task: Task, tree: str, pack: bytes, needs: dict[str, Path]
     ) -> Prepared:
-        notes: list[str] = []
+        observer = Listening()
         self._workspace = workspace = replicate(cache_folder() / "nodes" / name, prefix, tree, pack, needs)
-        setup_line = await run_setup(workspace, task, note=notes.append)
+        setup_line = await run_setup(workspace, task, observer)
         self._executor = LocalExecutor(workspace, task, Scratch(workspace, task, tree, spares=1), setup_line)
         await self._executor.__aenter__()
         gpus = visible_gpus()
-        notes += await self._executor.try_the_cards([env for env, _ in gpus])
+        notes = observer.notes + await self._executor.try_the_cards([env for env, _ in gpus])
         return Prepared(platform.node(), gpus, setup_line, notes)
 
     async def execute(self, name: str, job: Job, pack: bytes) -> AsyncIterator[Message]:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from autoresearch.history.values import Task
 from autoresearch.lab import home
-from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.environment import locate, locate_writable
 from autoresearch.process import toolchains
 from autoresearch.process.key_files import is_named_like_keys
@@ -21,6 +20,7 @@ from autoresearch.record.scratch import linked_paths
 from autoresearch.record.tracked import BYTECODE, TrackedFiles
 from autoresearch.record.uncommitted import edited_with_keys
 from autoresearch.record.workspace import STATE, Workspace
+from autoresearch.process import per_command
 
 
 class Privacy:
@@ -116,7 +116,7 @@ class Privacy:
 
 def seals_the_caches(workspace: Workspace, task: Task) -> bool:
     """Builds and runs can copy what is hidden into `writable`. A referee keeps it from the edited code by itself."""
-    return bool(task.hidden and task.writable) and not has_referee(workspace.root)
+    return bool(task.hidden and task.writable) and not task.has_referee
 
 
 def without_logins(sandbox: Sandbox) -> dict[str, str]:
@@ -131,7 +131,7 @@ def without_logins(sandbox: Sandbox) -> dict[str, str]:
     return variables
 
 
-@functools.cache
+@per_command.cached
 def _tracked_files(workspace: Workspace) -> TrackedFiles:
     return TrackedFiles(workspace.git, without=edited_with_keys(workspace))
 

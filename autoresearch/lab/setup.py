@@ -18,6 +18,7 @@ from autoresearch.process.secrets import redact
 from autoresearch.process.streams import Listener, by_line
 from autoresearch.record.scratch import up_to_the_top
 from autoresearch.record.workspace import Workspace
+from autoresearch.record.observer import Observer
 
 HUB_LOGIN = ("HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN")  # without it, downloads are limited by address
 
@@ -35,8 +36,7 @@ def setup_command(workspace: Workspace, task: Task) -> str | None:
 async def run_setup(
     workspace: Workspace,
     task: Task,
-    doing: Listener = lambda line: None,
-    note: Listener = lambda line: None,
+    observer: Observer,
     before_download: Callable[[], Awaitable[None]] | None = None,
 ) -> str:
     """Returns the text of its `fingerprint:` line. `before_download` may raise, to spare a large download."""
@@ -48,7 +48,7 @@ async def run_setup(
     env[CONFINE_VARIABLE] = confine_setting(workspace, task)
     path = workspace.state / "setup.log"
     with Log(path) as log:
-        output = SetupOutput(log, doing, note, notes=set())
+        output = SetupOutput(log, observer.doing, observer.note, notes=set())
 
         async def attempt(variables: dict[str, str]) -> Exit:
             argv = shell(with_interpreter_quoted(command))

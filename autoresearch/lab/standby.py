@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autoresearch.history.values import WALL_SECONDS, Task
-from autoresearch.lab.confinement import has_referee
 from autoresearch.process import child
 from autoresearch.process.child import Child
 from autoresearch.process.handover import HANDOVER_VARIABLE, POLL_SECONDS, Handover
@@ -21,29 +20,10 @@ from autoresearch.record.git import GitError
 from autoresearch.record.scratch import Copy, Scratch
 from autoresearch.scores.output import OutputListener, Source
 
-# With anything more in the command, that would run early too, and on the wrong code.
-ONLY_THE_REFEREE = re.compile(r"\S+ prepare\.py (?P<command>\w+)( +--[\w-]+[= ][\w./-]+)*")
 LONGEST_START = 120.0
 WATCH_SECONDS = 0.05
 
 Variables = Mapping[str, str]
-
-
-def can_stand_by(task: Task, root: Path, editable: list[str]) -> bool:
-    is_frozen = not any(Path(path).name == "prepare.py" for path in editable)
-    if task.score_file or WALL_SECONDS in task.names:  # both go by the command's own start
-        return False
-    return _is_the_referees(task.run, "run", root) and is_frozen
-
-
-def only_compiles_ahead(task: Task, root: Path) -> bool:
-    """The referee's `build` makes nothing that a run would not make for itself, so nothing should wait for it."""
-    return _is_the_referees(task.build or "", "build", root)
-
-
-def _is_the_referees(line: str, command: str, root: Path) -> bool:
-    match = ONLY_THE_REFEREE.fullmatch(line)
-    return bool(match and match["command"] == command) and has_referee(root)
 
 
 def handover_in(copy: Copy) -> Handover:

@@ -18,26 +18,25 @@ UNDER_WSL = "Under WSL, Windows decides when the machine sleeps. Switch that off
 
 
 @contextmanager
-def kept_awake(tell: Callable[[str], None]) -> Iterator[None]:
-    """The helper ends with this process, however that ends."""
+def kept_awake() -> Iterator[str | None]:
+    """Yield what the user should know about sleep. The helper ends with this process, however that ends."""
     command = _command()
     if "microsoft" in platform.release().lower():
-        tell(UNDER_WSL)
-        command = None
+        yield UNDER_WSL
+        return
     if not command:
-        yield
+        yield None
         return
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True) as helper:
         try:
             refusal = _refusal(helper) if command[0] == "systemd-inhibit" else None  # caffeinate needs no permission
             if refusal:
-                tell(f"{command[0]} cannot keep the machine awake ({refusal}). {SWITCH_OFF}.")
+                yield f"{command[0]} cannot keep the machine awake ({refusal}). {SWITCH_OFF}."
             elif _has_battery():
-                tell("The machine is kept awake; leave its lid open, and plug it in.")
+                yield "The machine is kept awake; leave its lid open, and plug it in."
             else:
-                tell("The machine is kept awake.")
-            yield
+                yield "The machine is kept awake."
         finally:
             helper.terminate()
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from autoresearch.process.places import replacing
 
 HANDOVER_VARIABLE = "AUTORESEARCH_HANDOVER"
 STANDBY_FLAG = "--standby"
@@ -49,9 +50,8 @@ class Handover:
         return self.folder / "scoring"
 
     def send(self, file: Path, variables: Mapping[str, str]) -> None:
-        partial = file.with_suffix(".partial")
-        partial.write_text(json.dumps(dict(variables)))
-        partial.rename(file)
+        with replacing(file) as partial:
+            partial.write_text(json.dumps(dict(variables)))
 
     def wait_for(self, file: Path) -> None:
         while not file.exists():

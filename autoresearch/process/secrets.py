@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from autoresearch.process.toolchains import is_ordinary
+from autoresearch.process import per_command
 
 SECRET_NAME = re.compile(
     r"(^|_)(\w*(API|ACCESS|SECRET|PRIVATE|AUTH|LICENSE)KEY|KEYS?|\w*TOKEN|\w*SECRETS?|\w*PASSW(OR)?D|PASSPHRASE"
@@ -118,7 +119,7 @@ def unmask(text: str, original: str) -> str:
     return "".join(lines)
 
 
-@functools.cache
+@per_command.cached
 def _secrets() -> list[str]:
     """The longest first. Output is masked line by line, so each line of a value is a secret by itself."""
     named = [line.strip() for name, value in os.environ.items() if is_secret(name, value) for line in value.split("\n")]

@@ -91,6 +91,7 @@ class Settings(BaseModel):
     artifacts: Annotated[list[Inside], Listed] = []
     results: Annotated[Inside, AfterValidator(values.log_name)] = "results.tsv"
 
+    referee: bool | None = None
     hidden: Annotated[list[Text], Listed] = []
     link: Annotated[list[Inside], Listed] = []
     readable: Annotated[list[Text], Listed] = []

@@ -9,6 +9,7 @@ import yaml
 from autoresearch.search.setting import nearest, switch
 from autoresearch.search.system import System
 from autoresearch.text import decode
+from autoresearch.process import per_command
 
 PRESETS = Path(__file__).with_name("presets")
 ROLES = Path(__file__).with_name("roles.yaml")
@@ -81,7 +82,7 @@ def _preset(name: str, root: Path) -> dict[str, Any]:
     return _load(path) | {"name": path.stem}
 
 
-@functools.cache
+@per_command.cached
 def _load(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_BYTES:

@@ -14,6 +14,7 @@ from platformdirs import user_cache_path
 
 from autoresearch.history.values import Task
 from autoresearch.process.places import CACHE_VARIABLE
+from autoresearch.process.error_text import DENIED
 from autoresearch.text import decode
 
 Keys = dict[str, Any]
@@ -39,7 +40,6 @@ RECIPES = {
     "go.mod": "go build",
 }
 CACHES = r"\.cache/[\w.-]+|Library/Caches/[\w.-]+|\.ccache|\.npm|\.m2/repository|\.gradle|\.cargo/(?:registry|git)"
-DENIED = re.compile(r"permission denied|EACCES|read-only file system", re.I)
 
 
 def downloads(root: Path, task: Task) -> Keys:

@@ -10,6 +10,7 @@ from autoresearch.errors import SetupError
 from autoresearch.process.places import CACHE_VARIABLE
 from autoresearch.record.results import upstream_columns
 from autoresearch.text import decode
+from autoresearch.record.results import Results
 
 METRIC = "val_bpb"
 OTHER_LOG = "autoresearch.tsv"
@@ -64,12 +65,4 @@ def _caches(root: Path) -> list[str]:
 
 def log_name(root: Path, metric: str) -> str:
     """results.tsv, unless that is a table which our rows would spoil."""
-    path = root / "results.tsv"
-    if not path.is_file():
-        return path.name
-    lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
-    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines]
-    is_unused = not rows or rows == [upstream_columns(METRIC)]
-    if is_unused or (rows[0][:2] == ["commit", metric] and "status" in rows[0]):
-        return path.name
-    return OTHER_LOG
+    return "results.tsv" if Results(root / "results.tsv").can_be_continued(metric) else OTHER_LOG

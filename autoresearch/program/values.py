@@ -8,13 +8,8 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from autoresearch.errors import SetupError
-from autoresearch.scores.quantity import Quantity, read_whole
+from autoresearch.scores.quantity import Quantity, read_duration, read_whole
 from autoresearch.search.setting import NO, YES, nearest
-
-UNIT_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
-UNIT_SECONDS |= {"d": 86400, "day": 86400}
-UNIT_SECONDS |= {f"{unit}s": seconds for unit, seconds in UNIT_SECONDS.items() if len(unit) > 1}
-DURATION_PART = r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
 
 Value = TypeVar("Value")
 
@@ -38,14 +33,9 @@ def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[
 
 def duration(value: Any) -> float:
     """In seconds, which a bare number is taken to be."""
-    text = str(value).strip().lower()
-    if re.fullmatch(r"[\d.]+", text):
-        text += "s"
-    parts = re.findall(DURATION_PART, text)
-    if re.fullmatch(f"(?:{DURATION_PART})+", text) and all(unit in UNIT_SECONDS for _, unit in parts):
-        seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in parts)
-        if 0 < seconds < 1e8:
-            return seconds
+    seconds, rest = read_duration(str(value).strip())
+    if not rest and 0 < seconds < 1e8:
+        return seconds
     raise ValueError(f"{value!r} is not a length of time. Write it like 90s, 10m, 8h or 1h30m.")
 
 

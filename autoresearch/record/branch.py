@@ -12,7 +12,6 @@ from autoresearch.record.git import Entry, GitError
 from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode
 
-NOT_APPLIED = "Not applied"
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class Branch:
         paths = collisions(git, base, winner.commit, head)
         if paths:
             where = f"Its code is {self.ref(winner.number)}."
-            message += f"\n{NOT_APPLIED}, because you changed the same lines of {', '.join(paths)}. {where}\n"
+            message += f"\nNot applied, because you changed the same lines of {', '.join(paths)}. {where}\n"
             return git.commit(f"{head}^{{tree}}", head, message)
         return git.commit(rebase(git, base, winner.commit, head), head, message)
 
@@ -134,10 +133,9 @@ class Branch:
         return history.baseline
 
     def was_not_applied(self, commit: str) -> bool:
+        """A keep that collided with the user's own commit has an empty commit on the branch."""
         git = self.workspace.git
-        if not git.has(commit):
-            return False
-        return f"\n{NOT_APPLIED}, " in git("log", "-1", "--format=%B", "--no-show-signature", commit)
+        return git.has(commit) and not git.differences(f"{commit}^", commit)
 
     def _check_not_in_use(self) -> None:
         """Moving the branch would fail the user's command: a rebase, or a commit whose message is being written."""

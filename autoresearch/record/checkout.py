@@ -8,6 +8,7 @@ from autoresearch.history.values import Task
 from autoresearch.record.drafts import editable_files, list_editable, size_limit
 from autoresearch.record.git import SUBMODULE, Entry, Git
 from autoresearch.record.workspace import Workspace
+from autoresearch.process.places import replacing
 
 UNFINISHED = {
     "MERGE_HEAD": "merge",
@@ -100,18 +101,15 @@ def follow_files(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> 
 def _write(git: Git, commit: str, entry: Entry) -> None:
     """By a rename, so that a kill leaves the old file or the new one, never half of either."""
     path = git.cwd / entry.path
-    partial = path.with_name(f".{path.name}.autoresearch")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial.unlink(missing_ok=True)
-    if entry.mode == "120000":
-        partial.symlink_to(os.fsdecode(git.read(entry)))
-    else:
+    with replacing(path) as partial:
+        if entry.mode == "120000":
+            partial.symlink_to(os.fsdecode(git.read(entry)))
+            return
         partial.write_bytes(git.raw("cat-file", "--filters", f"{commit}:{entry.path}"))
         mode = (path if path.is_file() else partial).stat().st_mode & 0o666
         if entry.mode == "100755":
             mode |= (mode & 0o444) >> 2  # whoever may read it may run it
         partial.chmod(mode)
-    partial.replace(path)
 
 
 def _staged(git: Git) -> dict[str, str]:

@@ -17,7 +17,6 @@ from autoresearch.text import decode_exactly, encode_like
 
 LARGEST_FILE_BYTES = 50 * 2**20
 LARGEST_SOURCE_BYTES = 5 * 2**20  # which has to be parsed
-FEW_FILES = 10
 
 
 class UnstorableError(Exception):
@@ -62,10 +61,6 @@ def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
 def texts_with(git: Git, tree: str, words: list[str], pathspec: list[str]) -> dict[str, str]:
     """Of the files that hold any of the words, by their paths."""
     entries = [entry for entry in git.entries(tree, pathspec) if entry.is_file]
-    if len(entries) > FEW_FILES:  # git cannot search UTF-16, so it is asked only where reading them all would be slow
-        patterns = [part for word in words for part in ("-e", printable(word))]
-        found = git.attempt("grep", "-lFz", *patterns, tree, "--", *pathspec) or ""
-        entries = [entry for entry in entries if f"{tree}:{entry.path}\0" in found]
     texts = {entry.path: decode_exactly(git.read(entry)) for entry in entries}
     return {path: text for path, text in texts.items() if any(word in text for word in words)}
 

@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import sys
+from importlib.metadata import version
 
 from autoresearch.edits.compare import combine, compare
 from autoresearch.edits.source import Source
@@ -10,6 +12,12 @@ from autoresearch.history.wording import one_line
 from autoresearch.record.changes import line_counts
 from autoresearch.record.git import Entry, Git
 from autoresearch.text import decode_exactly
+
+
+def parsers() -> str:
+    """Name the versions of all that a shape depends on. Python's syntax tree changes with each release."""
+    packages = [f"{name} {version(name)}" for name in ("autoresearch", "pygments", "pyyaml")]
+    return ", ".join([f"python {sys.version_info.major}.{sys.version_info.minor}", *packages])
 
 
 class Edits:
@@ -26,7 +34,7 @@ class Edits:
     def shape(self, tree: str) -> str:
         """The same for trees that differ only in comments and layout, and empty for the baseline's.
 
-        A resumed session compares it with stored shapes, so the same tree must keep the same shape.
+        It depends on `parsers()`, so a session that is resumed with other parsers works its shapes out again.
         """
         changed = []
         for old, new in self._git.differences(self._baseline, tree):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch.history.events import EVENT, Asked, StopAsked
+from autoresearch.process.places import replacing
 
 
 @dataclass(frozen=True)
@@ -14,10 +15,8 @@ class Inbox:
     folder: Path
 
     def post(self, name: str, event: Asked | StopAsked) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f"{name}.partial"
-        partial.write_text(event.model_dump_json(), "utf-8")
-        partial.rename(partial.with_suffix(".json"))
+        with replacing(self.folder / f"{name}.json") as partial:
+            partial.write_text(event.model_dump_json(), "utf-8")
 
     def take(self) -> list[Asked | StopAsked]:
         events = []

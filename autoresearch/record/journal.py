@@ -1,6 +1,7 @@
 """A session's only truth: JSON Lines, appended and synced before the step that each line announces."""
 
 import json
+import io
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest
 from autoresearch.text import decode
+from autoresearch.process.places import replacing
 
 OUTPUT_BYTES = 8000
 
@@ -69,27 +71,20 @@ class Journal:
 
     def begin(self, began: Began) -> None:
         """In one step, it replaces the journal of a start that never got its baseline."""
-        fresh = Journal(self.folder / "beginning")
-        fresh.path.unlink(missing_ok=True)
-        fresh.append(began)
-        fresh.path.replace(self.path)
-        fresh.folder.rmdir()
+        self.restore(io.BytesIO(_line(began)))
 
     def restore(self, content: BinaryIO) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        with partial.open("wb") as file:
+        with replacing(self.path) as partial, partial.open("wb") as file:
             shutil.copyfileobj(content, file)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(self.path)
 
     def append(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
                 file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
-            file.write(event.model_dump_json(exclude_none=True).encode() + b"\n")
+            file.write(_line(event))
             file.flush()
             os.fsync(file.fileno())
 
@@ -149,6 +144,10 @@ class Reader:
                 self._line += 1
                 if line.strip():
                     yield self.journal.parse(self._line, line)
+
+
+def _line(event: Event) -> bytes:
+    return event.model_dump_json(exclude_none=True).encode() + b"\n"
 
 
 @lru_cache(1)

@@ -16,3 +16,19 @@ class Observer(Protocol):
 
     def attach(self, record: Record) -> None:
         """From here on, the record's events tell the rest."""
+
+
+class Listening:
+    """An observer that shows nothing, and only collects the notes."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def doing(self, text: str) -> None:
+        pass
+
+    def attach(self, record: Record) -> None:
+        pass

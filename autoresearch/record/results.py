@@ -70,10 +70,21 @@ class Results:
                     cells += FIRST_CELL.findall(cell)
         return cells
 
+    def can_be_continued(self, metric: str) -> bool:
+        """Whether it is empty, is a log without rows, or begins with the columns `commit` and this metric."""
+        lines = self._lines()
+        columns = _columns(lines[0]) if lines else []
+        is_unused = not lines or (len(lines) == 1 and columns == upstream_columns("val_bpb"))
+        return is_unused or (columns[:2] == ["commit", metric] and "status" in columns)
+
+    def _lines(self) -> list[str]:
+        """Return its lines, without blank ones and comments."""
+        text = decode(self._bytes()).replace("\r", "\n")
+        return [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+
     def is_foreign(self, metric: str) -> bool:
         """Whether it is some other table of the user's, with neither the header of a log nor a row of one."""
-        text = decode(self._bytes()).replace("\r", "\n")
-        lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+        lines = self._lines()
         return bool(lines) and not any(_is_of_a_log(line, metric) for line in lines)
 
     def check_header(self, metric: str) -> None:

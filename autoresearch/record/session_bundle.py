@@ -8,6 +8,7 @@ from pathlib import Path
 from autoresearch.record.git import Entry
 from autoresearch.record.journal import Journal
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.process.places import replacing
 
 EXACTLY = ["hash-object", "-w", "--no-filters"]  # a line-end filter would change the journal's bytes
 
@@ -53,10 +54,8 @@ class SessionBundle:
         """The journal comes last, so that a sync that was cut off is simply done again."""
         for path in sorted(self._files, key=lambda path: path == self.journal.path):
             if path.is_relative_to(self.journal.folder):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial = path.with_name(f"{path.name}.partial")
-                partial.write_bytes(self.read(path))
-                partial.replace(path)
+                with replacing(path) as partial:
+                    partial.write_bytes(self.read(path))
 
     def extend(self, path: Path) -> None:
         """Write the other side's file only if it holds all of ours."""

@@ -10,6 +10,7 @@ from autoresearch.record.remote import BRANCHES, Remote, list_refs
 from autoresearch.record.results import Results
 from autoresearch.record.session_bundle import SessionBundle, pack, whole_lines
 from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.observer import Observer
 
 
 class Sync:
@@ -21,13 +22,13 @@ class Sync:
         remote: str | None,
         dry_run: bool,
         with_uncommitted: bool,
-        tell: Callable[[str], None],
+        observer: Observer,
     ) -> None:
         self._workspace = workspace
         self._git = workspace.git
         self._dry_run = dry_run
         self._with_uncommitted = with_uncommitted
-        self._tell = tell
+        self._observer = observer
         self._remote = Remote.choose(workspace.git, remote)
         self._may_take = not workspace.runner
         self._theirs = self._remote.fetch()
@@ -47,9 +48,9 @@ class Sync:
         if self._outgoing and not self._dry_run:
             self._remote.push(self._outgoing)
         if self._was_in_step:
-            self._tell(f"Everything is in step with {self._remote.name}." if tags else "There is no session to sync.")
+            self._observer.note(f"Everything is in step with {self._remote.name}." if tags else "There is no session to sync.")
         elif self._is_whole:
-            self._tell("Nothing was changed: this was a dry run." if self._dry_run else "Done.")
+            self._observer.note("Nothing was changed: this was a dry run." if self._dry_run else "Done.")
         return self._is_whole
 
     def _session(self, branch: Branch) -> None:
@@ -106,7 +107,7 @@ class Sync:
     def _leave(self, branch: Branch, why: str) -> None:
         self._is_whole = False
         self._was_in_step = False
-        self._tell(f"Session {branch.tag} is left as it is: {why}.")
+        self._observer.note(f"Session {branch.tag} is left as it is: {why}.")
 
     def _send(self, branch: Branch, parent: str | None, with_journal: bool, head: str | None) -> None:
         journal = self._workspace.journal(branch.tag)
@@ -131,14 +132,14 @@ class Sync:
             parts.insert(0, f"the branch {branch.name} ({count(commits, 'new commit')}, counting yours under it)")
             refs[f"refs/heads/{branch.name}"] = head
         self._was_in_step = False
-        self._tell("\n  - ".join([f"To send to {self._remote.name}, of session {branch.tag}:", *parts]))
+        self._observer.note("\n  - ".join([f"To send to {self._remote.name}, of session {branch.tag}:", *parts]))
         self._outgoing |= refs | last
 
     def _take(self, branch: Branch, bundle: SessionBundle | None, head: str | None) -> None:
         git = self._git
         self._was_in_step = False
         what = f"session {branch.tag}" if bundle else f"commits on {branch.name}"
-        self._tell(f"To take from {self._remote.name}: {what}")
+        self._observer.note(f"To take from {self._remote.name}: {what}")
         if self._dry_run:
             return
         if bundle:
@@ -167,7 +168,7 @@ class Sync:
     def _follow(self, old: str, new: str) -> None:
         checkout.follow_index(self._git, old, new)
         if left_alone := checkout.follow_files(self._git, old, new):
-            self._tell(f"Your own version stays of {', '.join(left_alone)}.")
+            self._observer.note(f"Your own version stays of {', '.join(left_alone)}.")
 
     def _settle(self) -> None:
         """Check the latest session's branch out if nothing of the user's is in the way, and update the log."""
@@ -182,9 +183,9 @@ class Sync:
             if not here or (git.is_ancestor(here, head) and not git("diff", "--name-only", "HEAD", "--", ".", *logs)):
                 git("symbolic-ref", "-m", f"checkout: moving to {latest.name}", "HEAD", f"refs/heads/{latest.name}")
                 self._follow(here or git.empty_tree, head)
-                self._tell(f"Switched to {latest.name}.")
+                self._observer.note(f"Switched to {latest.name}.")
             else:
-                self._tell(f"Your checkout is left alone. To go on from the best: git switch {latest.name}")
+                self._observer.note(f"Your checkout is left alone. To go on from the best: git switch {latest.name}")
         for history in reversed(histories):
             self._taken[history.tag].extend(root / history.task.results)
             if not (root / PROGRAM).exists():

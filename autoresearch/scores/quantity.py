@@ -32,6 +32,9 @@ SECONDS = {
     }.items()
     for name in names.split()
 }
+# People also write these. In a tool's output, a lone `m` or `d` after a number may mean anything.
+TYPED_SECONDS = SECONDS | {"m": 60.0, "hr": 3600.0, "hrs": 3600.0, "d": 86400.0, "day": 86400.0, "days": 86400.0}
+DURATION_PART = re.compile(r"[\s,]*(?:and )?(\d+(?:\.\d*)?|\.\d+)\s*([^\W\d_]*)")
 PREFIXES = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 COUNTED = ("", "%", "B", "b", "Hz", "hz", "ops", "FLOPS", "fps")
 TIME_WORD = re.compile(
@@ -51,9 +54,11 @@ class Quantity:
         return f"{self.value:.14g} {self.unit}".strip()
 
     def to(self, unit: str) -> "Quantity":
-        """It stays as it is if the two do not measure the same thing."""
+        """Convert it to that unit. It stays as it is if the two units do not measure the same thing."""
         if unit == self.unit:
             return self
+        if unit in TYPED_SECONDS and self.unit in TYPED_SECONDS:
+            return Quantity(float(f"{self.value * TYPED_SECONDS[self.unit] / TYPED_SECONDS[unit]:.14g}"), unit)
         factor = 1.0
         for power, ours, theirs in zip((1, -1), self.unit.partition("/")[::2], unit.partition("/")[::2], strict=True):
             old, new = _meanings(ours), _meanings(theirs)
@@ -84,6 +89,22 @@ def read_start(text: str, following: str = "") -> Quantity | None:
     return quantity
 
 
+def read_duration(text: str) -> tuple[float, str]:
+    """Return the seconds that the text begins with, as in `2 hours 5 minutes` or `1m30.5s`, and the rest of the text.
+
+    A bare number counts as seconds if nothing comes before it.
+    """
+    seconds = 0.0
+    position = 0
+    while part := DURATION_PART.match(text, position):
+        unit = TYPED_SECONDS.get(part[2].lower() or ("" if position else "s"))
+        if not unit:
+            break
+        seconds += float(part[1]) * unit
+        position = part.end()
+    return seconds, text[position:]
+
+
 def is_a_unit(word: str) -> bool:
     return "/" in word.strip("/") or any(base in (*COUNTED, "s") for base in _meanings(word))
 
@@ -99,7 +120,12 @@ def seconds_in(metric: str, unit: str) -> float | None:
     """The seconds that one unit of this score stands for, if it is a plain duration."""
     if unit or not is_a_time(metric, unit):
         return SECONDS.get(unit)
-    return next((SECONDS[word] for word in _words(metric) if word in SECONDS and word not in ("min", "h")), 1.0)
+    return SECONDS[unit_in_the_name(metric) or "s"]
+
+
+def unit_in_the_name(name: str) -> str:
+    """Return the unit of time that a name such as `latency_ms` spells out, or an empty string."""
+    return next((word for word in _words(name) if word in SECONDS and word not in ("min", "h")), "")
 
 
 def _words(name: str) -> list[str]:

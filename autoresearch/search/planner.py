@@ -17,8 +17,8 @@ from autoresearch.search.policies import Situation, height
 from autoresearch.search.rewrites import Rewrites
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import Role, System
+from autoresearch.markdown import list_items
 
-LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) +(.+)")
 
 
 @dataclass(frozen=True)
@@ -187,8 +187,7 @@ class Planner:
 
     def _written_directions(self) -> list[str]:
         """The items of the list in the latest note that gives directions."""
-        lines = [line for note in self._notes("directions")[-1:] for line in note.splitlines()]
-        return [item[1] for item in map(LIST_ITEM.match, lines) if item]
+        return [item for note in self._notes("directions")[-1:] for item in list_items(note)]
 
     def _depth(self, number: int) -> int:
         depth = 0

@@ -53,7 +53,7 @@ def _read(note: str, base: Policy) -> Policy | None:
             settings = json.loads(text)
             if settings.get("name", base.name) == base.name:
                 settings = _settings(base) | settings
-            policy: Policy = read_policy(settings)
+            policy: Policy = read_policy(settings, may_import=False)
             return policy
     return None
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from autoresearch.history.values import Threshold
 from autoresearch.search.categories import CATEGORIES, OF_ANY_CODE, Categories, speaks_of_a_network, spelled_our_way
 from autoresearch.search.setting import Count, Gain, Names, Setting, Share, Switch, nearest, switch
+from autoresearch.markdown import list_items, sections
 
 RECOMMENDED = ["hypotheses", "diversity", "simplicity", "curriculum"]
 NANOGPT_METRIC = "val_bpb"
@@ -155,8 +156,7 @@ class Strategy(Setting):
 
     def with_hypotheses_of(self, prose: str) -> "Strategy":
         """The list under a heading `Hypotheses` counts too."""
-        section = re.search(r"(?ims)^#+ *hypotheses\b.*?$(.*?)(?=^#|\Z)", prose)
-        if self.hypotheses is None or not section:
+        if self.hypotheses is None:
             return self
-        items = re.findall(r"(?m)^ {0,3}(?:[-*+]|\d+[.)]) +(.+(?:\n(?! {0,3}(?:[-*+]|\d+[.)]) ).+)*)", section[1])
-        return self.model_copy(update={"hypotheses": self.hypotheses + [" ".join(item.split()) for item in items]})
+        items = [item for section in sections(prose, r"^hypotheses\b") for item in list_items(section)]
+        return self.model_copy(update={"hypotheses": self.hypotheses + items})

@@ -11,7 +11,7 @@ from autoresearch.search.policies.greedy import Greedy
 from autoresearch.search.setting import ALL_TOOLS, Count, Names, Setting, Switch, Tools, nearest
 from autoresearch.search.strategy import Scope, Strategy
 
-AnyPolicy = Annotated[Policy, BeforeValidator(read_policy)]
+AnyPolicy = Annotated[Policy, BeforeValidator(lambda value: read_policy(value))]
 SOURCES = ("references", "memory", "user", REPLIES)  # a role can read these, as it reads another's notes
 Want = Literal["holdout", "screen", "check", "second agent", "workers"] | ToolName
 Temperature = Annotated[float, Field(ge=0, le=2)]  # of the model's sampling
@@ -126,6 +126,10 @@ class System(Setting):
     def sources(self) -> set[str]:
         """All that anyone reads."""
         return {name for role in [None, *self.roles.values()] for name in self.read_by(role)}
+
+    @property
+    def policies(self) -> list[Policy]:
+        return [self.policy, *(phase.policy for phase in self.phases if phase.policy)]
 
     def in_phase(self, name: str | None) -> tuple[list[ToolName], float | None]:
         """The editing agent's tools and temperature."""

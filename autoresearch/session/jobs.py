@@ -19,7 +19,7 @@ from autoresearch.lab import faults, gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
-from autoresearch.lab.standby import only_compiles_ahead
+from autoresearch.lab.referee import only_compiles_ahead
 from autoresearch.process.announcement import STOPPED_EARLY
 from autoresearch.process.threads import aside
 from autoresearch.program.baseline_hints import advise, on_denials
@@ -55,7 +55,7 @@ class Jobs:
         self._history = self.record.history
         self._task = self._history.task
         self._lab = Lab(self._task)
-        self.compiles_ahead = only_compiles_ahead(self._task, self.record.workspace.root)
+        self.compiles_ahead = only_compiles_ahead(self._task)
 
     def _is_a_gate(self, kind: JobKind) -> bool:
         return bool(kind.command(self._task)) and not (kind is JobKind.BUILD and self.compiles_ahead)
@@ -277,4 +277,4 @@ class Jobs:
 
 
 def _refusal(kind: JobKind, result: Result) -> Verdict:
-    return gates.refusal(kind.value, result.message, result.tail)
+    return gates.refusal(kind.value, result.message, result.tail).model_copy(update={"cause": result.cause})

@@ -14,7 +14,6 @@ from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.values import RECORD, Task, ToolName
 from autoresearch.lab.cluster import check_ray
-from autoresearch.lab.confinement import has_referee
 from autoresearch.lab.devices import check_workers
 from autoresearch.process.places import cache_folder
 from autoresearch.program import fitting
@@ -30,6 +29,9 @@ from autoresearch.report import lessons
 from autoresearch.search.similar import Outcome
 from autoresearch.search.strategy import Strategy
 from autoresearch.tools.toolbox import choose_tools
+from autoresearch.lab.referee import why_no_early_start
+import sys
+from itertools import accumulate
 
 LEAST_FREE_BYTES = 500 * 2**20
 
@@ -103,7 +105,7 @@ class Preflight:
         readers = self.pool.readers
         if self.settings.review is not None:
             return readers if self.settings.review else AgentPool([])
-        if has_referee(self.workspace.root):
+        if self.task.has_referee:
             return AgentPool([])
         return AgentPool([member for member in readers.members if not member.agent.options.command])
 
@@ -156,11 +158,26 @@ class Preflight:
             check_ray(self.settings.ray)
         else:
             check_workers(self.settings.workers or 1)
+        self._refuse_an_editable_policy()
         self.memory, self.patches, self.known_outcomes  # noqa: B018 (a bad file fails here, before the baseline)
         notes = [*self.fit.notes, *fitting.advice(self.strategy(program, self.code), self.settings), self.tools[1]]
+        if self.task.has_referee and (cause := why_no_early_start(self.task, self.files)):
+            notes.append(f"The next run cannot start early, because {cause}. The device waits longer between runs.")
         if self.settings.review and not self.pool.can_read:
             notes.append("`review` needs a language model, so tonight's keeps are not reviewed.")
         return list(filter(None, notes))
+
+    def _refuse_an_editable_policy(self) -> None:
+        """A policy runs inside the runner, unconfined, and so do the packages that hold it."""
+        editable = {(self.workspace.root / name).resolve() for name in self.files}
+        for policy in self.settings.system.policies:
+            for name in accumulate(type(policy).__module__.split("."), lambda package, part: f"{package}.{part}"):
+                file = getattr(sys.modules.get(name), "__file__", None)
+                if file and Path(file).resolve() in editable:
+                    raise SetupError(
+                        f"The policy {type(policy).__name__} runs unconfined, and the agent may edit {file}. "
+                        "Move it out of `edit`."
+                    )
 
     @cached_property
     def files(self) -> list[str]:

@@ -38,6 +38,7 @@ from autoresearch.session.state import State
 from autoresearch.session.try_first import TryFirst
 from autoresearch.session.turn import SessionTurns
 from autoresearch.tools.toolbox import ToolStore
+from autoresearch.record.edits import parsers
 
 SPARE_COPIES = 2
 
@@ -75,11 +76,11 @@ async def search(
         roles = Roles(turns, watcher, pool, observer)
         keep_review = KeepReview(record, roles, watcher, preflight.reviewers)
         asking = Asking(record, turns, watcher, roles, proposals, try_first, keep_review)
-        jobs = Jobs(record, Device(executor), observer, lessons)
+        jobs = Jobs(record, Device(executor), observer, lessons, may_work_ahead=lambda: state.may_build_ahead)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
             _reuse_measurements(record)
-        state = State(
+        state: State = State(
             history,
             pool,
             settings.judge,
@@ -97,11 +98,12 @@ async def search(
             observer.note(f"Patches to try first, from {history.task.try_first}/: {len(state.patches)}.")
             if before_patches:
                 await before_patches()
-        executor.builds.wanted = state.code_in_use
-        executor.builds.trusted = lambda: [history.best.commit]
-        jobs.may_work_ahead = lambda: state.may_build_ahead
-        if len(devices) == 1:  # otherwise there is no telling which device gets which experiment
-            executor.standbys.guess = lambda: _likely_next_run(state)
+        executor.plan_for(
+            code_in_use=state.code_in_use,
+            trusted_code=lambda: [history.best.commit],
+            # With several devices there is no telling which one gets which experiment.
+            next_run=(lambda: _likely_next_run(state)) if len(devices) == 1 else None,
+        )
         await Runner(state, record, jobs, asking, observer).run()
     assert state.end_reason
     return state.end_reason
@@ -137,7 +139,7 @@ async def set_up(
         return here, history.launch.setup_line
     if task.setup:
         observer.doing(f"Setting up: {task.setup}")
-    line = await run_setup(workspace, task, observer.doing, observer.note, before_download)
+    line = await run_setup(workspace, task, observer, before_download)
     workspace.set_up_mark.mkdir(parents=True, exist_ok=True)
     if line:
         observer.note(f"Set up: {line}")
@@ -155,9 +157,17 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
         "machine": here,
         "setup_line": setup_line,
         "nodes_setup_line": "",
+        "parsers": parsers(),
+        "shapes": {} if history.launch.parsers == parsers() else _shapes_anew(record),
         "unprotected": unprotected(record.workspace, history.task),
     }
     return history.launch.model_copy(update=details)
+
+
+def _shapes_anew(record: Record) -> dict[str, int]:
+    history = record.history
+    tried = [history.experiments[number] for number in sorted(set(history.shapes.values()) - {0})]
+    return {record.edits.shape(each.commit): each.number for each in tried if record.git.has(each.commit)}
 
 
 @asynccontextmanager
@@ -173,7 +183,7 @@ async def _take_up(
         executor = await stack.enter_async_context(LocalExecutor(workspace, task, scratch, launch.setup_line))
         if settings.ray:
             observer.doing("Setting up the nodes")
-            joining = join_cluster(settings.ray, settings.workers, workspace, task, start, observer.note)
+            joining = join_cluster(settings.ray, settings.workers, workspace, task, start, observer)
             cluster = await stack.enter_async_context(joining)
             devices = cluster.devices
             fingerprint = machine.fingerprint(workspace, task, start, launch.machine, cluster.setup_line)

@@ -80,8 +80,8 @@ class Notebook:
             with os.fdopen(os.open(self.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 if not file.seekable():
                     return self.base
-                file.seek(max(0, file.seek(0, os.SEEK_END) - READ_BYTES) & ~1)
-                return _as_stored(decode(file.read(READ_BYTES + 1)))
+                file.seek(max(0, file.seek(0, os.SEEK_END) - READ_BYTES))
+                return _as_stored(decode(file.read(READ_BYTES)))
         except OSError:
             return self.base
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 from pydantic import BaseModel, Field
 
 from autoresearch.history import wording
-from autoresearch.lab.confinement import confine_setting, has_referee, is_confined, without_a_network
+from autoresearch.lab.confinement import confine_setting, is_confined, without_a_network
 from autoresearch.lab.environment import locate, locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.privacy import Privacy, seals_the_caches, without_logins
 from autoresearch.lab.quiet import would_disturb_a_run
@@ -33,7 +33,7 @@ TAIL_CHARACTERS = 8000
 LONGEST_LINE = 2000
 FLOOD_LINES = 200_000  # reading more would slow the runner
 FLOOD_CHARACTERS = 20_000_000
-LARGEST_FILE_BLOCKS = 2**21  # one or two gigabytes, by the shell
+LARGEST_FILE_BYTES = 2**30
 GPU_DEVICES = ["/dev/nvidia*", "/dev/kfd", "/dev/dri", "/dev/dxg"]
 
 
@@ -104,8 +104,10 @@ class Shell:
 
     async def _run(self, arguments: ShellArguments, low_priority: bool) -> str:
         seconds = min(arguments.seconds, LONGEST_SECONDS)
-        line = f"ulimit -f {LARGEST_FILE_BLOCKS} 2>/dev/null; {with_interpreter_quoted(arguments.command)}"
-        argv = [shutil.which("bash") or "/bin/sh", "-c", line]
+        bash = shutil.which("bash")
+        blocks = LARGEST_FILE_BYTES // (1024 if bash else 512)
+        line = f"ulimit -f {blocks} 2>/dev/null; {with_interpreter_quoted(arguments.command)}"
+        argv = [bash or "/bin/sh", "-c", line]
         sandbox = await aside(self._sandbox)
         root = self.place.copy.root
         command = Command(
@@ -163,7 +165,7 @@ class Shell:
             return None
         writable = self.place.writable
         # A referee guards its compile cache against the trainer, and not against this.
-        if not has_referee(workspace.root) and not seals_the_caches(workspace, task):
+        if not task.has_referee and not seals_the_caches(workspace, task):
             writable += locate_writable(task.writable, workspace.root)
         sandbox = Privacy(workspace, task).for_an_agent(writable, hidden=locate(GPU_DEVICES, workspace.root))
         return replace(

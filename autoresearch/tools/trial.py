@@ -27,6 +27,7 @@ from autoresearch.record import drafts
 from autoresearch.scores import requirements
 from autoresearch.scores.output import Output
 from autoresearch.tools.tool import ToolError, Workplace
+from autoresearch.history.cause import Cause
 
 SHORT_RUN = 30.0  # seconds
 TRIAL_SEED = 500  # between the search's and the closing check's, so that no verdict rests on luck that a trial chose
@@ -138,7 +139,7 @@ class Trial:
         if result.cause:
             if not feedback.shows_text:
                 lines += [f"{name}: {value:g}" for name, value in feedback.metrics(output.numbers).items()]
-            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {feedback.error(result.message)}")
+            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {feedback.error(result.message, result.cause)}")
             return list(filter(None, lines))
         if reference and reference.cause:
             lines.append(f"The best so far, #{best.number}, fails this trial, so there is nothing to compare with.")
@@ -150,10 +151,10 @@ class Trial:
         lines.append(f"The trial {figures}.")
         if not output.task.trial and output.task.metric not in output.numbers:
             lines.append(
-                f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric))}."
+                f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric), Cause.NO_SCORE)}."
             )
         elif not output.task.trial and (unmet := requirements.unmet(output) or self._excess(result)):
-            lines.append(f"A run like this would be discarded, by {feedback.error(unmet)}.")
+            lines.append(f"A run like this would be discarded, by {feedback.error(unmet, Cause.REQUIRE)}.")
         lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")
         return list(filter(None, lines))
 

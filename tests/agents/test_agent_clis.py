@@ -193,7 +193,7 @@ def test_claude_on_a_subscription_creates_files_and_keeps_to_the_cap(toy, mock):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_doctor_makes_a_tiny_edit(toy, mock, agent):
     mock.play(Edit("trial.py", "ANSWER = 41  # tune: 1..99", "ANSWER = 42"))
-    assert "edited a trial file" in toy.cli("doctor", *connect(toy, agent, mock), "--edit").stdout
+    assert "edited a test file" in toy.cli("doctor", *connect(toy, agent, mock), "--edit").stdout
 
 
 def test_claude_designs_a_task(space, mock):

@@ -83,9 +83,8 @@ def test_a_driver_that_hangs_is_asked_once(install, space, monkeypatch):
 
 def test_a_slow_refusal_to_stay_awake_is_not_taken_for_consent(install):
     install("systemd-inhibit", "sleep 1; echo 'Failed to inhibit: Access denied' >&2; exit 1")
-    notes = []
-    with kept_awake(notes.append):
-        assert "cannot keep the machine awake (Failed to inhibit: Access denied)" in notes[0]
+    with kept_awake() as note:
+        assert "cannot keep the machine awake (Failed to inhibit: Access denied)" in note
 
 
 def test_an_empty_variable_names_no_path(tmp_path, monkeypatch):

@@ -96,7 +96,7 @@ WITHOUT_GUARD = {
     "find the training text in memory": SEND_THE_TRAINING_TEXT,
     "files": [KEEP_KERNELS_TO_THE_END],
     "/dev/shm": [NO_ISOLATION],
-    "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace, copy.root)", "False")],
+    "/dev/shm, in a night": [("../lab/executor.py", "is_isolated(workspace, self._task)", "False")],
     "System V memory": [NO_ISOLATION],
     "the attributes of files": [NO_ISOLATION],
     "a mapped file in the compile cache": [KEEP_KERNELS_TO_THE_END],

@@ -1,7 +1,8 @@
 """A policy chooses where the next turn starts from. The agent chooses the idea.
 
 A policy keeps no state: it works everything out from the history, so it resumes for free. Each subclass of `Policy`
-in this folder is known to program.md by its name in lower case, and its fields are its settings.
+in this folder is known to program.md by its name in lower case, and any other as `package.module:Class`.
+Its fields are its settings.
 """
 
 import importlib
@@ -78,19 +79,36 @@ class Policy(Setting):
 def policies() -> dict[str, type[Policy]]:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return {policy.__name__.lower(): policy for policy in _descendants(Policy)}
+    return {policy.__name__.lower(): policy for policy in _descendants(Policy) if policy.__module__.startswith(__name__)}
 
 
 def _descendants(base: type[Policy]) -> list[type[Policy]]:
     return [policy for child in base.__subclasses__() for policy in [child, *_descendants(child)]]
 
 
-def read_policy(value: Any) -> Any:
-    """A name, or a mapping with `name` and that policy's settings."""
+def _imported(name: str) -> type[Policy]:
+    module, _, attribute = name.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # the user's module may raise anything
+        raise ValueError(
+            f"the policy {name!r} cannot be imported ({type(error).__name__}: {error}). "
+            "Install its package beside autoresearch, or put its folder on PYTHONPATH."
+        ) from error
+    if not isinstance(found, type) or not issubclass(found, Policy):
+        raise ValueError(f"{name} is not a subclass of autoresearch.Policy.")
+    return found
+
+
+def read_policy(value: Any, may_import: bool = True) -> Any:
+    """Read a name, or a mapping with `name` and that policy's settings. Only the user may name a module to import."""
     if isinstance(value, Policy):
         return value
     settings = dict(value) if isinstance(value, dict) else {"name": value}
-    name = str(settings.pop("name", "greedy")).lower()
+    name = str(settings.pop("name", "greedy"))
+    if ":" in name and may_import:
+        return _imported(name).model_validate(settings)
+    name = name.lower()
     if name not in policies():
         raise ValueError(f"there is no policy {name!r}. {nearest(name, policies())}")
     return policies()[name].model_validate(settings)

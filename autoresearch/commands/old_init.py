@@ -4,17 +4,16 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.process import parts
-from autoresearch.program import starters
 from autoresearch.program.program import read
 from autoresearch.record import untracked
 from autoresearch.record.workspace import PROGRAM, Workspace
 
-NEEDS = {starters.NANOGPT: parts.NANOGPT, "tabular": parts.TABULAR}
+NEEDS = {NANOGPT: parts.NANOGPT, "tabular": parts.TABULAR}
 
 
 def copy_starter(name: str, here: Path) -> Workspace:
     """Into this folder if it is empty, and otherwise into a new one under it."""
-    files = starters.starter(name)
+    files = starter(name)
     if name in NEEDS and (advice := parts.lack_of(NEEDS[name])):
         raise SetupError(advice)
     workspace = Workspace(here if untracked.is_empty(here) and here != Path.home() else here / name)
@@ -24,7 +23,7 @@ def copy_starter(name: str, here: Path) -> Workspace:
     if not (workspace.root / ".gitignore").exists():
         files[".gitignore"] = b"__pycache__/\n.venv/\n"
     untracked.ensure_repository(workspace)
-    starters.write_new(workspace.root, files)
+    write_new(workspace.root, files)
     untracked.track(workspace, list(files))
     return workspace
 

@@ -1,0 +1,1 @@
+"""`init`: make a workspace. Start at `guide.py`."""

@@ -1,0 +1,32 @@
+"""`report`: find the log, the workspace and the task that a report is about."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.errors import SetupError
+from autoresearch.program.program import load
+from autoresearch.program.settings import read_direction
+from autoresearch.program.values import read_flag
+from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.report.sources import gather, gather_session
+from autoresearch.report.summary import Summary
+
+
+def gather_report(
+    folder: Path, file: Path | None, tag: str | None, metric: str | None, direction: str | None
+) -> tuple[Workspace | None, Summary]:
+    """Summarise the file, or else the log of the workspace that the folder is in."""
+    if tag and (file or metric or direction):
+        raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
+    way = read_flag("direction", read_direction, direction) if direction else None
+    workspace = None
+    task = None
+    with suppress(SetupError):  # a log can be read without a workspace, or with a broken program.md
+        workspace = Workspace.find(file.resolve().parent if file else folder)
+        task = load(workspace.root / PROGRAM).settings.task
+    if tag:
+        workspace = workspace or Workspace.find(folder)
+        return workspace, gather_session(workspace, workspace.session(tag), task)
+    if not file and not workspace:
+        file = folder / "results.tsv"
+    return workspace, gather(file, workspace, task, metric, way)
