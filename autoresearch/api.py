@@ -120,7 +120,7 @@ def load(
     place = _existing(path)
     folder, file = (place, None) if place.is_dir() else (place.parent, place)
     _, summary = gather_report(folder, file, tag, metric, direction)
-    of_the_claim = {"claim": summary.claim.word, "doubts": list(summary.claim.doubts)}
+    of_the_claim: dict[str, Any] = {"claim": summary.claim.word, "doubts": list(summary.claim.doubts)}
     figures = {field.name: getattr(summary, field.name) for field in fields(Report) if field.name not in of_the_claim}
     return Report(**figures | of_the_claim)
 

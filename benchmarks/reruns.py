@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from kit import MACHINES, BarrenNight, NoisyNight
 
-from autoresearch.judge import controls
+from autoresearch.judge import reruns
 
 USUAL_GAIN = 0.018  # of a night on the steady machine; the figures are shares of this
 TRIGGERS = [
@@ -38,7 +38,7 @@ def live(kind: type[NoisyNight], machine: str, seed: int) -> tuple[float, set[st
 
     with ExitStack() as stack:
         for name in TRIGGERS:
-            stack.enter_context(patch.object(controls, name, watched(name, getattr(controls, name))))
+            stack.enter_context(patch.object(reruns, name, watched(name, getattr(reruns, name))))
         night = kind(MACHINES[machine], "balanced", seed).live()
     return night.true_gain - night.luck_of_the_ideas, fired
 
@@ -55,7 +55,7 @@ def main() -> None:
         print(machine)
         for name in TRIGGERS:
             seeds = [seed for seed, (_, fired) in enumerate(nights) if name in fired]
-            with patch.object(controls, name, lambda *_, **__: None):
+            with patch.object(reruns, name, lambda *_, **__: None):
                 worth = [(nights[seed][0] - live(kind, machine, seed)[0]) / USUAL_GAIN for seed in seeds]
             worth += [0.0] * (len(nights) - len(seeds))
             if seeds:

@@ -16,7 +16,7 @@ from unittest.mock import patch
 from kit import Space, throwaway, toy_space
 
 from autoresearch.agents.agent import Reply, TurnInput
-from autoresearch.agents.command import CommandAgent
+from autoresearch.agents.backends.command import CommandAgent
 from autoresearch.cli.view import PlainView
 from autoresearch.commands.run import run_session
 from autoresearch.commands.signals import drive

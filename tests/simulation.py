@@ -11,12 +11,12 @@ from autoresearch.agents.agent import Options
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.history import events
 from autoresearch.history.fold import History
-from autoresearch.history.now import Now
 from autoresearch.history.turns import RUNNER, USER
 from autoresearch.history.values import (
     Assignment,
     Failure,
     Limits,
+    Now,
     Patch,
     Proposal,
     Review,

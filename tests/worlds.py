@@ -18,7 +18,7 @@ GAIN_OF_AN_IDEA = 0.02 * 0.006 + 0.18 * 0.0007  # on average, to a judge that ma
 
 @dataclass(frozen=True)
 class Machine:
-    """What a score holds besides the code's effect. Deviations, but for the shocks."""
+    """What a score holds besides the code's effect. Deviations, but for the anomalies."""
 
     rerun_noise: float = 0.0003
     code_noise: float = 0.0  # comes back with the same code and seed

@@ -8,23 +8,7 @@ from contextlib import suppress
 
 import typer
 
-from autoresearch.cli import (
-    by_hand,
-    compare,
-    doctor,
-    export,
-    init,
-    report,
-    run,
-    show,
-    split,
-    status,
-    stop,
-    sync,
-    systems,
-    tools,
-    verify,
-)
+from autoresearch.cli import by_hand, compare, doctor, init, report, run, sharing, show, status, stop, systems, tools
 from autoresearch.errors import AutoresearchError, SetupError
 
 app = typer.Typer(
@@ -41,12 +25,12 @@ for command in (
     status.status,
     stop.stop,
     show.show,
-    verify.verify,
-    split.split,
+    stop.verify,
+    sharing.split,
     by_hand.try_,
     by_hand.undo,
-    export.export,
-    sync.sync,
+    sharing.export,
+    sharing.sync,
     init.init,
     doctor.doctor,
     compare.compare,

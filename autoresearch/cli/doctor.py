@@ -27,7 +27,9 @@ def doctor(
         raise typer.BadParameter("Give --quick or --full, not both.")
     flags = options.given(agent=agent, model=model, agent_command=agent_command)
     if not speed:
-        findings = Terminal().show_findings(lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full))
+        findings = Terminal().show_findings(
+            lambda view: examine(Path.cwd(), flags, view, edit=edit, quick=quick, full=full)
+        )
     elif flags or edit or quick or full:
         raise typer.BadParameter("--speed takes no other option, since it checks nothing else.")
     else:

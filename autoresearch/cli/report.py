@@ -31,7 +31,7 @@ def report(
     agent_command: options.AgentCommand = None,
 ) -> None:
     """Summarise results.tsv, ours or anyone's: what worked, how sure that is, what it cost and what to try next."""
-    from autoresearch.process import parts
+    from autoresearch.process import optional_packages
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import markdown, terminal
 
@@ -50,7 +50,7 @@ def report(
         offer_a_draft(Workspace.find(Path.cwd()), flags, summary.suggestions)
         return
     if plot:
-        if advice := parts.lack_of(parts.PLOT):
+        if advice := optional_packages.lack_of(optional_packages.PLOT):
             raise SetupError(advice)
         from autoresearch.report.plot import save
 

@@ -15,7 +15,7 @@ def stop(
     ] = None,
 ) -> None:
     """End the session, after this experiment or now."""
-    from autoresearch.cli.verify import verify
+    from autoresearch.cli.stop import verify
     from autoresearch.commands.stop import Ending
     from autoresearch.history.wording import duration
     from autoresearch.record.workspace import Workspace
@@ -33,3 +33,24 @@ def stop(
     print(ending.stop(now, bool(check)))
     if check and ending.check_runs and ending.is_at_rest:
         verify()
+
+
+def verify(
+    budget: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Train both sides for this long, such as 1h, to see if the gain survives."),
+    ] = None,
+) -> None:
+    """Check the gain: the baseline against the best, on three new seeds."""
+    from autoresearch.cli.report import print_report
+    from autoresearch.cli.view import watching
+    from autoresearch.commands.signals import drive
+    from autoresearch.commands.verify import verify_session
+    from autoresearch.program import values
+    from autoresearch.record.workspace import Workspace
+
+    seconds = None if budget is None else values.read_flag("budget", values.length_of_a_session, budget)
+    workspace = Workspace.find(Path.cwd())
+    with workspace.lock(), watching() as view:
+        history = drive(verify_session(workspace, view, seconds))
+    print_report(workspace, history)

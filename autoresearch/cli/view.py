@@ -16,8 +16,8 @@ from autoresearch.cli import lines
 from autoresearch.cli.panel import BETWEEN_RUNS, Panel, clipped
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
-from autoresearch.record.record import Record
 from autoresearch.process.secrets import redact
+from autoresearch.record.record import Record
 
 SECONDS_BETWEEN_PASSING_LINES = 5
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from statistics import median
 from typing import Literal
 
-from autoresearch.commands.bench import Bench
+from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.edits.languages import LEXERS, suffix_of
 from autoresearch.history import wording
 from autoresearch.history.events import FIRST_CHECK_SEED
@@ -49,27 +49,29 @@ class Finding:
 
 
 async def try_evaluator(
-    bench: Bench, settings: Settings, first: Result | None = None, full: bool = False
+    jobs: StandaloneJobs, settings: Settings, first: Result | None = None, full: bool = False
 ) -> AsyncIterator[Finding]:
     """`first` is a run with seed 1, if one has been made."""
-    async with bench.executor() as executor:
-        async for finding in _findings(replace(bench, shared=executor), settings, first, full):
+    async with jobs.executor() as executor:
+        async for finding in _findings(replace(jobs, shared=executor), settings, first, full):
             yield finding
 
 
-async def _findings(bench: Bench, settings: Settings, first: Result | None, full: bool) -> AsyncIterator[Finding]:
-    task = bench.task
+async def _findings(
+    jobs: StandaloneJobs, settings: Settings, first: Result | None, full: bool
+) -> AsyncIterator[Finding]:
+    task = jobs.task
     if not first:
-        bench.observer.doing(f"Trying the evaluator: {task.run}")
-        first = await bench.attempt()
+        jobs.observer.doing(f"Trying the evaluator: {task.run}")
+        first = await jobs.attempt()
     if first.cause:
-        yield failure(bench, "score", "It could not be scored", first)
+        yield failure(jobs, "score", "It could not be scored", first)
         return
     yield Finding("score", "ok", _as_read(first))
-    if advice := on_denials(bench.workspace, task, redact(f"{first.output.text}\n{first.tail}")):
+    if advice := on_denials(jobs.workspace, task, redact(f"{first.output.text}\n{first.tail}")):
         yield Finding("confinement", "warning", advice)
-    bench = replace(bench, first=first.as_a_run(RunRequest(experiment=0, seed=1)))
-    test = EvaluatorTest(bench, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
+    jobs = replace(jobs, first=first.as_a_run(RunRequest(experiment=0, seed=1)))
+    test = EvaluatorTest(jobs, settings, [first], is_thorough=full or first.seconds < SLOW_SECONDS)
     for step in (test.gates, test.noise, test.pace, test.breakage, test.holdout):
         async for finding in step():
             yield finding
@@ -92,8 +94,8 @@ def _as_read(run: Result) -> str:
     return text
 
 
-def failure(bench: Bench, subject: str, what: str, attempt: Result) -> Finding:
-    fix = advise(bench.workspace, bench.task, attempt)
+def failure(jobs: StandaloneJobs, subject: str, what: str, attempt: Result) -> Finding:
+    fix = advise(jobs.workspace, jobs.task, attempt)
     return Finding(subject, "failed", f"{what}: {attempt.message}.\n{fix}\n\n{attempt.tail}".rstrip())
 
 
@@ -101,7 +103,7 @@ def failure(bench: Bench, subject: str, what: str, attempt: Result) -> Finding:
 class EvaluatorTest:
     """The steps that follow a first score. Each yields its findings."""
 
-    bench: Bench
+    jobs: StandaloneJobs
     settings: Settings
     runs: list[Result]  # with seeds 1, 2 and 3, and with 1 again
     is_thorough: bool
@@ -113,12 +115,12 @@ class EvaluatorTest:
 
     async def gates(self) -> AsyncIterator[Finding]:
         for gate in (JobKind.CHECK, JobKind.SCREEN):
-            if command := gate.command(self.bench.task):
-                self.bench.observer.doing(f"Trying `{gate}`: {command}")
-                attempt = await self.bench.attempt(gate)
+            if command := gate.command(self.jobs.task):
+                self.jobs.observer.doing(f"Trying `{gate}`: {command}")
+                attempt = await self.jobs.attempt(gate)
                 self.gate_seconds += attempt.seconds
                 if attempt.cause:
-                    advice = on_denials(self.bench.workspace, self.bench.task, attempt.tail) or ""
+                    advice = on_denials(self.jobs.workspace, self.jobs.task, attempt.tail) or ""
                     text = (
                         f"it fails already, so it would refuse every edit: {attempt.message}\n{advice}\n{attempt.tail}"
                     )
@@ -130,10 +132,10 @@ class EvaluatorTest:
             yield Finding("noise", "warning", "not measured, since runs are long. `doctor --full` makes the repeats.")
             return
         for seed in (2, 3, 1):
-            self.bench.observer.doing(f"Measuring the noise, with seed {seed}")
-            attempt = await self.bench.attempt(seed=seed, timeout=self._timeout)
+            self.jobs.observer.doing(f"Measuring the noise, with seed {seed}")
+            attempt = await self.jobs.attempt(seed=seed, timeout=self._timeout)
             if attempt.cause:
-                yield failure(self.bench, "noise", f"It scored once, and then failed with seed {seed}", attempt)
+                yield failure(self.jobs, "noise", f"It scored once, and then failed with seed {seed}", attempt)
             self.runs.append(attempt)
         yield self._smallest_gain()
         yield self._seed()
@@ -160,16 +162,16 @@ class EvaluatorTest:
         return Finding("noise", "ok", text)
 
     def _seed(self) -> Finding:
-        bench = self.bench
+        jobs = self.jobs
         if len(set(self.scores)) == 1:
             text = f"{SEED} has no effect. A gain will repeat exactly, but it may suit only these very inputs"
-            if bench.task.holdout:
+            if jobs.task.holdout:
                 return Finding("seed", "ok", f"{text}, until the holdout checks it")
             return Finding("seed", "ok", f"{text}. Seed anything random with it, or name a `holdout`.")
         if self.scores[0] == self.scores[-1]:
             return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
-        is_passed = bench.task.has_referee or SEED in bench.task.run
-        if is_passed or bench.workspace.git.attempt("grep", "-l", SEED, bench.tree, "--", ":!*.md"):
+        is_passed = jobs.task.has_referee or SEED in jobs.task.run
+        if is_passed or jobs.workspace.git.attempt("grep", "-l", SEED, jobs.tree, "--", ":!*.md"):
             return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
         return Finding("seed", "ok" if self._is_timed else "warning", text)
@@ -190,8 +192,8 @@ class EvaluatorTest:
 
     async def breakage(self) -> AsyncIterator[Finding]:
         """An evaluator that reads the checkout, an installed package or a stale build would score nothing all night."""
-        bench = self.bench
-        files = bench.workspace.git.entries(bench.tree, bench.workspace.editable(bench.task))
+        jobs = self.jobs
+        files = jobs.workspace.git.entries(jobs.tree, jobs.workspace.editable(jobs.task))
         names = ", ".join(file.path for file in files[:3]) + (" and the rest" if files[3:] else "")
         if doubt := await self._doubt(files, RUBBISH):
             # Rubbish is still a prompt, and a score of zero may have no further to fall.
@@ -232,10 +234,10 @@ class EvaluatorTest:
 
     async def _doubt(self, files: list[Entry], content: bytes) -> str | None:
         """What is wrong with the way the evaluator takes these files broken."""
-        git = self.bench.workspace.git
-        task = self.bench.task
+        git = self.jobs.workspace.git
+        task = self.jobs.task
         blob = git.store(content)
-        broken = replace(self.bench, tree=git.tree_with(self.bench.tree, [replace(file, blob=blob) for file in files]))
+        broken = replace(self.jobs, tree=git.tree_with(self.jobs.tree, [replace(file, blob=blob) for file in files]))
         broken.observer.doing("Breaking the editable files in a scratch copy")
         attempt = await broken.attempt(timeout=self._timeout)
         if attempt.cause:
@@ -254,19 +256,19 @@ class EvaluatorTest:
         return None
 
     async def holdout(self) -> AsyncIterator[Finding]:
-        if self.bench.task.holdout and self.is_thorough:
-            self.bench.observer.doing("Trying the holdout")
-            attempt = await self.bench.attempt(JobKind.HOLDOUT, FIRST_CHECK_SEED, self._timeout)
+        if self.jobs.task.holdout and self.is_thorough:
+            self.jobs.observer.doing("Trying the holdout")
+            attempt = await self.jobs.attempt(JobKind.HOLDOUT, FIRST_CHECK_SEED, self._timeout)
             if attempt.cause:
-                yield failure(self.bench, "holdout", "The closing check would fail", attempt)
-            text = f"{self.bench.task.metric} is {wording.score(attempt.score)}"
+                yield failure(self.jobs, "holdout", "The closing check would fail", attempt)
+            text = f"{self.jobs.task.metric} is {wording.score(attempt.score)}"
             if names := requirements.unprinted(attempt.output):
                 text += f", but it never prints {', '.join(names)}, so `require` cannot check that there"
             yield Finding("holdout", "warning" if names else "ok", text)
 
     @property
     def _is_timed(self) -> bool:
-        return is_a_time(self.bench.task.metric, self.runs[0].output.unit_of_the_figures)
+        return is_a_time(self.jobs.task.metric, self.runs[0].output.unit_of_the_figures)
 
     @property
     def _deviation(self) -> float:

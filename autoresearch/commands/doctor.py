@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
 from autoresearch.commands.login import Logins, tiny_edit
+from autoresearch.commands.notify.sender import deliver
 from autoresearch.commands.speed import measure_speed
+from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Task
 from autoresearch.lab.confinement import unisolated, unprotected
 from autoresearch.lab.setup import run_setup, setup_command
 from autoresearch.process import gpus
-from autoresearch.process.courier import deliver
 from autoresearch.process.sandbox import landlock_version
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import Flags, load
@@ -71,8 +71,8 @@ async def examine(
         data = await _check("data", lambda: _data(workspace, task, observer, before_download))
         yield data
         if not quick and data.state != "failed":
-            bench = Bench(workspace, task, working_tree(workspace, task), observer)
-            async for finding in try_evaluator(bench, settings, full=full):
+            jobs = StandaloneJobs(workspace, task, working_tree(workspace, task), observer)
+            async for finding in try_evaluator(jobs, settings, full=full):
                 yield finding
 
 
@@ -92,8 +92,8 @@ async def examine_speed(folder: Path, observer: Observer) -> AsyncIterator[Findi
         data = await _check("data", lambda: _data(workspace, task, observer, None))
         yield data
         if data.state != "failed":
-            bench = Bench(workspace, task, working_tree(workspace, task), observer)
-            async for finding in measure_speed(bench, data.text, settings.overlap):
+            jobs = StandaloneJobs(workspace, task, working_tree(workspace, task), observer)
+            async for finding in measure_speed(jobs, data.text, settings.overlap):
                 yield finding
 
 

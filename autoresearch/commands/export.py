@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch.commands.bench import Bench
+from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
@@ -82,7 +82,7 @@ async def _make_artifacts(
     job = Job(JobKind.RUN, experiment.commit, workspace.state / "export.log", timeout=task.timeout)
     if seconds:
         job = replace(job, timeout=None, env={BUDGET_VARIABLE: f"{seconds:g}", "AUTORESEARCH_TRAIN_TOKENS": ""})
-    run = await Bench(workspace, task, experiment.commit, observer).execute(job.with_artifacts(staging, task))
+    run = await StandaloneJobs(workspace, task, experiment.commit, observer).execute(job.with_artifacts(staging, task))
     if run.has_crashed:
         raise AutoresearchError(f"{run.tail}\n\nThe run failed: {run.message}. Its output is in {job.log}.".strip())
     if task.metric in run.output.numbers:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from autoresearch.agents.agent import Agent, Reply
 from autoresearch.agents.pool import AgentPool
-from autoresearch.commands.bench import edit_alone
+from autoresearch.commands.standalone_jobs import edit_alone
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
 from autoresearch.process.secrets import redact

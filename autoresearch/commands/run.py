@@ -7,27 +7,25 @@ from dataclasses import dataclass
 from functools import partial
 
 from autoresearch.commands import resume, slurm
+from autoresearch.commands.launch import Launch
 from autoresearch.commands.login import Logins
+from autoresearch.commands.notify.notifier import notifying
+from autoresearch.commands.signals import drive
 from autoresearch.errors import AutoresearchError, first_error
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.lab.confinement import unprotected
+from autoresearch.process.awake import kept_awake
 from autoresearch.process.secrets import redact
-from autoresearch.program.program import Flags, load
+from autoresearch.program.program import Flags
 from autoresearch.program.upstream import OTHER_LOG
 from autoresearch.record.inventory import delete_folder
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
-from autoresearch.record.uncommitted import WorkingFiles
-from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.workspace import Workspace
 from autoresearch.report.writeup import write_up
-from autoresearch.session.preflight import Preflight
 from autoresearch.session.recovery import despite_the_disk
-from autoresearch.session.start import end_session, launched, search, set_up
-from autoresearch.commands.launch import Launch
-from autoresearch.commands.notify import notifying
-from autoresearch.commands.signals import drive
-from autoresearch.process.awake import kept_awake
+from autoresearch.session.start import end_session, search
 
 
 @dataclass(frozen=True)

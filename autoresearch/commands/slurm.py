@@ -4,11 +4,10 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable
 
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode
-from autoresearch.record.observer import Observer
 
 ANSWER_SECONDS = 30  # for squeue, whose controller may be busy
 LOCK_SECONDS = 300  # a file server holds the lock of a dead machine until its lease runs out

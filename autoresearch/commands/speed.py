@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, failure
+from autoresearch.commands.standalone_jobs import StandaloneJobs
+from autoresearch.lab.contention import leaves_a_core
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.lab.lab import Lab
-from autoresearch.lab.quiet import leaves_a_core
-from autoresearch.lab.standby import NextRun
+from autoresearch.lab.prestart import NextRun
 from autoresearch.process.priority import usable_cores
 
 SHORT_SECONDS = 30  # long enough for the next runs to start beside it
@@ -54,24 +54,24 @@ def beside_upstream(pace: Pace, is_the_reference_task: bool) -> str:
     return f"{published} This is {pace.tokens_an_hour / UPSTREAM.tokens_an_hour:.2f} times its tokens an hour."
 
 
-async def measure_speed(bench: Bench, setup_line: str, overlap: bool | None) -> AsyncIterator[Finding]:
-    budget = None if re.search("--(sec|tok)", bench.task.run) else BUDGET.match(setup_line)  # a flag outranks us
+async def measure_speed(jobs: StandaloneJobs, setup_line: str, overlap: bool | None) -> AsyncIterator[Finding]:
+    budget = None if re.search("--(sec|tok)", jobs.task.run) else BUDGET.match(setup_line)  # a flag outranks us
     if budget:
         shortened = {"AUTORESEARCH_TRAIN_SECONDS": str(min(SHORT_SECONDS, float(budget["seconds"])))}
-        bench = replace(bench, task=bench.task.model_copy(update={"env": bench.task.env | shortened}))
-    job = Job(JobKind.RUN, bench.tree, bench.workspace.state / "speed.log", timeout=bench.task.timeout)
+        jobs = replace(jobs, task=jobs.task.model_copy(update={"env": jobs.task.env | shortened}))
+    job = Job(JobKind.RUN, jobs.tree, jobs.workspace.state / "speed.log", timeout=jobs.task.timeout)
     results: list[Result] = []
-    async with bench.executor() as executor:
+    async with jobs.executor() as executor:
         for note in await executor.try_the_cards([{}]):
             yield Finding("speed", "warning", note)
-        executor.plan_for(next_run=lambda: NextRun(bench.tree, job.seed))
+        executor.plan_for(next_run=lambda: NextRun(jobs.tree, job.seed))
         for number in range(1, RUNS + 1):
-            bench.observer.doing(f"Timing run {number} of {RUNS}")
+            jobs.observer.doing(f"Timing run {number} of {RUNS}")
             may_overlap = bool(results) and (any(map(_leaves_a_core, results)) if overlap is None else overlap)
             job = replace(job, may_start_the_next=may_overlap)
-            results.append(await Lab(bench.task).execute(job, Device(executor)))
+            results.append(await Lab(jobs.task).execute(job, Device(executor)))
             if results[-1].cause:
-                yield failure(bench, "speed", "A run failed", results[-1])
+                yield failure(jobs, "speed", "A run failed", results[-1])
                 return
     counted = results[-COUNTED_RUNS:]
     trained = fmean(result.output.numbers["training_seconds"] for result in counted)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from autoresearch.commands import resume
-from autoresearch.commands.bench import Bench
+from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.history.fold import History
@@ -61,7 +61,7 @@ async def split_session(
         f"Measuring takes {runs} runs, about {wording.duration(runs * history.run_seconds)}."
     )
     await set_up(workspace, history.task, history, observer)
-    async with Bench(workspace, history.task, history.baseline.commit).executor() as executor:
+    async with StandaloneJobs(workspace, history.task, history.baseline.commit).executor() as executor:
         splitter = Splitter(workspace, history, Device(executor), observer, trees, found)
         executor.plan_for(code_in_use=lambda: [history.baseline.commit, *map(splitter.tree_of, splitter.groups)])
         await splitter.join_what_fails_alone()

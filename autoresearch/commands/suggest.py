@@ -1,24 +1,21 @@
 """The edit between sessions: an agent drafts the next program.md. Only its prose is taken, so no key can change."""
 
-import re
-from collections.abc import Callable
-
 from autoresearch.agents.agent import Agent
 from autoresearch.agents.prompt import LARGEST_MEMORY, memory_room, templates
-from autoresearch.commands.bench import edit_alone
 from autoresearch.commands.resume import resumed_flags
+from autoresearch.commands.standalone_jobs import edit_alone
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.wording import printable
 from autoresearch.judge.estimator import estimator_for
+from autoresearch.markdown import sections
 from autoresearch.process.secrets import redact
 from autoresearch.program.front_matter import LineError, split
 from autoresearch.program.program import Flags, Program, load
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.report import lessons
 from autoresearch.search.memory import recall
 from autoresearch.session.preflight import Preflight
-from autoresearch.markdown import sections
-from autoresearch.record.observer import Observer
 
 FINDINGS = "# What is known so far"
 
@@ -58,14 +55,14 @@ async def draft(workspace: Workspace, given: Flags, suggestions: list[str], obse
         own = program.prose
         for earlier in sections(program.prose, f"^{FINDINGS.removeprefix('# ')}$"):
             own = own.replace(earlier, "")
-        prose = "\n\n".join(filter(None, [own.rstrip(), FINDINGS, findings, "\n".join(f"- {line}" for line in suggestions)]))
+        prose = "\n\n".join(
+            filter(None, [own.rstrip(), FINDINGS, findings, "\n".join(f"- {line}" for line in suggestions)])
+        )
     front = program.text.rstrip().removesuffix(program.prose) if program.prose else program.text.rstrip() + "\n"
     return f"{front}{prose}\n"
 
 
-async def _redraft(
-    workspace: Workspace, program: Program, agent: Agent, prompt: str, observer: Observer
-) -> str:
+async def _redraft(workspace: Workspace, program: Program, agent: Agent, prompt: str, observer: Observer) -> str:
     result, written = await edit_alone(workspace, program.settings.task, agent, PROGRAM, program.text, prompt)
     try:
         document = split(printable(written))

@@ -7,10 +7,9 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from autoresearch.commands.compare import Entrant, run_arms
-from autoresearch.commands.init import copy_starter
+from autoresearch.commands.init.starters import SHIPPED, copy_starter
 from autoresearch.errors import SetupError, first_error
 from autoresearch.history.wording import gist, one_line
-from autoresearch.program.starters import SHIPPED
 from autoresearch.record.observer import Observer
 from autoresearch.record.untracked import ensure_repository
 from autoresearch.record.workspace import PROGRAM, Workspace

@@ -1,6 +1,5 @@
 """`try`: the user's edit or idea as a request to the session, checked before it costs a run."""
 
-from collections.abc import Callable
 from uuid import uuid4
 
 from autoresearch.errors import SetupError
@@ -10,10 +9,10 @@ from autoresearch.history.values import UserRequest
 from autoresearch.history.wording import one_line, printable
 from autoresearch.process.secrets import redact
 from autoresearch.program.program import load
-from autoresearch.record import changes, checkout
+from autoresearch.record import checkout, git
+from autoresearch.record.observer import Observer
 from autoresearch.record.uncommitted import WorkingFiles
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.record.observer import Observer
 
 
 def idea_request(text: str) -> UserRequest:
@@ -22,9 +21,7 @@ def idea_request(text: str) -> UserRequest:
     return UserRequest(id=uuid4().hex, text=redact(printable(text.strip())))
 
 
-def edit_request(
-    workspace: Workspace, history: History | None, message: str, observer: Observer
-) -> UserRequest:
+def edit_request(workspace: Workspace, history: History | None, message: str, observer: Observer) -> UserRequest:
     git = workspace.git
     task = history.task if history else load(workspace.root / PROGRAM).settings.task
     checkout.check_checkout(workspace, task)
@@ -61,7 +58,7 @@ def _what_the_user_edited(workspace: Workspace, history: History, seen: str) -> 
     editable = workspace.editable(history.task)
 
     def lines_apart(kept: Experiment) -> int:
-        counts = changes.line_counts(workspace.git, kept.commit, seen, editable)
+        counts = git.line_counts(workspace.git, kept.commit, seen, editable)
         return sum(added + removed for added, removed in counts.values())
 
     return min(candidates, key=lines_apart)

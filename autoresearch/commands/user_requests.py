@@ -1,23 +1,20 @@
 """What `try` and `undo` share: the session that a request joins, and what came of the request."""
 
 from autoresearch.commands import resume
+from autoresearch.commands.launch import Launch
 from autoresearch.commands.resume import device_flags
 from autoresearch.errors import AutoresearchError
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import UserRequest
-from autoresearch.program.program import Flags, load
+from autoresearch.program.program import Flags
 from autoresearch.record.branch import Branch
 from autoresearch.record.observer import Observer
-from autoresearch.record.record import Record
 from autoresearch.record.results import row_commit
-from autoresearch.record.uncommitted import working_tree
-from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.session.preflight import Preflight
+from autoresearch.record.workspace import Workspace
 from autoresearch.session.scheduler import STOPPED
-from autoresearch.session.start import launched, search, set_up
-from autoresearch.commands.launch import Launch
+from autoresearch.session.start import search
 
 
 def session_in_hand(workspace: Workspace) -> History | None:

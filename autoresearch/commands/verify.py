@@ -3,19 +3,17 @@
 import math
 
 from autoresearch.commands import resume
+from autoresearch.commands.launch import Launch
 from autoresearch.commands.resume import device_flags
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.wording import duration
 from autoresearch.judge.claim import should_be_withdrawn
 from autoresearch.judge.closing import PAIRS
-from autoresearch.program.program import load
 from autoresearch.record.observer import Observer
-from autoresearch.record.record import Record
-from autoresearch.record.workspace import PROGRAM, Workspace
+from autoresearch.record.workspace import Workspace
 from autoresearch.report.claim import withdrawal_line
-from autoresearch.session.start import closing_check, end_session, launched, set_up
-from autoresearch.commands.launch import Launch
+from autoresearch.session.start import closing_check, end_session
 
 LEAST_FACTOR = 1.5
 

@@ -20,8 +20,8 @@ from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import compile_ahead, referee, time_the_start
 from autoresearch.harness.set_up import set_up
 from autoresearch.harness.trainer import CrowdedError, cause_of, secrets_beside, start_trainer
-from autoresearch.process.announcement import NOTE, STOPPED_EARLY
 from autoresearch.process.handover import STANDBY_FLAG, Handover
+from autoresearch.process.setup_protocol import NOTE, STOPPED_EARLY
 
 COMMANDS = """\
   (none)   prepare the data and choose the kernels, once; it resumes if it is cut off

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from autoresearch.harness.corpus import SPLITS, Corpus
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.vocabulary import Vocabulary
-from autoresearch.process.places import cache_folder
-from autoresearch.process.places import replacing
+from autoresearch.process.places import cache_folder, replacing
 
 VOCABULARY_CHARACTERS = 250_000_000  # of training text; more hardly changes the merges
 DOCUMENTS_AT_ONCE = 512

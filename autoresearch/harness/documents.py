@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from autoresearch.harness.profile import HarnessError
-from autoresearch.process.announcement import NOTE
+from autoresearch.process.setup_protocol import NOTE
 
 COLUMN_VARIABLE = "AUTORESEARCH_CORPUS_COLUMN"
 USUAL_COLUMNS = ("text", "content")

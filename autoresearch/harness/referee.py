@@ -11,9 +11,9 @@ import numpy as np
 from autoresearch.harness.clock import SETUP_SECONDS, Clock
 from autoresearch.harness.dataset import Dataset, Tokens
 from autoresearch.harness.examination import Examination
-from autoresearch.harness.keepsake import save_model
 from autoresearch.harness.loader import Loader
 from autoresearch.harness.profile import HarnessError, Profile
+from autoresearch.harness.save_model import save_model
 from autoresearch.harness.trainer import ANSWER_SECONDS, Trainer, cause_of
 
 NO_ANSWER = f"The evaluation gave no answer for {ANSWER_SECONDS} s."

@@ -15,10 +15,10 @@ from autoresearch.harness.device import check_machine
 from autoresearch.harness.kernels import choice
 from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.trainer import confinement_obstacle, isolation_obstacle
-from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 from autoresearch.process.isolation import not_isolated
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE
+from autoresearch.process.setup_protocol import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 
 TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens; compressed text gives about this much, and plain text less
 

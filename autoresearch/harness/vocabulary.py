@@ -1,16 +1,15 @@
 """A byte-level BPE, run with tiktoken."""
 
+import heapq
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-
-from autoresearch.harness.merges import learn_tokens
 
 if TYPE_CHECKING:
     import tiktoken
@@ -62,3 +61,40 @@ class Vocabulary:
 
         ranks = {token: rank for rank, token in enumerate(self.tokens)}
         return tiktoken.Encoding("autoresearch", pat_str=PIECES, mergeable_ranks=ranks, special_tokens={})
+
+
+def learn_tokens(pieces: Mapping[str, int], size: int) -> list[bytes]:
+    """From how often each piece occurs. Of pairs that are equally common, the one with the earliest tokens wins."""
+    words, weights = [piece.encode().decode("latin-1") for piece in pieces], list(pieces.values())
+    counts: dict[str, int] = defaultdict(int)
+    holders: dict[str, list[int]] = defaultdict(list)  # the words that have, or had, each pair
+    for index, word in enumerate(words):
+        for at in range(len(word) - 1):
+            counts[pair := word[at : at + 2]] += weights[index]
+            holders[pair].append(index)
+
+    tokens, heap = [bytes([byte]) for byte in range(256)], sorted((-count, pair) for pair, count in counts.items())
+    while heap and len(tokens) < size:
+        priority, pair = heapq.heappop(heap)
+        if -priority != counts[pair]:  # merges have eaten into it since
+            if counts[pair]:
+                heapq.heappush(heap, (-counts[pair], pair))
+            continue
+        merged, fresh = chr(len(tokens)), set()
+        tokens.append(tokens[ord(pair[0])] + tokens[ord(pair[1])])
+        for index in holders.pop(pair):
+            word, at = words[index], 0
+            while (at := word.find(pair, at)) >= 0:
+                before, after = word[max(0, at - 1) : at], word[at + 2 : at + 3]
+                for old, new in ((before + pair[0], before + merged), (pair[1] + after, merged + after)):
+                    if len(new) == 2:
+                        counts[old] -= weights[index]
+                        counts[new] += weights[index]
+                        holders[new].append(index)
+                        fresh.add(new)
+                word = word[:at] + merged + word[at + 2 :]
+            words[index] = word
+        for new in fresh:
+            if counts[new]:
+                heapq.heappush(heap, (-counts[new], new))
+    return tokens

@@ -1,11 +1,27 @@
 """A proposal put to the test."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from autoresearch.history.cause import without_output
-from autoresearch.history.reading import Reading
 from autoresearch.history.values import Assignment, Proposal, Review, Run, UserRequest, Verdict
 from autoresearch.history.wording import rounded_like
+
+
+class Reading(NamedTuple):
+    """One score of the search."""
+
+    position: int  # among the session's runs, from 1; the machine drifts by this clock
+    experiment: int
+    seed: int
+    node: str
+    fingerprint: str
+    score: float
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """Scores are compared only within one."""
+        return self.node, self.fingerprint
 
 
 @dataclass(eq=False)

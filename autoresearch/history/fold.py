@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from statistics import median
 
 from autoresearch.history import events
-from autoresearch.history.experiment import Experiment
-from autoresearch.history.reading import Reading
-from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
 from autoresearch.history.cause import stored_cause
+from autoresearch.history.experiment import Experiment, Reading
+from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import (
     LOST_PARENT,
     Assignment,

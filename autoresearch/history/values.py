@@ -1,8 +1,10 @@
 """What events are made of. All of it is stored, so a field that has been released keeps its name and meaning."""
 
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
+
 from autoresearch.history.cause import Cause
 
 Direction = Literal["minimize", "maximize"]
@@ -379,3 +381,11 @@ class Verdict(Value):
     cause: Cause | None = None  # of the failed run or gate whose message the reason quotes
     is_final: bool = True  # otherwise it held only for that turn, and the same edit may come again
     tail: str = ""
+
+
+@dataclass(frozen=True)
+class Now:
+    """One moment by both clocks."""
+
+    elapsed: float  # seconds for which the session has had a runner; nobody can set this clock
+    unix: float  # for deadlines and providers' resets

@@ -9,12 +9,12 @@ from itertools import pairwise
 from statistics import fmean
 from typing import TYPE_CHECKING, Protocol
 
+from autoresearch.history.experiment import Reading
 from autoresearch.history.fold import History
-from autoresearch.history.reading import Reading
 from autoresearch.history.values import Direction, gain
+from autoresearch.judge.anomaly import Anomaly
 from autoresearch.judge.bounds import Bounds, ceiling_from, resolution_of
 from autoresearch.judge.noise import Noise, t_quantile
-from autoresearch.judge.shock import Shock
 
 if TYPE_CHECKING:
     from autoresearch.judge.model import Model
@@ -68,7 +68,7 @@ class Estimator(Protocol):
         """That, with the seed's shared effect."""
 
     @property
-    def shocks(self) -> Sequence[Shock]:
+    def anomalies(self) -> Sequence[Anomaly]:
         """The machine's outliers and jumps."""
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
@@ -80,26 +80,26 @@ class Estimator(Protocol):
 
 @dataclass(frozen=True)
 class PairedEstimator:
-    """Compares the latest run of each side for each seed, and takes the machine as steady between its shocks."""
+    """Compares the latest run of each side for each seed, and takes the machine as steady between its anomalies."""
 
     direction: Direction
     noise: Noise = field(default_factory=Noise)
-    shocks: Sequence[Shock] = ()
+    anomalies: Sequence[Anomaly] = ()
 
     @property
     def noise_between_seeds(self) -> float:
         return self.noise.deviation
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
-        if gains := self._gains(new, old, self.shocks):
+        if gains := self._gains(new, old, self.anomalies):
             return Estimate.of_pairs(gains, self.noise)
-        if gains := self._gains(new, old, shocks=()):  # a shock lies between the two runs of every pair
-            return Estimate(fmean(gains), max(abs(shock.size) for shock in self.shocks), len(gains), self.noise)
+        if gains := self._gains(new, old, anomalies=()):  # an anomaly lies between the two runs of every pair
+            return Estimate(fmean(gains), max(abs(anomaly.size) for anomaly in self.anomalies), len(gains), self.noise)
         return None
 
-    def _gains(self, new: Sequence[Reading], old: Sequence[Reading], shocks: Sequence[Shock]) -> list[float]:
-        before = _by_conditions(old, shocks)
-        after = _by_conditions(new, shocks)
+    def _gains(self, new: Sequence[Reading], old: Sequence[Reading], anomalies: Sequence[Anomaly]) -> list[float]:
+        before = _by_conditions(old, anomalies)
+        after = _by_conditions(new, anomalies)
         return [gain(self.direction, before[key], score) for key, score in after.items() if key in before]
 
     def drift(self, node: str, since: int) -> float:
@@ -120,17 +120,17 @@ class ModelEstimator:
 
     @functools.cached_property
     def noise_between_seeds(self) -> float:
-        """The plain deviation of a code's scores. Runs that a shock sets apart are not compared."""
+        """The plain deviation of a code's scores. Runs that an anomaly sets apart are not compared."""
         scores: dict[tuple[object, ...], dict[int, float]] = {}
         for reading in self.model.readings:
-            shares = [shock.share_in(reading) for shock in self.model.shocks]
+            shares = [anomaly.share_in(reading) for anomaly in self.model.anomalies]
             scores.setdefault((reading.experiment, reading.node, *shares), {})[reading.seed] = reading.score
         pooled = sum((Noise.within(list(by_seed.values())) for by_seed in scores.values()), Noise())
         return pooled.deviation or self.noise.deviation
 
     @property
-    def shocks(self) -> Sequence[Shock]:
-        return [shock for shock in self.model.shocks if shock.kind != "blow-up"]
+    def anomalies(self) -> Sequence[Anomaly]:
+        return [anomaly for anomaly in self.model.anomalies if anomaly.kind != "blow-up"]
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
         key = (*new, *old)
@@ -141,7 +141,7 @@ class ModelEstimator:
     def _compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
         shared = _last_of_each_seed(new).keys() & _last_of_each_seed(old).keys()
         if not shared or not self.noise.deviation:
-            return PairedEstimator(self.direction, self.noise, self.shocks).compare(new, old)
+            return PairedEstimator(self.direction, self.noise, self.anomalies).compare(new, old)
         _, place = min(shared)
         seeds = {seed for seed, its_place in shared if its_place == place}
         difference, error = self.model.difference(self._latest(new, place, seeds), self._latest(old, place, seeds))
@@ -150,7 +150,7 @@ class ModelEstimator:
         return Estimate(gain(self.direction, 0.0, difference), error, len(shared), self.noise)
 
     def _latest(self, readings: Sequence[Reading], place: tuple[str, str], seeds: set[int]) -> list[Reading]:
-        """The model knows no shock from before its first reading, so an older one is used only for its seed."""
+        """The model knows no anomaly from before its first reading, so an older one is used only for its seed."""
         start = self.model.readings[0].position
         recent = [reading for reading in readings if reading.place == place and reading.position >= start]
         last = _last_of_each_seed(readings)
@@ -201,7 +201,7 @@ def _fitted(readings: tuple[Reading, ...], direction: Direction, bounds: Bounds,
 
 
 def outliers(estimator: Estimator) -> set[Reading]:
-    return {shock.after for shock in estimator.shocks if shock.kind == "outlier"}
+    return {anomaly.after for anomaly in estimator.anomalies if anomaly.kind == "outlier"}
 
 
 def measure_noise(history: History) -> Noise:
@@ -219,9 +219,9 @@ def nominal_noise(history: History) -> float:
     return 0.0003 * max(map(abs, history.scores(history.best).values()), default=0.0)
 
 
-def _by_conditions(readings: Sequence[Reading], shocks: Sequence[Shock]) -> dict[tuple[object, ...], float]:
+def _by_conditions(readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> dict[tuple[object, ...], float]:
     """The latest score for each seed, place and state of the machine."""
-    return {(run.seed, run.place, *(shock.share_in(run) for shock in shocks)): run.score for run in readings}
+    return {(run.seed, run.place, *(anomaly.share_in(run) for anomaly in anomalies)): run.score for run in readings}
 
 
 def _last_of_each_seed(readings: Sequence[Reading]) -> dict[tuple[int, tuple[str, str]], Reading]:

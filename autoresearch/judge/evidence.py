@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from autoresearch.history.experiment import Experiment
+from autoresearch.history.experiment import Experiment, Reading
 from autoresearch.history.fold import History
-from autoresearch.history.reading import Reading
 from autoresearch.history.values import RunRequest
 from autoresearch.judge.estimator import WINDOW, Estimate, Estimator, estimator_for, outliers
 from autoresearch.judge.relative_bounds import Excess, excesses

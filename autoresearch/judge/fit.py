@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from autoresearch.history.reading import Reading
+from autoresearch.history.experiment import Reading
+from autoresearch.judge.anomaly import Anomaly
 from autoresearch.judge.bounds import Bounds
 from autoresearch.judge.model import LARGEST_SEED_EFFECT, Array, Model, contrasts_of, covariances_of, scores_of
 from autoresearch.judge.noise import Noise
-from autoresearch.judge.shock import Shock
 
 # Deviations in multiples of the noise between matched runs, each with its prior probability.
 SEED_EFFECTS = {0: 0.6, 1.5: 0.14, 4: 0.12, 15: 0.07, 100: 0.04, LARGEST_SEED_EFFECT: 0.03}
@@ -24,17 +24,17 @@ DRIFTS = {0: 0.8, 0.3: 0.15, 1.5: 0.05}  # from one run to the next
 GRID = np.array(list(itertools.product(SEED_EFFECTS, RERUN_NOISES, DRIFTS)), dtype=float)
 LOG_PRIOR = np.log(list(itertools.product(SEED_EFFECTS.values(), RERUN_NOISES.values(), DRIFTS.values()))).sum(axis=1)
 
-# Prior probabilities of shocks.
+# Prior probabilities of anomalies.
 OUTLIER = 0.02
 COLD_START = 0.15  # that a runner's first run is an outlier
 BLOW_UP = 0.01  # for each code and seed that were run twice
 JUMP = 0.005  # at each run
 JUMP_BETWEEN_RUNNERS = 0.5
 LUCKY = 0.3  # times those, for an outlier that is too good: most of what disturbs a run slows it down
-ONE_STEP = 1e-20  # times those, for a shock of one step of a discrete score: that is what its noise looks like
-CONTAGION = 5  # each shock found adds this many times its prior to the next
-SMALLEST_SHOCK = 4  # standard errors; above that, each order of magnitude is as likely as the next
-SIZE_DENSITY = 0.1  # of a shock's size, for each factor of e
+ONE_STEP = 1e-20  # times those, for an anomaly of one step of a discrete score: that is what its noise looks like
+CONTAGION = 5  # each anomaly found adds this many times its prior to the next
+SMALLEST_ANOMALY = 4  # standard errors; above that, each order of magnitude is as likely as the next
+SIZE_DENSITY = 0.1  # of an anomaly's size, for each factor of e
 
 HOPELESS = 18  # in log evidence, behind the best model so far
 EXACT = 1e-10  # of a figure; a difference below this comes from the arithmetic
@@ -43,13 +43,13 @@ EXACT = 1e-10  # of a figure; a difference below this comes from the arithmetic
 def fit(readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> Model:
     """`better` is the sign of a gain.
 
-    Shocks are added one by one, and the likeliest model on the way is taken. The way goes on past a step that does not
-    pay, since many shocks hide one another.
+    Anomalies are added one by one, and the likeliest model on the way is taken. The way goes on past a step that
+    does not    pay, since many anomalies hide one another.
     """
     search = _Search(readings, bounds, resumed_at, better)
     model = search.best_model()
     evidence = search.evidence.max()
-    while search.can_add_a_shock and search.add_a_shock():
+    while search.can_add_a_anomaly and search.add_a_anomaly():
         its_evidence = search.evidence.max()
         if its_evidence > evidence:
             model = search.best_model()
@@ -60,7 +60,7 @@ def fit(readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: in
 
 
 class _Search:
-    """Regression on shocks, for every point of the grid at once. Arrays have a row for each point."""
+    """Regression on anomalies, for every point of the grid at once. Arrays have a row for each point."""
 
     def __init__(self, readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> None:
         self.readings = readings
@@ -68,9 +68,9 @@ class _Search:
         self.resolution = bounds.resolution
         self.least_variance = bounds.resolution**2 / 12  # that of rounding
         self.better = better
-        self.candidates = _possible_shocks(readings)
-        self.log_priors = np.log([_prior(shock, resumed_at) for shock in self.candidates])
-        self.kinds = np.array([shock.kind for shock in self.candidates])
+        self.candidates = _possible_anomalies(readings)
+        self.log_priors = np.log([_prior(anomaly, resumed_at) for anomaly in self.candidates])
+        self.kinds = np.array([anomaly.kind for anomaly in self.candidates])
         self.chosen: list[int] = []
 
         contrasts = contrasts_of(readings)
@@ -80,7 +80,7 @@ class _Search:
         self.scores = whitening @ (contrasts @ scores_of(readings))
         self.log_weights = LOG_PRIOR - np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
 
-        # What the chosen shocks leave unexplained, of the scores and of each candidate's column.
+        # What the chosen anomalies leave unexplained, of the scores and of each candidate's column.
         self.basis = np.zeros((len(GRID), 0, len(contrasts)))
         self.residuals = self.scores
         self.lengths = np.einsum("gij,gij->gj", self.columns, self.columns)
@@ -90,7 +90,7 @@ class _Search:
         # A run that repeats its seed's score exactly tells nothing of the noise between seeds.
         distinct = {(reading.experiment, reading.place, reading.seed, reading.score) for reading in readings}
         self.freedom = max(1, len(contrasts) - len(readings) + len(distinct))
-        self.most_shocks = 2 * self.freedom // 3
+        self.most_anomalies = 2 * self.freedom // 3
         self.most_blow_ups = max(1, self.freedom // 8)  # more of them are just what this code's noise looks like
 
     @property
@@ -105,10 +105,10 @@ class _Search:
         return evidence
 
     @property
-    def can_add_a_shock(self) -> bool:
-        return len(self.chosen) < self.most_shocks and bool((self.squares > self.floor).all())
+    def can_add_a_anomaly(self) -> bool:
+        return len(self.chosen) < self.most_anomalies and bool((self.squares > self.floor).all())
 
-    def add_a_shock(self) -> bool:
+    def add_a_anomaly(self) -> bool:
         """Returns False if the runs can tell no further one apart."""
         lengths = np.maximum(self.lengths, self.shortest)
         sizes = (self.residuals[:, None, :] @ self.columns)[:, 0] / lengths
@@ -116,11 +116,11 @@ class _Search:
         left = np.maximum(self.squares[:, None] - sizes**2 * lengths, nothing)
         self.freedom -= 1
 
-        smallest = SMALLEST_SHOCK * np.sqrt(left / self.freedom / lengths)
+        smallest = SMALLEST_ANOMALY * np.sqrt(left / self.freedom / lengths)
         density = SIZE_DENSITY / np.maximum(np.abs(sizes), smallest)
         density[(self.kinds == "outlier") & (self.better * sizes > 0)] *= LUCKY
         density[np.abs(sizes) < 1.5 * self.resolution] *= ONE_STEP
-        # A machine that has had shocks is likely to have more.
+        # A machine that has had anomalies is likely to have more.
         log_priors = np.minimum(self.log_priors + math.log(1 + CONTAGION * len(self.chosen)), math.log(0.5))
         log_weights = self.log_weights[:, None] + log_priors + np.log(density / np.sqrt(lengths))
         merits = (log_weights + self._log_likelihood(left)).max(axis=0)
@@ -169,34 +169,34 @@ class _Search:
         row = int(self.evidence.argmax())
         noise = self._noise() if self.squares[row] > self.floor[row] else Noise(0.0, self.freedom)
         sizes = np.linalg.lstsq(self.columns[row][:, self.chosen], self.scores[row], rcond=None)[0].tolist()
-        shocks = [replace(self.candidates[index], size=size) for index, size in zip(self.chosen, sizes, strict=True)]
+        anomalies = [replace(self.candidates[index], size=size) for index, size in zip(self.chosen, sizes, strict=True)]
         seed_effect, rerun_noise, drift = GRID[row].tolist()
-        return Model(self.readings, noise, seed_effect, rerun_noise, drift, shocks)
+        return Model(self.readings, noise, seed_effect, rerun_noise, drift, anomalies)
 
 
-def _possible_shocks(readings: Sequence[Reading]) -> list[Shock]:
-    shocks = [Shock("outlier", reading, reading) for reading in readings]
+def _possible_anomalies(readings: Sequence[Reading]) -> list[Anomaly]:
+    anomalies = [Anomaly("outlier", reading, reading) for reading in readings]
     last: dict[tuple[str, str], Reading] = {}
     for reading in readings:
         if reading.place in last:
-            shocks.append(Shock("jump", last[reading.place], reading))
+            anomalies.append(Anomaly("jump", last[reading.place], reading))
         last[reading.place] = reading
     runs: dict[tuple[int, int, str], list[Reading]] = {}
     for reading in readings:
         runs.setdefault((reading.experiment, reading.seed, reading.node), []).append(reading)
-    return shocks + [Shock("blow-up", same[0], same[0]) for same in runs.values() if len(same) > 1]
+    return anomalies + [Anomaly("blow-up", same[0], same[0]) for same in runs.values() if len(same) > 1]
 
 
-def _patterns(readings: Sequence[Reading], shocks: Sequence[Shock]) -> Array:
-    """A column for each shock, which says what readings hold it."""
-    return np.array([[shock.share_in(reading) for shock in shocks] for reading in readings])
+def _patterns(readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> Array:
+    """A column for each anomaly, which says what readings hold it."""
+    return np.array([[anomaly.share_in(reading) for anomaly in anomalies] for reading in readings])
 
 
-def _prior(shock: Shock, resumed_at: int) -> float:
-    if shock.kind == "blow-up":
+def _prior(anomaly: Anomaly, resumed_at: int) -> float:
+    if anomaly.kind == "blow-up":
         return BLOW_UP
-    if shock.kind == "outlier":
-        return COLD_START if shock.after.position in (1, resumed_at + 1) else OUTLIER
-    if shock.before.position <= resumed_at < shock.after.position:
+    if anomaly.kind == "outlier":
+        return COLD_START if anomaly.after.position in (1, resumed_at + 1) else OUTLIER
+    if anomaly.before.position <= resumed_at < anomaly.after.position:
         return JUMP_BETWEEN_RUNNERS
-    return min(JUMP * (shock.after.position - shock.before.position), OUTLIER / 2)
+    return min(JUMP * (anomaly.after.position - anomaly.before.position), OUTLIER / 2)

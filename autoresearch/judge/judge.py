@@ -11,12 +11,12 @@ from statistics import fmean
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest, Verdict
-from autoresearch.judge import constraints, controls, hindsight, reasons, relative_bounds, tradeoffs
+from autoresearch.judge import constraints, reasons, relative_bounds, reruns, revisions, tradeoffs
 from autoresearch.judge.doubts import Comparison
 from autoresearch.judge.estimator import Estimate, PairedEstimator, estimator_for, nominal_noise, unit_of_gain
 from autoresearch.judge.evidence import Evidence
 from autoresearch.judge.rows import Rows
-from autoresearch.judge.rules import PROMISING, KeepRule, Policy
+from autoresearch.judge.rules import PROMISING, KeepRule, Thresholds
 from autoresearch.judge.tradeoffs import Objectives
 
 SPARE_RUNS_OF_BASELINE = 5
@@ -38,7 +38,7 @@ class Judge:
     repeats_are_free: bool = False
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> Thresholds:
         return self.rule.free if self.repeats_are_free else self.rule.costly
 
     def smallest_gain(self, history: History) -> float:
@@ -54,7 +54,7 @@ class Judge:
         """Of the candidate, or of what it is compared with. It may be one that another device has begun."""
         evidence = Evidence(history, self.node)
         if experiment is history.baseline:
-            return self.owed_run(history) or controls.outlier(evidence, experiment, self.rule.baseline_runs)
+            return self.owed_run(history) or reruns.outlier(evidence, experiment, self.rule.baseline_runs)
         if constraints.fault(experiment) or any(excess.is_exact for excess in evidence.excesses(experiment)):
             return None
         seeds = evidence.seeds(experiment)
@@ -64,7 +64,7 @@ class Judge:
             return evidence.request(experiment, 1)
         if self.rule.models_the_machine:
             estimate = self._against_the_best(evidence, experiment)
-            if request := controls.control(evidence, experiment, estimate, self.policy, self.reruns):
+            if request := reruns.control(evidence, experiment, estimate, self.policy, self.reruns):
                 return request
         if self._has_runs_left(evidence, experiment) and self._is_open(evidence, experiment):
             return evidence.request(experiment, seeds + 1)
@@ -101,7 +101,7 @@ class Judge:
         if not self.rule.models_the_machine or not evidence.estimator.noise.deviation:
             return None
         return (
-            hindsight.settling_run(evidence)
+            revisions.settling_run(evidence)
             or evidence.run_up_to(SPARE_RUNS_OF_BEST, history.best)
             or evidence.run_up_to(SPARE_RUNS_OF_BASELINE, history.baseline)
         )
@@ -123,7 +123,7 @@ class Judge:
         estimate = self._against_the_best(evidence, candidate)
         if self._counts_the_pairs(estimate) and not _do_the_pairs_agree(evidence, candidate, estimate):
             return True
-        if estimate.is_stale and self.rule.models_the_machine and abs(estimate.z) < controls.CLEAR:
+        if estimate.is_stale and self.rule.models_the_machine and abs(estimate.z) < reruns.CLEAR:
             return True
         is_a_first_gain = estimate.pairs == 1 and estimate.gain > 0 and estimate.gain >= self.min_gain
         if is_a_first_gain and self._needs_a_second_seed(evidence, candidate, estimate):
@@ -248,12 +248,12 @@ class Judge:
     def mistake(self, history: History) -> tuple[Experiment, Estimate] | None:
         """A keep that has turned out a loss, or else a discard that would now be kept."""
         evidence = Evidence(history, self.node)
-        for experiment in hindsight.revisable(evidence):
+        for experiment in revisions.revisable(evidence):
             if experiment.is_kept:
-                if loss := hindsight.is_a_loss(evidence, experiment):
+                if loss := revisions.is_a_loss(evidence, experiment):
                     return experiment, loss
                 continue
-            estimate = hindsight.second_look(evidence, experiment)
+            estimate = revisions.second_look(evidence, experiment)
             if estimate and self._deserves_a_retry(evidence, experiment, estimate):
                 return experiment, estimate
         return None
@@ -314,7 +314,7 @@ def _scores(evidence: Evidence, experiment: Experiment) -> list[float]:
     """The latest for each seed. Outliers and runs from before a jump are left out, unless it has nothing else."""
     readings = evidence.readings(experiment)
     trusted = [reading for reading in readings if reading not in evidence.outliers] or readings
-    jumps = [shock for shock in evidence.estimator.shocks if shock.kind == "jump"]
+    jumps = [anomaly for anomaly in evidence.estimator.anomalies if anomaly.kind == "jump"]
     trusted = [run for run in trusted if all(jump.share_in(run) == jump.share_in(trusted[-1]) for jump in jumps)]
     by_seed = {reading.seed: reading.score for reading in trusted}
     return [by_seed[seed] for seed in sorted(by_seed)]

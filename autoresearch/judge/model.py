@@ -3,7 +3,7 @@
     score = the code's effect + the seed's shared effect + the machine's level + noise
 
 It is a linear mixed model. The code's effects are unknown constants, so only differences between runs of the same code
-say anything of the rest. The level is a random walk, and rare shocks come on top.
+say anything of the rest. The level is a random walk, and rare anomalies come on top.
 """
 
 import math
@@ -13,14 +13,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from autoresearch.history.reading import Reading
+from autoresearch.history.experiment import Reading
+from autoresearch.judge.anomaly import Anomaly
 from autoresearch.judge.noise import Noise
-from autoresearch.judge.shock import Shock
 
 Array = NDArray[np.float64]
 
 LARGEST_SEED_EFFECT = 1000
-LARGEST_SHOCK = 10_000  # times the noise; a larger one is discounted just as fully, and would only cost precision
+LARGEST_ANOMALY = 10_000  # times the noise; a larger one is discounted just as fully, and would only cost precision
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Model:
     seed_effect: float = 0.0
     rerun_noise: float = 1.0
     drift: float = 0.0
-    shocks: Sequence[Shock] = ()
+    anomalies: Sequence[Anomaly] = ()
 
     def difference(self, new: Sequence[Reading], old: Sequence[Reading]) -> tuple[float, float]:
         """Of the two codes' effects, with its standard error."""
@@ -41,10 +41,12 @@ class Model:
         # While the seed's effect is unknown, a run with another seed must not stand in.
         seed_effect = self.seed_effect if self.noise.is_known else LARGEST_SEED_EFFECT
         # A candidate answers for its own blow-up, but must not gain by its rival's.
-        shocks = [
-            shock for shock in self.shocks if shock.kind != "blow-up" or shock.after.experiment != new[0].experiment
+        anomalies = [
+            anomaly
+            for anomaly in self.anomalies
+            if anomaly.kind != "blow-up" or anomaly.after.experiment != new[0].experiment
         ]
-        covariance = replace(self, seed_effect=seed_effect, shocks=shocks)._covariance(readings)
+        covariance = replace(self, seed_effect=seed_effect, anomalies=anomalies)._covariance(readings)
         weights = np.linalg.solve(covariance, columns)
         contrast = columns[readings.index(new[0])] - columns[readings.index(old[0])]
         shares = np.linalg.solve(columns.T @ weights, contrast)
@@ -57,20 +59,20 @@ class Model:
         covariance = contrasts @ self._covariance(self.readings) @ contrasts.T
         weights = contrasts.T @ np.linalg.solve(covariance, contrasts @ scores_of(self.readings))
         drift = self.drift**2 * _parts(self.readings)[3]
-        jumps = self._of_shocks(self.readings, [shock for shock in self.shocks if shock.kind == "jump"])
+        jumps = self._of_anomalies(self.readings, [anomaly for anomaly in self.anomalies if anomaly.kind == "jump"])
         return dict(zip(self.readings, ((drift + jumps) @ weights).tolist(), strict=True))
 
     def _covariance(self, readings: Sequence[Reading]) -> Array:
         shape = np.array([[self.seed_effect, self.rerun_noise, self.drift]])
         covariance: Array = covariances_of(readings, shape)[0]
-        return covariance + self._of_shocks(readings, self.shocks)
+        return covariance + self._of_anomalies(readings, self.anomalies)
 
-    def _of_shocks(self, readings: Sequence[Reading], shocks: Sequence[Shock]) -> Array:
+    def _of_anomalies(self, readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> Array:
         """A jump may have come anywhere between the two readings that show it."""
         covariance = np.zeros((len(readings), len(readings)))
-        for shock in shocks:
-            share = np.array([shock.share_in(reading) for reading in readings])
-            spread = abs(shock.size) / max(self.noise.deviation, abs(shock.size) / LARGEST_SHOCK)
+        for anomaly in anomalies:
+            share = np.array([anomaly.share_in(reading) for reading in readings])
+            spread = abs(anomaly.size) / max(self.noise.deviation, abs(anomaly.size) / LARGEST_ANOMALY)
             covariance += (3 * spread) ** 2 * np.minimum.outer(share, share)
         return covariance
 

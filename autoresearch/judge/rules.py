@@ -15,7 +15,7 @@ PROMISING = 0.5  # standard errors
 
 
 @dataclass(frozen=True)
-class Policy:
+class Thresholds:
     """Thresholds are in standard errors of the gain. Between `clear_loss` and `clear_win`, the call is close."""
 
     most_runs: int
@@ -31,8 +31,8 @@ class KeepRule:
     """What `rigor` names."""
 
     baseline_runs: int
-    costly: Policy  # while a repeat costs an idea
-    free: Policy
+    costly: Thresholds  # while a repeat costs an idea
+    free: Thresholds
     models_the_machine: bool = True  # otherwise the best is never run again, and no verdict is revised
     doubts_the_noise: bool = False  # raises `clear_win` and `enough` while the noise rests on few repeats
 
@@ -42,18 +42,18 @@ class KeepRule:
         return t_quantile(NormalDist().cdf(threshold), freedom)
 
 
-ANY_GAIN = Policy(most_runs=2, clear_loss=0, clear_win=0, enough=0)  # the second run is for suspicion
+ANY_GAIN = Thresholds(most_runs=2, clear_loss=0, clear_win=0, enough=0)  # the second run is for suspicion
 RULES: dict[Rigor, KeepRule] = {
     "fast": KeepRule(baseline_runs=1, costly=ANY_GAIN, free=ANY_GAIN, models_the_machine=False),
     "balanced": KeepRule(
         baseline_runs=3,
-        costly=Policy(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.25),
-        free=Policy(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True, further_runs=8),
+        costly=Thresholds(most_runs=2, clear_loss=1.15, clear_win=1.25, enough=1.25),
+        free=Thresholds(most_runs=8, clear_loss=-1.0, clear_win=3.0, enough=1.5, interleaves=True, further_runs=8),
     ),
     "strict": KeepRule(
         baseline_runs=3,
-        costly=Policy(most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0),
-        free=Policy(most_runs=10, clear_loss=-1.0, clear_win=3.5, enough=2.0, interleaves=True, further_runs=6),
+        costly=Thresholds(most_runs=4, clear_loss=0.5, clear_win=3.0, enough=2.0),
+        free=Thresholds(most_runs=10, clear_loss=-1.0, clear_win=3.5, enough=2.0, interleaves=True, further_runs=6),
         doubts_the_noise=True,
     ),
 }

@@ -7,19 +7,22 @@ elsewhere, which leaves that place free for the next build to go on from it. Aft
 import asyncio
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from autoresearch.process.threads import aside
-from autoresearch.record.git import GitError
+from autoresearch.process.threads import in_thread
+from autoresearch.record.git import Git, GitError
 from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.scratch import Copy, Scratch
 
 LARGEST_BACKUP_BYTES = 500 * 2**20  # of a larger build, a job that changes its files costs another build
 NEWEST = 4  # that are kept even if they are not wanted yet
+C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".S")
+COMPILED = (*C_FAMILY, ".rs")
 
 
 @dataclass(eq=False)
@@ -143,7 +146,7 @@ class Builds:
         """A build that has been taken goes to rest. In its place stands a copy of it with this tree's files."""
         earlier.copy = self._scratch.move(earlier.copy)
         try:
-            copy = await aside(self._scratch.duplicate, earlier.copy, tree)
+            copy = await in_thread(self._scratch.duplicate, earlier.copy, tree)
             for path in paths:
                 os.utime(copy.top / path, follow_symlinks=False)
             return self._scratch.move(copy, earlier.place)
@@ -181,3 +184,25 @@ class Builds:
 
     async def close(self) -> None:
         await asyncio.gather(*(putting_back for _, putting_back in self._resting))
+
+
+def files_to_touch(git: Git, built: str, wanted: str) -> list[str] | None:
+    """None if the edit needs a clean build: a new flag or a deleted file is more than a Makefile usually notices."""
+    changes = git.differences(built, wanted)
+    if not changes or not all(
+        old.is_file and old.mode == new.mode and new.path.endswith(COMPILED) for old, new in changes
+    ):
+        return None
+    paths = {new.path for _, new in changes}
+    latest = {path for path in paths if path.endswith(C_FAMILY)}
+    while latest:  # many Makefiles do not know what includes what
+        latest = set(_includers(git, wanted, latest)) - paths
+        paths |= latest
+    return sorted(paths)
+
+
+def _includers(git: Git, tree: str, paths: set[str]) -> list[str]:
+    names = "|".join(re.sub(r"[^\w-]", ".", PurePosixPath(path).name) for path in paths)
+    pathspec = [f"*{suffix}" for suffix in C_FAMILY]
+    found = git.attempt("grep", "-lzE", "-e", f'["</]({names})[">]', tree, "--", *pathspec) or ""
+    return [name.removeprefix(f"{tree}:") for name in found.split("\0")[:-1]]

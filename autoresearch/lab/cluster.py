@@ -6,7 +6,7 @@ import itertools
 import logging
 import os
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,12 +21,12 @@ from autoresearch.lab.job import Job
 from autoresearch.lab.machine import task_variables
 from autoresearch.lab.node import Node, Prepared
 from autoresearch.process.places import CACHE_VARIABLE
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record import replica
 from autoresearch.record.git import Git
+from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
-from autoresearch.record.observer import Observer
 
 START_SECONDS = 60  # for a node's actor, which Ray would keep waiting for ever; `setup` is not counted
 ENDING_SECONDS = 20  # for a cancelled run, whose node may be cut off
@@ -60,8 +60,8 @@ class RayExecutor:
     async def execute(self, job: Job, on_output: OutputListener) -> Outcome:
         import ray
 
-        tree = await aside(self.git, "rev-parse", f"{job.commit}^{{tree}}")
-        pack = await aside(replica.pack, self.git, tree, self.base)
+        tree = await in_thread(self.git, "rev-parse", f"{job.commit}^{{tree}}")
+        pack = await in_thread(replica.pack, self.git, tree, self.base)
         name = uuid.uuid4().hex
         stream = self.actor.execute.remote(name, replace(job, commit=tree), pack)
         try:
@@ -175,9 +175,7 @@ def _connect(address: str) -> None:
         raise SetupError(f"Ray at {address} cannot be reached: {one_line(str(error), 600)}{advice}") from error
 
 
-async def _join(
-    node: Any, workspace: Workspace, task: Task, tree: str, pack: Any, observer: Observer
-) -> Member | None:
+async def _join(node: Any, workspace: Workspace, task: Task, tree: str, pack: Any, observer: Observer) -> Member | None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 

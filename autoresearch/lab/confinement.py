@@ -1,15 +1,14 @@
 """Whether agents and runs are confined here. That is tried out first, since a guard must not break an honest run."""
 
-import functools
 import tempfile
 from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.process import per_command
 from autoresearch.process.isolation import not_isolated
 from autoresearch.process.sandbox import FIRST_VERSION, Network, Sandbox
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.process import per_command
 
 
 def is_confined(workspace: Workspace, task: Task) -> bool:

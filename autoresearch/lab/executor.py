@@ -3,13 +3,13 @@
 import asyncio
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from autoresearch.history.values import Task
-from autoresearch.lab import incremental, instructions, score_file
+from autoresearch.lab import builds, instructions, score_file
 from autoresearch.lab.builds import Build, Builds
 from autoresearch.lab.confinement import confine_setting, is_confined, is_isolated, unisolated
 from autoresearch.lab.environment import (
@@ -22,15 +22,15 @@ from autoresearch.lab.environment import (
     with_interpreter_quoted,
 )
 from autoresearch.lab.job import Job, JobKind
+from autoresearch.lab.prestart import NextRun, Standbys
 from autoresearch.lab.privacy import Privacy, without_logins
-from autoresearch.lab.standby import NextRun, Standbys
 from autoresearch.lab.referee import only_compiles_ahead, why_no_early_start
 from autoresearch.process import child, cuda
-from autoresearch.process.announcement import FINGERPRINT_VARIABLE
 from autoresearch.process.child import Child, Command, Exit, shell
 from autoresearch.process.handover import HANDOVER_VARIABLE, STANDBY_FLAG
 from autoresearch.process.sandbox import CONFINE_VARIABLE
-from autoresearch.process.threads import aside
+from autoresearch.process.setup_protocol import FINGERPRINT_VARIABLE
+from autoresearch.process.threads import in_thread
 from autoresearch.record.artifacts import collect, collect_events
 from autoresearch.record.drafts import editable_files
 from autoresearch.record.git import GitError
@@ -38,7 +38,6 @@ from autoresearch.record.inventory import delete_folder, take_inventory
 from autoresearch.record.scratch import NO_GPU, Copy, Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
-from collections.abc import Callable, Collection, Sequence
 
 USUAL_BUILD_TIMEOUT = 600.0
 SLOWEST_BUILD = 5  # times the first, whose cache may have been warm
@@ -86,7 +85,7 @@ class LocalExecutor:
         self._unshared: list[Mapping[str, str]] = []  # the variables of the cards that take one process at a time
 
     async def __aenter__(self) -> Self:
-        await aside(cuda.start_driver)
+        await in_thread(cuda.start_driver)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -106,10 +105,12 @@ class LocalExecutor:
 
     async def try_the_cards(self, device_envs: list[Mapping[str, str]]) -> list[str]:
         """While they are still idle. Returns what the user should be told of what has to be left out."""
-        notes = [await aside(unisolated, self._workspace, self._task)]
+        notes = [await in_thread(unisolated, self._workspace, self._task)]
         if self._can_stand_by or self._only_compiles_ahead:
             env = task_environment(self._task, self._workspace.root)
-            obstacles = await asyncio.gather(*(aside(cuda.sharing_obstacle, env | dict(each)) for each in device_envs))
+            obstacles = await asyncio.gather(
+                *(in_thread(cuda.sharing_obstacle, env | dict(each)) for each in device_envs)
+            )
             self._unshared = [each for each, obstacle in zip(device_envs, obstacles, strict=True) if obstacle]
             notes += [
                 f"A second process cannot use the card ({obstacle}), as in exclusive mode. So nothing is compiled "
@@ -124,7 +125,7 @@ class LocalExecutor:
         if not self._task.build or self._only_compiles_ahead:
             return await self._in_a_fresh_copy(job, on_output)
         began = time.monotonic()
-        tree = await aside(self.builds.tree_of, job.commit)
+        tree = await in_thread(self.builds.tree_of, job.commit)
         if self.builds.needs_no_copy(tree):
             return Outcome(Exit(0), []) if job.kind is JobKind.BUILD else await self._in_a_fresh_copy(job, on_output)
         build = await self.builds.take(tree) or await self._build(job, tree, on_output)
@@ -141,8 +142,8 @@ class LocalExecutor:
     async def _build(self, job: Job, tree: str, on_output: OutputListener) -> Build | Outcome:
         """The outcome, if it fails. It goes on from the best's build where it can, and never from a candidate's."""
         failure = None
-        for trusted in await aside(self.builds.trusted_trees) if self._builds_go_on is not False else []:
-            paths = await aside(incremental.files_to_touch, self._workspace.git, trusted, tree)
+        for trusted in await in_thread(self.builds.trusted_trees) if self._builds_go_on is not False else []:
+            paths = await in_thread(builds.files_to_touch, self._workspace.git, trusted, tree)
             earlier = paths and (await self.builds.take(trusted) or await self._build_anew(job, trusted, on_output))
             if not paths or not isinstance(earlier, Build):
                 continue
@@ -177,7 +178,7 @@ class LocalExecutor:
     ) -> Build | Outcome:
         build = None
         try:
-            before = await aside(take_inventory, copy.top)
+            before = await in_thread(take_inventory, copy.top)
             began = time.monotonic()
             timeout = self._build_timeout
             step = replace(job, kind=JobKind.BUILD, seed=1, timeout=timeout, env={}, artifacts=None)
@@ -187,7 +188,7 @@ class LocalExecutor:
                 return replace(outcome, timeout=timeout, is_of_the_build=True)
             least = self._task.timeout or USUAL_BUILD_TIMEOUT
             self._build_timeout = timeout or max(least, SLOWEST_BUILD * (time.monotonic() - began))
-            build = await aside(Build.of, tree, copy, before, earlier_products)
+            build = await in_thread(Build.of, tree, copy, before, earlier_products)
             return build
         finally:
             if not build:
@@ -216,7 +217,7 @@ class LocalExecutor:
                     os.utime(copy.top / path, follow_symlinks=False)
 
         await self._scratch.check_out(copy, commit)
-        await aside(touch)
+        await in_thread(touch)
 
     async def _in(self, copy: Copy, job: Job, on_output: OutputListener) -> Outcome:
         variables = self._variables(job) if job.kind.sees_the_gpu else self._variables(job) | NO_GPU
@@ -229,14 +230,14 @@ class LocalExecutor:
             score_file.clear(copy, name)
         argv = shell(with_interpreter_quoted(job.kind.command(self._task) or ""))
         if job.counts_instructions:
-            argv = await aside(instructions.counted, argv, copy.temporary)
+            argv = await in_thread(instructions.counted, argv, copy.temporary)
             variables.setdefault("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", str(job.seed % 2**32)))
         running = await self._start(argv, copy, variables, job.low_priority, on_output)
         outcome = await self._see_out(running, copy, job)
         if job.counts_instructions:
-            outcome = replace(outcome, instructions=await aside(instructions.total, copy.temporary))
-        if name and (text := await aside(score_file.read, copy, name)) is not None:
-            await aside(on_output, text, "file")
+            outcome = replace(outcome, instructions=await in_thread(instructions.total, copy.temporary))
+        if name and (text := await in_thread(score_file.read, copy, name)) is not None:
+            await in_thread(on_output, text, "file")
         own = str(self._workspace.prefix / (self._task.score_file or ""))
         return replace(outcome, rewritten=[path for path in outcome.rewritten if path != own])
 
@@ -271,14 +272,14 @@ class LocalExecutor:
         if not copy.is_whole:
             return Outcome(exit, [], has_vanished=True)
         if exit.out_of_disk:  # at once, since the journal is written next
-            await aside(delete_folder, copy.top.parent)
+            await in_thread(delete_folder, copy.top.parent)
             return Outcome(exit, [])
-        rewritten = await aside(copy.git.paths, "ls-files", "--modified", "--", *workspace.frozen(self._task))
+        rewritten = await in_thread(copy.git.paths, "ls-files", "--modified", "--", *workspace.frozen(self._task))
         if job.kind.holds_a_device and (folder := tensorboard_folder(self._task, self._variables(job))):
             with suppress(OSError):  # the score is worth more than its curves
-                await aside(collect_events, copy.top, folder)
+                await in_thread(collect_events, copy.top, folder)
         if job.artifacts and exit.ok:
-            await aside(collect, copy.root, self._task.artifacts, job.artifacts)
+            await in_thread(collect, copy.root, self._task.artifacts, job.artifacts)
         return Outcome(exit, rewritten, was_confined=is_confined(workspace, self._task))
 
     async def _finish(self, running: Child, copy: Copy, job: Job) -> Exit:

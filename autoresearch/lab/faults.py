@@ -7,6 +7,7 @@ from autoresearch.history.cause import Cause
 from autoresearch.lab.executor import Outcome
 from autoresearch.lab.job import Result
 from autoresearch.process.error_text import DENIED, telling_line
+from autoresearch.process.log import SHOWN_LINES, TAIL_LINES, Log
 
 # The last resort, for a command that only exited: its own words.
 MAY_BE_THE_MACHINES = re.compile(
@@ -18,6 +19,9 @@ MAY_BE_THE_MACHINES = re.compile(
 )
 
 Fault = tuple[Cause, str]  # with its message
+REPORT_BEGINS = re.compile(r".*\] (failed \(exitcode: -?\d+\) local_rank: \d+)")
+OF_THE_LAUNCHER = re.compile(r"[WE]\d{4} [\d:.]+ \d+ \S*torch/distributed/elastic/")
+RANK = re.compile(r"\[rank\d+\]: ?")
 
 
 def of_the_command(outcome: Outcome, timeout: float | None, tail: str) -> Fault | None:
@@ -44,3 +48,21 @@ def may_be_the_machines(result: Result) -> bool:
     if result.cause is Cause.EXIT_STATUS:
         return bool(MAY_BE_THE_MACHINES.search(result.message))
     return result.cause in (Cause.COPY_LOST, Cause.OUT_OF_MEMORY, Cause.OUT_OF_DISK)
+
+
+def tail_of(log: Log) -> str:
+    """The output of any other command is left as it is."""
+    lines = log.tail(TAIL_LINES).splitlines()
+    for index, line in enumerate(lines):
+        if report := REPORT_BEGINS.match(line):
+            own = [*_of_the_first_to_fail(lines[:index]), f"torchrun: {report[1]}"]
+            return "\n".join(own[-SHOWN_LINES:])
+    return log.tail()
+
+
+def _of_the_first_to_fail(lines: list[str]) -> list[str]:
+    """The other ranks then fail too, but only because their peer is gone."""
+    ranks = [rank[0] for line in lines if (rank := RANK.match(line)) and "Traceback" in line]
+    first = ranks[0] if ranks else ""
+    own = [line.removeprefix(first) for line in lines if line.startswith(first) or not RANK.match(line)]
+    return [line for line in own if not OF_THE_LAUNCHER.match(line)]

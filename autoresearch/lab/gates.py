@@ -1,7 +1,7 @@
 """The gates that need no process: scope, syntax and the seed."""
 
+from autoresearch.edits.compare import changes_only_seeds
 from autoresearch.edits.parse import ParseError, meaning
-from autoresearch.edits.seeds import changes_only_seeds
 from autoresearch.edits.source import Source
 from autoresearch.history.values import Task, Verdict
 from autoresearch.history.wording import one_line

@@ -1,6 +1,5 @@
 """Where the user's logins lie, besides the dot-files of the home folder."""
 
-import functools
 import itertools
 import os
 import pwd
@@ -10,12 +9,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.process import toolchains
+from autoresearch.process import per_command, toolchains
 from autoresearch.process.key_files import adds_a_key, is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.process.secrets import is_secret
 from autoresearch.text import decode
-from autoresearch.process import per_command
 
 # Each moves a dot-file or a dot-folder out of the home folder.
 MOVED = re.compile(

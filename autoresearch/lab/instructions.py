@@ -1,6 +1,5 @@
 """`metric: instructions`: count what a command executes, which a busy machine hardly changes."""
 
-import functools
 import re
 import shutil
 import subprocess

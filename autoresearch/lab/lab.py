@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from autoresearch.history.cause import Cause
 from autoresearch.history.values import INSTRUCTIONS, Form, Task
 from autoresearch.judge.pruner import Pruner, Stop
-from autoresearch.lab import faults, torchrun
+from autoresearch.lab import faults
 from autoresearch.lab.devices import Device
 from autoresearch.lab.job import Job, JobKind, Result
 from autoresearch.process.log import Log
@@ -73,7 +73,7 @@ class Lab:
                 began += outcome.build_seconds
                 cpu_seconds = outcome.exit.cpu_seconds
                 output.finish(outcome.exit.seconds, outcome.instructions)
-                fault = faults.of_the_command(outcome, outcome.timeout or job.timeout, torchrun.tail_of(log))
+                fault = faults.of_the_command(outcome, outcome.timeout or job.timeout, faults.tail_of(log))
                 if fault and outcome.is_of_the_build and job.kind is not JobKind.BUILD:
                     fault = (fault[0], f"{fault[1]}, in `build`")
                 if not fault and job.kind.is_scored:
@@ -81,7 +81,7 @@ class Lab:
                 elif not fault and (departure := form.of_a_gate(output, job.forms)):
                     fault = Cause.OTHER_FORM, departure
         cause, message = fault or (None, "")
-        tail = torchrun.tail_of(log)
+        tail = faults.tail_of(log)
         return Result(output, time.monotonic() - began, cause, redact(message), tail, rewritten, cpu_seconds)
 
     def rescore(self, result: Result) -> Result:

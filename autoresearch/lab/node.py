@@ -14,10 +14,10 @@ from autoresearch.lab.executor import LocalExecutor, Outcome
 from autoresearch.lab.job import Job
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.places import cache_folder
+from autoresearch.record.observer import Listening
 from autoresearch.record.replica import replicate
 from autoresearch.record.scratch import Scratch
 from autoresearch.scores.output import Source
-from autoresearch.record.observer import Listening
 
 BATCH_SECONDS = 0.2
 MOST_WAITING = 20  # blocks of lines

@@ -11,7 +11,7 @@ from pathlib import Path
 from autoresearch.history.values import Task
 from autoresearch.lab import home
 from autoresearch.lab.environment import locate, locate_writable
-from autoresearch.process import toolchains
+from autoresearch.process import per_command, toolchains
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import Sandbox
@@ -20,7 +20,6 @@ from autoresearch.record.scratch import linked_paths
 from autoresearch.record.tracked import BYTECODE, TrackedFiles
 from autoresearch.record.uncommitted import edited_with_keys
 from autoresearch.record.workspace import STATE, Workspace
-from autoresearch.process import per_command
 
 
 class Privacy:

@@ -10,15 +10,15 @@ from autoresearch.history.values import Task
 from autoresearch.history.wording import printable
 from autoresearch.lab.confinement import confine_setting
 from autoresearch.lab.environment import find_venv, task_environment, with_interpreter_quoted
-from autoresearch.process.announcement import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 from autoresearch.process.child import Command, Exit, execute, shell
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import CONFINE_VARIABLE
 from autoresearch.process.secrets import redact
+from autoresearch.process.setup_protocol import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 from autoresearch.process.streams import Listener, by_line
+from autoresearch.record.observer import Observer
 from autoresearch.record.scratch import up_to_the_top
 from autoresearch.record.workspace import Workspace
-from autoresearch.record.observer import Observer
 
 HUB_LOGIN = ("HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN")  # without it, downloads are limited by address
 

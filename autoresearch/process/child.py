@@ -19,12 +19,12 @@ from typing import IO, Literal
 
 import psutil
 
-from autoresearch.process import memory
-from autoresearch.process.disk import Disks
+from autoresearch.process import limits
+from autoresearch.process.limits import Disks
 from autoresearch.process.priority import set_priority
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.streams import Listener, Relay, Stream
-from autoresearch.process.threads import aside, seen_through
+from autoresearch.process.threads import in_thread, seen_through
 from autoresearch.process.tree import GRACE_SECONDS, MARK_VARIABLE, end_tree, members_of, tell_warden
 
 WATCH_SECONDS = 0.2
@@ -174,9 +174,9 @@ class Child:
                 self.end()
                 return "disk"
             if not is_offered:  # only now, so that it reaches what the shell started at once
-                memory.offer_to_the_kernel(members())
+                limits.offer_to_the_kernel(members())
                 is_offered = True
-            if memory.is_short() and memory.largest_process() in members():
+            if limits.is_short() and limits.largest_process() in members():
                 self.end()
                 return "memory"
         return None
@@ -195,7 +195,7 @@ async def start(command: Command, on_output: Listener, on_errors: Listener | Non
     """Listeners are called from another thread."""
     started: list[Child] = []
     try:
-        await aside(lambda: started.append(Child(command, on_output, on_errors)))
+        await in_thread(lambda: started.append(Child(command, on_output, on_errors)))
     except asyncio.CancelledError:
         for child in started:
             await end(child)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
 from autoresearch.process.places import replacing
 
 HANDOVER_VARIABLE = "AUTORESEARCH_HANDOVER"

@@ -1,12 +1,11 @@
 """Keep the user's keys out of the task's commands, and out of everything that is stored or shown."""
 
-import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
 
-from autoresearch.process.toolchains import is_ordinary
 from autoresearch.process import per_command
+from autoresearch.process.toolchains import is_ordinary
 
 SECRET_NAME = re.compile(
     r"(^|_)(\w*(API|ACCESS|SECRET|PRIVATE|AUTH|LICENSE)KEY|KEYS?|\w*TOKEN|\w*SECRETS?|\w*PASSW(OR)?D|PASSPHRASE"
@@ -49,8 +48,7 @@ def declare_secret(texts: Iterable[str]) -> None:
     names = {name for text in texts for name in VARIABLE.findall(text) if not is_ordinary(name)}
     if not names <= _declared:
         _declared.update(names)
-        _secrets.cache_clear()
-        _holds_a_secret.cache_clear()
+        per_command.forget()
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -72,7 +70,7 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if not _holds_a_secret(name, value)}
 
 
-@functools.lru_cache(maxsize=4096)  # the device waits for this, before each run
+@per_command.cached  # the device waits for this, before each run
 def _holds_a_secret(name: str, value: str) -> bool:
     return is_secret(name, value) or bool(SECRET_PART.search(value) and not is_a_proxy(name))
 

@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 _pools: WeakKeyDictionary[asyncio.AbstractEventLoop, Executor] = WeakKeyDictionary()
 
 
-async def aside(work: Callable[Arguments, Value], *arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
+async def in_thread(work: Callable[Arguments, Value], *arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
     """For work of a moment. It is seen through even if the caller is cancelled."""
     loop = asyncio.get_running_loop()
     if loop not in _pools:

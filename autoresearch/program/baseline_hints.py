@@ -16,7 +16,7 @@ from autoresearch.program.writer import as_key
 from autoresearch.record.checkout import submodules
 from autoresearch.record.untracked import missed
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.find_pattern import ways_to_read
 
 
 def on_denials(workspace: Workspace, task: Task, output: str) -> str | None:
@@ -48,7 +48,7 @@ def advise(workspace: Workspace, task: Task, result: Result) -> str:
     if result.cause is Cause.REQUIRE:
         return "The code must meet `require` as it is. Fix the code, or loosen that condition in program.md."
     is_unread = result.cause in (Cause.NO_SCORE, Cause.NOT_FINITE) and task.metric not in result.output.numbers
-    if is_unread and (ways := sightings(task.metric, result.output.text)):
+    if is_unread and (ways := ways_to_read(task.metric, result.output.text)):
         lines = [f"{as_key('pattern', way.pattern)}  # reads {way.found.text}" for way in ways]
         return "\n  ".join([f"{task.metric} does stand in its output. To read it, add to program.md:", *lines])
     if names := missed(workspace, task, tail):

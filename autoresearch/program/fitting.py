@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch.agents.cli import CliAgent
+from autoresearch.agents.backends.cli import CliAgent
 from autoresearch.agents.pool import AgentPool
 from autoresearch.agents.prompt import role_template
 from autoresearch.edits.compare import NAME

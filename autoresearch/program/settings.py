@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from autoresearch.agents.agent import Options
-from autoresearch.agents.choose import BACK_ENDS
+from autoresearch.agents.backends.choose import BACK_ENDS
 from autoresearch.history.values import Direction, Limits, Task
 from autoresearch.judge.judge import Judge
 from autoresearch.judge.rules import RULES, Rigor

@@ -1,15 +1,14 @@
 """`system` in program.md: a preset's name or file, a mapping, or a name with overrides."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from autoresearch.process import per_command
 from autoresearch.search.setting import nearest, switch
 from autoresearch.search.system import System
 from autoresearch.text import decode
-from autoresearch.process import per_command
 
 PRESETS = Path(__file__).with_name("presets")
 ROLES = Path(__file__).with_name("roles.yaml")

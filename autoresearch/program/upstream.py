@@ -8,9 +8,8 @@ from typing import Any
 
 from autoresearch.errors import SetupError
 from autoresearch.process.places import CACHE_VARIABLE
-from autoresearch.record.results import upstream_columns
-from autoresearch.text import decode
 from autoresearch.record.results import Results
+from autoresearch.text import decode
 
 METRIC = "val_bpb"
 OTHER_LOG = "autoresearch.tsv"

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from autoresearch.history.fold import History
-from autoresearch.process.disk import RESERVE_BYTES
+from autoresearch.process.limits import RESERVE_BYTES
 from autoresearch.record.journal import Journal
 
 

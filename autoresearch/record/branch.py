@@ -13,7 +13,6 @@ from autoresearch.record.workspace import Workspace
 from autoresearch.text import decode
 
 
-
 @dataclass(frozen=True)
 class Branch:
     """A session's branch, and the refs beside it."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Task
+from autoresearch.process.places import replacing
 from autoresearch.record.drafts import editable_files, list_editable, size_limit
 from autoresearch.record.git import SUBMODULE, Entry, Git
 from autoresearch.record.workspace import Workspace
-from autoresearch.process.places import replacing
 
 UNFINISHED = {
     "MERGE_HEAD": "merge",

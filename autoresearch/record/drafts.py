@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from autoresearch.edits.languages import LEXERS, suffix_of
 from autoresearch.edits.merge import brings_the_same, collide, merge_lines
 from autoresearch.history.values import Task
-from autoresearch.history.wording import printable
 from autoresearch.process.secrets import MASK, adds_a_secret, secrets_in, unmask
 from autoresearch.record.git import Git, Trees
 from autoresearch.record.scratch import Copy

@@ -9,8 +9,7 @@ from autoresearch.edits.compare import combine, compare
 from autoresearch.edits.source import Source
 from autoresearch.history.values import Edit
 from autoresearch.history.wording import one_line
-from autoresearch.record.changes import line_counts
-from autoresearch.record.git import Entry, Git
+from autoresearch.record.git import Entry, Git, line_counts
 from autoresearch.text import decode_exactly
 
 

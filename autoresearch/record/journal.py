@@ -1,7 +1,7 @@
 """A session's only truth: JSON Lines, appended and synced before the step that each line announces."""
 
-import json
 import io
+import json
 import os
 import re
 import shutil
@@ -17,8 +17,8 @@ from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest
-from autoresearch.text import decode
 from autoresearch.process.places import replacing
+from autoresearch.text import decode
 
 OUTPUT_BYTES = 8000
 

@@ -7,8 +7,7 @@ from typing import BinaryIO
 from autoresearch.history import events
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.now import Now
-from autoresearch.history.values import Proposal, Task, Verdict
+from autoresearch.history.values import Now, Proposal, Task, Verdict
 from autoresearch.record import artifacts
 from autoresearch.record.branch import Branch
 from autoresearch.record.drafts import carry, rebase

@@ -13,7 +13,7 @@ from typing import Self
 
 from autoresearch.history.values import Task
 from autoresearch.process.places import cache_folder
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record.git import SUBMODULE, Git
 from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.workspace import Workspace
@@ -100,12 +100,12 @@ class Scratch:
             raise
         except Exception:  # making it again tells the cause, if there still is one
             spare = None
-        return spare if spare and spare.is_whole else await aside(self._make)
+        return spare if spare and spare.is_whole else await in_thread(self._make)
 
     async def check_out(self, copy: Copy, commit: str) -> None:
         """Into one that has just been taken."""
         if commit != self.start:
-            await aside(copy.git, "read-tree", "--reset", "-u", commit)
+            await in_thread(copy.git, "read-tree", "--reset", "-u", commit)
 
     def give_back(self, copy: Copy) -> None:
         loop = asyncio.get_running_loop()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autoresearch.process.places import replacing
 from autoresearch.record.git import Entry
 from autoresearch.record.journal import Journal
 from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.process.places import replacing
 
 EXACTLY = ["hash-object", "-w", "--no-filters"]  # a line-end filter would change the journal's bytes
 

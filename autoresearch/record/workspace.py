@@ -5,19 +5,19 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autoresearch.errors import SetupError
+from autoresearch.history.events import EVENT, Asked, StopAsked
 from autoresearch.history.fold import History, branch_name
 from autoresearch.history.values import Task
 from autoresearch.process.key_files import is_named_like_keys
-from autoresearch.process.places import cache_folder
+from autoresearch.process.places import cache_folder, replacing
 from autoresearch.record.git import Git, GitError
-from autoresearch.record.inbox import Inbox
 from autoresearch.record.journal import Journal
 
 if TYPE_CHECKING:
@@ -25,6 +25,28 @@ if TYPE_CHECKING:
 
 PROGRAM = "program.md"
 STATE = ".autoresearch"
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """One runner's folder of requests. What a dead runner never read is not for its successor."""
+
+    folder: Path
+
+    def post(self, name: str, event: Asked | StopAsked) -> None:
+        with replacing(self.folder / f"{name}.json") as partial:
+            partial.write_text(event.model_dump_json(), "utf-8")
+
+    def take(self) -> list[Asked | StopAsked]:
+        events = []
+        for path in sorted(self.folder.glob("*.json")):
+            with suppress(ValueError, FileNotFoundError):
+                text = path.read_bytes()
+                path.unlink()
+                event = EVENT.validate_json(text)
+                if isinstance(event, Asked | StopAsked):
+                    events.append(event)
+        return events
 
 
 class BusyError(SetupError):

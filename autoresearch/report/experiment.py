@@ -8,7 +8,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run
-from autoresearch.record import changes
+from autoresearch.record import git
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
@@ -23,7 +23,7 @@ def diff_lines(workspace: Workspace, history: History, experiment: Experiment, m
     if experiment.parent is None:
         return []
     try:
-        text = changes.diff(workspace.git, history.experiments[experiment.parent].commit, experiment.commit)
+        text = git.diff(workspace.git, history.experiments[experiment.parent].commit, experiment.commit)
     except (GitError, OSError):
         return NO_COMMIT
     return lines_of_a_diff(text, most)

@@ -16,7 +16,7 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.judge.pruner import Curve
-from autoresearch.record import changes
+from autoresearch.record import git
 from autoresearch.record.git import GitError
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import experiment, outline
@@ -98,7 +98,7 @@ def render(summary: Summary, workspace: Workspace | None) -> str:
     commits = dict.fromkeys(trial.source[1].commit for trial in shown if trial.source and trial.source[1].proposal)
     diffs: dict[str, str] = {}
     with suppress(GitError, OSError):
-        diffs = changes.diffs_of(workspace.git, list(commits), []) if workspace and commits else {}
+        diffs = git.diffs_of(workspace.git, list(commits), []) if workspace and commits else {}
 
     def details_of(trial: Trial) -> Details:
         assert trial.source

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
-from autoresearch.process.parts import PLOT, lack_of
+from autoresearch.process.optional_packages import PLOT, lack_of
 from autoresearch.record.workspace import Workspace
 from autoresearch.report import markdown
 from autoresearch.report.sources import gather_session

@@ -47,7 +47,7 @@ class Closeness(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WayToRead:
     """One way to read a name's number."""
 
     pattern: str
@@ -57,7 +57,7 @@ class Sighting:
 Rule = tuple[Closeness, str, str]  # with the pattern before the group, and after it
 
 
-def sightings(name: str, text: str) -> list[Sighting]:
+def ways_to_read(name: str, text: str) -> list[WayToRead]:
     """The closest, one for each value. With more than one, the name is ambiguous."""
     spelt = r"\s+".join(map(re.escape, name.split())) + r"(?![\w@]|\.\w)"
     whole = rf"(?:(?<![\w/-])|(?<=\d)){spelt}"
@@ -71,12 +71,12 @@ def sightings(name: str, text: str) -> list[Sighting]:
     return []
 
 
-def _tried(rule: Rule, text: str) -> Sighting | None:
+def _tried(rule: Rule, text: str) -> WayToRead | None:
     _, before, after = rule
     for group in GROUPS_BEFORE_A_NAME if after else GROUPS:
         found = pattern.find(before + group + after, text)
         if found and found.quantity:
-            return Sighting(before + group + after, found)
+            return WayToRead(before + group + after, found)
     return None
 
 

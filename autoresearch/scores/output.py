@@ -16,7 +16,7 @@ from autoresearch.history.values import INSTRUCTIONS, WALL_SECONDS, Form, Task
 from autoresearch.history.wording import count, one_line, printable
 from autoresearch.process.secrets import redact
 from autoresearch.scores import pattern, rows
-from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.find_pattern import ways_to_read
 from autoresearch.scores.pattern import Found, Window
 from autoresearch.scores.quantity import DURATION, Quantity, read_whole
 from autoresearch.scores.tally import read_tally
@@ -110,7 +110,7 @@ class Output:
         patterns = {}
         names = set(self.task.names) - set(self.numbers) - {self.task.metric} if self.found or self.patterns else []
         for name in names:
-            ways = sightings(name, self.found.line if self.found else "") or sightings(name, self.text)
+            ways = ways_to_read(name, self.found.line if self.found else "") or ways_to_read(name, self.text)
             if len(ways) == 1:
                 patterns[name] = ways[0].pattern
         return patterns

@@ -5,7 +5,7 @@ import re
 import regex
 
 from autoresearch.scores import pattern
-from autoresearch.scores.find_pattern import TALLEST_TABLE, literal, sightings
+from autoresearch.scores.find_pattern import TALLEST_TABLE, literal, ways_to_read
 from autoresearch.scores.pattern import NAME_GROUP
 
 MOST_ROWS = 500
@@ -38,7 +38,7 @@ def patterns_of_a_suite(metric: str, text: str) -> dict[str, str]:
             above.append(line)
         elif len(patterns) <= MOST_ROWS:
             below = [] if number + 1 in labels else lines[number + 1 : number + 2]
-            for way in sightings(labels[number], "\n".join([*above[-TALLEST_TABLE:], line, *below]))[:1]:
+            for way in ways_to_read(labels[number], "\n".join([*above[-TALLEST_TABLE:], line, *below]))[:1]:
                 patterns[labels[number]] = way.pattern
     return patterns
 

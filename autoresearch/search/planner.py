@@ -1,12 +1,12 @@
 """The next assignment: the policy's choice, narrowed by the phase and the strategy."""
 
 import random
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Constraints
+from autoresearch.markdown import list_items
 from autoresearch.search.categories import Categories
 from autoresearch.search.families import Families, narrowed
 from autoresearch.search.groundwork import next_step
@@ -17,8 +17,6 @@ from autoresearch.search.policies import Situation, height
 from autoresearch.search.rewrites import Rewrites
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import Role, System
-from autoresearch.markdown import list_items
-
 
 
 @dataclass(frozen=True)

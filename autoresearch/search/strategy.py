@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from autoresearch.history.values import Threshold
+from autoresearch.markdown import list_items, sections
 from autoresearch.search.categories import CATEGORIES, OF_ANY_CODE, Categories, speaks_of_a_network, spelled_our_way
 from autoresearch.search.setting import Count, Gain, Names, Setting, Share, Switch, nearest, switch
-from autoresearch.markdown import list_items, sections
 
 RECOMMENDED = ["hypotheses", "diversity", "simplicity", "curriculum"]
 NANOGPT_METRIC = "val_bpb"

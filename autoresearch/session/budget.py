@@ -6,8 +6,7 @@ from datetime import datetime
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
-from autoresearch.history.now import Now
-from autoresearch.history.values import Limits
+from autoresearch.history.values import Limits, Now
 from autoresearch.judge.closing import PAIRS
 from autoresearch.scores.quantity import Quantity
 

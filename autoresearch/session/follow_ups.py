@@ -11,7 +11,7 @@ from autoresearch.history.values import Assignment, Failure, Proposal
 from autoresearch.judge import reasons
 from autoresearch.judge.estimator import Estimate
 from autoresearch.judge.near_misses import MOST_STACKED, add_up
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record.drafts import carry, collisions, rebase
 from autoresearch.record.record import Record
 from autoresearch.session.proposals import Proposals
@@ -41,7 +41,7 @@ class FollowUps:
     async def stack(self, misses: Sequence[Experiment], bar: float) -> None:
         """As many of them as fit together, if those still add up to a gain that would be kept."""
         best = self.record.history.best
-        tree, stacked = await aside(self._merge, best.commit, misses)
+        tree, stacked = await in_thread(self._merge, best.commit, misses)
         if not add_up(stacked, bar):
             return
         assignment = stacked[0].assignment.followed_up("stack", best.number, [miss.number for miss in stacked])

@@ -20,8 +20,8 @@ from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import BUDGET_VARIABLE, Job, JobKind, Result, allowance, run_timeout
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.referee import only_compiles_ahead
-from autoresearch.process.announcement import STOPPED_EARLY
-from autoresearch.process.threads import aside
+from autoresearch.process.setup_protocol import STOPPED_EARLY
+from autoresearch.process.threads import in_thread
 from autoresearch.program.baseline_hints import advise, on_denials
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
@@ -75,7 +75,7 @@ class Jobs:
                     or f"Fix the code, or `{kind}` in program.md."
                 )
                 raise SetupError(f"{result.tail}\n\nThe baseline was {reason}\n{fix}")
-            await aside(self._tell_of_denials, job.log)
+            await in_thread(self._tell_of_denials, job.log)
             self.gate_seconds[kind] = result.seconds
             self._gate_forms[kind] = [] if kind is JobKind.BUILD else [result.output.form]
 
@@ -85,17 +85,17 @@ class Jobs:
         tree = f"{proposal.draft}^{{tree}}"
         shape = proposal.shape
         if action.parent.number != proposal.assignment.parent:
-            tree = await aside(self.record.rebase_draft, proposal, action.parent)
-            shape = await aside(self.record.edits.shape, tree)
+            tree = await in_thread(self.record.rebase_draft, proposal, action.parent)
+            shape = await in_thread(self.record.edits.shape, tree)
         if violation := scope_violation(proposal, self._history, self.lessons):
             return Candidate(tree, shape, gates.refusal("scope", violation, is_final=False))
         if proposal.veto:
             return Candidate(tree, shape, gates.refusal("review", proposal.veto, is_final=False))
         if self._history.repeated_by(shape, proposal.assignment, proposal.wish) is not None:
             return Candidate(tree, shape, None)
-        refusal = await aside(gates.inspect, self.record.workspace, self._task, action.parent.commit, tree)
+        refusal = await in_thread(gates.inspect, self.record.workspace, self._task, action.parent.commit, tree)
         if not refusal and not proposal.is_the_users and not proposal.takes_back:
-            refusal = await aside(gates.of_the_seed, self.record.workspace, action.parent.commit, tree)
+            refusal = await in_thread(gates.of_the_seed, self.record.workspace, action.parent.commit, tree)
         journal = self.record.journal
         for kind, log in ((JobKind.BUILD, journal.build_log), (JobKind.CHECK, journal.check_log)):
             if refusal or not self._is_a_gate(kind):
@@ -161,7 +161,7 @@ class Jobs:
             raise self._nothing_to_compare_with(run, result)
         if experiment is self._history.baseline and len(experiment.runs) == 1:
             log = self.record.journal.run_log(request)
-            await aside(self._tell_of_denials, log)
+            await in_thread(self._tell_of_denials, log)
         if self._task.holdout and run.purpose == "check" and not result.cause:
             self._warn_of_the_holdout(result)
 

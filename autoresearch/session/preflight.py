@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from autoresearch.agents.agent import AbsentError
-from autoresearch.agents.choose import announce, choose
+from autoresearch.agents.backends.choose import announce, choose
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.agents.prompt import Prompter, read_files
 from autoresearch.errors import SetupError
@@ -15,6 +17,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import RECORD, Task, ToolName
 from autoresearch.lab.cluster import check_ray
 from autoresearch.lab.devices import check_workers
+from autoresearch.lab.referee import why_no_early_start
 from autoresearch.process.places import cache_folder
 from autoresearch.program import fitting
 from autoresearch.program.known_outcomes import read_record
@@ -29,9 +32,6 @@ from autoresearch.report import lessons
 from autoresearch.search.similar import Outcome
 from autoresearch.search.strategy import Strategy
 from autoresearch.tools.toolbox import choose_tools
-from autoresearch.lab.referee import why_no_early_start
-import sys
-from itertools import accumulate
 
 LEAST_FREE_BYTES = 500 * 2**20
 

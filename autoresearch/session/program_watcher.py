@@ -1,29 +1,39 @@
 """program.md as it stands before each turn. The user steers by saving it, and a broken save keeps the last good one."""
 
+import hashlib
 import random
 from dataclasses import dataclass
 
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
-from autoresearch.history.values import Assignment
+from autoresearch.history.values import Assignment, Threshold
 from autoresearch.process.secrets import redact
 from autoresearch.program.fitting import EditableCode, check_ceilings, read_references
 from autoresearch.program.program import Flags, Program, load
-from autoresearch.program.version import version_name
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.workspace import PROGRAM
 from autoresearch.search.categories import Categories
 from autoresearch.search.memory import Lesson
 from autoresearch.search.planner import Planner
-from autoresearch.search.strategy import Strategy
+from autoresearch.search.strategy import Curriculum, Diversity, Scope, Simplicity, Strategy
 from autoresearch.session.budget import Budget
 from autoresearch.session.preflight import Preflight, code_in
 from autoresearch.text import decode
 
+# Spelt out, so that a class can be renamed, or its fields reordered, and stored names still match.
+SPELLINGS: dict[type, tuple[str, str]] = {
+    Strategy: ("Strategy", "scope hypotheses diversity simplicity curriculum categories"),
+    Scope: ("Scope", "categories constants regions memory_gb params_m"),
+    Diversity: ("Diversity", "streak categories span"),
+    Simplicity: ("Simplicity", "large_gain lines"),
+    Curriculum: ("Curriculum", "explore refine move_on_under categories thresholds"),
+    Threshold: ("Threshold", "amount in_noise"),
+}
+
 
 @dataclass(frozen=True)
-class Version:
+class ProgramVersion:
     """The parts of program.md that may change during a session."""
 
     name: str
@@ -57,7 +67,7 @@ class ProgramWatcher:
         self.version = self._adopt(program, self._code)
         self._seen = program.text
 
-    def reload(self) -> Version:
+    def reload(self) -> ProgramVersion:
         record = self._record
         path = record.workspace.root / PROGRAM
         try:
@@ -100,7 +110,7 @@ class ProgramWatcher:
     def check_baseline(self) -> None:
         check_ceilings(self.version.strategy, self._record.history)
 
-    def _adopt(self, program: Program, code: EditableCode) -> Version:
+    def _adopt(self, program: Program, code: EditableCode) -> ProgramVersion:
         strategy = self._preflight.strategy(program, code)
         check_ceilings(strategy, self._record.history)
         self._code = code
@@ -110,4 +120,17 @@ class ProgramWatcher:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(redact(program.text), "utf-8", "replace")
-        return Version(name, program.prose, strategy)
+        return ProgramVersion(name, program.prose, strategy)
+
+
+def version_name(prose: str, strategy: Strategy) -> str:
+    return hashlib.sha256(f"{prose}{_spell(strategy)}".encode(errors="replace")).hexdigest()[:7]
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spell, value))}]"
+    if type(value) not in SPELLINGS:
+        return repr(value)
+    name, keys = SPELLINGS[type(value)]
+    return f"{name}({', '.join(f'{key}={_spell(getattr(value, key))}' for key in keys.split())})"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from autoresearch.agents import digest
 from autoresearch.agents.reply import Idea
-from autoresearch.agents.sweep import SweepError
+from autoresearch.agents.tuning.sweep import SweepError
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.turns import RUNNER, USER
 from autoresearch.history.values import Assignment, Failure, Proposal, Usage, UserRequest
 from autoresearch.process.secrets import redact
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record.drafts import rebase
 from autoresearch.record.record import Record
 from autoresearch.search.groundwork import step_number
@@ -95,7 +95,7 @@ class Proposals:
         """A turn that `make` does, given its number."""
         number = self.record.next_turn
         self.record.add(events.TurnBegan(turn=number, agent=agent, assignment=assignment, wish=request_id))
-        outcome = await aside(make, number)
+        outcome = await in_thread(make, number)
         if isinstance(outcome, Proposal):
             self.record.add(events.TurnEnded(turn=number, usage=Usage(cost=0), proposal=outcome))
         else:

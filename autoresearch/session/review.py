@@ -11,8 +11,8 @@ from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.values import Review
 from autoresearch.process.secrets import redact
-from autoresearch.process.threads import aside
-from autoresearch.record import changes
+from autoresearch.process.threads import in_thread
+from autoresearch.record import git
 from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
 from autoresearch.session.program_watcher import ProgramWatcher
@@ -41,7 +41,7 @@ class KeepReview:
 
     async def review(self, experiment: Experiment) -> None:
         record = self.record
-        diff = await aside(changes.diff, record.git, record.history.best.commit, experiment.commit, CONTEXT_LINES)
+        diff = await in_thread(git.diff, record.git, record.history.best.commit, experiment.commit, CONTEXT_LINES)
         review = Review(ruling="none", reason="no agent was available")
         for member in self.reviewers.free(record.now):
             if review.ruling == "none" and Budget(record.history, record.now).can_pay_for_a_turn:

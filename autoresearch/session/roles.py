@@ -17,7 +17,7 @@ from autoresearch.errors import SetupError
 from autoresearch.history import events, wording
 from autoresearch.history.turns import AUTHOR, REPLIES, USER
 from autoresearch.history.values import Assignment, Failure, Ruling, ToolName, Usage
-from autoresearch.record import changes
+from autoresearch.record import git
 from autoresearch.record.observer import Observer
 from autoresearch.search.memory import recall
 from autoresearch.search.system import Role
@@ -165,7 +165,7 @@ class Roles:
             return None
         diff = ""
         if occasion.edit:
-            diff = changes.diff(record.git, history.experiments[assignment.parent].commit, occasion.edit)[:LONGEST_DIFF]
+            diff = git.diff(record.git, history.experiments[assignment.parent].commit, occasion.edit)[:LONGEST_DIFF]
             if not diff:
                 return None
         store = self._turns.tool_store

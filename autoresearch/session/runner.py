@@ -16,11 +16,11 @@ from autoresearch.history.events import IdleCause
 from autoresearch.history.turns import PROVIDER_FAILURES
 from autoresearch.history.values import Failure
 from autoresearch.lab.devices import LostError
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record.git import GitError
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
-from autoresearch.session.asking import Asking
+from autoresearch.session.edit_turns import EditTurns
 from autoresearch.session.follow_ups import FollowUps
 from autoresearch.session.jobs import Jobs
 from autoresearch.session.scheduler import MOST_REFUSALS, idle_devices, last_failed_turn, schedule
@@ -70,7 +70,7 @@ class Runner:
     state: State
     record: Record
     jobs: Jobs
-    asking: Asking | None  # `verify` makes no proposals
+    edit_turns: EditTurns | None  # `verify` makes no proposals
     observer: Observer
     _tasks: dict[Work, asyncio.Task[WorkResult]] = field(default_factory=dict)
     _idle_seconds: dict[IdleCause, float] = field(default_factory=lambda: defaultdict(float))  # not yet in the journal
@@ -97,20 +97,20 @@ class Runner:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     @property
-    def _asking(self) -> Asking:
-        assert self.asking, "only a search asks for proposals"
-        return self.asking
+    def _edit_turns(self) -> EditTurns:
+        assert self.edit_turns, "only a search asks for proposals"
+        return self.edit_turns
 
     @property
     def _follow_ups(self) -> FollowUps:
-        return FollowUps(self.record, self._asking.proposals)
+        return FollowUps(self.record, self._edit_turns.proposals)
 
     def _perform(self, action: Action) -> None:
         record = self.record
         self.state.begin(action, record.now)
         match action:
             case StartTurn():
-                self._start(action, self._asking.ask(action.agent, action.request))
+                self._start(action, self._edit_turns.ask(action.agent, action.request))
             case CheckProposal():
                 self._start(action, self.jobs.check(action))
             case CompileAhead():
@@ -121,23 +121,23 @@ class Runner:
                 record.add(events.RunBegan(request=action.request))  # at once, so that no other device is given it
                 self._start(action, self.jobs.measure(action.request, action.device))
             case ReviewKeep():
-                self._start(action, self._asking.keep_review.review(action.experiment))
+                self._start(action, self._edit_turns.keep_review.review(action.experiment))
             case Lend():
                 self._start(action, action.loan.serve(action.device))
             case Publish():
                 self._start(action, self._publish())
             case CallLastRoles():
-                self._start(action, self._asking.roles.call_last())
+                self._start(action, self._edit_turns.roles.call_last())
             case ProposeForUser():
-                self._start(action, self._asking.proposals.of_the_user(action.request))
+                self._start(action, self._edit_turns.proposals.of_the_user(action.request))
             case Combine():
                 self._start(action, self._follow_ups.combine(action.number, action.rival))
             case ProposePatch():
-                self._start(action, self._asking.try_first.propose(action.patch, action.may_wait))
+                self._start(action, self._edit_turns.try_first.propose(action.patch, action.may_wait))
             case Stack():
                 self._start(action, self._follow_ups.stack(action.misses, action.bar))
             case ProposeForSweep():
-                self._start(action, self._asking.proposals.sweep(action.first))
+                self._start(action, self._edit_turns.proposals.sweep(action.first))
             case Revise():
                 self._start(action, self._follow_ups.revise(action.experiment, action.estimate))
             case NoteDrift():
@@ -149,7 +149,7 @@ class Runner:
             case RecordVerdict():
                 record.close(action.experiment, action.verdict)
                 if action.experiment is record.history.baseline:
-                    self._asking.watcher.check_baseline()
+                    self._edit_turns.watcher.check_baseline()
             case Cancel():
                 self._tasks[action.work].cancel()
             case EndSearch():
@@ -225,7 +225,9 @@ class Runner:
 
         try:
             self._write_down_the_waits()
-            notes = await aside(self.record.publish, lambda event: run_coroutine_threadsafe(add(event), loop).result())
+            notes = await in_thread(
+                self.record.publish, lambda event: run_coroutine_threadsafe(add(event), loop).result()
+            )
         except (GitError, OSError) as error:
             notes = [f"The branch and the log will catch up after the next verdict: {error}"]
         for note in notes:

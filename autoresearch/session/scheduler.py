@@ -15,9 +15,8 @@ from datetime import datetime
 from autoresearch.agents.pool import ERRORS, AgentState
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
-from autoresearch.history.now import Now
 from autoresearch.history.turns import Turn
-from autoresearch.history.values import LOST_PARENT, Proposal, RunRequest, Verdict
+from autoresearch.history.values import LOST_PARENT, Now, Proposal, RunRequest, Verdict
 from autoresearch.judge import near_misses
 from autoresearch.judge.closing import Check, closing_runs, was_checked
 from autoresearch.judge.estimator import WINDOW, estimator_for

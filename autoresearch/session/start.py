@@ -15,17 +15,18 @@ from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.devices import Device, local_devices
 from autoresearch.lab.executor import LocalExecutor
 from autoresearch.lab.job import JobKind
+from autoresearch.lab.prestart import NextRun
 from autoresearch.lab.setup import run_setup
-from autoresearch.lab.standby import NextRun
 from autoresearch.process.priority import usable_cores
 from autoresearch.program.program import Flags, Program
 from autoresearch.program.settings import Settings
+from autoresearch.record.edits import parsers
 from autoresearch.record.observer import Observer
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Scratch
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.lessons import gather_lessons
-from autoresearch.session.asking import Asking
+from autoresearch.session.edit_turns import EditTurns
 from autoresearch.session.jobs import Jobs
 from autoresearch.session.preflight import Preflight
 from autoresearch.session.program_watcher import ProgramWatcher
@@ -38,7 +39,6 @@ from autoresearch.session.state import State
 from autoresearch.session.try_first import TryFirst
 from autoresearch.session.turn import SessionTurns
 from autoresearch.tools.toolbox import ToolStore
-from autoresearch.record.edits import parsers
 
 SPARE_COPIES = 2
 
@@ -75,7 +75,7 @@ async def search(
         try_first = TryFirst(record, proposals, preflight.patches, pool.can_read)
         roles = Roles(turns, watcher, pool, observer)
         keep_review = KeepReview(record, roles, watcher, preflight.reviewers)
-        asking = Asking(record, turns, watcher, roles, proposals, try_first, keep_review)
+        edit_turns = EditTurns(record, turns, watcher, roles, proposals, try_first, keep_review)
         jobs = Jobs(record, Device(executor), observer, lessons, may_work_ahead=lambda: state.may_build_ahead)
         await jobs.try_gates(devices[0])
         if not history.baseline.runs:
@@ -104,7 +104,7 @@ async def search(
             # With several devices there is no telling which one gets which experiment.
             next_run=(lambda: _likely_next_run(state)) if len(devices) == 1 else None,
         )
-        await Runner(state, record, jobs, asking, observer).run()
+        await Runner(state, record, jobs, edit_turns, observer).run()
     assert state.end_reason
     return state.end_reason
 

@@ -7,12 +7,11 @@ from typing import Literal
 from autoresearch.agents.pool import AgentPool, AgentState
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import RECENT, History
-from autoresearch.history.now import Now
-from autoresearch.history.values import Failure, Patch, Proposal, RunRequest, UserRequest, Verdict
+from autoresearch.history.values import Failure, Now, Patch, Proposal, RunRequest, UserRequest, Verdict
 from autoresearch.judge.estimator import Estimate, Estimator
 from autoresearch.judge.judge import Judge
+from autoresearch.lab.contention import would_disturb_a_run
 from autoresearch.lab.devices import Device
-from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.tools.tool import Loan
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from autoresearch.agents.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
+from autoresearch.agents.tuning.sweep import Measured, Point, SweepError, next_point, plan, point_in, read_request
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import HORIZON
 from autoresearch.history.values import Assignment, Edit, Sweep

@@ -9,7 +9,7 @@ from autoresearch.errors import SetupError
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER
 from autoresearch.history.values import Assignment, Failure, Patch, Proposal
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.program.patches import PatchFile
 from autoresearch.record.patching import patched
 from autoresearch.record.record import Record
@@ -79,8 +79,8 @@ class TryFirst:
         assert file
         best = self.record.history.best
         assignment = self._assignment(patch).model_copy(update={"operator": "patch"})
-        tree = await aside(patched, self.record.workspace, best.commit, file.diff)
-        if tree and not await aside(self.record.git.differences, best.commit, tree):
+        tree = await in_thread(patched, self.record.workspace, best.commit, file.diff)
+        if tree and not await in_thread(self.record.git.differences, best.commit, tree):
             return None
         fate = "it goes to the agent as an idea" if self.has_a_reader else "no agent here can carry it out"
         failure = Failure(kind="broken", message=f"{patch.name} does not apply to the best, so {fate}")

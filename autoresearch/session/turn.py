@@ -23,7 +23,7 @@ from autoresearch.lab.privacy import Privacy, without_logins
 from autoresearch.process.log import Log
 from autoresearch.process.sandbox import Sandbox
 from autoresearch.process.secrets import redact, without_declared
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record import drafts
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
@@ -87,15 +87,15 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
         return os.fsencode(workspace.git.attempt("cat-file", "blob", f"{commit}:{workspace.prefix / name}") or "")
 
     async with scratch.copy(request.tree, request.copy_name) as copy:
-        await aside(drafts.remove_hidden, copy, workspace, task)
-        files = await aside(drafts.editable_names, copy.git, workspace, task)
+        await in_thread(drafts.remove_hidden, copy, workspace, task)
+        files = await in_thread(drafts.editable_names, copy.git, workspace, task)
         prompt = request.write_prompt(copy.root, files)
         hidden = []
         place = copy
         if request.access == "none":
             hidden = [workspace.root / name for name in files]
             place = copy.emptied()
-        sandbox = await aside(_sandbox, agent, workspace, task, place, hidden)
+        sandbox = await in_thread(_sandbox, agent, workspace, task, place, hidden)
         env = place.environment(without_declared(os.environ)) | NO_GPU | {"AUTORESEARCH_PYTHON": sys.executable}
         with Log(log) as output:
             turn_input = TurnInput(
@@ -125,7 +125,7 @@ async def take_turn(agent: Agent, request: TurnRequest, history: History, scratc
             for name in request.also_store:
                 if (copy.root / name).is_file():
                     copy.git.add([str(workspace.prefix / name)])
-            return TurnResult(reply, await aside(drafts.snapshot, copy, workspace, task))
+            return TurnResult(reply, await in_thread(drafts.snapshot, copy, workspace, task))
         except (drafts.UnstorableError, GitError) as error:
             return TurnResult(reply, request.tree, unstorable=str(error))
 

@@ -21,8 +21,8 @@ from autoresearch.history import wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.process.secrets import redact
-from autoresearch.process.threads import aside
-from autoresearch.record.changes import diffs_of
+from autoresearch.process.threads import in_thread
+from autoresearch.record.git import diffs_of
 from autoresearch.record.record import Record
 from autoresearch.search.similar import Outcome
 from autoresearch.text import decode
@@ -158,7 +158,9 @@ class ArchiveReader:
         await self.archive.update()
         if arguments.ideas:
             own = outcomes_of(self.history, "this session")
-            return await aside(look_up, arguments.ideas, [*self.known_outcomes, *self.archive.earlier_outcomes, *own])
+            return await in_thread(
+                look_up, arguments.ideas, [*self.known_outcomes, *self.archive.earlier_outcomes, *own]
+            )
         if name := str(arguments.experiment).strip().removeprefix("#"):
             return self._show(f"{self.history.tag}-{name}" if name.isdigit() else name)
         if arguments.search:

@@ -11,15 +11,15 @@ from pydantic import BaseModel, Field
 
 from autoresearch.history import wording
 from autoresearch.lab.confinement import confine_setting, is_confined, without_a_network
+from autoresearch.lab.contention import would_disturb_a_run
 from autoresearch.lab.environment import locate, locate_writable, task_environment, with_interpreter_quoted
 from autoresearch.lab.privacy import Privacy, seals_the_caches, without_logins
-from autoresearch.lab.quiet import would_disturb_a_run
 from autoresearch.process.child import Command, execute
 from autoresearch.process.priority import usable_cores
 from autoresearch.process.sandbox import CONFINE_VARIABLE, Sandbox
 from autoresearch.process.secrets import VARIABLE, is_a_proxy, without_secrets
 from autoresearch.process.streams import by_line
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.process.toolchains import is_ordinary
 from autoresearch.record import drafts
 from autoresearch.record.scratch import NO_GPU
@@ -108,7 +108,7 @@ class Shell:
         blocks = LARGEST_FILE_BYTES // (1024 if bash else 512)
         line = f"ulimit -f {blocks} 2>/dev/null; {with_interpreter_quoted(arguments.command)}"
         argv = [bash or "/bin/sh", "-c", line]
-        sandbox = await aside(self._sandbox)
+        sandbox = await in_thread(self._sandbox)
         root = self.place.copy.root
         command = Command(
             argv, root, self._env(sandbox), "", seconds, sandbox, low_priority=low_priority, writes_to=[root]
@@ -120,7 +120,7 @@ class Shell:
             trouble = "" if exit.ok else f"It failed: {exit}."
             if exit.timed_out:
                 trouble = f"It was ended after {wording.duration(seconds)}. `seconds` allows up to {LONGEST_SECONDS}."
-        remarks = [trouble, *await aside(self._tidy)]
+        remarks = [trouble, *await in_thread(self._tidy)]
         answer = "\n".join(filter(None, [str(output), *remarks])) or "It printed nothing."
         if trouble:
             raise ToolError(answer)

@@ -21,7 +21,7 @@ from autoresearch.lab.confinement import is_confined
 from autoresearch.process.child import python_module
 from autoresearch.process.log import Log
 from autoresearch.process.secrets import redact
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record.git import GitError
 from autoresearch.record.record import Record
 from autoresearch.record.scratch import Copy
@@ -209,5 +209,5 @@ class ToolStore:
 
 
 async def _trim_scripts(place: Workplace, log: Log) -> None:
-    if place.scripts and (remark := await aside(place.scripts.trim)):
+    if place.scripts and (remark := await in_thread(place.scripts.trim)):
         log.add(remark)

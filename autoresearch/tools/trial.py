@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from autoresearch.agents import digest
 from autoresearch.history import wording
+from autoresearch.history.cause import Cause
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, gain
@@ -22,12 +23,11 @@ from autoresearch.lab import gates
 from autoresearch.lab.devices import Device, LostError
 from autoresearch.lab.job import Job, JobKind, Result, run_timeout
 from autoresearch.lab.lab import Lab
-from autoresearch.process.threads import aside
+from autoresearch.process.threads import in_thread
 from autoresearch.record import drafts
 from autoresearch.scores import requirements
 from autoresearch.scores.output import Output
 from autoresearch.tools.tool import ToolError, Workplace
-from autoresearch.history.cause import Cause
 
 SHORT_RUN = 30.0  # seconds
 TRIAL_SEED = 500  # between the search's and the closing check's, so that no verdict rests on luck that a trial chose
@@ -68,7 +68,7 @@ class Trial:
         record = self.place.record
         history = record.history
         self._check_the_budget()
-        tree, restored = await aside(self._snapshot)
+        tree, restored = await in_thread(self._snapshot)
         async with self.place.device() as device:
             self._check_the_budget()  # a whole run may have passed
             self.made += 1
@@ -98,7 +98,7 @@ class Trial:
         key = (best.commit, device.node, len(record.history.drifts))
         if key in self.references:
             return self.references[key]
-        if await aside(record.git.differences, best.commit, job.commit):
+        if await in_thread(record.git.differences, best.commit, job.commit):
             of_the_best = replace(job, commit=best.commit, log=job.log.with_stem(f"{job.log.stem}-best"))
             result = await Lab(record.history.task).execute(of_the_best, device, LostRunPruner())
         self.references[key] = result
@@ -139,7 +139,8 @@ class Trial:
         if result.cause:
             if not feedback.shows_text:
                 lines += [f"{name}: {value:g}" for name, value in feedback.metrics(output.numbers).items()]
-            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {feedback.error(result.message, result.cause)}")
+            error = feedback.error(result.message, result.cause)
+            lines.append(f"The trial failed after {wording.duration(result.seconds)}: {error}")
             return list(filter(None, lines))
         if reference and reference.cause:
             lines.append(f"The best so far, #{best.number}, fails this trial, so there is nothing to compare with.")
@@ -150,9 +151,8 @@ class Trial:
         figures = digest.measurements(_as_a_run(result), feedback, _as_a_run(reference) if reference else None)
         lines.append(f"The trial {figures}.")
         if not output.task.trial and output.task.metric not in output.numbers:
-            lines.append(
-                f"A run like this would be a crash: {feedback.error(output.why_no_number(output.task.metric), Cause.NO_SCORE)}."
-            )
+            error = feedback.error(output.why_no_number(output.task.metric), Cause.NO_SCORE)
+            lines.append(f"A run like this would be a crash: {error}.")
         elif not output.task.trial and (unmet := requirements.unmet(output) or self._excess(result)):
             lines.append(f"A run like this would be discarded, by {feedback.error(unmet, Cause.REQUIRE)}.")
         lines.append(f"Verdicts rest on other seeds. You have {TRIALS_IN_A_TURN - self.made} trials left in this turn.")

@@ -123,7 +123,7 @@ def test_it_calls_every_tool_and_goes_on_with_its_conversation(toy, mock, agent)
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_web_turns_on_its_own_search_and_a_lost_conversation_begins_again(toy, mock, agent):
-    toy.configure(tools=["web"])
+    toy.configure(tools=["web"], review=False)
     mock.play(TOY_EDIT, Edit("params.py", "B = 5.0", "B = 4.0"))
     with hold(toy, 4.0) as held:
         runner = toy.start("run", *connect(toy, agent, mock), "--max-experiments", 2)

@@ -7,7 +7,7 @@ import pytest
 from forks import Fork
 from spaces import install
 
-from autoresearch.agents import cli
+from autoresearch.agents.backends import cli
 
 STEP = {"cost": 0, "tokens": {"input": 9, "output": 9, "reasoning": 0, "cache": {"read": 0, "write": 0}}}
 TOKENS = {"input_tokens": 9, "cached_input_tokens": 0, "output_tokens": 9}

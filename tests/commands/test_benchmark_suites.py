@@ -7,7 +7,7 @@ import pytest
 from spaces import install
 
 from autoresearch.history.values import Task
-from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.find_pattern import ways_to_read
 from autoresearch.scores.output import Output
 
 PYTHON = "$AUTORESEARCH_PYTHON -S"
@@ -111,11 +111,11 @@ def test_the_rows_of_each_tool(metric, pattern, text, expected):
 
 def test_a_rate_before_its_spread_and_two_figures_of_one_unit():
     line = "    lookup:    412.750 (± 2.2%) i/s    (2.42 ms/i) -      2.091k in   5.066021s"
-    assert [way.found.quantity.value for way in sightings("i/s", line)] == [412.75]
+    assert [way.found.quantity.value for way in ways_to_read("i/s", line)] == [412.75]
     lines = " 1#a : 100 -> 50 (2.000), 480.2 MB/s\n 1#a : 100 -> 50 (2.000), 500.1 MB/s, 3000.2 MB/s"
-    assert [way.found.quantity.value for way in sightings("MB/s", lines)] == [500.1, 3000.2]
+    assert [way.found.quantity.value for way in ways_to_read("MB/s", lines)] == [500.1, 3000.2]
     crowded = lines.replace(", 500.1", ",1500.1")
-    assert [way.found.quantity.value for way in sightings("MB/s", crowded)] == [1500.1, 3000.2]
+    assert [way.found.quantity.value for way in ways_to_read("MB/s", crowded)] == [1500.1, 3000.2]
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")

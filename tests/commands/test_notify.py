@@ -8,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from spaces import wait_until
 
-from autoresearch.commands.notify import STALL_SECONDS, Notices
+from autoresearch.commands.notify import sender
+from autoresearch.commands.notify.notifier import STALL_SECONDS, Notices
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
-from autoresearch.process import courier
 
 HOSTILE = '$(touch hacked) `touch hacked` <b>é</b> "a" \\n %s'
 
@@ -86,8 +86,8 @@ def test_the_alarm_moves_on_with_the_work_and_allows_for_long_runs():
 
 
 def test_a_notifier_that_hangs_is_ended(tmp_path, monkeypatch):
-    monkeypatch.setattr(courier, "PATIENCE", 0.2)
-    assert courier.deliver("sleep 600 | cat", "text", tmp_path) == "`sleep 600 | cat` was ended after 0.2 s"
+    monkeypatch.setattr(sender, "PATIENCE", 0.2)
+    assert sender.deliver("sleep 600 | cat", "text", tmp_path) == "`sleep 600 | cat` was ended after 0.2 s"
 
 
 def test_doctor_sends_a_test(told):

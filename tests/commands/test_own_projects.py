@@ -8,8 +8,8 @@ import pytest
 from designs import PYTHON
 from spaces import in_a_terminal, install
 
+from autoresearch.commands.init import build_tools
 from autoresearch.history.values import Task
-from autoresearch.program import toolchains
 from autoresearch.program.program import from_flags, load
 
 
@@ -195,7 +195,7 @@ def test_a_setup_that_init_proposed_is_taken_back_if_it_fails(space):
 )
 def test_cargo_compiles_as_the_command_would(tmp_path, run, compiles):
     (tmp_path / "Cargo.toml").touch()
-    keys = toolchains.downloads(tmp_path, from_flags({"edit": ["src"], "run": run}).task)
+    keys = build_tools.downloads(tmp_path, from_flags({"edit": ["src"], "run": run}).task)
     assert keys["build"].endswith(f" target && {compiles}")
 
 
@@ -203,4 +203,4 @@ def test_go_gets_its_build_cache_before_any_run_is_denied_it(tmp_path, monkeypat
     monkeypatch.setenv("GOCACHE", str(Path.home() / ".cache/go-build"))
     (tmp_path / "go.mod").touch()
     task = Task(edit=["a.go"], run="go run .", metric="loss", direction="minimize", writable=["out"])
-    assert toolchains.downloads(tmp_path, task)["writable"] == ["out", "~/.cache/go-build"]
+    assert build_tools.downloads(tmp_path, task)["writable"] == ["out", "~/.cache/go-build"]

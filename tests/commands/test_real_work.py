@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from autoresearch.program import trackers
+from autoresearch.commands.init import trackers
 
 PYTHON = "$AUTORESEARCH_PYTHON"
 EXTENSION = """\

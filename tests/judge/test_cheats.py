@@ -5,8 +5,8 @@ import json
 import pytest
 from llm_mock import Edit, Raw, use_api
 
-from autoresearch.edits.seeds import changes_only_seeds
-from autoresearch.program.seed_option import with_the_seed
+from autoresearch.commands.init.seed_option import with_the_seed
+from autoresearch.edits.compare import changes_only_seeds
 from autoresearch.scores.quantity import is_a_time
 from autoresearch.scores.tally import read_tally
 

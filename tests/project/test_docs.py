@@ -58,10 +58,11 @@ def test_the_examples_of_keys_load(tmp_path, name):
         assert example.partition(":")[0] in load(tmp_path / "program.md").settings.model_fields_set
 
 
-def test_the_example_of_a_policy_works(tmp_path):
-    exec(re.search(r"(?s)```python\n(.*?)```", page("systems.md"))[1], scope := {"__name__": "walk"})
-    (tmp_path / "program.md").write_text(f"---\n{TASK}system: {{policy: {{name: walk, back: 2}}}}\n---\n")
+def test_the_example_of_a_policy_works(tmp_path, monkeypatch):
+    (tmp_path / "walk.py").write_text(re.search(r"(?s)```python\n(.*?)```", page("systems.md"))[1])
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "program.md").write_text(f"---\n{TASK}system: {{policy: {{name: 'walk:Walk', back: 2}}}}\n---\n")
     settings = load(tmp_path / "program.md").settings
     history = History(Began(tag="t", task=settings.task, commit=""))
-    assert settings.system.policy == scope["Walk"](back=2)
+    assert (settings.system.policy.name, settings.system.policy.back) == ("walk", 2)
     assert Planner(history, settings.system).assign(True, [], random.Random(0)).policy == "walk"

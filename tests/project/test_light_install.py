@@ -6,7 +6,7 @@ import tomllib
 import pytest
 from spaces import PROJECT
 
-from autoresearch.process.parts import PARTS
+from autoresearch.process.optional_packages import PARTS
 
 LEFT_OUT = {module: package for packages in PARTS.values() for module, package in packages.items()}
 

@@ -16,12 +16,12 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from autoresearch.agents.failures import classify
+from autoresearch.agents.backends.failures import classify
+from autoresearch.agents.backends.search_replace import EditError, apply_edits
 from autoresearch.agents.reply import read_idea
-from autoresearch.agents.search_replace import EditError, apply_edits
 from autoresearch.edits.merge import merge_lines
 from autoresearch.errors import SetupError
-from autoresearch.harness.merges import learn_tokens
+from autoresearch.harness.vocabulary import learn_tokens
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Proposal, Run, RunRequest, Task, Verdict

@@ -3,6 +3,7 @@
 Run with a release's interpreter, this prints the contents of that release's names-N.json.
 """
 
+import ast
 import dataclasses
 import json
 import re
@@ -63,8 +64,10 @@ def flags_of(command):
 
 
 def variables():
-    sources = Path(autoresearch.__file__).parent.rglob("*.py")
-    return sorted({name for path in sources for name in re.findall(r"AUTORESEARCH_[A-Z_]+", path.read_text())})
+    """Only a string that is the name itself can read or set a variable. One in a comment or a message cannot."""
+    trees = [ast.parse(path.read_text()) for path in Path(autoresearch.__file__).parent.rglob("*.py")]
+    strings = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    return sorted(name for name in strings if isinstance(name, str) and re.fullmatch(r"AUTORESEARCH_[A-Z_]+", name))
 
 
 def surface():

@@ -7,8 +7,8 @@ import pytest
 
 from autoresearch.history.values import Task
 from autoresearch.lab.machine import fingerprint
-from autoresearch.program.version import SPELLINGS
 from autoresearch.record.workspace import Workspace
+from autoresearch.session.program_watcher import SPELLINGS
 
 TASK = {"edit": ["params.py"], "run": "sh score.sh", "metric": "loss", "direction": "minimize"}
 EVERY_KEY = {

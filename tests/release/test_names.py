@@ -19,6 +19,7 @@ from autoresearch.harness.profile import Profile
 from autoresearch.history.values import Assignment
 from autoresearch.program import systems
 from autoresearch.search import policies
+from autoresearch.search.system import System
 
 
 @pytest.mark.parametrize("release", ["0.1", "0.2"])
@@ -79,9 +80,12 @@ def test_what_a_policy_of_your_own_uses(tmp_path, monkeypatch):
     assert "dropped" in policies.policies()
 
 
-def test_a_preset_is_any_file_in_its_folder():
-    folder = PROJECT / "autoresearch/program/presets"
-    assert set(systems.preset_names()) == {path.stem for path in folder.glob("*.yaml")}
+def test_a_preset_is_any_file_in_its_folder(tmp_path, monkeypatch):
+    assert systems.PRESETS == PROJECT / "autoresearch/program/presets"
+    monkeypatch.setattr(systems, "PRESETS", tmp_path)
+    (tmp_path / "dropped.yaml").write_text("about: Mine.\nconversation: 3\n")
+    assert systems.preset_names() == ["dropped"]
+    assert System.model_validate(systems.read_system("dropped", None)).conversation == 3
 
 
 def test_the_agents_of_turns_that_need_no_model(toy):

@@ -106,6 +106,12 @@ def test_a_target_is_converted_to_the_unit_of_the_score(sized, target, experimen
         ("x: <eos>", "<eos>", None),
         ("x: 5", ">1, <9", "That is no bound"),
         ("x: 5", "≤9", "That is no bound"),
+        ("x: 30s", "<2m", None),
+        ("x: 2m30s", "<2m", "must be <2m"),
+        ("x: 1500 ms", "<1h30m", None),
+        ("x: 25h", "<1d", "must be <1d"),
+        ("x: 30 MB", "<2m", "cannot be compared"),
+        ("x: 30", "<2s", "cannot be compared"),
     ],
 )
 def test_conditions_that_are_not_bounds(line, wanted, reason):
@@ -113,6 +119,12 @@ def test_conditions_that_are_not_bounds(line, wanted, reason):
     output.read(line)
     found = unmet(output)
     assert reason in found if reason else found is None
+
+
+def test_a_bound_on_the_runners_clock_may_have_a_unit(toy):
+    toy.configure(require={"wall_seconds": "<2m"})
+    toy.run("A=4.0")
+    assert toy.column("status") == ["keep", "keep"]
 
 
 @pytest.mark.parametrize("overlap", [False, True])

@@ -9,7 +9,7 @@ from llm_mock import KEY, Call, Edit, Research, use_api, use_every_tool
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
-from autoresearch.lab.quiet import would_disturb_a_run
+from autoresearch.lab.contention import would_disturb_a_run
 from autoresearch.process.sandbox import landlock_version
 
 pytestmark = pytest.mark.skipif(not landlock_version(), reason="without Landlock, there is no shell unless it is named")

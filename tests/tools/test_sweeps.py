@@ -7,7 +7,7 @@ import random
 import pytest
 from forks import hold, start
 
-from autoresearch.agents.sweep import SweepError, next_point, plan, read_request
+from autoresearch.agents.tuning.sweep import SweepError, next_point, plan, read_request
 
 HILL = "import params\nprint('loss:', 2 + (getattr(params, 'RATE', 0) - 2.3) ** 2 / 4 + params.A - 5)\n"
 

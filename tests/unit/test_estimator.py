@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from autoresearch.history.reading import Reading
+from autoresearch.history.experiment import Reading
 from autoresearch.judge.bounds import Bounds, resolution_of
 from autoresearch.judge.estimator import Estimate, ModelEstimator, PairedEstimator, outliers
 from autoresearch.judge.fit import fit

@@ -2,8 +2,7 @@
 
 import pytest
 
-from autoresearch.agents.command_failures import kind_of_command_failure
-from autoresearch.agents.failures import classify
+from autoresearch.agents.backends.failures import classify
 
 BUGS = [
     "",
@@ -81,6 +80,10 @@ LIMITS = [
     "You have reached your weekly usage limit",
     "Quota exceeded for requests per day",
 ]
+
+
+def kind_of_command_failure(output):
+    return classify(output.strip().rpartition("\n")[2], details=output, strictly=True).kind
 
 
 @pytest.mark.parametrize("output", BUGS + REFUSALS)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -307,6 +308,36 @@ def test_what_is_no_log_is_refused(read, tmp_path):
     os.truncate(tmp_path / "log.tsv", table.LARGEST_BYTES + 1)
     with pytest.raises(SetupError, match="over 50 MB"):
         gather(tmp_path / "log.tsv", None, None)
+
+
+SCORES = [("val_bpb", -1), ("val_loss", -1), ("accuracy", 1), ("f1", 1), ("runtime_ms", -1), ("sharpe", 1)]
+VERDICTS = [("keep", "discard", "crash"), ("KEPT", "REVERTED", "ERROR"), ("accepted", "rejected", "timeout")]
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_a_night_reads_the_same_in_the_layouts_that_other_tools_use(read, seed):
+    chance = random.Random(seed)
+    (metric, sign), (keep, discard, crash) = chance.choice(SCORES), chance.choice(VERDICTS)
+    best = baseline = 0.6
+    rows = []
+    for number, status in enumerate([keep, keep, discard, *chance.choices([keep, discard, discard, crash], k=20)]):
+        earlier = best
+        step = chance.randint(1, 90) / 10_000 * sign * bool(number)
+        score = round(best + step if status == keep else best - step, 4)
+        best = score if status == keep else best
+        cells = {metric: chance.choice(["0.000000", "", "nan"]) if status == crash else score, "status": status}
+        cells |= {"description": f"idea {number}" if number else "baseline", "iteration": number}
+        cells |= {"commit": f"a{number:06}", "best_so_far": best, "delta": f"{score - earlier:+.4f}"}
+        rows.append(cells | {"timestamp": f"2026-03-08 01:{number:02}:00", "memory_gb": chance.choice([43.9, 44.2])})
+    names = [metric, "status", "description", *chance.sample(list(rows[0])[3:], chance.randint(0, 4))]
+    chance.shuffle(names)
+    layout = chance.choice(["\t", ",", ";", " | ", "json"])
+    lines = [layout.join(map(str, cells)) for cells in [names, *([row[name] for name in names] for row in rows)]]
+    if layout == "json":
+        lines = [json.dumps({name: row[name] for name in names}) for row in rows]
+    counts = [sum(row["status"] == status for row in rows) for status in (keep, discard, crash)]
+    direction = "maximize" if sign > 0 else "minimize"
+    assert figures(read("\n".join(lines) + "\n")) == (metric, direction, len(rows), *counts, baseline, best)
 
 
 @pytest.mark.skipif("PUBLIC_LOGS" not in os.environ, reason="PUBLIC_LOGS names a folder of logs with an expected.json")

@@ -5,8 +5,7 @@ from itertools import pairwise
 import pytest
 
 from autoresearch.agents.pool import LONGEST_BACKOFF, AgentState
-from autoresearch.history.now import Now
-from autoresearch.history.values import Failure
+from autoresearch.history.values import Failure, Now
 
 
 def attempts(kind, has_worked, seconds=8 * 3600):

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from autoresearch.agents.failures import classify, reset_time
-from autoresearch.agents.markup import EditError
+from autoresearch.agents.backends.failures import classify, reset_time
+from autoresearch.agents.backends.markup import EditError
+from autoresearch.agents.backends.search_replace import apply_edits
 from autoresearch.agents.reply import Idea, read_idea
-from autoresearch.agents.search_replace import apply_edits
 from autoresearch.edits.constants import find_constants
 from autoresearch.edits.merge import merge_lines
 from autoresearch.history.values import Task

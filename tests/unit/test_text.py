@@ -2,8 +2,8 @@
 
 import pytest
 
+from autoresearch.commands.init.starters import add_strategy, strategy_template
 from autoresearch.program.program import read
-from autoresearch.program.starters import add_strategy, strategy_template
 from autoresearch.text import decode, decode_exactly, encode_like
 
 

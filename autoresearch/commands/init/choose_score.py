@@ -1,20 +1,15 @@
 """Settle which of the numbers that a command printed is its score, and ask where that is open."""
 
 import shlex
-from collections.abc import Callable
-from typing import Any
 
-
+from autoresearch.commands.init.dialogue import Dialogue
 from autoresearch.errors import SetupError
 from autoresearch.history import wording
 from autoresearch.history.values import WALL_SECONDS
-from autoresearch.process.secrets import redact
 from autoresearch.program import values
 from autoresearch.program.settings import read_direction
-from autoresearch.scores.find_pattern import sightings
+from autoresearch.scores.find_pattern import ways_to_read
 from autoresearch.scores.output import Output
-from autoresearch.commands.init.dialogue import Dialogue
-
 
 
 def choose_the_score(user: Dialogue, name: str | None, output: Output | None) -> dict[str, str]:
@@ -28,7 +23,7 @@ def choose_the_score(user: Dialogue, name: str | None, output: Output | None) ->
         return {"metric": name}
     if fields := [field for field in output.numbers if field.endswith(f".{name}")]:  # of nested JSON
         return _one_of(user, name, "metric", {field: f"{output.numbers[field]:g}" for field in fields})
-    ways = {way.pattern: f"{way.found.text}, in: {way.found.line}" for way in sightings(name, output.text)}
+    ways = {way.pattern: f"{way.found.text}, in: {way.found.line}" for way in ways_to_read(name, output.text)}
     return {"metric": name} | (_one_of(user, name, "pattern", ways) if ways else {})
 
 
@@ -44,13 +39,15 @@ def _ask_metric(user: Dialogue, output: Output) -> str:
         )
         if not user.can_answer:
             raise SetupError(advice)
-        return str(user.ask("metric", f"Which word stands beside the score ({WALL_SECONDS} times the command)?", str.strip))
+        return str(
+            user.ask("metric", f"Which word stands beside the score ({WALL_SECONDS} times the command)?", str.strip)
+        )
     user.say("The command printed:", *(f"{n:3}. {name}: {numbers[name]:g}" for n, name in enumerate(numbers, 1)))
     names = {str(n): name for n, name in enumerate(numbers, 1)} | {name.lower(): name for name in numbers}
     listed = values.one_of(names | {WALL_SECONDS: WALL_SECONDS}, numbers)
 
     def read(answer: str) -> str:
-        is_elsewhere = answer.strip().lower() not in names and sightings(answer, output.text)
+        is_elsewhere = answer.strip().lower() not in names and ways_to_read(answer, output.text)
         return answer.strip() if is_elsewhere else str(listed(answer))
 
     return str(user.ask("metric", "Which is the score?", read, next(iter(numbers)) if len(numbers) == 1 else ""))
@@ -74,5 +71,3 @@ def _one_of(user: Dialogue, name: str, key: str, choices: dict[str, str]) -> dic
 
 def ask_direction(user: Dialogue, metric: str) -> str:
     return str(user.ask("direction", f"Minimize or maximize {metric}?", read_direction))
-
-

@@ -6,22 +6,21 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-
-from autoresearch.commands.init import starters
-from autoresearch.commands.init.choose_score import choose_the_score, ask_direction
-from autoresearch.commands.init.dialogue import Dialogue
-from autoresearch.commands.likeness import CopyCheck
-from autoresearch.commands.bench import Bench
 from autoresearch.commands.check_evaluator import Finding, try_evaluator
-from autoresearch.commands.design_task import Designer, DesignError, designing_agent
-from autoresearch.commands.own_task import OwnTask
+from autoresearch.commands.init import layouts, starters
+from autoresearch.commands.init.choose_score import ask_direction, choose_the_score
+from autoresearch.commands.init.copy_check import CopyCheck
+from autoresearch.commands.init.design import Designer, DesignError, designing_agent
+from autoresearch.commands.init.dialogue import Dialogue
+from autoresearch.commands.init.own_task import OwnTask
 from autoresearch.commands.signals import drive
+from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history import wording
 from autoresearch.lab.confinement import unprotected
 from autoresearch.lab.job import Result
 from autoresearch.lab.setup import run_setup
-from autoresearch.program import layouts, upstream
+from autoresearch.program import upstream
 from autoresearch.program.program import Flags, load
 from autoresearch.program.settings import Settings
 from autoresearch.record.observer import Observer
@@ -141,12 +140,17 @@ def _review(user: Dialogue, designer: Designer, yes: bool) -> None:
 
 
 def _test(
-    user: Dialogue, workspace: Workspace, settings: Settings, tree: str, first: Result | None = None, likeness: Finding | None = None
+    user: Dialogue,
+    workspace: Workspace,
+    settings: Settings,
+    tree: str,
+    first: Result | None = None,
+    likeness: Finding | None = None,
 ) -> list[Finding]:
     async def findings(view: Observer) -> AsyncIterator[Finding]:
         if likeness:
             yield likeness
-        async for finding in try_evaluator(Bench(workspace, settings.task, tree, view), settings, first):
+        async for finding in try_evaluator(StandaloneJobs(workspace, settings.task, tree, view), settings, first):
             yield finding
 
     return user.show_findings(findings)

@@ -18,8 +18,8 @@ from autoresearch.harness.profile import HarnessError, Profile
 from autoresearch.harness.referee import time_the_start
 from autoresearch.harness.trainer import cause_of, start_trainer
 from autoresearch.process import gpus
-from autoresearch.process.announcement import FINGERPRINT_VARIABLE, NOTE
 from autoresearch.process.places import cache_folder
+from autoresearch.process.setup_protocol import FINGERPRINT_VARIABLE, NOTE
 
 LEAST_GAIN = 0.02
 TIMED_SECONDS = 5.0

@@ -1,12 +1,13 @@
 """What a log's columns mean. Where that is a guess, a warning gives the cause."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Direction, Task, gain
 from autoresearch.history.wording import one_line
-from autoresearch.report.foreign import decoys, words
+from autoresearch.report.foreign import words
 from autoresearch.report.foreign.json_lines import is_json, read_json_lines
 from autoresearch.report.foreign.statuses import Scores, Statuses, read_statuses, settle, status_column
 from autoresearch.report.foreign.table import SAMPLED_ROWS, Table, lines_of, read_table, read_text
@@ -22,6 +23,8 @@ OF_A_CHANGE = r"the|a|vs|versus|from|to|of|on|over|than|with|as|in|add|use|remov
 BASELINE = re.compile(
     rf"(?im)^(\[.*?\] |\S+: )?((re-?)?baseline\b|((?!({OF_A_CHANGE}) )[\w-]+ ){{1,3}}baseline *([(:]|$))"
 )
+NEARLY_ALL = 0.8
+UNIX_TIME = 10**9
 
 
 def read_log(
@@ -125,19 +128,19 @@ def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) ->
         if index == verdict_column or ranks[index] == 4 or names[index] in not_scores:
             continue
         sample = table.column(index, SAMPLED_ROWS)
-        if ranks[index] >= 2 and decoys.is_a_counter([words.number(cell) for cell in sample], index == 0):
+        if ranks[index] >= 2 and is_a_counter([words.number(cell) for cell in sample], index == 0):
             continue
         cells = _blank_crashes(sample, statuses)
         scores = [words.number(cell) for cell in cells]
         filled = sum(cell.lower() not in words.MISSING for cell in cells)
         numbers = sum(score is not None for score in scores)
         is_numeric = 2 * numbers >= filled and (numbers or ranks[index] < 2 or not cells)
-        if is_numeric and not decoys.is_a_running_best(names[index], scores) and len(found) < MOST_CANDIDATES:
+        if is_numeric and not is_a_running_best(names[index], scores) and len(found) < MOST_CANDIDATES:
             found[index] = scores
     return {
         index: scores
         for index, scores in found.items()
-        if not any(decoys.trails(scores, other, statuses) for other in found.values())
+        if not any(trails(scores, other, statuses) for other in found.values())
     }
 
 
@@ -156,7 +159,7 @@ def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, 
     if fit[first] < 0.7 and fit[rival] > 0.85:
         log.warnings.append(f"the verdicts follow {table.names[rival]}, not {name}, so it is the score; {OTHER_METRIC}")
         return rival
-    total = decoys.total_of(first, candidates)
+    total = total_of(first, candidates)
     if total is not None and (ranks[first] >= 2 or ranks[total] <= ranks[first]):
         log.warnings.append(f"{table.names[total]} is taken as the score, since {name} is a part of it; {OTHER_METRIC}")
         return total
@@ -238,3 +241,58 @@ def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Di
     elif fit[shown] < 0.75 and not has_progressed and table.rows:
         log.warnings.append(f"{reading}, though neither its name nor the verdicts show that; {OTHER_DIRECTION}")
     return shown
+
+
+def is_a_counter(scores: Scores, is_first_column: bool) -> bool:
+    """It goes up by one. Row numbers in the first column, and the readings of a clock, may also skip."""
+    values = [score for score in scores if score is not None]
+    if len(values) < 3 or not all(value.is_integer() or value > UNIX_TIME for value in values):
+        return False
+    steps = [after - before for before, after in pairwise(values)]
+    if (is_first_column or values[0] > UNIX_TIME) and min(steps) >= 0 and max(steps) > 0:
+        return True
+    restarts = sum(step < 0 and value <= 1 for step, value in zip(steps, values[1:], strict=True))
+    return steps.count(1) > 2 * restarts and steps.count(1) + restarts >= NEARLY_ALL * len(steps)
+
+
+def is_a_running_best(name: str, scores: Scores) -> bool:
+    """The name does not settle it: `best_val_loss` is often the best epoch of one run."""
+    values = [score for score in scores if score is not None]
+    stands_still = len(set(values)) < len(values)
+    return bool(words.BEST.search(words.plain(name))) and stands_still and sorted(values) in (values, values[::-1])
+
+
+def trails(old: Scores, new: Scores, statuses: Statuses) -> bool:
+    """Wherever the two differ, `old` repeats an earlier `new`: the last, the last kept, or the best."""
+    earlier: dict[str, float] = {}
+    repeats = []
+    for before, after, status in zip(old, new, statuses, strict=False):
+        if after is None:
+            continue
+        if earlier and before is not None and before != after:
+            repeats.append(before in earlier.values())
+        earlier["last"] = after
+        earlier["lowest"] = min(after, earlier.get("lowest", after))
+        earlier["highest"] = max(after, earlier.get("highest", after))
+        if status == "keep":
+            earlier["kept"] = after
+    # Two columns of flags repeat each other by chance.
+    return len(set(new) - {None}) > 2 and len(repeats) > 1 and sum(repeats) >= NEARLY_ALL * len(repeats)
+
+
+def total_of(part: int, columns: dict[int, Scores]) -> int | None:
+    """The column that is the sum of the columns next to it, if `part` is among those."""
+    places = sorted(columns)
+    for total in places:
+        for side in ([p for p in reversed(places) if p < total], [p for p in places if p > total]):
+            for count in range(max(2, side.index(part) + 1), len(side) + 1) if part in side else []:
+                if _add_up([columns[place] for place in side[:count]], columns[total]):
+                    return total
+    return None
+
+
+def _add_up(parts: list[Scores], total: Scores) -> bool:
+    rows = [row for row in zip(total, *parts, strict=False) if all(value and value > 0 for value in row)][:20]
+    sums = [(row[0] or 0.0, [value or 0.0 for value in row[1:]]) for row in rows]
+    agreeing = sum(abs(sum(values) / whole - 1) < 0.02 and max(values) < 0.95 * whole for whole, values in sums)
+    return len(rows) > 2 and agreeing >= NEARLY_ALL * len(rows)

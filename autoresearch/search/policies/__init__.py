@@ -79,7 +79,9 @@ class Policy(Setting):
 def policies() -> dict[str, type[Policy]]:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return {policy.__name__.lower(): policy for policy in _descendants(Policy) if policy.__module__.startswith(__name__)}
+    return {
+        policy.__name__.lower(): policy for policy in _descendants(Policy) if policy.__module__.startswith(__name__)
+    }
 
 
 def _descendants(base: type[Policy]) -> list[type[Policy]]:

@@ -1,0 +1,1 @@
+"""Search over numeric constants, with no language model: the tuner, and the sweeps that an agent asks for."""

@@ -1,0 +1,1 @@
+"""Notices of a session's start, its keeps, its troubles and its end."""
