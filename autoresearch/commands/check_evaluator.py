@@ -51,7 +51,7 @@ class Finding:
 async def try_evaluator(
     jobs: StandaloneJobs, settings: Settings, first: Result | None = None, full: bool = False
 ) -> AsyncIterator[Finding]:
-    """`first` is a run with seed 1, if one has been made."""
+    """Test the evaluator, and yield each finding. `first` is a run with seed 1, if one has been made."""
     async with jobs.executor() as executor:
         async for finding in _findings(replace(jobs, shared=executor), settings, first, full):
             yield finding
@@ -154,7 +154,7 @@ class EvaluatorTest:
         smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
         text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
         text += f"{wording.amount(smallest)}{f' ({smallest / size:.1%})' if size else ''} or more"
-        if self._is_timed and smallest > size / 20:
+        if self._is_timed and smallest > size / 20 and self.jobs.task.metric != INSTRUCTIONS:
             text += f". On a shared machine, `--metric {INSTRUCTIONS} --direction minimize` finds smaller ones"
             return Finding("noise", "warning", f"{text}, if each run does the same work. Or measure more in each run.")
         if smallest > size / 10:
@@ -233,7 +233,7 @@ class EvaluatorTest:
         return doubts
 
     async def _doubt(self, files: list[Entry], content: bytes) -> str | None:
-        """What is wrong with the way the evaluator takes these files broken."""
+        """Break these files, and return what is wrong with the evaluator's response, if anything."""
         git = self.jobs.workspace.git
         task = self.jobs.task
         blob = git.store(content)

@@ -86,7 +86,7 @@ def _session(workspace: Workspace, tag: str | None) -> History:
 
 @dataclass
 class Splitter:
-    """Outside the journal, since these runs are of code that was no experiment."""
+    """Measures the groups of keeps. Their runs stay out of the journal, since that code was no experiment."""
 
     workspace: Workspace
     history: History
@@ -175,7 +175,7 @@ class Splitter:
         return await Lab(history.task).execute(job, self.device)
 
     def publish(self, group: Group, base: CommittedBase) -> Part:
-        """Makes its branch, and writes its description."""
+        """Make the group's branch, and write its description."""
         history = self.history
         standing = history.standing_keeps
         keeps = [keep for keep in group.keeps if keep in standing] or group.keeps

@@ -10,7 +10,7 @@ CONTROL = re.compile(
 
 
 def printable(text: str) -> str:
-    """Without escape codes and other control characters, but for tabs and newlines."""
+    """Return the text without escape codes and other control characters, but for tabs and newlines."""
     return CONTROL.sub("", text)
 
 
@@ -20,13 +20,13 @@ def one_line(text: str, longest: int = 200) -> str:
 
 
 def score(value: float) -> str:
-    """Six decimals, as upstream writes them, and more where the score has more."""
+    """Write a score with six decimals, as upstream does, and with more where the score has more."""
     usual = f"{value:.6f}" if value == 0 or abs(value) >= 0.01 else f"{value:.6g}"
     return usual if float(usual) == value else repr(float(value))
 
 
 def rounded_like(mean: float, scores: Iterable[float]) -> float:
-    """A mean with no more digits than `score` shows of the scores that it comes from."""
+    """Round a mean to no more digits than `score` shows of the scores that it comes from."""
     decimals = [-int(Decimal(score(value)).as_tuple().exponent) for value in scores]
     if 0 < abs(mean) < 0.01:
         decimals.append(5 - Decimal(mean).adjusted())
@@ -34,7 +34,7 @@ def rounded_like(mean: float, scores: Iterable[float]) -> float:
 
 
 def amount(value: float) -> str:
-    """A gain or a deviation: two digits at least, and no exponent unless it is tiny."""
+    """Write a gain or a deviation with two digits at least, and with no exponent unless it is tiny."""
     if not 1e-6 <= abs(value) < 1e12:
         return f"{value:.2g}"
     exponent = int(f"{value:.1e}".partition("e")[2])  # after rounding, so that 0.0999 counts as 0.10
@@ -42,7 +42,7 @@ def amount(value: float) -> str:
 
 
 def figure(value: float, unit: str = "") -> str:
-    """A measurement, to four digits or to its whole number."""
+    """Write a measurement to four digits or to its whole number."""
     return f"{f'{value:,.0f}' if 1000 <= abs(value) < 1e15 else f'{value:.4g}'} {unit}".strip()
 
 
@@ -67,7 +67,7 @@ def point(values: Mapping[str, float]) -> str:
 
 
 def says_more(changes: str, description: str) -> bool:
-    """Whether it has a name or a number that the description lacks. 1 and 1.0 are the same."""
+    """Whether `changes` has a name or a number that the description lacks. 1 and 1.0 are the same."""
     return not _words(changes) <= _words(description)
 
 
@@ -76,7 +76,7 @@ def _words(text: str) -> set[str]:
 
 
 def gist(message: str, longest: int) -> str:
-    """An error's last paragraph, which comes after any output that it quotes."""
+    """Return an error's last paragraph, which comes after any output that it quotes."""
     return one_line(message.rpartition("\n\n")[2], longest)
 
 

@@ -42,7 +42,7 @@ class Judge:
         return self.rule.free if self.repeats_are_free else self.rule.costly
 
     def smallest_gain(self, history: History) -> float:
-        """About the least that an edit has to gain to be kept."""
+        """Return about the least that an edit has to gain to be kept."""
         noise = estimator_for(history).noise
         runs = self._most_runs if self.policy.interleaves else 1  # otherwise a smaller gain gets no second run
         error = noise.deviation * math.sqrt(2 / runs)
@@ -51,7 +51,7 @@ class Judge:
     # The runs
 
     def next_run(self, experiment: Experiment, history: History) -> RunRequest | None:
-        """Of the candidate, or of what it is compared with. It may be one that another device has begun."""
+        """Return the next run of the candidate or of what it is compared with. Another device may have begun it."""
         evidence = Evidence(history, self.node)
         if experiment is history.baseline:
             return self.owed_run(history) or reruns.outlier(evidence, experiment, self.rule.baseline_runs)
@@ -71,7 +71,7 @@ class Judge:
         return self._run_for_a_bound(evidence, experiment)
 
     def _run_for_a_bound(self, evidence: Evidence, candidate: Experiment) -> RunRequest | None:
-        """A would-be keep seems to break a bound or harm a row. That may be noise, or a slower machine."""
+        """Return a run that shows whether a would-be keep really breaks a bound or harms a row, or noise does."""
         excesses = evidence.excesses(candidate)
         if not excesses or not self._decide(evidence, candidate, self._against_the_best(evidence, candidate))[0]:
             return None
@@ -85,7 +85,7 @@ class Judge:
         return evidence.run_up_to(min(self.reruns or seeds, seeds), candidate)
 
     def owed_run(self, history: History) -> RunRequest | None:
-        """What must be measured before any verdict: at the start, and again when the fingerprint changes."""
+        """Return a run that must come before any verdict: at the start, and again when the fingerprint changes."""
         evidence = Evidence(history, self.node)
         wanted = self.rule.baseline_runs
         nodes = {reading.node for reading in history.baseline.readings}
@@ -96,7 +96,7 @@ class Judge:
         return None
 
     def spare_run(self, history: History) -> RunRequest | None:
-        """A use for a device that would stand idle: settle close calls, then sharpen the noise."""
+        """Return a run for a device that would stand idle. It settles a close call, or else measures the noise."""
         evidence = Evidence(history, self.node)
         if not self.rule.models_the_machine or not evidence.estimator.noise.deviation:
             return None
@@ -189,7 +189,7 @@ class Judge:
         return _beside_the_best(verdict, history)
 
     def _decide(self, evidence: Evidence, experiment: Experiment, estimate: Estimate) -> tuple[bool, str]:
-        """Whether it is kept, and what its reason adds to the figures."""
+        """Return whether the experiment is kept, and what its reason adds to the figures."""
         history = evidence.history
         gain = estimate.gain
         if experiment.proposal and experiment.proposal.is_undo:
@@ -223,7 +223,7 @@ class Judge:
         return estimate.z > self.rule.raised(self.policy.enough, estimate.noise.freedom)
 
     def _winner_beside(self, evidence: Evidence, experiment: Experiment, kept: bool) -> int | None:
-        """The best moved while this ran on another device. Two gains are never assumed to add up."""
+        """Return the best's number if it was kept while this ran, and both gained. Gains are never assumed to add."""
         history = evidence.history
         parent = history.experiments[experiment.parent or 0]
         if parent is history.best or experiment.assignment.is_pinned:
@@ -246,7 +246,7 @@ class Judge:
     # Afterwards
 
     def mistake(self, history: History) -> tuple[Experiment, Estimate] | None:
-        """A keep that has turned out a loss, or else a discard that would now be kept."""
+        """Return a keep that has turned out a loss, or else a discard that would now be kept."""
         evidence = Evidence(history, self.node)
         for experiment in revisions.revisable(evidence):
             if experiment.is_kept:
@@ -266,7 +266,7 @@ class Judge:
         return self._is_a_clear_win(estimate) and judge._decide(evidence, discard, estimate)[0]
 
     def drift(self, history: History) -> float | None:
-        """What the machine alone has added to a gain since the user was last told, if that is plain."""
+        """Return how far the machine alone has moved the score since the user was last told, if that is clear."""
         estimator = estimator_for(history)
         since = next((position for position, told in reversed(history.drifts) if told.node == self.node), 0)
         drift = estimator.drift(self.node, since)
@@ -277,7 +277,7 @@ class Judge:
 
 
 def _refusal(evidence: Evidence, experiment: Experiment) -> Verdict | None:
-    """It has a score that does not count, and so no gain that anything could build on."""
+    """Return the verdict if the review or a bound refuses it. It then has no gain that anything could build on."""
     score = fmean(_scores(evidence, experiment))
     if experiment.review and experiment.review.ruling == "reject":
         reason = f"refused by the review: {experiment.review.reason}"
@@ -289,7 +289,7 @@ def _refusal(evidence: Evidence, experiment: Experiment) -> Verdict | None:
 
 
 def _other_merit(experiment: Experiment, history: History) -> str | None:
-    """Why it is worth keeping at the same score."""
+    """Return why the experiment is worth keeping at the same score, if it is."""
     gains = Objectives(history).against(experiment, history.best)
     if any(gain < 0 for gain in gains.values()):
         return None
@@ -311,7 +311,7 @@ def _do_the_pairs_agree(evidence: Evidence, candidate: Experiment, estimate: Est
 
 
 def _scores(evidence: Evidence, experiment: Experiment) -> list[float]:
-    """The latest for each seed. Outliers and runs from before a jump are left out, unless it has nothing else."""
+    """Return the latest score of each seed, without outliers and runs from before a jump, unless it has no other."""
     readings = evidence.readings(experiment)
     trusted = [reading for reading in readings if reading not in evidence.outliers] or readings
     jumps = [anomaly for anomaly in evidence.estimator.anomalies if anomaly.kind == "jump"]

@@ -28,11 +28,22 @@ class RowChange:
     after: float
     unit: str
     is_worse: bool  # clearly
+    is_within_the_noise: bool = False
 
     @property
     def in_words(self) -> str:
         ratio = self.after / self.before
         return f"{self.name} went from {figure(self.before)} to {figure(self.after, self.unit)} ({ratio:.3g} times)"
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A row's change, with what the judge needs to know of its noise."""
+
+    change: RowChange
+    seems_worse: bool
+    is_exact: bool
+    is_any_worse: bool  # by more than its standard error, however little that is
 
 
 @dataclass(frozen=True)
@@ -45,20 +56,28 @@ class Rows:
         return self.changes(_latest(new), _latest(old))
 
     def changes(self, new: Sequence[Run], old: Sequence[Run]) -> list[RowChange]:
-        """The greatest loss first."""
-        found = [change for change, _, _ in self._compare(new, old)]
+        """Return the change of each row, the greatest loss first."""
+        found = [row.change for row in self._compare(new, old)]
         return sorted(found, key=lambda change: self._gain(math.log(change.before), math.log(change.after)))
 
     def excesses(self, new: Experiment, old: Experiment) -> Iterator[Excess]:
-        """The rows of a suite that are worse, or that seem so and need more runs."""
-        compared = self._compare(_latest(new), _latest(old)) if self.history.task.is_a_suite else []
-        for change, seems_worse, is_exact in compared:
-            if change.is_worse or seems_worse:
-                message = f"a row got clearly worse: {change.in_words}"
-                yield Excess(message, is_exact and change.is_worse, change.is_worse, is_of_the_baseline=False)
+        """Yield the rows of a suite that are worse, or that seem so and need more runs.
 
-    def _compare(self, new: Sequence[Run], old: Sequence[Run]) -> Iterator[tuple[RowChange, bool, bool]]:
-        """Each with whether it seems worse, and whether it has no noise."""
+        A row that loses only a little is also set against the baseline, so that small losses cannot add up.
+        """
+        baseline = self.history.baseline
+        if not self.history.task.is_a_suite:
+            return
+        in_all = {row.change.name: row for row in self._compare(_latest(new), _latest(baseline))}
+        for step in self._compare(_latest(new), _latest(old)):
+            row = in_all.get(step.change.name, step) if step.is_any_worse and not step.seems_worse else step
+            if row.seems_worse:
+                is_clear = row.change.is_worse
+                since = "" if row is step else " than the baseline's"
+                message = f"a row got clearly worse{since}: {row.change.in_words}"
+                yield Excess(message, row.is_exact and is_clear, is_clear, is_of_the_baseline=row is not step)
+
+    def _compare(self, new: Sequence[Run], old: Sequence[Run]) -> Iterator[Measured]:
         names = [name for name in new[-1].rows if name in old[-1].rows] if new and old else []
         noises = self._noises(names)
         units = self.history.units
@@ -73,8 +92,9 @@ class Rows:
             margin = t_quantile(1 - FALSE_ALARMS / len(names), noise.freedom) * error
             seems_worse = smallest_loss > max(least, 2 * error)
             is_worse = seems_worse and loss > margin and (len(ours) > 1 or not error)
-            before, after = (geometric_mean(map(math.exp, side)) for side in (theirs, ours))
-            yield RowChange(name, _tidy(before), _tidy(after), units.get(name, ""), is_worse), seems_worse, not error
+            before, after = (_tidy(geometric_mean(map(math.exp, side))) for side in (theirs, ours))
+            change = RowChange(name, before, after, units.get(name, ""), is_worse, 0 < abs(loss) <= margin)
+            yield Measured(change, seems_worse, not error, is_any_worse=loss > error + 1e-9)
 
     def _noises(self, names: list[str]) -> dict[str, Noise]:
         history = self.history

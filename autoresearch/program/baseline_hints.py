@@ -14,7 +14,7 @@ from autoresearch.program import upstream
 from autoresearch.program.program import read
 from autoresearch.program.writer import as_key
 from autoresearch.record.checkout import submodules
-from autoresearch.record.untracked import missed
+from autoresearch.record.untracked import is_built, missed
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.scores.find_pattern import ways_to_read
 
@@ -50,8 +50,10 @@ def advise(workspace: Workspace, task: Task, result: Result) -> str:
     is_unread = result.cause in (Cause.NO_SCORE, Cause.NOT_FINITE) and task.metric not in result.output.numbers
     if is_unread and (ways := ways_to_read(task.metric, result.output.text)):
         lines = [f"{as_key('pattern', way.pattern)}  # reads {way.found.text}" for way in ways]
-        return "\n  ".join([f"{task.metric} does stand in its output. To read it, add to program.md:", *lines])
+        return "\n  ".join([f"{task.metric} is in its output. To read it, add to program.md:", *lines])
     if names := missed(workspace, task, tail):
+        if is_built(workspace, names[0]):
+            return f"A run needs {names[0]}, which is built from the code. Give `build` the command that makes it."
         fix = "Name" if is_named_like_keys(names[0]) else "`git add` it, or name"
         return f"A run sees only tracked files, and {names[0]} is not one. {fix} it under `link`."
     withheld = os.environ.keys() - without_secrets(os.environ).keys() - task.env.keys()

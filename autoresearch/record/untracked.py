@@ -20,13 +20,19 @@ BOILERPLATE = re.compile(r"\..*|README.*|LICEN[CS]E.*|venv|.*\.whl", re.I)
 PRODUCT = re.compile(r"(^|/)(build|_build|cmake-build-\w+|target|dist|out|bin|obj)$|\.(o|a|so|pyd|dylib|class|wasm)$")
 EXECUTABLE = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # Linux and macOS
 MARKS_OF_A_BUILD = ("CMakeCache.txt", "build.ninja", ".ninja_log", ".rustc_info.json")
+# The endings of generated code, each with those of the files that it is generated from.
+GENERATED = {
+    r"\.(c|cc|cpp|h)": (".pyx", ".y", ".l", ".rl", ".re", ".pyf"),
+    r"(\.pb\.(cc|h|go)|_pb2(_grpc)?\.py)": (".proto",),
+    r"\.js": (".ts", ".tsx"),
+}
 EXTENSION = re.compile(r"\.(so|pyd)$")
 INSTALLED = ("node_modules", "Cargo.lock")
 MESSAGE = "Start the workspace"
 
 
 def is_empty(folder: Path) -> bool:
-    """Or as good as empty, like a new repository from a hosting site."""
+    """Whether the folder is as good as empty, like a new repository from a hosting site."""
     return all(BOILERPLATE.fullmatch(path.name) for path in folder.iterdir())
 
 
@@ -50,7 +56,7 @@ def ensure_repository(workspace: Workspace) -> str | None:
 
 
 def track(workspace: Workspace, paths: Sequence[str]) -> str | None:
-    """Commits only where `init` made the repository. The user's own branch never moves."""
+    """Stage these files, and commit them only where `init` made the repository. The user's branch never moves."""
     git = workspace.git
     if set(git("log", "-9", "--format=%s").splitlines()) == {MESSAGE} and not git("diff", "--cached", "--name-only"):
         _commit(workspace, [*paths, str(workspace.prefix / PROGRAM)])
@@ -69,7 +75,7 @@ def _commit(workspace: Workspace, paths: Sequence[str]) -> None:
 
 
 def sources(workspace: Workspace, name: str) -> list[str]:
-    """The untracked files under a path that could be committed. They are named from the top of the repository."""
+    """Return the untracked files under a path that could be committed, named from the top of the repository."""
     spec = f":(literal){workspace.prefix / name}"
     paths = workspace.git.paths("ls-files", "--others", "--exclude-standard", "--", spec)
     paths = [path for path in paths if not (NOT_SOURCE.search(path) or is_named_like_keys(path) or path.endswith("/"))]
@@ -91,7 +97,7 @@ def is_source(workspace: Workspace, name: str) -> bool:
 
 
 def unseen(workspace: Workspace, task: Task) -> list[str]:
-    """The paths that are in the workspace but not in a run's copy, from the folder of program.md."""
+    """Return the paths that are in the workspace but not in a run's copy, from the folder of program.md."""
     with workspace.git.own_index() as git:
         git("read-tree", working_tree(workspace, task))
         here = workspace.pathspec(["."])
@@ -102,7 +108,7 @@ def unseen(workspace: Workspace, task: Task) -> list[str]:
 
 
 def missed(workspace: Workspace, task: Task, text: str) -> list[str]:
-    """Those of the unseen paths that a command or an error names, as a file or as a Python module."""
+    """Return those of the unseen paths that a command or an error names, as a file or as a Python module."""
     modules = re.findall(r"(?:No module named|cannot import name) '?(?:\w+\.)*(\w+)", text)
     return [
         name
@@ -113,14 +119,22 @@ def missed(workspace: Workspace, task: Task, text: str) -> list[str]:
 
 
 def is_built(workspace: Workspace, name: str) -> bool:
-    """Through a link, a run would get the checkout's build of it, whatever the agent had changed."""
+    """Whether a build makes this path. Linked, it would stay the checkout's, whatever the agent had changed."""
     path = workspace.root / name
-    if PRODUCT.search(name):
+    if PRODUCT.search(name) or _is_generated(path):
         return True
     if not path.is_file():
         return any(next(path.glob(f"{depth}{mark}"), None) for mark in MARKS_OF_A_BUILD for depth in ("", "*/"))
     with path.open("rb") as file:
         return file.read(4) in EXECUTABLE
+
+
+def _is_generated(path: Path) -> bool:
+    for ending, sources in GENERATED.items():
+        match = re.fullmatch(rf"(.+?){ending}", path.name)
+        if match and any(path.with_name(match[1] + source).is_file() for source in sources):
+            return True
+    return False
 
 
 def _size(workspace: Workspace, paths: Sequence[str]) -> int:

@@ -30,7 +30,7 @@ def admits(wanted: str, value: float) -> bool:
 
 
 def percent(value: float, baseline: float) -> float:
-    """More is over 100 also where the baseline is negative or zero."""
+    """Return the value in percent of the baseline's. A larger one is over 100, also if that is negative or zero."""
     if value == baseline:
         return 100.0
     if not baseline:

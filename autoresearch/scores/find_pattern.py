@@ -2,6 +2,19 @@
 
 No tool is known here, only the ways in which they all lay figures out: after the name, before it, in the name's row,
 or under it in a table.
+
+For example, take the name `loss` and these two lines:
+
+    step 100 | train loss 2.91 | val loss 3.05
+    step 200 | train loss 2.40 | val loss 2.62
+
+1. Each place where the name occurs gives a rule: a pattern for what stands before and after the number. Figures in
+   the rule are generalised, so both lines give the same two rules, one for `train loss` and one for `val loss`.
+2. Each rule has a `Closeness`, and only the closest kind that occurs is kept. Here both are `BESIDE`. A line such as
+   `loss: 2.5` would be `JOINED`, and would win over them.
+3. Each rule is tried on the whole text, and reads its last match: 2.40 and 2.62.
+
+That leaves two ways to read `loss`, so `init` asks which is meant. The name `val loss` would leave one.
 """
 
 import re
@@ -58,7 +71,7 @@ Rule = tuple[Closeness, str, str]  # with the pattern before the group, and afte
 
 
 def ways_to_read(name: str, text: str) -> list[WayToRead]:
-    """The closest, one for each value. With more than one, the name is ambiguous."""
+    """Return the closest ways to read the name's number. If there is more than one, the name is ambiguous."""
     spelt = r"\s+".join(map(re.escape, name.split())) + r"(?![\w@]|\.\w)"
     whole = rf"(?:(?<![\w/-])|(?<=\d)){spelt}"
     for word in (whole, f"(?i){whole}", rf"(?<=[/-]){spelt}"):  # at last, as the end of a name such as eval/loss
@@ -97,7 +110,7 @@ def _told_apart(rules: Iterator[tuple[Rule, str]]) -> Iterator[Rule]:
 
 
 def _rules(word: re.Pattern[str], text: str) -> Iterator[tuple[Rule, str]]:
-    """Each with what stands before the name in its line."""
+    """Yield a rule for each place of the name, with the text that stands before the name in its line."""
     lines = [line[:LONGEST_LINE] for line in text.split("\n")]
     for number in [number for number, line in enumerate(lines) if word.search(line)][-MOST_LINES:]:
         line = lines[number]
@@ -154,7 +167,7 @@ def _blanked(part: str, text: str) -> str:
 
 
 def _follows_its_number(line: str, start: int, end: int, number: re.Match[str], later: list[re.Match[str]]) -> bool:
-    """Names do in `1.9 real 1.8 user` and `5 passed, 1 failed`. In `step 5 loss 1.8 saved`, they go first."""
+    """Whether the name follows its number, as in `1.9 real 1.8 user`, and unlike in `step 5 loss 1.8 saved`."""
     if not BEFORE.fullmatch(line, number.end(), start):
         return False
     if not later or number.end() == start or line[end:].startswith(",") or is_a_unit(line[start:end]):
@@ -171,7 +184,7 @@ def _follows_its_number(line: str, start: int, end: int, number: re.Match[str], 
 
 
 def _telling(line: str, figures: list[re.Match[str]]) -> re.Match[str] | None:
-    """Of a row's figures: the first that has a unit, or else the only one that is no count."""
+    """Return the first of a row's figures that has a unit, or else the only one that is not a count."""
     for figure in figures:
         quantity = read_start(line[figure.start() :])
         if quantity and quantity.unit and is_a_unit(quantity.unit):
@@ -205,7 +218,7 @@ def _in_its_row(lines: list[str], row: int, start: int, end: int) -> Iterator[Ru
 
 
 def _typical_columns(header: str) -> list[int]:
-    """The mean or its like. Failing that, those whose unit the header states, since the row alone would lose it."""
+    """Return where the mean or its like begins. Failing that, return the columns whose unit the header states."""
     cells = list(CELL.finditer(header))
     titles = {cell[0].split()[0].lower(): cell.start() for cell in cells}
     if typical := [titles[title] for title in TYPICAL_COLUMNS if title in titles]:
@@ -240,7 +253,7 @@ def _is_a_header(line: str) -> bool:
 
 
 def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label: str, end: int = 0) -> Iterator[Rule]:
-    """By its place among the cells, or else by what stands under the title. `label` matches the line up to `end`."""
+    """Find a column's cell by its position, or else under its title. `label` matches the line up to `end`."""
     titles = list(CELL.finditer(header))
     cells = list(CELL.finditer(line))
     if len(titles) != len(cells) == len(header.split()):  # a single space parts some titles
@@ -262,7 +275,7 @@ def _in_a_cell(closeness: Closeness, header: str, column: int, line: str, label:
 
 
 def _lead(line: str, start: int) -> str:
-    """What tells this name from a like one: the start of the line, or the word before it."""
+    """Return a pattern for what tells this name from a similar one: the line's start, or the word before it."""
     before = line[:start]
     if not before.strip():
         return r"^\h*" if before else "^"
@@ -273,7 +286,7 @@ def _lead(line: str, start: int) -> str:
 
 
 def _row_label(line: str, start: int) -> str:
-    """For a number that stands before its name, as each row of a list of benchmarks has one."""
+    """Return the pattern before a number that precedes its name. It holds the row's label, if the line has one."""
     label = re.match(r"\s*[^\W\d]\S*(?=\s)", line[:start])
     if not label:
         return r"(?<![^\s(\[,]|\d,)"
@@ -285,7 +298,7 @@ def literal(text: str) -> str:
 
 
 def _like(text: str, after_a_figure: bool = False) -> str:
-    """A pattern for this text with other figures in it, in other units and otherwise padded."""
+    """Return a pattern that also matches this text with other figures, other units and other padding."""
     parts: list[str] = []
     for piece in re.findall(r"\s+|(?<=\s)\([>\d.]+\)(?=\s)|[^\s,|│┃()\[\]]+(?:,\d{3}[^\s,|│┃()\[\]]*)*|.", text):
         is_figure = bool(re.fullmatch(rf"[<>±~]?(?:{DURATION}|{NUMBER})(?:{UNIT})?", piece))

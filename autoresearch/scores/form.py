@@ -10,7 +10,7 @@ FEWEST_TESTS = 0.9  # of the baseline's; a suite may have a few that go by the c
 
 
 def of_a_run(output: Output, usual: Sequence[Form]) -> str | None:
-    """The last value counts, so a second one would replace what the evaluator found."""
+    """Return why a run is refused for its form, if it is. A second score would replace what the evaluator found."""
     for name in usual[0].printed if usual else []:
         if output.form.printed.get(name) and all(form.printed.get(name) == 0 for form in usual):
             return f"{UNLIKE}it printed `{name}`, which the runner measures itself"
@@ -21,7 +21,7 @@ def of_a_run(output: Output, usual: Sequence[Form]) -> str | None:
 
 
 def of_a_gate(output: Output, usual: Sequence[Form]) -> str | None:
-    """A test runner ends with status 0 also if its tests were skipped, or if the code under test ended it."""
+    """Return why a gate is refused for its form. A test runner also exits with 0 if it skipped tests or was ended."""
     tally = output.form.tally
     passed = tally.passed if tally else 0
     expected = min((form.tally.passed if form.tally else 0 for form in usual), default=0)

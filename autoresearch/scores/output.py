@@ -65,7 +65,7 @@ class Output:
     _windows: dict[Source, Window] = field(default_factory=lambda: defaultdict(Window))
 
     def take(self, text: str, source: Source) -> Iterator[str]:
-        """Reads the lines that came at once, and yields each that added a point to the curve."""
+        """Read the lines that came at once, and yield each that added a point to the curve."""
         window = self._windows[source]
         if window.is_full:
             self._search(source)
@@ -78,7 +78,7 @@ class Output:
         yield from (redact(line) for line in self._worth_reading(text, source) if self.read(line, source))
 
     def finish(self, seconds: float, instructions: int | None = None) -> None:
-        """Once the command has ended, with what the runner measured of it."""
+        """Complete the values once the command has ended, with what the runner measured of it."""
         self._seconds = seconds
         for source in self._windows:
             self._search(source)
@@ -91,7 +91,7 @@ class Output:
             with suppress(TimeoutError):
                 self._adopt(self._patterns_of_rows())
             self._adopt(self._patterns_of_other_figures())
-        if self.task.is_a_suite and self.rows and not self.missing_rows:
+        if self.task.is_a_suite and self.rows and not self.missing_rows and not self._mixes_times_and_rates:
             mean = self.mean_of_the_rows
             self.values[self.task.metric] = f"{mean / (self.scale or mean):.7g}"
 
@@ -123,7 +123,7 @@ class Output:
 
     @property
     def row_quantities(self) -> dict[str, Quantity]:
-        """Those that have a ratio to the baseline's: above zero, and in its unit."""
+        """The rows that can be divided by the baseline's: those above zero, and in its unit."""
         names = self._row_values if self.row_names is None else self.row_names
         read = {name: quantity for name in names if (quantity := read_whole(self._row_values.get(name, "")))}
         converted = {name: quantity.to(self.units.get(name, quantity.unit)) for name, quantity in read.items()}
@@ -143,12 +143,16 @@ class Output:
         return [name for name in self.row_names or [] if name not in found]
 
     @property
+    def _mixes_times_and_rates(self) -> bool:
+        return rows.mixes_times_and_rates(row.unit for row in self.row_quantities.values())
+
+    @property
     def mean_of_the_rows(self) -> float:
         return geometric_mean(self.rows.values())
 
     @cached_property
     def form(self) -> Form:
-        """Once the command has ended."""
+        """How the output was laid out. Ask for it only after the command has ended."""
         texts = {source: window.text for source, window in self._windows.items()}
         last_line = texts.get("stdout", "").rstrip().rpartition("\n")[2]
         words = re.sub(r"\S*\d\S*(?: \w{1,2}\b)?", "", last_line).split()  # a short word may be the number's unit
@@ -164,12 +168,12 @@ class Output:
         )
 
     def has_two_values(self, name: str, counts_stderr: bool) -> bool:
-        """Stdout outranks stderr, so that matters only where the evaluator itself writes there."""
+        """Whether the name was printed with different values. Stderr counts only if the evaluator writes there."""
         keys = [(name, source) for source in RANKS if counts_stderr or source != "stderr"]
         return not self._changing.isdisjoint(keys) or len({self._first[key] for key in keys if key in self._first}) > 1
 
     def as_of(self, task: Task) -> "Output":
-        """Read again, for a metric or a pattern that has been chosen since."""
+        """Read the same output again, for a metric or a pattern that has been chosen since."""
         output = Output(task, values=dict(self.values))
         for source, window in self._windows.items():
             deque(output.take(window.text, source), maxlen=0)
@@ -178,12 +182,12 @@ class Output:
 
     @property
     def text(self) -> str:
-        """The latest of what the score is read from. It is not masked."""
+        """The end of the text that the score is read from. Secrets are not masked in it."""
         sources: list[Source] = ["file"] if self.task.score_file else ["stderr", "stdout"]
         return "\n".join(self._windows[source].text for source in sources if source in self._windows)
 
     def _worth_reading(self, text: str, source: Source) -> list[str]:
-        """In a flood, the lines that may bear on the verdict, and the first and last ones."""
+        """Return the lines to read. Of a flood, those are the first, the last, and any that name a figure."""
         lines = text.split("\n")
         if len(lines) <= FLOOD or source in self._objects or "{\n" in text:
             return lines
@@ -195,7 +199,7 @@ class Output:
         return [*lines[: FLOOD // 2], *telling, *lines[-FLOOD // 2 :]]
 
     def read(self, line: str, source: Source = "stdout") -> bool:
-        """True if the line added a point to the curve."""
+        """Read one line, and return whether it added a point to the curve."""
         metric = self.task.metric
         line = self._whole(printable(line[:LONGEST_LINE]).rstrip(), source).strip()
         if (match := PROGRESS.match(line)) and metric != "progress" and math.isfinite(float(match[1])):
@@ -304,7 +308,7 @@ class Output:
 
     @property
     def quantities(self) -> dict[str, Quantity]:
-        """The finite ones."""
+        """The named values that are finite numbers, in the baseline's units."""
         read = {name: quantity for name, text in self.values.items() if (quantity := read_whole(text))}
         converted = {name: quantity.to(self.units.get(name, quantity.unit)) for name, quantity in read.items()}
         return {name: quantity for name, quantity in converted.items() if math.isfinite(quantity.value)}
@@ -320,13 +324,15 @@ class Output:
 
     @property
     def unit_of_the_figures(self) -> str:
-        """A suite's score has none, so for that it is the first row's."""
+        """The unit of the score. A suite's score has none, so for a suite it is the first row's unit."""
         return next((row.unit for row in self.row_quantities.values() if self.task.is_a_suite), self.unit)
 
     def why_no_number(self, name: str) -> str:
         task = self.task
         if name == task.metric and task.is_a_suite and (missing := self.missing_rows):
             return f"it never printed a number above zero for {count(len(missing), 'row')}, such as `{missing[0]}`"
+        if name == task.metric and task.is_a_suite and self._mixes_times_and_rates:
+            return f"`{name}` names both times and rates, which improve in opposite directions. Name only one kind"
         if name == task.metric and task.is_a_suite:
             return f"it never printed a row that `{name}` matches, with a number above zero"
         if name in self.values:
@@ -349,7 +355,7 @@ def _spelt(found: Found) -> str:
 
 
 def _thinned(curve: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    """To about half, evenly over the run however many lines it prints."""
+    """Keep about half of the points, spread evenly over the run however many lines it prints."""
     parts: dict[int, tuple[float, float]] = {}
     for point in curve:
         parts.setdefault(round(min(1, max(0, point[0])) * MOST_POINTS / 2), point)

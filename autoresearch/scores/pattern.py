@@ -37,7 +37,7 @@ def check(pattern: str) -> str:
 
 
 def find(pattern: str, text: str) -> Found | None:
-    """Raises TimeoutError where the pattern would backtrack for ever."""
+    """Return the pattern's last match. Raise TimeoutError where it would backtrack for ever."""
     compiled = regex.compile(pattern, regex.MULTILINE)
     matches = list(compiled.finditer(text, timeout=LONGEST_SEARCH, concurrent=True))
     groups = [group for match in matches[-1:] for group in _score_groups(compiled) if match[group] is not None]
@@ -61,7 +61,7 @@ def _score_groups(compiled: "regex.Pattern[str]") -> list[int]:
 
 @dataclass
 class Window:
-    """The latest of a stream. A pattern may span lines, so it is searched here, and not line by line."""
+    """The latest text of a stream. A pattern may span lines, so it is searched here, and not line by line."""
 
     _blocks: list[str] = field(default_factory=list)
     _size: int = 0

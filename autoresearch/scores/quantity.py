@@ -70,13 +70,13 @@ class Quantity:
 
 
 def read_whole(text: str) -> Quantity | None:
-    """Of a text that holds nothing else, so that any word after the number is its unit."""
+    """Read a text that holds only a quantity, so that any word after the number is its unit."""
     match = WHOLE.fullmatch(text)
     return _quantity(match) if match else None
 
 
 def read_start(text: str, following: str = "") -> Quantity | None:
-    """The one that `text` begins with. Its unit may stand apart, as in `3 ± 1 ms`, if it is a known one."""
+    """Read the quantity that `text` begins with. A known unit may stand apart from it, as in `3 ± 1 ms`."""
     if following.startswith(" ") and (spaced := re.match(DURATION, text + following)) and spaced.end() > len(text):
         text = spaced[0]
     match = START.match(text)
@@ -110,7 +110,7 @@ def is_a_unit(word: str) -> bool:
 
 
 def is_a_time(metric: str, unit: str) -> bool:
-    """Or a rate, going by its unit or by whole words of its name. Timers print a bare `mean` or `median`."""
+    """Guess whether a score is a time or a rate, by its unit or whole words of its name, or a timer's bare `mean`."""
     words = [word for word in _words(f"{metric} {unit}") if word != "min" or unit == word]
     is_bare = not unit and metric.lower().rpartition(".")[2] in ("mean", "median")
     return is_bare or any(word in SECONDS or TIME_WORD.fullmatch(word) for word in words if word != "h")
@@ -142,7 +142,7 @@ def _quantity(match: re.Match[str]) -> Quantity:
 
 
 def _meanings(unit: str) -> dict[str, float]:
-    """Each thing that it may count, and how many of those it is."""
+    """Return each base unit that this may be a multiple of, with the factor: `kB` is 1 `kB`, or 1,000 `B`."""
     if unit in SECONDS:
         return {"s": SECONDS[unit]}
     unit = re.sub("[Bb]ytes$", "B", unit)

@@ -1,23 +1,26 @@
 """The rows of a benchmark table: those that a metric such as `test_*` names, or those beside a single metric's."""
 
 import re
+from collections.abc import Iterable
 
 import regex
 
 from autoresearch.scores import pattern
 from autoresearch.scores.find_pattern import TALLEST_TABLE, literal, ways_to_read
 from autoresearch.scores.pattern import NAME_GROUP
+from autoresearch.scores.quantity import SECONDS
 
 MOST_ROWS = 500
 # A row's label ends at a colon, a wide gap or a number. Cargo puts `test` before it, and Benchmark.js `x` after it.
 LABEL = re.compile(
     r"[\s|│┃]*(?:test (?=\S+ +\.\.\. ))?([^\W\d].{0,200}?)(?::?\s*$|:?(?:\s{2}|\t)|: | [|│┃]| \.\.\. | (?:x )?\d)"
 )
+SUMMARY = re.compile(r"test result: |ok\s+\S+\s+[\d.]+s$")  # the last line of Cargo and of Go
 OF_A_BENCHMARK = re.compile(r"(?:test|bench|BM)_|Benchmark[A-Z_]")
 
 
 def matches(metric: str, name: str) -> bool:
-    """Only `*` is special, since the names of tests have brackets."""
+    """Whether the metric names this row. Only `*` is special, since the names of tests have brackets."""
     return bool(re.fullmatch(".*".join(map(re.escape, metric.split("*"))), name))
 
 
@@ -28,9 +31,10 @@ def are_alike(metric: str, name: str) -> bool:
 
 
 def patterns_of_a_suite(metric: str, text: str) -> dict[str, str]:
-    """For each row that the metric names. Each is looked for with the other rows left out, so none is mistaken."""
+    """Return a pattern for each row that the metric names. Each is found with the other rows left out of the text."""
     lines = text.split("\n")
-    labels = {number: label for number, line in enumerate(lines) if (label := _label(line)) and matches(metric, label)}
+    labels = {number: label for number, line in enumerate(lines) if (label := _label(line))}
+    labels = {n: label for n, label in labels.items() if matches(metric, label) or _opens(metric, lines[n], label)}
     patterns: dict[str, str] = {}
     above: list[str] = []
     for number, line in enumerate(lines):
@@ -43,8 +47,20 @@ def patterns_of_a_suite(metric: str, text: str) -> dict[str, str]:
     return patterns
 
 
+def _opens(metric: str, line: str, label: str) -> bool:
+    """Whether the metric names the row together with the word before its label, as `test *` does for Cargo."""
+    return matches(metric, line[: line.index(label) + len(label)].strip())
+
+
+def mixes_times_and_rates(units: Iterable[str]) -> bool:
+    """Less is better for one and more for the other, so no single direction suits both."""
+    parts = [unit.partition("/") for unit in units]
+    has_a_rate = any(per in SECONDS or what.lower().endswith(("hz", "fps", "flops")) for what, _, per in parts)
+    return has_a_rate and any(what in SECONDS for what, _, _ in parts)
+
+
 def patterns_by_name(metric: str, expression: str, text: str) -> dict[str, str]:
-    """The user's pattern once for each row, held to that row's name."""
+    """Return the user's pattern once for each row, with that row's name in place of the group `name`."""
     found = regex.finditer(expression, text, regex.MULTILINE, timeout=pattern.LONGEST_SEARCH)
     names = [name for match in found if (name := match.groupdict().get(NAME_GROUP)) and matches(metric, name.strip())]
     return {name.strip(): _held_to(expression, name) for name in names[: MOST_ROWS + 1]}
@@ -72,5 +88,5 @@ def patterns_beside(metric: str, expression: str, text: str, line: str) -> dict[
 
 
 def _label(line: str) -> str | None:
-    match = LABEL.match(line)
+    match = None if SUMMARY.match(line) else LABEL.match(line)
     return match[1].strip() if match else None

@@ -7,9 +7,11 @@ import pytest
 from spaces import install
 
 from autoresearch.history.values import Task
+from autoresearch.program.program import load
 from autoresearch.scores.find_pattern import ways_to_read
 from autoresearch.scores.output import Output
 
+needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
 PYTHON = "$AUTORESEARCH_PYTHON -S"
 TABLE = """\
 import os, random, params
@@ -118,7 +120,7 @@ def test_a_rate_before_its_spread_and_two_figures_of_one_unit():
     assert [way.found.quantity.value for way in ways_to_read("MB/s", crowded)] == [1500.1, 3000.2]
 
 
-@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
+@needs_valgrind
 def test_instructions_are_counted_with_those_of_children(space):
     install(space, "valgrind", f'exec {shutil.which("valgrind")} "$@"')
     space.write("loop.sh", "N=3000\ni=0; while [ $i -lt $N ]; do i=$((i + 1)); done\n")
@@ -128,6 +130,17 @@ def test_instructions_are_counted_with_those_of_children(space):
     space.run("Path('loop.sh').write_text(Path('loop.sh').read_text().replace('3000', '1500'))")
     before, after = map(float, space.column("score"))
     assert 0.45 < after / before < 0.55
+
+
+@needs_valgrind
+def test_the_least_gain_in_instructions_leaves_the_build_out(space):
+    install(space, "valgrind", f'exec {shutil.which("valgrind")} "$@"')
+    install(space, "make", "i=0; while [ $i -lt 9000 ]; do i=$((i + 1)); done")
+    space.write("loop.sh", "true\n")
+    space.commit()
+    flags = ["--run", "make && sh loop.sh", "--metric", "instructions", "--direction", "minimize"]
+    assert "smaller ones" not in space.cli("init", "--edit", "loop.sh", *flags).stdout
+    assert 100 < load(space.root / "program.md").settings.min_gain < 5000
 
 
 def test_instructions_come_from_perf_where_it_has_a_counter_and_from_the_command_if_it_prints_them(toy):
@@ -140,3 +153,33 @@ def test_instructions_come_from_perf_where_it_has_a_counter_and_from_the_command
     toy.write("score.py", "print('instructions: 7')")
     toy.run(experiments=0, flags=["--new"])
     assert toy.report()["baseline"] == 7
+
+
+def finished(metric, text):
+    output = Output(Task(edit=["a"], run="", metric=metric, direction="minimize"))
+    list(output.take(text, "stdout"))
+    output.finish(1.0)
+    return output
+
+
+@pytest.mark.parametrize("metric", ["*", "test *", "test*"])
+def test_cargos_last_line_is_no_row(metric):
+    text = "test long  ... bench:  1,100 ns/iter (+/- 5)\ntest short ... bench:    200 ns/iter (+/- 3)\n"
+    text += "test result: ok. 0 passed; 0 failed; 0 ignored; 2 measured; finished in 0.52s"
+    assert finished(metric, text).rows == {"long": 1100, "short": 200}
+
+
+@pytest.mark.parametrize("rate", ["ops/s", "MB/s", "kHz"])
+def test_times_and_rates_have_no_common_score(rate):
+    output = finished("test_*", f"test_a: 10 ms\ntest_b: 2000 {rate}")
+    assert "test_*" not in output.numbers
+    assert "both times and rates" in output.why_no_number("test_*")
+
+
+def test_small_losses_of_a_row_do_not_add_up(toy):
+    toy.write("score.py", "from params import A, B\nprint(f'test_a: {A} ms')\nprint(f'test_b: {B} ms')\n")
+    toy.configure(metric="test_*", overlap=False)
+    toy.commit()
+    toy.run("A=4.0 B=5.07", "A=3.0 B=5.14", "A=2.0")
+    assert toy.column("status") == ["keep", "keep", "discard", "keep"]
+    assert "than the baseline's: test_b" in toy.reasons()[2]

@@ -7,6 +7,8 @@ import sysconfig
 import pytest
 
 from autoresearch.commands.init import trackers
+from autoresearch.record.untracked import is_built
+from autoresearch.record.workspace import Workspace
 
 PYTHON = "$AUTORESEARCH_PYTHON"
 EXTENSION = """\
@@ -117,3 +119,11 @@ def test_an_editable_file_past_the_limit_is_refused_at_once(toy):
 @pytest.mark.parametrize("code", ["import os, mlflow", "from mlflow import log_metric", "    import mlflow.pytorch"])
 def test_a_tracker_is_noticed_however_it_is_imported(code):
     assert trackers.used_in([code, "import os  # no, wandb"]) == ["MLflow"]
+
+
+@pytest.mark.parametrize(("made", "source"), [("a.c", "a.pyx"), ("a.js", "a.ts"), ("a_pb2.py", "a.proto")])
+def test_generated_code_counts_as_built(tmp_path, made, source):
+    (tmp_path / made).write_text("code")
+    assert not is_built(Workspace(tmp_path), made)
+    (tmp_path / source).write_text("its source")
+    assert is_built(Workspace(tmp_path), made)

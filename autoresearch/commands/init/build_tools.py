@@ -43,7 +43,7 @@ CACHES = r"\.cache/[\w.-]+|Library/Caches/[\w.-]+|\.ccache|\.npm|\.m2/repository
 
 
 def downloads(root: Path, task: Task) -> Keys:
-    """A run may not write to the package cache, so `setup` fills it."""
+    """Return the keys that fetch Go's or Cargo's packages. A run may not write to their cache, so `setup` does."""
     if (root / "go.mod").is_file() and re.search(r"\bgo ", _commands(task)):
         # A baseline may get by without writing to the build cache, and a later run fail for it.
         cache = _from_home(os.environ.get("GOCACHE") or str(user_cache_path("go-build")))
@@ -60,8 +60,12 @@ def _cargo(root: Path, task: Task) -> Keys:
     """
     steps = []
     for cargo, verb, arguments in CARGO.findall(_commands(task)):
+        if "--doc" in arguments.split():  # Cargo cannot compile those tests without running them
+            continue
         only_compile = "build" if verb in ("run", "build") else f"{verb} --no-run"
         steps.append(f"{cargo} {only_compile}{arguments.replace(' --no-run', '')}")
+    if not steps:
+        return {}
     compile_all = " && ".join(dict.fromkeys(steps))
     seed = f'"${CACHE_VARIABLE}/cargo/{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"'
     keys: Keys = {"setup": f"export CARGO_TARGET_DIR={seed} && {compile_all}"}
@@ -75,7 +79,7 @@ def _commands(task: Task) -> str:
 
 
 def build_apart(task: Task) -> Keys:
-    """The steps at the start of `run` that only build. Under `build`, they are made once and are not timed."""
+    """Return keys that move the build steps at the start of `run` to `build`, where they run once and untimed."""
     end = 0
     while step := BUILD_STEP.match(task.run, end):
         end = step.end()
@@ -93,7 +97,7 @@ def usual_builds(root: Path) -> list[Keys]:
 
 
 def cmake_builds(root: Path, folders: list[str]) -> list[Keys]:
-    """For build folders of any name, each as the user configured it."""
+    """Return a build for each of these folders that CMake made, configured as the user configured it."""
     builds = []
     for cache in (
         path for name in folders for depth in ("", "*/") for path in (root / name).glob(f"{depth}CMakeCache.txt")
@@ -104,12 +108,12 @@ def cmake_builds(root: Path, folders: list[str]) -> list[Keys]:
         kind = shlex.quote(settings.get("CMAKE_BUILD_TYPE") or "Release")
         generator = " -G Ninja" if settings.get("CMAKE_GENERATOR") == "Ninja" else ""
         configure = f"cmake -S {source} -B {folder}{generator} -DCMAKE_BUILD_TYPE={kind}"
-        builds.append({"build": f"{configure} && cmake --build {folder} -j"})
+        builds.append({"build": f"{configure} && cmake --build {folder} -j $(getconf _NPROCESSORS_ONLN)"})
     return builds
 
 
 def extension_builds(root: Path, task: Task, modules: list[str]) -> list[Keys]:
-    """For a Python package with compiled `modules`. A `setup.py` often hides a failure, so the result is looked for."""
+    """Return ways to build a package's compiled `modules`. A `setup.py` may hide a failure, so each is looked for."""
     python = PYTHON.search(task.run)
     interpreter = python[0] if python else "python3"
     stems = [Path(module).with_name(Path(module).name.partition(".")[0]) for module in modules]
@@ -127,7 +131,7 @@ def extension_builds(root: Path, task: Task, modules: list[str]) -> list[Keys]:
 
 
 def denied_caches(output: str) -> list[str]:
-    """The caches in the user's home that a tool could not write to."""
+    """Return the caches in the user's home that a tool could not write to."""
     homes = {re.escape(f"{Path.home()}/") + f"(?:{CACHES})", r"/run/user/\d+/ccache-tmp"}
     homes |= {re.escape(os.environ[name]) for name in ("GOCACHE", "CCACHE_DIR") if os.environ.get(name)}
     if os.environ.get("XDG_CACHE_HOME"):

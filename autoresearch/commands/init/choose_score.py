@@ -13,7 +13,7 @@ from autoresearch.scores.output import Output
 
 
 def choose_the_score(user: Dialogue, name: str | None, output: Output | None) -> dict[str, str]:
-    """The key `metric`, and a `pattern` if the output needs one."""
+    """Return the key `metric`, and a `pattern` if the output needs one."""
     if not output:
         return {"metric": name or user.ask("metric", "What is the score's name?", str)}
     if output.task.pattern or (name and output.task.is_a_suite):
@@ -54,7 +54,7 @@ def _ask_metric(user: Dialogue, output: Output) -> str:
 
 
 def _one_of(user: Dialogue, name: str, key: str, choices: dict[str, str]) -> dict[str, str]:
-    """Each choice is a value of the key, with what it reads."""
+    """Have the user choose a value for the key. `choices` maps each value to what it would read."""
     if len(choices) == 1:
         return {key: next(iter(choices))}
     user.say(f"`{name}` appears with several numbers:")

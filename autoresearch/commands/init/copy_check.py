@@ -12,15 +12,12 @@ from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.history import wording
 from autoresearch.history.values import RunRequest
 from autoresearch.judge.noise import Noise
-from autoresearch.lab.builds import C_FAMILY
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.process.key_files import is_named_like_keys
 from autoresearch.program.program import from_flags
 from autoresearch.record import untracked
-from autoresearch.record.drafts import editable_names
 from autoresearch.record.observer import Observer
 
-COMPILED = (*C_FAMILY, ".pyx", ".rs")
 REPEATS = 3
 CLEARLY = 6  # times the noise, which rests on few runs
 SAME_TIME = 1.25  # as a ratio; a busy machine makes so much difference
@@ -40,7 +37,7 @@ class Measured:
 
 
 def difference(copy: Measured, checkout: Measured, repeats: Sequence[Result], is_timed: bool) -> str | None:
-    """`repeats` are further runs in the copy, with the same seed."""
+    """Say how the copy differs from the checkout, if it does. `repeats` are further runs in the copy, on one seed."""
     if copy.skipped > checkout.skipped:
         return f"a copy skips {wording.count(copy.skipped, 'test')}, and your checkout {checkout.skipped}"
     scores = [_score(run) for run in [copy.run, *repeats] if not run.cause]
@@ -85,28 +82,21 @@ class CopyCheck:
         problem = await self._unlike(checkout, {})
         if not problem:
             return Finding("copy", "ok", "a run's copy scores as your checkout does")
-        for names in filter(None, [others, [] if self._edits_compiled_code else [*others, *modules]]):
+        for names in filter(None, [others, [] if self.own.edits_compiled_code else [*others, *modules]]):
             if not await self._unlike(checkout, self.own.linking(names)):
                 self.own.keys |= self.own.linking(names)
                 self.own.first = await StandaloneJobs(
                     workspace, self.own.settings.task, self.own.tree, self.observer
                 ).attempt()
-                return Finding("copy", "ok", f"{problem}, unless {', '.join(names[:8])} is linked. So it is")
+                return Finding("copy", "ok", f"{problem}, unless {', '.join(names[:8])} is linked, so `link` names it")
         lacking = ", ".join([*modules, *others][:8])
         return Finding(
             "copy", "warning", f"{problem}. A copy lacks {lacking}: give `--build` the command that makes it."
         )
 
-    @property
-    def _edits_compiled_code(self) -> bool:
-        return any(
-            name.endswith(COMPILED)
-            for name in editable_names(self.own.workspace.git, self.own.workspace, self.own.settings.task)
-        )
-
     async def _build_extensions(self, built: list[str]) -> None:
         task = self.own.settings.task
-        if task.build or not self._edits_compiled_code:
+        if task.build or not self.own.edits_compiled_code:
             return
         modules = [name for name in built if untracked.EXTENSION.search(name)]
         for keys in build_tools.extension_builds(self.own.workspace.root, task, modules):

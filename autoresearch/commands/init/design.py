@@ -70,19 +70,19 @@ class Designer:
         self.tree = saved if saved and self.workspace.git.resolve(f"{saved}^{{tree}}") else self._start
 
     def _untracked(self) -> list[str]:
-        """The question may be about a file that git does not know yet."""
+        """Return the tree to start from. It has untracked files too, since the question may be about one."""
         named = untracked.missed(self.workspace, NOTHING, self.question)
         wanted = [name for name in named if untracked.is_source(self.workspace, name)]
         return [path for name in wanted for path in untracked.sources(self.workspace, name)]
 
     @property
     def files(self) -> dict[str, Entry]:
-        """Those that the agent wrote, by their names from the workspace."""
+        """The files that the agent wrote, by their paths from the workspace."""
         entries = [new for _, new in self.workspace.git.differences(self._start, self.tree)]
         return {str(Path(entry.path).relative_to(self.workspace.prefix)): entry for entry in entries}
 
     def text(self, name: str) -> str:
-        """A lone carriage return ends a line for Python, so the user has to see it end one."""
+        """Return a file's text for the user to read. A lone carriage return ends a line, as it does for Python."""
         return with_unix_line_ends(decode(self.workspace.git.read(self.files[name])))
 
     async def draft(self, agent: Agent, number: int, fault: str | None, observer: Observer) -> None:
@@ -118,7 +118,7 @@ class Designer:
         self._saved.write_text(self.tree)
 
     def settings(self) -> Settings:
-        """Raises DesignError if a part is missing. Nothing is run."""
+        """Read the design's settings without running anything, and raise DesignError if a part is missing."""
         if PROGRAM not in self.files:
             raise DesignError(f"There is no {PROGRAM}.")
         try:
@@ -169,7 +169,7 @@ def design_prompt(
 
 
 def files_to_show(folder: Path, names: Sequence[str], written: Sequence[str], question: str) -> dict[str, str]:
-    """As many as fit: the design so far, then those that the question names, then the nearest to the top."""
+    """Choose as many files as fit: the design so far, those that the question names, then the nearest to the top."""
     shown = {}
     room = SHOWN_BYTES
 

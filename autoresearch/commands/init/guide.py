@@ -88,6 +88,7 @@ def adapt(user: Dialogue, here: Path, keys: dict[str, Any], quick: bool) -> None
             with user.watching() as view:
                 drive(own.build_apart(view))
                 likeness = drive(CopyCheck(own, view).finding())
+            own.set_the_least_gain()
             _pass_the_test(user, own, likeness)
         user.say(*own.write())
 

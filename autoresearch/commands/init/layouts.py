@@ -115,7 +115,7 @@ def _shinka(evaluator: Path, program: Path) -> Layout:
 
 
 def _strings_set_in(script: Path) -> dict[str, str]:
-    """By the names of variables and of keyword arguments. The script would start a search, so it is only read."""
+    """Return a script's literal strings by their variables or keywords. Running it would start a search."""
     strings = {}
     with suppress(OSError, SyntaxError, ValueError):
         for node in ast.walk(ast.parse(_text(script))):

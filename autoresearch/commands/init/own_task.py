@@ -12,6 +12,7 @@ from autoresearch.commands.init.seed_option import with_the_seed
 from autoresearch.commands.standalone_jobs import StandaloneJobs
 from autoresearch.errors import SetupError
 from autoresearch.history.values import INSTRUCTIONS, WALL_SECONDS
+from autoresearch.lab.builds import C_FAMILY
 from autoresearch.lab.denials import allowing, denials_in
 from autoresearch.lab.environment import TENSORBOARD_VARIABLE
 from autoresearch.lab.job import JobKind, Result
@@ -31,6 +32,7 @@ from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.scores.quantity import is_a_time
 from autoresearch.text import decode, decode_exactly, encode_like
 
+COMPILED = (*C_FAMILY, ".pyx", ".rs")
 MOST_TRIES = 16
 MOST_READ = 200  # files, for signs of a tracker
 LEAST_GAIN_IN_INSTRUCTIONS = 0.001  # of the baseline's; a longer path or a new variable moves them by less
@@ -39,7 +41,7 @@ LONGEST_RUN = "<150%"
 
 @dataclass(frozen=True)
 class Remedy:
-    """What may make a command work. A guess is taken back unless it does."""
+    """Keys and files that may make a failing command work. A guess is taken back unless it does."""
 
     keys: Keys
     needed: list[str] = field(default_factory=list)
@@ -56,6 +58,7 @@ class OwnTask:
     first: Result | None = None
     layout: Layout | None = None  # another tool's, from which the keys came
     _tries: int = 0
+    _builds_tried: list[str | None] = field(default_factory=list)
     _passes_the_seed: bool = False
     _notes: list[str] = field(default_factory=list)
     _proposed: set[str] = field(default_factory=set)  # the keys that the toolchain seemed to need
@@ -79,7 +82,7 @@ class OwnTask:
         self._set_up_trackers()
 
     def _set_up_trackers(self) -> None:
-        """Going by the editable files, the scripts that the command names, and the Python files beside those."""
+        """Look for trackers in the editable files, the scripts that the command names, and the files beside those."""
         root = self.workspace.root
         task = self.settings.task
         scripts = [root / word for word in re.findall(r"[\w./-]+\.py\b", task.run)]
@@ -138,13 +141,18 @@ class OwnTask:
         for remedy in self._remedies(kind, attempt):
             if self._tries >= MOST_TRIES:
                 break
-            if "build" in remedy.keys:
-                observer.note(f"The command fails in a copy, so this build is tried there: {remedy.keys['build']}")
+            build = remedy.keys.get("build")
+            is_a_new_build = build and build not in self._builds_tried
+            if is_a_new_build:
+                self._builds_tried.append(build)
+                observer.note(f"The command fails in a copy, so this build is tried there: {build}")
             self.keys = keys | remedy.keys
             self.needed = [*needed, *remedy.needed]
             result = await self._make_it_work(kind, observer)
             if not result.has_crashed or not remedy.is_a_guess:
                 return result
+            if is_a_new_build:
+                observer.note(f"That failed: {result.message}")
             self.keys, self.needed = keys, needed
         return attempt
 
@@ -169,7 +177,14 @@ class OwnTask:
             yield from (Remedy(keys, is_a_guess=True) for keys in self._likely_builds(built))
         data = self.possible_inputs(unseen)
         named = [name for name in untracked.missed(self.workspace, task, attempt.tail) if name in built]
+        if self.edits_compiled_code:  # a link would measure the checkout's build, whatever the agent had changed
+            named = []
         yield from (Remedy(self.linking(names), is_a_guess=True) for names in (data, named) if names)
+
+    @property
+    def edits_compiled_code(self) -> bool:
+        names = editable_names(self.workspace.git, self.workspace, self.settings.task)
+        return any(name.endswith(COMPILED) for name in names)
 
     def _likely_builds(self, built: list[str]) -> list[Keys]:
         root = self.workspace.root
@@ -178,7 +193,7 @@ class OwnTask:
         return [*build_tools.cmake_builds(root, built), *of_extensions, *build_tools.usual_builds(root)]
 
     def possible_inputs(self, names: list[str]) -> list[str]:
-        """Those that are neither built, nor a tool's, nor written by runs."""
+        """Return those of the untracked paths that are not built, not a tool's own, and not written by runs."""
         written = tuple(f"{name}/" for name in [*self.settings.writable, "tensorboard"])
         names = [name for name in names if not f"{name}/".startswith(written)]
         names = [name for name in names if not untracked.NOT_SOURCE.search(f"{name}/")]
@@ -199,7 +214,7 @@ class OwnTask:
         return {"link": [*self.keys.get("link", []), *names]} if names else {}
 
     async def build_apart(self, observer: Observer) -> None:
-        """Unless the score needs those steps in the same command."""
+        """Move the build steps at the start of `run` to `build`, unless the score needs them in the same command."""
         keys = build_tools.build_apart(self.settings.task)
         if not keys or not self.first or self.first.cause:
             return
@@ -215,17 +230,20 @@ class OwnTask:
         self.keys["direction"] = task.direction
         if self.first and not self.first.output.task.metric == task.metric == INSTRUCTIONS:
             self.first = Lab(task).rescore(self.first)
-        if task.metric == INSTRUCTIONS and self.first and not self.first.cause:
-            self.keys.setdefault("min_gain", float(f"{self.first.score * LEAST_GAIN_IN_INSTRUCTIONS:.1g}"))
-        elif self.is_timing:
-            self.keys["overlap"] = False
+        if self.is_timing:
+            self.keys |= {} if task.metric == INSTRUCTIONS else {"overlap": False}
         elif not self.layout and not upstream.is_checkout(self.workspace.root):  # those limit their own time
             self.keys["require"] = {WALL_SECONDS: LONGEST_RUN} | task.require
         if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
             self.keys["results"] = log
 
+    def set_the_least_gain(self) -> None:
+        """Call this once the build is apart from the run, since until then its instructions are counted too."""
+        if self.settings.metric == INSTRUCTIONS and self.first and not self.first.cause:
+            self.keys.setdefault("min_gain", float(f"{self.first.score * LEAST_GAIN_IN_INSTRUCTIONS:.1g}"))
+
     def write(self) -> list[str]:
-        """Returns what the user should be told. A program.md that has only prose keeps all of it."""
+        """Write program.md, and return what the user should be told. One that has only prose keeps all of it."""
         workspace = self.workspace
         task = self.settings.task
         path = workspace.root / PROGRAM
@@ -250,10 +268,10 @@ class OwnTask:
             notes.append(f"Your script takes a seed, so `run` now varies it: {task.run}")
         notes += self._notes
         if self.keys.get("overlap") is False:
-            notes.append(f"{task.metric} is taken for a time or a rate, so nothing works beside a run (`overlap`).")
+            notes.append(f"{task.metric} seems to be a time or a rate, so the agent waits during runs (`overlap`).")
         elif WALL_SECONDS in task.require:
             notes.append(
-                f"{task.metric} is taken for no time, so `require` keeps a run to {task.require[WALL_SECONDS]} of "
+                f"{task.metric} seems not to be a time, so `require` keeps a run to {task.require[WALL_SECONDS]} of "
                 "today's length. Otherwise working for longer would count as a discovery."
             )
         if task.writable:

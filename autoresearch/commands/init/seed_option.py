@@ -14,7 +14,7 @@ END_OF_ARGUMENTS = re.compile(r"""(?:"[^"]*"|'[^']*'|[^"'|;&<>\n)#])*?(?= *(?:\d
 
 
 def with_the_seed(command: str, root: Path) -> str | None:
-    """The command with the seed passed on, or None if it has that already or no script in it takes one."""
+    """Return the command with the seed passed on, or None if it has that already or no script in it takes one."""
     if SEED.lstrip("$") in command:
         return None
     if GIVEN.search(command):

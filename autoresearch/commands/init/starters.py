@@ -42,7 +42,7 @@ def skill() -> dict[str, bytes]:
 
 
 def write_new(folder: Path, files: Mapping[str, bytes]) -> None:
-    """All of them, or none if that would overwrite anything."""
+    """Write all of the files, or none if that would overwrite anything."""
     for name, data in files.items():
         path = folder / name
         if path.is_symlink() or (path.exists() and (path.is_dir() or path.read_bytes() != data)):
@@ -60,7 +60,7 @@ def strategy_template(name: str) -> str:
 
 
 def add_strategy(path: Path, template: str) -> None:
-    """Its key goes under the others, and its prose at the end. An earlier `strategy` becomes a comment."""
+    """Add a template's key under the others, and its prose at the end. An earlier `strategy` becomes a comment."""
     old_keys = read(path).keys
     by_hand = f"{PROGRAM} has no front matter in which to set `strategy`. Add this by hand:\n\n{template}"
     if old_keys is None:
@@ -82,7 +82,7 @@ def add_strategy(path: Path, template: str) -> None:
 
 
 def copy_starter(name: str, here: Path) -> Workspace:
-    """Into this folder if it is empty, and otherwise into a new one under it."""
+    """Copy a starter into this folder if it is empty, and otherwise into a new one under it."""
     files = starter(name)
     if name in NEEDS and (advice := optional_packages.lack_of(NEEDS[name])):
         raise SetupError(advice)

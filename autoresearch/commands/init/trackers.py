@@ -24,7 +24,7 @@ def used_in(texts: Iterable[str]) -> list[str]:
 
 
 def keys_for(trackers: list[str]) -> tuple[dict[str, Any], list[str], list[str]]:
-    """Returns the variables, the folders for the records, and what the user should be told."""
+    """Return the variables, the folders for the records, and what the user should be told."""
     env: dict[str, str | None] = {}
     folders = []
     notes = []
