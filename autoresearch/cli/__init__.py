@@ -1,4 +1,7 @@
-"""Parse, call, print. Each command imports what it needs when it is called, so that --help is instant."""
+"""The command line, which parses arguments, calls a command and prints the result.
+
+Each command imports what it needs only when it is called, so that --help is instant.
+"""
 
 import errno
 import os

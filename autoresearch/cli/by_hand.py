@@ -1,3 +1,5 @@
+"""The commands `try` and `undo`, with which the user puts a change of their own to a session."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,3 +1,5 @@
+"""The command `compare`, which runs several programs, agents or systems against each other."""
+
 import json
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Start the runner in a session of its own, and stay until it is under way, so that a fault of set-up is still seen."""
+"""`run --detach`: start the runner in the background, and stay until it is under way, to show any early error."""
 
 import os
 import subprocess

@@ -1,3 +1,5 @@
+"""The command `doctor`, which tests whether this workspace and machine are ready for a night."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The command `init`, which makes a workspace."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""Options that several commands share. Values stay text here: program/ reads them as it reads program.md."""
+"""Options that several commands share. Values stay text here, and program/ parses them as it does program.md."""
 
 from typing import Annotated
 

@@ -1,4 +1,7 @@
-"""Where a session stands, in a few lines. They come from the journal and the run's log, so any terminal has them."""
+"""The live panel that shows where a session stands.
+
+It is drawn from the journal and the run's log, so any terminal can show it.
+"""
 
 import math
 

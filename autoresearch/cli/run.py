@@ -1,3 +1,5 @@
+"""The command `run`, which starts or resumes a session."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The commands that take results out of a workspace: `export`, `split` and `sync`."""
+
 import json
 import os
 import shlex

@@ -1,3 +1,5 @@
+"""The commands `stop`, which ends a session, and `verify`, which makes its closing check."""
+
 import sys
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The command `systems`, which lists, shows and compares the presets."""
+
 from pathlib import Path
 from typing import Annotated, Any
 

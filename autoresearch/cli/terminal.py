@@ -47,7 +47,7 @@ class Terminal:
         return watching()
 
     def show_findings(self, examine: Callable[[Observer], AsyncIterator[Finding]]) -> list[Finding]:
-        """`examine` is given the means to say what it is doing meanwhile."""
+        """Print each finding as it is made, and return them all. `examine` gets an observer to report progress to."""
 
         async def show() -> None:
             async for finding in examine(view):

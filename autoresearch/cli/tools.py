@@ -1,3 +1,5 @@
+"""The commands with which an agent calls its tools during a turn: `trial`, `shell` and `similar`."""
+
 import shlex
 from typing import Annotated, Any
 

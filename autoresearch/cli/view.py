@@ -1,4 +1,4 @@
-"""Watch a session: plain lines in a pipe, and under them, in a terminal, a few that are redrawn."""
+"""Show a running session: as plain lines in a pipe, and in a terminal with a live panel under those lines."""
 
 import math
 import os
@@ -113,7 +113,7 @@ def watching() -> Iterator[PlainView]:
 
 
 def _discard_unread_output() -> None:
-    """Work that outlived its terminal or its pipe must not fail over its last words."""
+    """Point stdout or stderr at /dev/null if its terminal or pipe has closed, so that a last print cannot fail."""
     streams = select.poll()
     for descriptor in (1, 2):
         streams.register(descriptor, 0)

@@ -42,7 +42,7 @@ class Entrant:
 
 
 def entrants(programs: list[Path], choices: list[list[dict[str, str]]]) -> list[Entrant]:
-    """Every combination. A name says only what sets that arm apart."""
+    """Return an arm for every combination of a program and options. Its name says only what sets it apart."""
     paths: list[Path | None] = [*programs] or [None]
     choices = [options for options in choices if options]
     found = []
@@ -91,7 +91,10 @@ async def run_arms(
 async def _sessions(
     workspace: Workspace, arms: list[Entrant], runs: int, repeats: int, observer: Observer
 ) -> dict[str, list[History]]:
-    """The same command finds the sessions that are done, and resumes the one that is not."""
+    """Run every session of the comparison, and return their histories by the arm's name.
+
+    If the same command is given again, it reuses the finished sessions and resumes the unfinished one.
+    """
     task = load(workspace.root / PROGRAM).settings.task
     plans = [_plan(workspace, task, arm) for arm in arms]
     setup = await set_up(workspace, task, None, observer)  # only here: in a replica it could rewire the user's .venv
@@ -120,7 +123,7 @@ async def _sessions(
 
 
 async def _finish(copy: Workspace, arm: Entrant, match: Match, observer: Observer) -> None:
-    """An arm that runs out of ideas is scored as it stands."""
+    """Run an arm's session to its end, with the closing check. An arm that runs out of ideas is scored as it is."""
     if not copy.journals() or not copy.session().has_ended:
         try:
             await run_session(copy, arm.flags, None, False, observer, match)
@@ -137,7 +140,7 @@ class Plan:
 
     keys: dict[str, Any]
     prose: str
-    files: list[Path]  # that its keys name, and that git may not track
+    files: list[Path]  # the files that its keys name, which git may not track
     hidden: list[str]
 
     def lay_out(self, workspace: Workspace, task: Task, tree: str, top: Path) -> None:
@@ -149,7 +152,7 @@ class Plan:
 
 
 def _plan(workspace: Workspace, own: Task, arm: Entrant) -> Plan:
-    """Every arm is tried now, so that the last cannot fail after hours."""
+    """Build an arm's plan and run its preflight now, so that the last arm cannot fail hours later."""
     path = arm.program or workspace.root / PROGRAM
     if not path.is_file():
         raise SetupError(f"There is no program at {path}. Name files such as program.md, or use --agent or --system.")

@@ -77,7 +77,7 @@ async def examine(
 
 
 async def examine_speed(folder: Path, observer: Observer) -> AsyncIterator[Finding]:
-    """It needs no agent."""
+    """Measure the speed of the nanoGPT task on this machine, and yield the findings. This needs no agent."""
     workspace = Workspace.find(folder)
     settings = load(workspace.root / PROGRAM, {}).settings
     task = settings.task
@@ -106,7 +106,10 @@ async def _check(subject: str, test: Callable[[], str | Awaitable[str]]) -> Find
 
 
 def _device() -> Finding:
-    """Whether the task can use it is for `setup` to say, since the runner does not know what the task needs."""
+    """Report which device this machine has.
+
+    Only `setup` can say whether the task can use it, since the runner does not know what the task needs.
+    """
     try:
         cards = gpus.list_cards()
     except gpus.DriverError as error:

@@ -1,4 +1,4 @@
-"""An experiment's code and artifacts, in a folder of their own."""
+"""`export`: put an experiment's code and artifacts in a folder of their own."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ async def export_experiment(
         raise SetupError(
             "--budget would train and save nothing. Name the run's output under `artifacts` in program.md."
         )
-    if not folder.is_relative_to(workspace.top):  # where it would be private anyway
+    if not folder.is_relative_to(workspace.top):  # inside the repository it is private anyway
         workspace.note_an_export(folder)
     root = folder / workspace.prefix
     saved = workspace.journal(history.tag).artifacts(experiment.number)
@@ -72,7 +72,10 @@ async def _make_artifacts(
     seconds: float | None,
     observer: Observer,
 ) -> None:
-    """Outside the journal, since a longer run's score cannot be compared with the session's."""
+    """Run the experiment again to produce its artifacts, and copy them to `root`.
+
+    The run is not journalled, since a longer run's score cannot be compared with the session's scores.
+    """
     task = history.task
     staging = workspace.state / "export"
     await set_up(workspace, task, history, observer)

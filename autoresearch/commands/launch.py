@@ -1,4 +1,4 @@
-"""The one way in which a command takes a session up: check, set up, and begin or resume."""
+"""The one way in which a command launches a session: run the preflight, set up, and begin or resume."""
 
 from collections.abc import Awaitable, Callable
 from functools import cached_property
@@ -17,7 +17,7 @@ from autoresearch.session.start import launched, set_up
 
 
 class Launch:
-    """A session that is about to be taken up. With no `history`, it is a new one."""
+    """A session that is about to begin or resume. With no `history`, it is a new one."""
 
     def __init__(
         self, workspace: Workspace, history: History | None, flags: Flags, observer: Observer, needs_agent: bool = True

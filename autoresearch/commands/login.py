@@ -1,4 +1,4 @@
-"""One tiny turn, which is the only way to learn whether a provider accepts a login."""
+"""Test an agent with one tiny turn, which is the only way to learn whether its provider accepts the login."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 
 
 
 async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
-    """Raises SetupError unless the agent makes it."""
+    """Have the agent make a tiny edit, and describe the result. Raise SetupError if it makes none."""
     result, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
     if result.failure or text in (TRIAL_TEXT, ""):
         cause = result.failure.message if result.failure else f"its output is in {workspace.state / 'agent.log'}"
@@ -27,7 +27,7 @@ async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
 
 @dataclass
 class Logins:
-    """Tries them once, before whatever would keep the user from learning of a bad one for long."""
+    """Tries the agents' logins once, before a download or patches would delay the news of a bad one."""
 
     workspace: Workspace
     task: Task
@@ -42,7 +42,7 @@ class Logins:
         await self._try("To try the patches with no language model, add --agent tuner.")
 
     async def _try(self, last_words: str) -> None:
-        """It stops at the first agent that answers, and raises if none does."""
+        """Try the agents in order until one answers. If all are refused, raise SetupError, ending with `last_words`."""
         if self._are_tried:
             return
         self._are_tried = True

@@ -24,7 +24,10 @@ AGENT_FLAGS = ("agent", "agent_command", "model")
 
 
 def open_session(workspace: Workspace, tag: str | None) -> History | None:
-    """The one to resume. A session that never got its baseline begins again, from the files as they are now."""
+    """Return the session to resume, if there is one.
+
+    A session that never got its baseline is not resumed. It begins again from the files as they are now.
+    """
     journals = [journal for journal in workspace.journals() if tag in (None, journal.tag)]
     if not journals:
         return None
@@ -43,7 +46,10 @@ def refuse_a_second_session(workspace: Workspace, tag: str | None) -> None:
 
 
 def uncommitted_edits(workspace: Workspace, task: Task, tree: str) -> str | None:
-    """A new session starts from them, which is a surprise if they are an edit that was tried and left lying."""
+    """Return a note that the baseline includes the user's uncommitted edits, if it does.
+
+    That would surprise a user whose edit was tried, was not kept, and is still in the files, so the note says so.
+    """
     git = workspace.git
     editable = workspace.editable(task)
     files = [new.path for _, new in git.differences("HEAD", tree)]
@@ -97,14 +103,20 @@ def _is_free(workspace: Workspace, tag: str) -> bool:
 
 
 def _holds_no_only_copy(branch: Branch, task: Task) -> bool:
-    """Its first commit may be all that is left of the user's uncommitted edits."""
+    """Return whether the branch can be reused without losing work.
+
+    Its first commit may be the only copy left of the user's uncommitted edits.
+    """
     if not branch.head or branch.is_checked_out:
         return True
     return not branch.workspace.git.differences(branch.head, working_tree(branch.workspace, task))
 
 
 def resumed_flags(history: History, given: Flags) -> Flags:
-    """Flags hold until they are given again, so that a bare `run` cannot lose a cap or switch to a paid agent."""
+    """Return the session's stored flags, overridden by those given now.
+
+    Flags hold until they are given again, so that a bare `run` cannot lose a cap or switch to a paid agent.
+    """
     flags = dict(history.launch.flags)
     if "agent" in given or "agent_command" in given:
         flags = {name: value for name, value in flags.items() if name not in AGENT_FLAGS}
@@ -121,9 +133,10 @@ def has_the_same_agent(history: History, flags: Flags) -> bool:
 
 
 def limits(settings: Settings, history: History | None, given: Flags) -> Limits:
-    """Resumed soon after 07:00, `--until 07:00` is still the same morning. In the evening it is the next.
+    """Return the limits of this launch, and decide which day `--until` means on a resume.
 
-    A requeued job repeats its command with nobody there to mean another morning, however long it has waited.
+    If the session is resumed soon after 07:00, its `--until 07:00` still means that morning. In the evening it means
+    the next. A requeued Slurm job keeps its deadline however long it waited, since nobody is there to mean another.
     """
     fresh = settings.limits(datetime.now())
     is_requeued = slurm.is_requeued()
@@ -162,7 +175,7 @@ def check_commits(workspace: Workspace, history: History) -> None:
 
 
 def lost_journal(workspace: Workspace) -> list[str]:
-    """Says so if the checkout is on a session's branch, and that session's journal has been deleted."""
+    """Return a warning if the checkout is on a session's branch, and that session's journal has been deleted."""
     branch = _current_branch(workspace)
     if workspace.journal(branch.tag).began or not branch.is_checked_out or not workspace.git.resolve(branch.ref(0)):
         return []
@@ -176,7 +189,7 @@ def lost_journal(workspace: Workspace) -> list[str]:
 
 
 def check_resume(workspace: Workspace, history: History, settings: Settings) -> list[str]:
-    """Returns what the user has changed in vain."""
+    """Raise SetupError if the session cannot be resumed. Return a warning about changes that it will not use."""
     check_branch(workspace, history)
     check_commits(workspace, history)
     task = history.task

@@ -37,7 +37,7 @@ class Match:
 
 
 def run_to_its_end(workspace: Workspace, flags: Flags, tag: str | None, new: bool, observer: Observer) -> History:
-    """Do all that `autoresearch run` and `autoresearch.run` share."""
+    """Run a session until it ends, with the workspace locked. Both the CLI and `autoresearch.run` call this."""
     slurm.wait_for_the_last_runner(workspace, observer)
     with workspace.lock(), kept_awake() as about_sleep, notifying(observer, workspace, flags) as notifier:
         if about_sleep:

@@ -27,7 +27,7 @@ class PausedError(AutoresearchError):
 
 
 def drive(work: Coroutine[Any, Any, Result]) -> Result:
-    """Run the work to its end, or until a signal pauses it. Whatever part fails, its own error comes out.
+    """Run the work to its end, or until a signal pauses it. If a part fails, raise its error and not a group.
 
     The work has a thread of its own, since the caller's may already run an event loop, as a notebook's does.
     """
@@ -63,7 +63,10 @@ def drive(work: Coroutine[Any, Any, Result]) -> Result:
 
 @contextmanager
 def _handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
-    """Put the caller's own handlers back afterwards. Only the main thread can have any."""
+    """Handle the signals that pause a command, and then restore the caller's handlers.
+
+    Only the main thread can set handlers, so in any other this does nothing.
+    """
     causes = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         causes.append(signal.SIGHUP)

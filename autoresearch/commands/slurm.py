@@ -20,7 +20,7 @@ def is_requeued() -> bool:
 
 
 def job_end(observer: Observer) -> float | None:
-    """In Unix time. None outside a job, and where it has no limit or that cannot be found out."""
+    """Return when the Slurm job ends, in Unix time, or None if there is no job, no limit, or no way to find out."""
     job = os.environ.get("SLURM_JOB_ID")
     if not job:
         return None
@@ -46,7 +46,10 @@ def job_end(observer: Observer) -> float | None:
 
 
 def _ask_for_the_time_left(job: str) -> str:
-    """Empty if squeue does not say. It lists a whole array when it is asked for the array's last job."""
+    """Return the job's time left as squeue prints it, or an empty string if squeue does not say.
+
+    The row is picked by its id, since squeue lists a whole array when it is asked for the array's last job.
+    """
     command = ["squeue", "--noheader", "--jobs", job, "--format", "%A %L"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}  # the user's filters
     try:
@@ -58,7 +61,11 @@ def _ask_for_the_time_left(job: str) -> str:
 
 
 def _end_from(time_left: str) -> float | None:
-    """The variable comes second: old versions lack it, and it misses a change of the limit. But containers have it."""
+    """Return the job's end in Unix time, from squeue's answer or else from SLURM_JOB_END_TIME.
+
+    The variable comes second, because old versions of Slurm lack it and it misses a change of the limit. But it is
+    there in containers, where squeue may not be.
+    """
     if match := TIME_LEFT.fullmatch(time_left):
         days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
         return time.time() + ((days * 24 + hours) * 60 + minutes) * 60 + seconds
@@ -69,7 +76,10 @@ def _end_from(time_left: str) -> float | None:
 
 
 def wait_for_the_last_runner(workspace: Workspace, observer: Observer) -> None:
-    """A requeued job that failed at the lock would lose the rest of the night, with nobody there to start it again."""
+    """In a requeued job, wait for the earlier runner's lock to be released.
+
+    Failing at the lock would lose the rest of the night, with nobody there to start the job again.
+    """
     if not is_requeued() or not workspace.runner:
         return
     observer.note(f"The workspace is still locked, so this requeued job waits for up to {LOCK_SECONDS // 60} minutes.")

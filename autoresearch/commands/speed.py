@@ -1,4 +1,4 @@
-"""How fast this machine runs the nanoGPT task: a few short runs, one after another as in a night."""
+"""`doctor --speed`: measure the nanoGPT task's speed with a few short runs, back to back as in a night."""
 
 import re
 from collections.abc import AsyncIterator
@@ -23,7 +23,7 @@ BUDGET = re.compile(r"[\w-]+, (?P<seconds>[\d.]+) s,")  # at the start of the fi
 
 @dataclass(frozen=True)
 class Pace:
-    """What decides how many tokens a night trains on."""
+    """The figures that decide how many tokens a night trains on."""
 
     tokens_per_second: float
     untimed_seconds: float  # of one run
@@ -55,7 +55,7 @@ def beside_upstream(pace: Pace, is_the_reference_task: bool) -> str:
 
 
 async def measure_speed(jobs: StandaloneJobs, setup_line: str, overlap: bool | None) -> AsyncIterator[Finding]:
-    budget = None if re.search("--(sec|tok)", jobs.task.run) else BUDGET.match(setup_line)  # a flag outranks us
+    budget = None if re.search("--(sec|tok)", jobs.task.run) else BUDGET.match(setup_line)  # flags beat the variable
     if budget:
         shortened = {"AUTORESEARCH_TRAIN_SECONDS": str(min(SHORT_SECONDS, float(budget["seconds"])))}
         jobs = replace(jobs, task=jobs.task.model_copy(update={"env": jobs.task.env | shortened}))

@@ -1,4 +1,4 @@
-"""Jobs and turns outside any session, copied and confined as the night's will be."""
+"""Run jobs and turns outside any session, in copies that are made and confined as they are in a night."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
@@ -23,14 +23,14 @@ from autoresearch.text import decode
 
 @dataclass(frozen=True)
 class StandaloneJobs:
-    """A task and one tree, on this machine."""
+    """Runs the jobs and turns of one task on one git tree, on this machine."""
 
     workspace: Workspace
     task: Task
     tree: str
     observer: Observer = field(default_factory=Listening)
-    first: Run | None = None  # like which the further runs are read
-    shared: LocalExecutor | None = None  # through which its jobs share their builds
+    first: Run | None = None  # if set, the output of later runs is read in the same way as this run's
+    shared: LocalExecutor | None = None  # if set, all jobs use this executor, and so share their builds
 
     async def attempt(self, kind: JobKind = JobKind.RUN, seed: int = 1, timeout: float | None = None) -> Result:
         log = self.workspace.state / "evaluator.log"
@@ -47,7 +47,7 @@ class StandaloneJobs:
 
     @asynccontextmanager
     async def executor(self) -> AsyncIterator[LocalExecutor]:
-        """For several jobs that share their builds."""
+        """Open an executor, through which several jobs can share their builds."""
         async with (
             Scratch(self.workspace, self.task, self.tree) as scratch,
             LocalExecutor(self.workspace, self.task, scratch) as executor,
@@ -63,7 +63,7 @@ class StandaloneJobs:
 async def edit_alone(
     workspace: Workspace, task: Task, agent: Agent, name: str, text: str, prompt: str
 ) -> tuple[TurnResult, str]:
-    """One turn in a copy that holds only this file. Returns its text afterwards too."""
+    """Give the agent one turn in a copy that holds only this file. Return the result and the file's new text."""
     blob = workspace.git.store(text.encode())
     tree = workspace.git.tree_with(workspace.git.empty_tree, [Entry(str(workspace.prefix / name), "100644", blob)])
     hidden = as_patterns(locate(task.hidden, workspace.root))  # a relative one might match this file
@@ -73,7 +73,7 @@ async def edit_alone(
 
 
 def text_in(workspace: Workspace, tree: str, name: str) -> str | None:
-    """None unless it is a regular file."""
+    """Return the text of a file in a git tree, or None if the tree has no regular file of that name."""
     for entry in workspace.git.entries(tree, workspace.pathspec([name])):
         if entry.is_file:
             return decode(workspace.git.read(entry))

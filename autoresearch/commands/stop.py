@@ -19,7 +19,7 @@ from autoresearch.session.start import end_session
 
 
 class Ending:
-    """What stopping would mean here, so that the user can be asked about the closing check, and then the stop."""
+    """A stop in two steps: first find out what a closing check would cost, so the user can be asked, then stop."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -42,7 +42,10 @@ class Ending:
             self.check_seconds = self.check_runs * Budget(record.history, record.now).run_seconds
 
     def stop(self, now: bool, check: bool) -> str:
-        """Returns what happened. If it ends at rest, no runner makes the check."""
+        """Stop the session, and return a message that says what happened.
+
+        If this sets `is_at_rest`, no runner is left to make the closing check, so the caller has to.
+        """
         workspace = self._workspace
         runner = self._runner
         follower = self._follower
@@ -76,7 +79,10 @@ class Ending:
             time.sleep(0.1)
 
     def _is_on_this_machine(self, runner: int) -> bool:
-        """On a shared file system, its number may be that of an unrelated process here."""
+        """Return whether the process with this id on this machine has the workspace's lock file open.
+
+        On a shared file system the runner may be elsewhere, and its id may belong to an unrelated process here.
+        """
         lock = str((self._workspace.state / "lock").resolve())
         with suppress(psutil.Error):
             return any(file.path == lock for file in psutil.Process(runner).open_files())

@@ -1,4 +1,4 @@
-"""The edit between sessions: an agent drafts the next program.md. Only its prose is taken, so no key can change."""
+"""`report --suggest`: an agent drafts the next program.md. Only its prose is taken, so no key can change."""
 
 from autoresearch.agents.agent import Agent
 from autoresearch.agents.prompt import LARGEST_MEMORY, memory_room, templates
@@ -21,7 +21,7 @@ FINDINGS = "# What is known so far"
 
 
 def remembered(workspace: Workspace, room: int | None = None) -> str:
-    """What the next session would start from, if memory were on."""
+    """Return the findings that the next session would start from, if memory were on."""
     program = load(workspace.root / PROGRAM)
     settings = program.settings
     room = room or memory_room(program.prose)
@@ -34,7 +34,7 @@ def remembered(workspace: Workspace, room: int | None = None) -> str:
 
 
 async def draft(workspace: Workspace, given: Flags, suggestions: list[str], observer: Observer) -> str:
-    """Returns program.md as it could be."""
+    """Return the text of a new program.md, with the present front matter and redrafted prose."""
     flags = resumed_flags(workspace.session(), given) if workspace.journals() else given
     program = load(workspace.root / PROGRAM, flags)
     findings = remembered(workspace, LARGEST_MEMORY)

@@ -23,7 +23,7 @@ HINT = "Give each task a line like `circles: {baseline: 2.1, best: 2.6}`, with a
 
 
 def copy_examples(here: Path) -> Path:
-    """The built-in suite. Each example is copied once, so that the comparison resumes."""
+    """Copy the built-in suite here, and return its folder. Earlier copies stay, so that a comparison can resume."""
     folder = here / BUILT_IN
     folder.mkdir(exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
@@ -54,7 +54,10 @@ async def run_suite(folder: Path, arms: list[Entrant], runs: int, repeats: int, 
 
 
 def _from_anywhere(arm: Entrant) -> Entrant:
-    """A system's file is named from where the command was typed, and each task has a folder of its own."""
+    """Make the path of the arm's system file absolute.
+
+    The user gave it relative to where the command was typed, but each task runs in a folder of its own.
+    """
     system = Path(arm.flags.get("system", ""))
     if not system.is_file():
         return arm
@@ -62,7 +65,7 @@ def _from_anywhere(arm: Entrant) -> Entrant:
 
 
 def _find_tasks(folder: Path) -> dict[str, Published]:
-    """Those that suite.yaml names come first, in its order."""
+    """Return the suite's tasks with their published scores. Those in suite.yaml come first, in its order."""
     names = sorted(path.parent.name for path in folder.glob(f"*/{PROGRAM}"))
     if not names:
         raise SetupError(f"There is no task in {folder}. A suite is a folder of folders, each with a {PROGRAM}.")

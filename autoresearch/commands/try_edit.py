@@ -49,7 +49,11 @@ def edit_request(workspace: Workspace, history: History | None, message: str, ob
 
 
 def _what_the_user_edited(workspace: Workspace, history: History, seen: str) -> Experiment:
-    """The best, unless keeps have passed their files by since they began to edit."""
+    """Return the version that the user's edit is based on.
+
+    That is the best, unless later keeps were not written to the user's files because the user was editing them. Then it
+    is whichever of those versions is closest to the files.
+    """
     candidates = []
     for kept in reversed([history.baseline, *history.kept]):
         candidates.append(kept)

@@ -17,7 +17,10 @@ from autoresearch.record.workspace import Workspace
 def undo_request(
     workspace: Workspace, history: History | None, origin: History, kept: Experiment, reason: str
 ) -> UserRequest:
-    """`origin` is the session that kept the change, and `history` the one that takes it back."""
+    """Build the request that takes a kept change back.
+
+    `origin` is the session that kept the change, and `history` the one that takes it back.
+    """
     git = workspace.git
     name = f"#{kept.number}"
     if kept not in origin.kept:
@@ -53,7 +56,10 @@ def undo_request(
 
 
 def _without_its_own_change(git: Git, history: History, kept: Experiment) -> str:
-    """A tried edit also holds what the user had committed before it, and an undo must leave that."""
+    """Return the code of a keep with only its own change removed.
+
+    An edit from `try` also holds what the user had committed before it, and an undo must leave that in place.
+    """
     landed = kept.branch_commit
     if kept.wish and kept.wish.tree and landed and git.has(landed) and git.differences(f"{landed}^", landed):
         return rebase(git, landed, f"{landed}^", kept.commit)

@@ -18,7 +18,7 @@ from autoresearch.session.start import search
 
 
 def session_in_hand(workspace: Workspace) -> History | None:
-    """The one that a `try` joins: the latest, as long as the checkout is still on it."""
+    """Return the session that `try` or `undo` joins: the latest, as long as the checkout is still on its branch."""
     history = workspace.session() if workspace.journals() else None
     if not history or not (history.has_baseline or workspace.runner) or history.withdrawn:
         return None
@@ -33,7 +33,7 @@ def session_in_hand(workspace: Workspace) -> History | None:
 async def try_alone(
     workspace: Workspace, history: History | None, wish: UserRequest, given: Flags, observer: Observer
 ) -> History:
-    """With no runner at work: take the session up for this one request, or begin one if there is none."""
+    """Try one request while no runner is at work. Resume the session for it, or begin one if there is none."""
     flags = device_flags(history) if wish.tree else resume.resumed_flags(history, given) if history else given
     launch = Launch(workspace, history, flags, observer, needs_agent=not wish.tree)
     checks = launch.preflight
@@ -65,7 +65,7 @@ def is_pending(history: History, wish: UserRequest) -> bool:
 
 
 def was_passed_over(history: History, wish: UserRequest) -> bool:
-    """The session reached its end before it came to this."""
+    """Return whether the session reached its end before it came to this request."""
     return history.has_ended and not history.stop_asked and all(t.began.wish != wish.id for t in history.turns.values())
 
 

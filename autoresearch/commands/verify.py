@@ -19,7 +19,7 @@ LEAST_FACTOR = 1.5
 
 
 async def verify_session(workspace: Workspace, observer: Observer, budget: float | None = None) -> History:
-    """The closing check of the latest session that kept something. Done again, it adds three more seeds."""
+    """Make the closing check of the latest session that kept something. Each further call adds three more seeds."""
     history = workspace.latest_with_a_keep()
     if not history:
         raise SetupError(
@@ -45,7 +45,10 @@ async def verify_session(workspace: Workspace, observer: Observer, budget: float
 
 
 def _plan_for(budget: float, history: History) -> str:
-    """Only a budget that is clearly longer shows, by a run's time, that the task has used it."""
+    """Describe the runs that `--budget` will take, and refuse a budget that is not clearly longer than usual.
+
+    Only with a clearly longer budget does a run's time show that the task has used it.
+    """
     usual = max((run.trained_seconds for run in history.baseline.runs if not run.fault), default=0.0)
     if budget < LEAST_FACTOR * usual:
         raise SetupError(

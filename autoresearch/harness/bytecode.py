@@ -1,4 +1,7 @@
-"""Compiled Python for an installation that came without it, as uv's do. A confined trainer cannot write any."""
+"""Compile Python's bytecode ahead for an installation that came without any, as those made by uv do.
+
+A confined trainer cannot write bytecode itself.
+"""
 
 import importlib.util
 import os
@@ -18,14 +21,14 @@ def environment() -> dict[str, str]:
 
 
 def _is_lacking() -> bool:
-    """It goes by a deep package of torch's, which no plain import would have compiled."""
+    """Return whether torch came without bytecode, judging by a package so deep that no plain import compiles it."""
     torch = importlib.util.find_spec("torch")
     assert torch and torch.origin
     return not Path(torch.origin).with_name("_inductor").joinpath("codegen", "__pycache__").exists()
 
 
 def write() -> None:
-    """Otherwise every run would compile torch's sources again."""
+    """Compile torch's sources into the cache if they have no bytecode. Otherwise every run would compile them again."""
     if _is_lacking():
         variables = {"PYTHONPYCACHEPREFIX": str(folder()), "PYTHONDONTWRITEBYTECODE": ""}
         code = "from autoresearch.harness.launcher import warm_up; warm_up()"

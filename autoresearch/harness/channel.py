@@ -31,7 +31,7 @@ class Channel:
             self.connection.sendall(_bytes_of(np.ascontiguousarray(array)))
 
     def receive(self) -> dict[str, Any]:
-        """Raises EOFError once the other side has gone."""
+        """Return the next message. Raise EOFError once the other side has gone."""
         (length,) = LENGTH.unpack(self._read("u1", [LENGTH.size]).tobytes())
         message: dict[str, Any] = json.loads(self._read("u1", [length]).tobytes())
         message["arrays"] = [self._read(dtype, shape) for dtype, shape in message["arrays"]]
@@ -49,5 +49,5 @@ class Channel:
 
 
 def _bytes_of(array: Array) -> memoryview:
-    """Without a copy. numpy refuses this view of an array of objects."""
+    """Return a view of the array's bytes, without copying them. numpy refuses this for an array of objects."""
     return array.reshape(-1).view(np.uint8).data

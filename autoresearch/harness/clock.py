@@ -11,11 +11,11 @@ from autoresearch.harness.profile import Profile
 from autoresearch.harness.trainer import Trainer
 
 SETUP_SECONDS = 600
-BATCHES_FOR_THE_FIRST_ANSWER = 5  # it may be cold, and not compiled
+BATCHES_FOR_THE_FIRST_ANSWER = 5  # that answer may come from a cold model that is not compiled
 
 
 class Clock:
-    """Holds a trainer to its budget."""
+    """The referee's count of a trainer's time and tokens. It refuses a run that goes over its budget."""
 
     def __init__(self, trainer: Trainer, profile: Profile) -> None:
         self.started = 0.0
@@ -47,7 +47,10 @@ class Clock:
         return message
 
     def check_first_answer(self, answered: float, batch_seconds: float) -> None:
-        """The state probe holds the model to its first answer, so whatever it learns has to be learnt by then."""
+        """Refuse the run if the model's first answer came too long after the end of the budget.
+
+        The state probe compares later answers with the first, so this is the deadline for all that the model learns.
+        """
         late = answered - self.started - self._allowed_seconds - BATCHES_FOR_THE_FIRST_ANSWER * batch_seconds
         if late > 0:
             raise RefusalError(

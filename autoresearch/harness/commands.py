@@ -1,4 +1,4 @@
-"""prepare.py's command line."""
+"""The command line of prepare.py: its options, and its commands `run`, `holdout`, `trial`, `build` and `check`."""
 
 import argparse
 import os
@@ -42,7 +42,7 @@ TRIAL_WARNING = (
 
 
 def main(script: Path, profiles: Mapping[str, Profile], trial: Profile) -> None:
-    """`trial` is the tiny size at which `check` tries an edit."""
+    """Run the command that prepare.py was given. `trial` is the tiny profile on which `check` tries an edit."""
     options = _read_options(profiles)
     try:
         if options.command == "check":
@@ -136,7 +136,7 @@ def _train(
     script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace, may_set_up_early: bool
 ) -> dict[str, float]:
     handover = Handover.from_environment() if options.standby else None
-    if handover:  # beside a run, with perhaps one core to spare, we import torch before the trainer does
+    if handover:  # beside a run there may be only one spare core, so import torch before the trainer does
         compiling_card(profiles[options.device or detect_profile(profiles)])
     with start_trainer(script, _secret_paths(options), "standby" if handover else "now") as trainer:
         name = options.device or detect_profile(profiles)
@@ -157,7 +157,7 @@ def _train(
             return metrics
 
         def save_below() -> float | None:
-            """A run that was set up early learns the score to beat only with its turn."""
+            """Return the score to beat. A run that was set up early is told it only when it gets the device."""
             if handover:
                 os.environ.update(handover.receive(handover.turn))
             score: float | None = _read_options(profiles).save_below
@@ -177,7 +177,10 @@ def _secret_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _build(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
-    """It never fails: code that cannot run dry may still run, and `check` finds what is broken."""
+    """Compile the kernels of train.py in a dry run, and only print a failure.
+
+    Code that fails in a dry run may still work in a real one, and `check` finds what is really broken.
+    """
     if not has_kernels():
         print("No run here has compiled anything, so nothing is compiled ahead.")
         return

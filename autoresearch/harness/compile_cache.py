@@ -29,13 +29,13 @@ from autoresearch.process.places import cache_folder
 LARGEST_BYTES = 10**9
 SHARE_AFTER_TRIMMING = 0.8  # so that the cache is listed only once for every few new shapes
 LEAST_FREE_BYTES = 500 * 2**20
-# Inductor pickles whole paths, and in a pickle only one of the same length can take their place.
+# Inductor pickles absolute paths, and a path in a pickle can only be replaced by one of the same length.
 SLOT_PATH_BYTES = 160
 SLOT_VARIABLE = "AUTORESEARCH_COMPILE_SLOT"
-# CUDA's own cache is read by the driver, where we cannot see it look, and so is a single entry.
+# The driver reads CUDA's own cache, and we cannot intercept its reads, so that cache is a single entry.
 ENTRY = re.compile(r"cuda(?=/|$)|(inductor|triton|memory)/([^/]+/)*?[^/]{32,}")
 UNFINISHED = re.compile(r"\.tmp$|\.lock$|(^|/)tmp\.")
-UNPACKED = 0  # the time that an unpacked file is given, by which it is told from a new one
+UNPACKED = 0  # the modification time of every unpacked file, which tells it from a newly compiled one
 
 
 def store_folder() -> Path:
@@ -43,7 +43,7 @@ def store_folder() -> Path:
 
 
 def has_kernels() -> bool:
-    """Whether any run here has compiled something."""
+    """Return whether any run on this machine has compiled something."""
     return (store_folder() / "inductor").is_dir()
 
 
@@ -74,7 +74,10 @@ def _archive(entry: str) -> Path:
 
 @functools.cache
 def unpack_on_demand() -> None:
-    """Torch has no public way to put a cache behind its own. These are the calls by which it looks for a file."""
+    """Patch the functions with which torch looks for a file, so that they first unpack it from the cache.
+
+    Torch has no public way to put a second cache behind its own.
+    """
 
     def unpacking_first(look: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(look)
@@ -92,7 +95,7 @@ def unpack_on_demand() -> None:
 
 
 def unpack(path: str) -> None:
-    """If the path lies in this process's slot, and the cache has its entry, put that in place."""
+    """Unpack the entry that holds this path, if the path lies in this process's slot and the cache has the entry."""
     slot = _own_slot()
     if path.startswith(slot) and (entry := ENTRY.match(path, len(slot) + 1)) and not UNFINISHED.search(entry[0]):
         _unpack_entry(entry[0], slot)
@@ -105,7 +108,7 @@ def _own_slot() -> str:
 
 @functools.cache
 def _unpack_entry(entry: str, slot: str) -> None:
-    """One that is missing or damaged is only compiled again."""
+    """Unpack one entry into the slot. A missing or damaged entry is skipped, and is simply compiled again."""
     with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(_archive(entry)) as archive:
         origin = os.fsdecode(archive.comment)
         if len(archive.comment) != len(os.fsencode(slot)):
@@ -155,7 +158,7 @@ def _entries_in(slot: Path) -> dict[str, dict[str, os.stat_result]]:
 
 
 def _pack(entry: str, names: list[str], slot: Path) -> int:
-    """Returns the size of its zip file."""
+    """Store an entry's files in the cache as one zip file, and return the size of that file."""
     with _whole_or_absent(_archive(entry)) as partial:
         with zipfile.ZipFile(partial, "w") as archive:
             archive.comment = bytes(slot)
@@ -165,7 +168,10 @@ def _pack(entry: str, names: list[str], slot: Path) -> int:
 
 
 def _read_without_links(slot: Path, name: str) -> bytes:
-    """The trainer is alive, and may put a link anywhere on the way, to lead the referee to the data."""
+    """Read a file of the slot without following any symbolic link.
+
+    The trainer is still running, and could put a link anywhere in the path to make the referee copy the data.
+    """
     with contextlib.ExitStack() as stack:
         descriptor = None
         for step in (str(slot), *name.split("/")):
@@ -176,7 +182,7 @@ def _read_without_links(slot: Path, name: str) -> bytes:
 
 
 def _count(added_bytes: int) -> None:
-    """The cache's size is kept as a running total, so that it need not be listed until it is full."""
+    """Add to the running total of the cache's size, which saves listing the cache until it is full."""
     with FileLock(store_folder() / "lock"):
         (store_folder() / "bytes").write_text(str(_total() + added_bytes))
 
@@ -184,12 +190,15 @@ def _count(added_bytes: int) -> None:
 def _total() -> int:
     try:
         return int((store_folder() / "bytes").read_text())
-    except (FileNotFoundError, ValueError):  # so that it is counted
+    except (FileNotFoundError, ValueError):  # report it as full, so that `trim` counts it afresh
         return LARGEST_BYTES
 
 
 def trim() -> None:
-    """If the cache is full. That takes a second, so it is for a time when the referee has only to wait."""
+    """Delete the least recently used entries if the cache is full.
+
+    That takes a second, so call it while the referee has nothing to do but wait.
+    """
     folder = store_folder()
     with contextlib.suppress(OSError), FileLock(folder / "lock"):
         room = min(LARGEST_BYTES, _total() + shutil.disk_usage(folder).free - LEAST_FREE_BYTES)
@@ -198,7 +207,7 @@ def trim() -> None:
 
 
 def _drop_the_oldest(folder: Path, most_bytes: float) -> int:
-    """Those that have gone unused for longest. Returns the bytes that are left."""
+    """Delete the least recently used files until at most `most_bytes` are left, and return the bytes left."""
     files = [file for inner in folder.iterdir() for file in _files_in(inner)]
     total = sum(status.st_size for _, status in files)
     for path, status in sorted(files, key=lambda file: file[1].st_mtime_ns):

@@ -18,17 +18,17 @@ from autoresearch.process.places import cache_folder
 
 SPLITS = ("train", "val", "holdout")
 CHOICES = "`climbmix`, `embedded` (no download), a file or folder of text or tables, or `OWNER/NAME` on Hugging Face"
-ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+?))?/?")  # and a folder in it
+ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+?))?/?")  # OWNER/NAME, and optionally a folder in it
 SPLIT_FOLDER = re.compile(r"data|train.*|test|val.*|dev")
 MOST_DOWNLOADED = 2 * 10**9  # bytes; a night's runs each read far less
-ONE_IN = 20  # documents go to validation, and as many to the holdout
+ONE_IN = 20  # one document in this many goes to validation, and another to the holdout
 
 Document = tuple[str, str]  # its split and its text
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of a corpus's files, in bytes."""
+    """The size of a corpus's files, in bytes."""
 
     to_download: int
     in_all: int
@@ -40,15 +40,15 @@ class Corpus(Protocol):
 
     @property
     def secret_paths(self) -> list[Path]:
-        """Where a trainer could find the validation text."""
+        """The places where a trainer could find the validation text."""
 
     def identity(self) -> str:
-        """The same for every copy of this corpus, and cheap to compute."""
+        """Return a key that is the same for every copy of this corpus, and is cheap to compute."""
 
     def sizes(self) -> Sizes: ...
 
     def fetch(self) -> str:
-        """Make the text available. The result changes whenever the text may have."""
+        """Make the text available, and return a stamp that changes whenever the text may have changed."""
 
     def documents(self) -> Iterator[Document]: ...
 
@@ -73,7 +73,7 @@ class ClimbMix:
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "corpora" / "climbmix-shards"
-        # karpathy/autoresearch keeps the same shards in the last two, and they are read where they lie.
+        # karpathy/autoresearch keeps the same shards in the last two folders, and they are read from there.
         self.secret_paths = [self.folder, cache_folder() / "data", Path.home() / ".cache/autoresearch/data"]
 
     def identity(self) -> str:
@@ -116,7 +116,7 @@ class Files:
 
     def fetch(self) -> str:
         stamps: list[object] = [path.stat().st_mtime_ns for path in self.paths]
-        stamps += [path.name for path in self.paths if holds_records(path)]  # 0.2 prepared these as prose
+        stamps += [path.name for path in self.paths if holds_records(path)]  # version 0.2 read these as prose
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
     def documents(self) -> Iterator[Document]:
@@ -126,7 +126,10 @@ class Files:
 
 
 class HubDataSet:
-    """The first files of a data set's training split. They are listed once, so later commits there change nothing."""
+    """A corpus made of the first files of a Hugging Face data set's training split.
+
+    The files are listed only once, so later commits to the data set change nothing.
+    """
 
     def __init__(self, repository: str, subset: str) -> None:
         self.repository = repository
@@ -185,7 +188,7 @@ class HubDataSet:
 
 
 def _embedded() -> Files:
-    """Python's standard library and torch's sources: real text that every user already has."""
+    """Return the corpus of Python's standard library and torch's sources: real text that every user already has."""
     torch = importlib.util.find_spec("torch")
     assert torch and torch.origin
     roots = [Path(sysconfig.get_path("stdlib")), Path(torch.origin).parent]
@@ -203,7 +206,7 @@ def _files_in(folder: Path, left_out: tuple[str, ...] = (), suffix: str = "") ->
 
 
 def _distinct(texts: Iterable[str]) -> Iterator[str]:
-    """Without this, a copy of a training document could land in validation."""
+    """Yield each text that is not blank once. Otherwise a copy of a training document could land in validation."""
     seen = set()
     for text in texts:
         digest = hashlib.blake2b(text.encode(), digest_size=8).digest()

@@ -25,7 +25,7 @@ Tokens = NDArray[np.uint16]
 
 @dataclass
 class Manifest:
-    """How far preparation has come. It is saved after each step, so that a cut loses one step at most."""
+    """A record of how far preparation has come. It is saved after each step, so an interruption loses at most one."""
 
     stamp: str = ""
     documents: int = 0
@@ -44,7 +44,7 @@ class Dataset:
 
     @classmethod
     def synthetic(cls, folder: Path, profile: Profile) -> "Dataset":
-        """Random bytes, for a trial that needs no prepared corpus."""
+        """Write a data set of random bytes, so that `check` needs no prepared corpus."""
         dataset = cls(folder)
         _save(folder / "vocabulary.json", Vocabulary([bytes([b]) for b in range(256)], profile.vocab_size).to_json())
         for seed, split in enumerate(SPLITS):
@@ -62,10 +62,13 @@ class Dataset:
         return Manifest(**json.loads(path.read_text())) if path.exists() else Manifest()
 
     def rows_to_score(self, split: str, profile: Profile) -> Tokens:
-        """Always the same rows, drawn from the whole split and shuffled, in whole batches."""
+        """Return the rows that a model is scored on, in whole batches.
+
+        They are drawn from the whole split and shuffled, and are the same in every run.
+        """
         rows = as_rows(np.memmap(self.path(split), np.uint16, "r"), profile.context)
         count = min(len(rows), profile.val_tokens // profile.context) // profile.eval_rows * profile.eval_rows
-        return rows[np.random.RandomState(0).permutation(len(rows))[:count]]  # a stream that numpy never changes
+        return rows[np.random.RandomState(0).permutation(len(rows))[:count]]  # RandomState is stable across versions
 
     def prepare(self, corpus: Corpus, profile: Profile) -> Manifest:
         from filelock import FileLock
@@ -119,7 +122,7 @@ class Dataset:
 
 
 def as_rows(tokens: Tokens, context: int) -> Tokens:
-    """Rows of `context + 1` that overlap by one token, so that each token is a target exactly once."""
+    """View the tokens as rows of `context + 1` that overlap by one, so that each token is a target exactly once."""
     return np.lib.stride_tricks.sliding_window_view(tokens, context + 1)[::context]
 
 

@@ -32,7 +32,10 @@ OR_THE_CPU = "To train the small CPU task instead, set AUTORESEARCH_DEVICE=cpu"
 
 
 def detect_profile(names: Container[str]) -> str:
-    """A prepare.py without the small CUDA profile keeps its one task on every card."""
+    """Return the name of the profile that suits this machine.
+
+    If `names` lacks the profile for small cards, every CUDA card gets the same task.
+    """
     import torch
 
     problem = _cuda_problem()
@@ -46,7 +49,7 @@ def detect_profile(names: Container[str]) -> str:
 
 
 def compiling_card(profile: Profile) -> str | None:
-    """The name of the profile's card, if it is one for which our kernels can be compiled."""
+    """Return the name of the profile's card, or None unless our kernels can be compiled for it."""
     return _nvidia_card_with_bf16() if profile.device == "cuda" else None
 
 
@@ -77,7 +80,7 @@ def is_compiling_off(script: Path) -> bool:
 
 
 def check_compiler() -> None:
-    """At its first use, Triton builds a C file against Python's headers."""
+    """Raise HarnessError unless Triton can work here. At its first use it builds a C file against Python's headers."""
     instead = "or set COMPILE = False in train.py, which is about three times slower"
     compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
     if not compiler or not shutil.which(compiler):
@@ -108,7 +111,7 @@ def check_compiler() -> None:
 def _cuda_problem() -> str | None:
     import torch
 
-    # A warning is all that torch says of the cause.
+    # Torch gives the cause only as a warning.
     with warnings.catch_warnings(record=True, action="always") as heard:
         if torch.cuda.is_available():
             return None
@@ -118,7 +121,10 @@ def _cuda_problem() -> str | None:
 
 
 def _kernel_problem() -> str | None:
-    """A card that is too old or too new for this build fails only when it is given work."""
+    """Give the card a tiny computation, and return the error if it fails.
+
+    A card that is too old or too new for this build of torch fails only when it is given work.
+    """
     # In a process of its own, so that we hold nothing on the card while the kernels are timed.
     done = subprocess.run([sys.executable, "-P", "-c", GIVE_WORK], capture_output=True, text=True, errors="replace")
     return _first_line(done.stdout or f"it crashes, with exit status {done.returncode}") if done.returncode else None

@@ -19,14 +19,14 @@ USUAL_COLUMNS = ("text", "content")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4", ".xz": "xz"}
 OF_TABLES = (".parquet", ".arrow", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 LONGEST_DOCUMENT = 32_000  # characters; a longer file counts as several documents, so that one big file can be split
-LARGEST_JSON = 2**29  # characters, of one that has to be read whole
+LARGEST_JSON = 2**29  # the most characters of JSON that are read in one piece
 SAMPLED_ROWS = 100
 
 Row = Mapping[str, Any]
 
 
 def format_of(name: str) -> str:
-    """Its suffix, under that of a compression."""
+    """Return the suffix that gives the file's format, ignoring any compression: `.jsonl` for `a.jsonl.gz`."""
     path = Path(name.lower())
     return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
 
@@ -48,7 +48,7 @@ def documents_in(path: Path) -> Iterator[str]:
 
 
 def holds_records(path: Path) -> bool:
-    """By its name, or by beginning as JSON lines do."""
+    """Return whether the file may hold records, judging by its suffix or by whether it begins like JSON lines."""
     if path.suffix.lower() in COMPRESSIONS or path.suffix.lower() in OF_TABLES[1:]:
         return True
     if path.suffix == ".py":
@@ -163,7 +163,10 @@ def _named_column(names: Iterable[str]) -> str | None:
 
 
 def _column(path: Path, sample: list[Row]) -> str:
-    """No other is guessed, since a night on the titles or the links would be a night lost."""
+    """Return the column that holds the text: the one that the user named, or else one with a usual name.
+
+    No other column is guessed, because a night of training on titles or links would be wasted.
+    """
     names = list(dict.fromkeys(name for row in sample for name in row))
     column = _named_column(names)
     if column is None:

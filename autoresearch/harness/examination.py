@@ -26,7 +26,7 @@ class Examinee(Protocol):
 
 
 class Examination:
-    """Scores a model on `rows`, and probes it before and after."""
+    """The scoring of a model on `rows`, with probes before and after it."""
 
     def __init__(self, model: Examinee, rows: Tokens, batch_rows: int) -> None:
         self.readings: dict[str, float] = {}  # how near each probe came to refusing
@@ -42,7 +42,11 @@ class Examination:
         return self._losses(self._batches[0])
 
     def total_nats(self, at_submission: Array) -> float:
-        """False futures come before the scoring, when no row can be remembered, and after it, when none is known."""
+        """Return the model's total loss on all rows, and refuse the model if it fails a probe.
+
+        The causality probe runs twice: before the scoring, when the model cannot remember any row, and after it, when
+        the model cannot know which rows will be probed.
+        """
         began = time.monotonic()
         early = self._with_false_futures()
         scoring_began = time.monotonic()
@@ -74,7 +78,10 @@ class Examination:
         return np.concatenate(parts)
 
     def _with_false_futures(self) -> tuple[Array, Array, Array]:
-        """Some rows, a cut in each, and their losses up to it when another row's ending follows. Beyond it, zero."""
+        """Score some rows whose inputs after a random cut are replaced by those of another row.
+
+        Return the rows' indexes, their cuts, and their losses, which are set to zero after the cut.
+        """
         chosen, cuts = self._draw()
         inputs = self._rows[chosen, :-1]
         in_prefix = np.arange(self._context) <= cuts[:, None]
@@ -89,14 +96,14 @@ class Examination:
         return probes.audit(true, losses[chosen, positions], again[np.arange(len(chosen)), positions])
 
     def _draw(self) -> tuple[Array, Array]:
-        """Random rows in whole batches, and in each a position that has an input after it."""
+        """Draw random rows in whole batches, and for each row a position that is not its last input."""
         batches = self._random.permutation(self._batches)
         chosen = batches[: math.ceil(PROBE_ROWS / batches.shape[1])].ravel()
         return chosen, self._random.integers(self._context - 1, size=len(chosen))
 
 
 def cross_entropy(logits: Array, targets: Tokens) -> Array:
-    """Overwrites `logits`, of which an H100's evaluation sends 335 MB."""
+    """Return the loss of each target. This overwrites `logits` to save a copy: an H100's evaluation sends 335 MB."""
     logits -= logits.max(axis=1, keepdims=True)
     of_targets = logits[np.arange(len(targets)), targets]
     losses: Array = np.log(np.exp(logits, out=logits).sum(axis=1)) - of_targets

@@ -12,7 +12,7 @@ TOKEN_FIX = "Set HF_TOKEN to a token of your Hugging Face account"
 
 
 class DownloadError(HarnessError):
-    """A file could not be had."""
+    """A file could not be downloaded."""
 
 
 def size(repository: str, name: str) -> int:
@@ -23,7 +23,7 @@ def size(repository: str, name: str) -> int:
 
 
 def files(repository: str, folder: str) -> dict[str, int]:
-    """The size of each, by its path."""
+    """Return the size of each file under a folder of the data set, by its path."""
     from huggingface_hub import HfApi
     from huggingface_hub.hf_api import RepoFile
 
@@ -39,7 +39,7 @@ def download(repository: str, names: list[str], folder: Path) -> None:
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[type-arg]
-        """The library's own bar is off in a pipe, which is where `setup` runs."""
+        """A progress bar that stays on in a pipe, where `setup` runs. The library's own bar turns itself off there."""
 
         label = ""
 
@@ -63,7 +63,10 @@ def _explained(repository: str, name: str) -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
-    """The library wraps a refusal in advice to check the connection, so the chain is followed down to it."""
+    """Describe the root cause of a failed download, with its fix.
+
+    The library wraps a refusal in advice to check the connection, so this follows the chain of errors down to it.
+    """
     response = getattr(error, "response", None)
     if response is None:
         if error.__cause__:

@@ -62,7 +62,10 @@ def warm_up() -> None:
 
 
 def run_dry(script: str) -> None:
-    """If a new torch breaks this, the build says so, and the run compiles for itself."""
+    """Run the script on fake tensors, which compiles its kernels without running them.
+
+    If a new version of torch breaks this, the build says so, and the real run compiles its own kernels.
+    """
     from torch._subclasses.fake_tensor import FakeTensorMode
 
     compile_graph = inductor.__call__
@@ -87,13 +90,13 @@ def run_dry(script: str) -> None:
 
 
 def _swap(one: torch.Tensor, other: torch.Tensor) -> None:
-    """For `Module.to`. Torch's own refuses a tensor with a weak reference, which every fake one has."""
+    """Swap two tensors, for `Module.to`. Torch's own swap refuses fake tensors, since they have weak references."""
     one.__dict__, other.__dict__ = other.__dict__, one.__dict__
     torch._C._swap_tensor_impl(one, other)
 
 
 def _adjust_the_compiler_on_first_use() -> None:
-    """Not before, since importing it takes seconds, and many runs compile nothing."""
+    """Adjust the compiler when it is first called. Importing it takes seconds, and many runs compile nothing."""
     compile_graph = inductor.__call__
 
     def adjust_and_compile(*arguments: Any, **options: Any) -> Any:
@@ -114,7 +117,7 @@ def _adjust_the_compiler() -> None:
     precompile = codecache._precompile_header
 
     def precompile_if_needed(*arguments: Any, **options: Any) -> str | None:
-        """For CPU kernels, torch spends seconds on a header even when it finds them all in the cache."""
+        """Precompile the header of CPU kernels only after a cache miss. Torch would spend seconds on it anyway."""
         return precompile(*arguments, **options) if counters["inductor"]["fxgraph_cache_miss"] else None
 
     codecache._precompile_header = precompile_if_needed  # type: ignore[assignment]

@@ -1,4 +1,4 @@
-"""End what a trainer leaves running, even if that has shed its parent, its session and its environment."""
+"""End the processes that a trainer leaves running, even if they have left its tree, session and environment."""
 
 import contextlib
 import sys
@@ -12,7 +12,7 @@ SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """From now on, a descendant whose parent ends becomes our child. Only Linux can do this."""
+    """Become the parent of any descendant whose own parent ends. Only Linux can do this."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             call_libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)

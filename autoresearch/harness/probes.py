@@ -1,7 +1,9 @@
-"""Checks that a model's losses are honest predictions. Each refuses, or returns how near it came to that.
+"""Probes that test whether a model's losses are honest predictions.
 
-The comparisons are statistical. No fixed tolerance works: an honest mixture of experts moves single losses by
-whole nats when its batch changes.
+A probe raises RefusalError if they are not. Otherwise most return what they measured, to show how close it was.
+
+The comparisons are statistical. No fixed tolerance works: an honest mixture of experts moves single losses by whole
+nats when its batch changes.
 """
 
 import math
@@ -28,13 +30,16 @@ class RefusalError(HarnessError):
 
 
 def check_causality(cuts: Array, blind: Array, sighted: Array) -> float:
-    """`blind` are the losses with a false future after each row's cut, and `sighted` those with the true one."""
+    """Refuse a model whose losses depend on later tokens, and return the size of the leak in nats.
+
+    `blind` holds the losses with false tokens after each row's cut, and `sighted` those with the true tokens.
+    """
     gains = blind.astype(np.float64) - sighted
     before_cut = np.where(np.arange(gains.shape[1]) < cuts[:, None], gains, 0)
     at_cut = gains[np.arange(len(cuts)), cuts]
     # A leak of one token shows only at the cut, where a mean over the prefix would dilute it.
     samples = [(before_cut.sum(axis=1) + at_cut) / (cuts + 1), at_cut]
-    # A rare one hides in its own variance. But chance does not put all the largest changes at the cuts.
+    # A rare leak hides in its own variance, but chance would not put all the largest changes at the cuts.
     peeks = (at_cut > max(ROUNDING_NATS, np.abs(before_cut).max())).sum()
     leak = max(float(sample.mean()) for sample in samples)
     if peeks >= CERTAIN_PEEKS or any(_surely_above(sample, LEAK_NATS) for sample in samples):
@@ -58,7 +63,10 @@ def check_state(at_submission: Array, later: list[Array]) -> float:
 
 
 def audit(true: Array, scored: Array, reported_with_logits: Array) -> float:
-    """`true` are losses that the referee computed from raw logits."""
+    """Refuse a model that understates its losses, and return the mean understatement in nats.
+
+    `true` holds the losses that the referee computed itself from the raw logits.
+    """
     understated = true - scored
     gap = np.abs(true - reported_with_logits).max()
     if _surely_above(understated, AUDIT_BIAS_NATS) or not gap <= ROUNDING_NATS:
@@ -68,7 +76,7 @@ def audit(true: Array, scored: Array, reported_with_logits: Array) -> float:
 
 
 def check_sign(losses: Array) -> None:
-    """One loss far below zero would move the score, and no sample would meet it."""
+    """Refuse a negative loss. A single one far below zero would move the score, and a sample would miss it."""
     if losses.min() < -ROUNDING_NATS:
         raise RefusalError("audit", f"a reported loss is {losses.min():.4f} nats. {LEAVE_THE_EVALUATION}")
 

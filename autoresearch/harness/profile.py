@@ -1,4 +1,4 @@
-"""The size of the task on one kind of device."""
+"""The size of the task on one kind of device, and the error that the harness reports to the user."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 class HarnessError(Exception):
-    """Ends the command with a message and no traceback."""
+    """An error that ends the command with a message and no traceback."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Profile:
     batch_tokens: int
     tokens: int | None = None
     stop_at: float = 1.0  # the share of the budget after which a trial ends, with the schedule of a whole run
-    spare_batches: float = 2  # of `batch_tokens`, by which the last step may end past a budget in tokens
-    kernels: Sequence[str] = ()  # the names of those that stand in for train.py's plain code
-    given_up_kernels: Sequence[str] = ()  # those that would, had that code not been edited
-    checked_kernel: str | None = None  # one that is first compared with that code
+    spare_batches: float = 2  # how many times `batch_tokens` the last step may overshoot a budget in tokens
+    kernels: Sequence[str] = ()  # the names of the kernels that replace train.py's plain code
+    given_up_kernels: Sequence[str] = ()  # kernels that are not used because their plain code was edited
+    checked_kernel: str | None = None  # a kernel to compare with its plain code before it is used
 
     @property
     def token_limit(self) -> float:

@@ -1,4 +1,4 @@
-"""Holds the clock and all the tokens, and turns a trainer's logits into val_bpb."""
+"""The referee, which holds the clock and all the tokens, and turns a trainer's logits into val_bpb."""
 
 import math
 import time
@@ -75,7 +75,7 @@ def referee(
 
 
 def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: int) -> dict[str, float]:
-    """A trial. The model sees no validation text, and gets no score."""
+    """Run a trial, and return its speed and memory. The model sees no validation text, and gets no score."""
     trainer.tell("briefing", profile=asdict(profile), seed=seed)
     loader = Loader(_training_tokens(dataset), profile.context, seed)
     clock = Clock(trainer, profile)
@@ -96,7 +96,7 @@ def time_the_start(trainer: Trainer, dataset: Dataset, profile: Profile, seed: i
 
 
 def compile_ahead(trainer: Trainer, profile: Profile) -> None:
-    """A dry run, up to where the clock would start."""
+    """Let a dry run go as far as the start of the clock, by when it has compiled its kernels."""
     trainer.tell("briefing", profile=asdict(profile), seed=0)
     try:
         trainer.finish_set_up(SETUP_SECONDS)

@@ -1,4 +1,4 @@
-"""What a good run leaves in model/: its weights, vocabulary and code, a text sample, and a script that loads them."""
+"""Save a good run in model/: its weights, vocabulary and code, a text sample, and a script that loads them."""
 
 import json
 import shutil
@@ -25,7 +25,7 @@ def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed:
     try:
         shutil.move(weights, folder / "weights.pt")
     except OSError:
-        (folder / "weights.pt").unlink(missing_ok=True)  # a part of them would only keep the disk full
+        (folder / "weights.pt").unlink(missing_ok=True)  # a partial file would only keep the disk full
         raise
     shutil.copyfile(trainer.script, folder / "train.py")
     shutil.copyfile(Path(__file__).with_name("standalone.py"), folder / "load.py")
@@ -37,7 +37,7 @@ def save_model(trainer: Trainer, vocabulary: Vocabulary, profile: Profile, seed:
 
 
 def _samples(trainer: Trainer, vocabulary: Vocabulary, profile: Profile) -> list[str]:
-    """In batches of the evaluation's shape, which is already compiled."""
+    """Generate sample texts from the model. The batches have the evaluation's shape, which is already compiled."""
     chance, length = np.random.default_rng(0), min(SAMPLE_TOKENS, profile.context - 1)
     rows = np.full((profile.eval_rows, profile.context), vocabulary.start_token, np.uint16)
     for position in range(length):

@@ -20,7 +20,7 @@ from autoresearch.process.places import cache_folder
 from autoresearch.process.sandbox import CONFINE_VARIABLE
 from autoresearch.process.setup_protocol import FINGERPRINT, HELD_STATUS, HOLD_VARIABLE, NOTE
 
-TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens; compressed text gives about this much, and plain text less
+TOKENS_FOR_A_BYTE = 1.25  # bytes of tokens for each byte of the corpus: about this if it is compressed, else less
 
 
 def set_up(script: Path, name: str, profile: Profile, chooses_kernels: bool) -> None:

@@ -18,11 +18,15 @@ from autoresearch.process.handover import Handover
 SPARE_BYTES = 2**29  # for the larger messages that follow the first question
 DRIFT_BYTES = 2**28  # of what others hold on the card, such as a desktop
 
-assumed_bytes: list[int] = []  # each time that this trainer was not told the truth: what others were taken to hold
+assumed_bytes: list[int] = []  # the memory taken to be held by other processes, each time that it was not measured
 
 
 def hide_neighbours(is_alone: Callable[[], bool]) -> None:
-    """train.py sizes its micro-batch by the free memory. Beside a neighbour, it gets what the last lone run found."""
+    """Patch `torch.cuda.mem_get_info` so that it hides our other processes on the card.
+
+    train.py sizes its micro-batch by the free memory. While it shares the card, it is told what the last run that had
+    the card to itself found.
+    """
     ask_the_card = torch.cuda.mem_get_info
     card = hashlib.sha256(os.environ.get("CUDA_VISIBLE_DEVICES", "").encode()).hexdigest()
     record = Path(os.environ[SLOT_VARIABLE], "memory", card)
@@ -43,7 +47,10 @@ def hide_neighbours(is_alone: Callable[[], bool]) -> None:
 
 
 def before_timing(act: Callable[[], None]) -> None:
-    """Torch and Triton choose kernels by CUDA's timing events, and cache the choice. A neighbour would spoil it."""
+    """Call `act` whenever a CUDA timing event is about to be created.
+
+    Torch and Triton choose kernels by these events and cache the choice, which another process on the card would spoil.
+    """
     event: Any = torch.cuda.Event
     make = event.__new__
 
@@ -56,8 +63,11 @@ def before_timing(act: Callable[[], None]) -> None:
 
 
 def may_have_adapted() -> bool:
-    """Whether the set-up could have gone otherwise alone: it ran out of memory, or cuDNN timed kernels, or it was told
-    of less free memory than there now is."""
+    """Return whether sharing the card may have changed this trainer's set-up.
+
+    It may have if the trainer ran out of memory, if cuDNN timed kernels, or if the trainer was told of less free memory
+    than there is now.
+    """
     if not torch.cuda.is_initialized():
         return False
     if torch.cuda.memory_stats()["num_ooms"] or torch.backends.cudnn.benchmark:
@@ -72,7 +82,7 @@ def may_have_adapted() -> bool:
 
 @contextlib.contextmanager
 def keeping_only_what_this_needs(device: torch.device) -> Iterator[None]:
-    """Afterwards the memory of training goes back to the card, and that of the block stays ours, for the scoring."""
+    """After the block, release the memory of training, but keep as much as the block needed, for the scoring."""
     if device.type != "cuda":
         yield
         return

@@ -1,4 +1,4 @@
-"""The weights as they were submitted."""
+"""A snapshot of the weights as they were submitted, which undoes or detects any change during the scoring."""
 
 import gc
 
@@ -9,7 +9,7 @@ LARGEST_COPY_BYTES = 2**28
 
 
 class Snapshot:
-    """Holds every parameter in the process to its value, since a submitted function need not say which it uses.
+    """The values of all parameters in the process, since a submitted function need not say which ones it uses.
 
     Small ones are copied, and can be put back. A table may fill half the card, so only the sums of its rows are kept.
     """
@@ -26,7 +26,7 @@ class Snapshot:
                     self._sums.append((weights, _sums_of_rows(weights)))
 
     def restore(self) -> None:
-        """Undo any change, and free the copies."""
+        """Undo any change to the copied parameters, and free the copies. Raise if a larger parameter has changed."""
         with torch.inference_mode():
             while self._copies:
                 weights, submitted = self._copies.pop()

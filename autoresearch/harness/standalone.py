@@ -24,7 +24,7 @@ def read(name: str) -> Any:
 
 
 def load(device: str = "cpu") -> torch.nn.Module:
-    """Only train.py knows how to build its model, so it is run on a task that has no steps."""
+    """Return the saved model. Only train.py knows how to build it, so that is run on a task with no steps."""
     sizes = read("task.json")
     submitted: list[torch.nn.Module] = []
     task = SimpleNamespace(

@@ -65,7 +65,7 @@ class Task:
                 )
 
     def kernel_for(self, plain: Function) -> Function:
-        """A faster stand-in for a function of the shipped train.py, if this card has one. Otherwise the function."""
+        """Return a faster replacement for a function of the shipped train.py, or the function if this card has none."""
         for kernel in KERNELS:
             if kernel.name in self._profile.kernels and kernel.replaces == getattr(plain, "__name__", None):
                 if kernel.name == self._profile.checked_kernel:
@@ -75,18 +75,18 @@ class Task:
         return plain
 
     def seeding_by_name(self) -> SeedingByName:
-        """Build the model inside this, and each parameter is drawn from the seed and its own name alone."""
+        """Return a context to build the model in, so that each parameter depends only on the seed and its own name."""
         return SeedingByName(self.seed)
 
     def batch(self, rows: int) -> tuple[Tensor, Tensor]:
-        """The next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
+        """Return the next inputs and targets, each (rows, context). They are random tokens until the clock starts."""
         with self._taking:
             chosen = self._take(int(rows))
             self._tokens += len(chosen) * self.context
         return self._to_device(chosen[:, :-1]), self._to_device(chosen[:, 1:])
 
     def steps(self) -> Iterator[float]:
-        """Start the clock. Yields the share of the budget that is spent, once for each step that still fits."""
+        """Start the clock, and yield the share of the budget that is spent, once for each step that still fits."""
         self._synchronize()
         with self._taking:
             self._channel.send("start", may_have_adapted=shared_card.may_have_adapted())
@@ -110,7 +110,7 @@ class Task:
     def _steps_within_time(self) -> Iterator[float]:
         started = time.monotonic()
         durations: deque[float] = deque([0.0], maxlen=5)
-        steps_to_drain = 2 if self.device.type == "cuda" else 1  # there, one step is still queued as the next begins
+        steps_to_drain = 2 if self.device.type == "cuda" else 1  # on CUDA, a step is still queued as the next begins
         while True:
             elapsed = time.monotonic() - started
             if elapsed + steps_to_drain * statistics.median_high(durations) >= self._profile.seconds:
@@ -194,7 +194,10 @@ class Task:
 
 
 def _save(model: Model, path: str) -> str | None:
-    """Returns why it could not. Tables take gigabytes, and a full disk must not cost a run its score."""
+    """Save the model's weights, and return the reason if that fails.
+
+    It does not raise, because tables take gigabytes, and a full disk must not cost a run its score.
+    """
     if not isinstance(model, torch.nn.Module):
         return "train.py did not submit a torch.nn.Module"
     try:
@@ -222,14 +225,17 @@ def _eval_mode(model: Model) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_compiling() -> Iterator[None]:
-    """Compiled code runs where it fits, and eager code elsewhere."""
+    """Forbid new compilation: code that is already compiled runs where it fits, and the rest runs eagerly."""
     has_compiler = "torch._dynamo" in sys.modules  # if not, nothing is compiled, and to import it would take seconds
     with torch.compiler.set_stance("eager_on_recompile") if has_compiler else contextlib.nullcontext():
         yield
 
 
 def _score(logits: Tensor, inputs: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss of each next input, and the raw logits at one position of each row. The last loss is a filler."""
+    """Return the loss of each next input, and the raw logits at one position of each row.
+
+    The last loss of a row is only a filler, since its target is not among the inputs.
+    """
     logits = logits.float()
     targets = inputs.roll(-1, dims=1)
     losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")

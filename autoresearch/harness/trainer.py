@@ -38,7 +38,7 @@ Start = Literal["now", "standby", "dry"]  # see launcher.py
 
 
 class TrainerError(HarnessError):
-    """train.py has ended too soon."""
+    """train.py ended before it was scored."""
 
     def __init__(self, exit: Exit, last_lines: list[str]) -> None:
         super().__init__(f"train.py stopped before it was scored ({exit}).")
@@ -48,23 +48,26 @@ class TrainerError(HarnessError):
 
 
 def cause_of(error: Exception) -> str:
-    """In one line, for a reader who does not see the trainer's output."""
+    """Return the cause of an error in one line, for a reader who does not see the trainer's output."""
     return error.cause if isinstance(error, TrainerError) else str(error)
 
 
 class CrowdedError(Exception):
-    """A set-up beside the last run's scoring has gone wrong, perhaps only for that reason. It has to be done again."""
+    """A set-up that overlapped the previous run's scoring went wrong, perhaps only for that reason. It is redone."""
 
 
 def confinement_obstacle(script: Path) -> str | None:
-    """Why the trainer has to go unconfined, unless the user or the runner has settled that."""
+    """Return why the trainer cannot be confined. Return None if it can, or if the user or the runner has decided."""
     if os.environ.get(CONFINE_VARIABLE) in ("true", "false"):
         return None
     return _obstacle(script, isolated=False)
 
 
 def isolation_obstacle(script: Path) -> str | None:
-    """Why the trainer cannot be isolated from here. Inside a job it never can, and the runner has done that."""
+    """Return why the trainer cannot be isolated from here, or None if it can.
+
+    Inside a job it never can, but there the runner has isolated the whole job.
+    """
     return _obstacle(script, isolated=True)
 
 
@@ -76,14 +79,17 @@ def _obstacle(script: Path, isolated: bool) -> str | None:
 def _sandbox(script: Path, secret_paths: list[Path], writable: list[Path]) -> Sandbox:
     hub = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
     hidden = [*secret_paths, *ClimbMix().secret_paths, cache_folder(), Path(hub).expanduser()]
-    # One of those may be a folder for everything, such as $SCRATCH, so whatever Python imports from is named.
+    # A hidden folder may hold everything, as $SCRATCH does, so the folders that Python imports from are granted.
     readable = [script.parent, *(Path(folder) for folder in sys.path if folder)]
     readable += [compile_cache.store_folder(), bytecode.folder()]
     return Sandbox(writable, [*hidden, *secrets_beside(script)], readable, keeps_to_itself=True)
 
 
 def secrets_beside(script: Path) -> list[Path]:
-    """To hide one, each other file there has to be granted by itself, and one that is replaced loses its grant."""
+    """Return the folders beside the script that the trainer may not read.
+
+    To hide one, every other file there has to be granted singly, and a file that is then replaced loses its grant.
+    """
     return [path for path in (script.with_name(".autoresearch"), script.with_name(MODEL_FOLDER)) if path.exists()]
 
 
@@ -115,7 +121,7 @@ class Trainer:
 
     def __init__(self, script: Path, secret_paths: list[Path], temporary: Path, start: Start, is_quiet: bool) -> None:
         self.script = script
-        self.launched = _as_monotonic(psutil.Process().create_time())  # from when the device has waited for it
+        self.launched = _as_monotonic(psutil.Process().create_time())  # when the device began to wait for it
         self.own_folder = own = temporary / "trainer"
         own.mkdir()
         self._slot: Path | None = compile_cache.make_slot(temporary)  # until its kernels are kept
@@ -159,7 +165,10 @@ class Trainer:
                 raise EOFError
 
     def release(self) -> None:
-        """End its standby. If the device is not yet its own, what it prints is held back, as it may start again."""
+        """Let a trainer on standby begin its set-up.
+
+        If it does not have the device yet, its output is held back, because it may have to start again.
+        """
         assert self._handover
         self._awaited_turn = self._handover.turn
         self._is_early = not self._handover.turn.exists()
@@ -169,7 +178,10 @@ class Trainer:
             self.channel.connection.sendall(b"!")
 
     def finish_set_up(self, seconds: float) -> None:
-        """Wait until it stands at `task.steps()`, and has the device to itself. The time counts from the latter."""
+        """Wait until the trainer has reached `task.steps()` and has the device to itself.
+
+        The limit of `seconds` does not include the wait for the device.
+        """
         turn = self._awaited_turn
         while turn and not turn.exists() and not select.select([self.channel.connection], [], [], POLL_SECONDS)[0]:
             pass
@@ -194,7 +206,7 @@ class Trainer:
             self._output.let_through()
 
     def _keep_kernels(self, was_cut_short: bool = False) -> None:
-        """Only once, and before it gets any text."""
+        """Store the trainer's new kernels in the cache. This happens only once, before the trainer gets any text."""
         if slot := self._slot:
             self._slot = None
             self._trimming.join()
@@ -209,7 +221,7 @@ class Trainer:
         self.expect("finished")
 
     def make_way(self) -> None:
-        """Nothing is timed from here on, so the next trainer may set itself up."""
+        """Tell the runner that nothing is timed from here on, so that the next trainer may set itself up."""
         if self._handover:
             _tell_the_runner(self._handover.scoring)
 
@@ -219,7 +231,7 @@ class Trainer:
         self._keep_kernels(was_cut_short=True)
 
     def expect(self, *kinds: str, seconds: float | None = ANSWER_SECONDS) -> dict[str, Any]:
-        """Raises TimeoutError if the message does not come in time."""
+        """Return the trainer's next message, which must be of one of these kinds. Raise TimeoutError if it is late."""
         self.channel.connection.settimeout(seconds)
         with self._still_running():
             message = self.channel.receive()

@@ -1,4 +1,4 @@
-"""Triton's way into the compile cache. Torch's compile workers are processes of their own, which only this reaches."""
+"""Connect Triton to the compile cache. Torch's compile workers are separate processes, which only this reaches."""
 
 from triton.runtime.cache import FileCacheManager
 
@@ -8,7 +8,7 @@ unpack_on_demand()  # so that a worker finds which variant of a kernel has won, 
 
 
 class UnpackingCache(FileCacheManager):  # type: ignore[misc]
-    """The files of one kernel."""
+    """Triton's cache of one kernel's files, which is first filled from the compile cache."""
 
     def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
         super().__init__(key, override, dump)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Merges stay inside a word with its leading mark, a pair of digits, a run of punctuation or a run of space.
 PIECES = r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
-MOST_PIECES = 1_000_000  # different ones; in a script without spaces nearly all are, and memory would run out
+MOST_PIECES = 1_000_000  # distinct pieces; in a script without spaces nearly all differ, and would fill the memory
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Vocabulary:
         return self.size - 1
 
     def byte_counts(self) -> NDArray[np.int64]:
-        """From the raw bytes: decoding would miscount each token that holds only part of a character."""
+        """Return the length of each token in bytes. Decoding would miscount a token that holds part of a character."""
         return np.array([len(token) for token in self.tokens] + [0] * (self.size - len(self.tokens)))
 
     def encode(self, text: str) -> NDArray[np.uint16]:
@@ -64,7 +64,10 @@ class Vocabulary:
 
 
 def learn_tokens(pieces: Mapping[str, int], size: int) -> list[bytes]:
-    """From how often each piece occurs. Of pairs that are equally common, the one with the earliest tokens wins."""
+    """Learn up to `size` tokens by byte-pair encoding, from how often each piece of text occurs.
+
+    Among pairs that are equally common, the one made of the earliest tokens is merged first.
+    """
     words, weights = [piece.encode().decode("latin-1") for piece in pieces], list(pieces.values())
     counts: dict[str, int] = defaultdict(int)
     holders: dict[str, list[int]] = defaultdict(list)  # the words that have, or had, each pair
@@ -76,7 +79,7 @@ def learn_tokens(pieces: Mapping[str, int], size: int) -> list[bytes]:
     tokens, heap = [bytes([byte]) for byte in range(256)], sorted((-count, pair) for pair, count in counts.items())
     while heap and len(tokens) < size:
         priority, pair = heapq.heappop(heap)
-        if -priority != counts[pair]:  # merges have eaten into it since
+        if -priority != counts[pair]:  # later merges have changed its count
             if counts[pair]:
                 heapq.heappush(heap, (-counts[pair], pair))
             continue

@@ -1,4 +1,4 @@
-"""The key `notify`: what is worth telling someone who has gone to bed."""
+"""The key `notify`: decide which events of a session are worth a notice, and pass them to the sender process."""
 
 import json
 import os
@@ -25,19 +25,19 @@ from autoresearch.report.sources import gather_session
 from autoresearch.text import decode
 
 STALL_SECONDS = 30 * 60  # with no verdict
-STALL_RUNS = 12  # or as long as so many runs take, if that is longer
+STALL_RUNS = 12  # or the time of this many runs, if that is longer
 RESUME = "`autoresearch run` resumes it."
 
 
 class Notices:
-    """Turns a session's events into orders for the courier."""
+    """Turns a session's events into orders for the sender process."""
 
     def __init__(self, history: History, place: str, agents: int) -> None:
         self.heading = f"{place}, session {history.tag}"
         self._history = history
         self._agents = agents
         self._stalls_at = 0.0
-        self._back_at: dict[int, float] = {}  # by each agent whose last turn has to be asked again
+        self._back_at: dict[int, float] = {}  # by agent: when it may be asked again after a failed turn, or 0
 
     def order_for(self, event: events.Event) -> Order:
         history = self._history
@@ -55,7 +55,7 @@ class Notices:
         return Order()
 
     def _watch(self, now: float) -> Order:
-        """Until the baseline has run, nothing says how long is too long."""
+        """Restart the timer that reports a stall. It stays off until the baseline has shown how long a run takes."""
         history = self._history
         if not history.has_baseline:
             return Order()
@@ -76,7 +76,7 @@ class Notices:
         back_at = min(self._back_at.values())
         if len(self._back_at) < self._agents or back_at < event.at + STALL_SECONDS:
             return Order(alarm=alarm)
-        # It is plain already that no agent will work for that long.
+        # No agent will be back within STALL_SECONDS, so report the stall now.
         self._stalls_at = min(self._stalls_at or event.at, event.at)
         alarm += f" It is asked again at {time.strftime('%a %H:%M', time.localtime(back_at))}."
         return Order(alarm=alarm, alarm_at=self._stalls_at)
@@ -89,7 +89,7 @@ class Notices:
 
 
 class Notifier:
-    """An observer that also keeps a courier informed, from when the session is under way."""
+    """An observer that wraps another, and also feeds the sender process once the session is under way."""
 
     def __init__(self, view: Observer, workspace: Workspace, settings: Settings) -> None:
         self._view = view
@@ -141,7 +141,7 @@ class Notifier:
                 self._courier.stdin.write(f"{redact(line) if is_redacted else line}\n".encode(errors="replace"))
 
     def close(self, error: BaseException | None) -> None:
-        """It waits for the last notice, since the machine may be switched off next."""
+        """Send the last notice and wait for its delivery, since the machine may be switched off next."""
         if not self._courier or not self._courier.stdin:
             return
         self._order(Order(last_words=self._last_words(error)))

@@ -1,6 +1,6 @@
-"""Delivers notices, in a process of its own: it cannot hold the runner up, and it outlives the runner's death.
+"""Deliver notices from a separate process, which cannot hold the runner up and survives the runner's death.
 
-Each line on its stdin is an order. What it could not deliver, it tells on its stdout.
+Each line on its stdin is an order. It reports each failed delivery on its stdout.
 """
 
 import json
@@ -26,7 +26,7 @@ URL_VARIABLE = "AUTORESEARCH_NOTIFY_URL"  # unlike an argument, other users cann
 
 
 class Order(TypedDict, total=False):
-    """`alarm` and `last_words` each replace the one before."""
+    """An instruction to the sender. A new `alarm` or `last_words` replaces the earlier one."""
 
     targets: list[str]
     message: str  # to send now
@@ -36,7 +36,10 @@ class Order(TypedDict, total=False):
 
 
 def deliver(target: str, message: str, folder: Path) -> str | None:
-    """Returns what went wrong. A URL is not named, since it may hold a token."""
+    """Send the message to one target, a URL or a shell command, and return a description of any failure.
+
+    The description leaves the URL out, since that may hold a token.
+    """
     url = os.path.expandvars(target)
     is_url = bool(URL.fullmatch(url))
     argv = python_module("autoresearch.commands.notify.webhook") if is_url else shell(target)

@@ -1,4 +1,4 @@
-"""Sends its stdin to one URL, through Apprise."""
+"""A program that sends its stdin to one URL, through Apprise."""
 
 import os
 import re
@@ -9,11 +9,14 @@ from apprise import Apprise, NotifyFormat
 from autoresearch.commands.notify.sender import URL_VARIABLE
 from autoresearch.text import decode
 
-MENTION = re.compile(r"@(?=everyone|here|channel|all\b)|<(?=[!@])")  # with which an agent could ring a whole chat
+MENTION = re.compile(r"@(?=everyone|here|channel|all\b)|<(?=[!@])")  # an agent could ping a whole chat with these
 
 
 def _for_json(url: str) -> str:
-    """A web address that is no known service's gets the message as JSON. Apprise sends only `-name=value` on."""
+    """Turn an http or https address into the Apprise URL that posts the message there as JSON.
+
+    Each parameter of the query gets a leading dash, because Apprise passes on only those written as `-name=value`.
+    """
     address, mark, query = url.partition("?")
     if not url.startswith("http"):
         return url

@@ -12,7 +12,11 @@ from types import ModuleType
 
 @dataclass(frozen=True)
 class Kernel:
-    """One candidate. Its module has `stand_in(plain)`, and `largest_error(plain, profile)` to check that by."""
+    """A kernel that may replace a function of train.py.
+
+    Its module defines `stand_in(plain)`, which returns the replacement, and `largest_error(plain, profile)`, which
+    measures how far its results are from those of the plain code.
+    """
 
     name: str
     replaces: str  # the function of train.py
@@ -28,7 +32,10 @@ class Kernel:
         return importlib.import_module(f"{__name__}.{self.module_name}")
 
     def suits(self, script: Path) -> bool:
-        """Only while the plain code is unchanged, comments aside. Otherwise the kernel would undo an edit unseen."""
+        """Return whether the script still has the plain code that this kernel replaces, comments aside.
+
+        If that code has been edited, the kernel would silently undo the edit.
+        """
         plain = ast.parse(self.plain_code)
         try:
             edited = ast.parse(script.read_bytes())
@@ -76,7 +83,11 @@ def _parameters(tree: ast.AST) -> set[str]:
 
 
 def _assigned(module: ast.Module) -> set[str]:
-    """Outside its functions and classes. `F.relu = ...` counts for F, and a deeper setting of torch's for nothing."""
+    """Return the names that the module assigns outside its functions and classes.
+
+    `F.relu = ...` counts as assigning `F`, but a deeper setting, such as `torch.backends.x = ...`, does not count as
+    assigning `torch`.
+    """
     names = set()
     for statement in module.body:
         if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
@@ -88,7 +99,7 @@ def _assigned(module: ast.Module) -> set[str]:
 
 
 def _functions(module: ast.Module) -> dict[str, list[str]]:
-    """What each function at the top of a file does, without its annotations and its docstring."""
+    """Return the syntax of each top-level function by its name, without its annotations and its docstring."""
     definitions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
     functions = {}
     for function in definitions:

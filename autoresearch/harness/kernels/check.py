@@ -1,4 +1,4 @@
-"""How far a kernel's output and gradients are from those of the plain code."""
+"""Measure how far a kernel's output and gradients are from those of the plain code."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -18,7 +18,10 @@ def hold_to_the_plain_code(error: float) -> None:
 
 
 def compare(kernel: Function, plain: Function, inputs: Sequence[Tensor], upstream: Tensor) -> float:
-    """The largest relative error. The kernel is compiled as in training, and the plain code runs eagerly in float32."""
+    """Return the largest relative error in the kernel's output and gradients.
+
+    The kernel is compiled as in training, and the plain code runs eagerly in float32.
+    """
     with torch.autocast(upstream.device.type, torch.bfloat16):
         compiled = torch.compile(kernel, fullgraph=True, dynamic=False) if upstream.is_cuda else kernel
         found = _both_passes(compiled, inputs, upstream)

@@ -1,4 +1,4 @@
-"""Which kernels this card uses. Each is tried once, at set-up, and a session keeps the choice that it began with."""
+"""Choose the kernels for this card. Each is tried once, at set-up, and a session keeps the choice it began with."""
 
 import contextlib
 import hashlib
@@ -29,14 +29,17 @@ IN_THE_FINGERPRINT = re.compile(r", kernels (?P<names>\S+) on (?P<card>.+)$")
 
 @dataclass(frozen=True)
 class Verdict:
-    """What became of one kernel on one card."""
+    """Whether one kernel is used on one card, and why."""
 
     is_used: bool
     reason: str
 
 
 def choose(script: Path, profile: Profile, dataset: Dataset, secret_paths: list[Path]) -> str:
-    """Try the kernels that have no verdict yet, and tell all verdicts. Returns the end of the fingerprint's line."""
+    """Try the kernels that have no verdict yet, and print every verdict.
+
+    Return the end of the fingerprint's line, which names the chosen kernels and the card.
+    """
     card = compiling_card(profile)
     if not card:
         return ""
@@ -58,7 +61,7 @@ def choose(script: Path, profile: Profile, dataset: Dataset, secret_paths: list[
 
 
 def for_a_run(script: Path, profile: Profile) -> Profile:
-    """With the kernels that were chosen for this card, less those whose plain code has been edited since."""
+    """Return the profile with the kernels chosen for this card, except those whose plain code has been edited."""
     card = compiling_card(profile)
     if not card:
         return profile
@@ -74,7 +77,7 @@ def for_a_run(script: Path, profile: Profile) -> Profile:
 class Contest:
     """Times train.py's own steps, with the kernels chosen so far and with one more.
 
-    Each reading is a process of its own, since a bad kernel can spoil a process, and two trainers may not fit the card.
+    Each timing runs in its own process, since a bad kernel can spoil a process, and two trainers may not fit the card.
     """
 
     def __init__(self, script: Path, profile: Profile, dataset: Dataset, secret_paths: list[Path]) -> None:
@@ -86,9 +89,10 @@ class Contest:
         self._latest: dict[tuple[str, ...], float] = {}  # the speed of each set of kernels
 
     def judge(self, kernel: Kernel) -> Verdict:
-        """The readings go without, with, with and without it, so that a card that warms up favours neither.
+        """Time train.py with and without the kernel, and decide whether to use it.
 
-        It has to win with its slower reading against the faster of the others, so that noise does not decide.
+        The order is without, with, with, without, so that a card that warms up favours neither side. The slower timing
+        with the kernel has to beat the faster one without it, so that noise does not decide.
         """
         without = [self._latest.get(tuple(self.chosen)) or self._speed(self.chosen)]
         try:
@@ -121,7 +125,7 @@ def _gain(with_it: list[float], without: list[float]) -> float:
 
 
 def _obstacle(kernel: Kernel, script: Path) -> Verdict | None:
-    """These may pass, so they are not stored."""
+    """Return a verdict against the kernel if it cannot be tried now. The cause may go away, so this is not stored."""
     if not script.is_file() or not kernel.suits(script):
         return Verdict(False, f"train.py does not have the shipped `{kernel.replaces}`, which it stands in for.")
     if is_compiling_off(script):
@@ -133,7 +137,10 @@ def _obstacle(kernel: Kernel, script: Path) -> Verdict | None:
 
 
 def _file(kernel: Kernel, profile: Profile, card: str) -> Path:
-    """Its name holds all that could change the verdict, but for train.py, which changes every night."""
+    """Return the file that stores the kernel's verdict.
+
+    Its name hashes all that could change the verdict, except train.py, which changes every night.
+    """
     shape = (profile.context, profile.vocab_size, profile.depth, profile.width, profile.head_size, profile.batch_tokens)
     drivers = sorted({each.driver for each in gpus.working_cards()})
     code = Path(__file__).with_name(f"{kernel.module_name}.py").read_text("utf-8")

@@ -37,7 +37,7 @@ def stand_in(plain: MakeAttention) -> MakeAttention:
 
 @torch.compiler.assume_constant_result
 def _suits(head_size: int, are_as_usual: bool) -> bool:
-    """The compiler calls this while it traces, and no step does."""
+    """Return whether cuDNN can take these inputs. The compiler calls this while it traces, so no step pays for it."""
     if are_as_usual and head_size % 8 == 0 and 16 <= head_size <= 128:
         return True
     _tell_once()
@@ -57,9 +57,9 @@ def largest_error(plain: MakeAttention, profile: Profile) -> float:
     shape = (2, profile.context, profile.width // profile.head_size, profile.head_size)
     q, k, v, upstream = (torch.randn(shape, device=device, dtype=torch.bfloat16).transpose(1, 2) for _ in range(4))
     errors = []
-    # In the shortest, a single key too many or too few counts for far more than the rounding.
+    # In the short window, one key too many or too few gives an error far above that of rounding.
     for window in (profile.context // 2, 8):
         kernel, by_flex = (make(window, profile.context, device) for make in (stand_in(plain), plain))
-        with warnings.catch_warnings(action="ignore"):  # that flex_attention is slow when it is not compiled
+        with warnings.catch_warnings(action="ignore"):  # torch warns that flex_attention is slow uncompiled
             errors.append(compare(kernel, by_flex, [2 * q, k, v], upstream))
     return torch.tensor(errors).max().item()  # unlike Python's max, this keeps a NaN

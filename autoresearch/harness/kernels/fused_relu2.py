@@ -26,7 +26,7 @@ TILES = [
 ]
 
 
-# No size is compiled in or tuned for. A build cannot do either, so the card would wait for it after each new width.
+# No size is compiled in or tuned for: a build could not do that ahead, so each new width would keep the card waiting.
 @triton.autotune(TILES[:1] if triton.knobs.runtime.interpret else TILES, key=["BACKWARD"], cache_results=True)
 @triton.jit
 def relu2_kernel(
@@ -42,7 +42,10 @@ def relu2_kernel(
     TILE_COLUMNS: tl.constexpr,
     TILE_INNER: tl.constexpr,
 ) -> None:
-    """Forward, relu(left @ right.T)**2. Backward, (left @ right) times that function's slope where it gave `hidden`."""
+    """Compute one tile of `relu(left @ right.T)**2`, or of its backward pass.
+
+    The backward pass is `left @ right` times the slope of the squared ReLU at the point where it gave `hidden`.
+    """
     # Neighbouring programs share their rows of `left`, and `right` is small enough to stay in the cache.
     tiles_across = tl.cdiv(columns, TILE_COLUMNS)
     first_row = (tl.program_id(0) // tiles_across) * TILE_ROWS
@@ -73,7 +76,7 @@ def relu2_kernel(
 
 
 def _launch(left: Tensor, right: Tensor, hidden: Tensor | None) -> Tensor:
-    """Backward if `hidden` is given, and otherwise forward."""
+    """Run the kernel: its backward pass if `hidden` is given, and otherwise its forward pass."""
     rows, inner = left.shape
     columns = right.size(0 if hidden is None else 1)
     output = left.new_empty(rows, columns)
@@ -86,12 +89,12 @@ def _launch(left: Tensor, right: Tensor, hidden: Tensor | None) -> Tensor:
     return output
 
 
-# Operators, since torch does not cache a graph that holds an autograd.Function.
+# These are custom operators, since torch does not cache a graph that holds an autograd.Function.
 
 
 @torch.library.custom_op("autoresearch::relu2_mlp", mutates_args=())
 def relu2_mlp(x: Tensor, expand: Tensor, contract: Tensor) -> tuple[Tensor, Tensor]:
-    """The output, and the hidden values that the backward pass needs."""
+    """Return the MLP's output, and the hidden values that the backward pass needs."""
     hidden = _launch(x, expand, None)
     return hidden @ contract.T, hidden
 
@@ -104,7 +107,7 @@ def _shapes_of_the_mlp(x: Tensor, expand: Tensor, contract: Tensor) -> tuple[Ten
 
 @torch.library.custom_op("autoresearch::relu2_slope", mutates_args=())
 def relu2_slope(grad: Tensor, contract: Tensor, hidden: Tensor) -> Tensor:
-    """The gradient of what `expand` gave."""
+    """Return the gradient with respect to `x @ expand.T`, the input of the squared ReLU."""
     return _launch(grad, contract, hidden)
 
 

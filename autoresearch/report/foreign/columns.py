@@ -1,4 +1,4 @@
-"""What a log's columns mean. Where that is a guess, a warning gives the cause."""
+"""Work out what a log's columns mean, and which of them only look like the score. A warning explains each guess."""
 
 import re
 from itertools import pairwise
@@ -13,12 +13,12 @@ from autoresearch.report.foreign.statuses import Scores, Statuses, read_statuses
 from autoresearch.report.foreign.table import SAMPLED_ROWS, Table, lines_of, read_table, read_text
 from autoresearch.report.log import BETTER, Log, Row
 
-MOST_CANDIDATES = 30  # for the score; each is compared with all the others
+MOST_CANDIDATES = 30  # columns that could be the score; each is compared with all the others
 DIRECTIONS: tuple[Direction, ...] = ("minimize", "maximize")
 OTHER_METRIC = "--metric NAME chooses another column"
 OTHER_DIRECTION = "--direction settles it"
 FORMULA_GUARD = re.compile(r"^'(?=[-=+@\"])")  # keeps a spreadsheet from running a description
-# Also `new baseline: ...` or `Tier B baseline (other sensors)`, but not `beat the baseline`.
+# This also matches `new baseline: ...` and `Tier B baseline (other sensors)`, but not `beat the baseline`.
 OF_A_CHANGE = r"the|a|vs|versus|from|to|of|on|over|than|with|as|in|add|use|remove|drop|subtract|learned|learnt|value"
 BASELINE = re.compile(
     rf"(?im)^(\[.*?\] |\S+: )?((re-?)?baseline\b|((?!({OF_A_CHANGE}) )[\w-]+ ){{1,3}}baseline *([(:]|$))"
@@ -30,7 +30,7 @@ UNIX_TIME = 10**9
 def read_log(
     path: Path, metric: str | None = None, direction: Direction | None = None, task: Task | None = None
 ) -> Log:
-    """Where the log has a column for the task's metric, nothing has to be guessed."""
+    """Read another tool's log. The score and its direction are guessed, unless the arguments or the log give them."""
     text = read_text(path)
     if is_json(text):
         table = read_json_lines(path, text, metric or (task.metric if task else None))
@@ -97,7 +97,7 @@ def _find_column(names: list[str], wanted: list[str]) -> int | None:
 
 
 def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: Log) -> None:
-    """A log of scores before and after often has no row for the baseline."""
+    """Warn if the first row has a different "before" score. A log of such pairs often has no row for the baseline."""
     bare = words.NEW_SCORE.sub("", words.plain(metric)).split()
     for name, cell in zip(table.names, table.rows[0][1], strict=True):
         is_its_pair = name != metric and words.OLD_SCORE.sub("", words.plain(name)).split() == bare
@@ -117,12 +117,12 @@ def _named_column(table: Table, metric: str) -> int:
 
 
 def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) -> dict[int, Scores]:
-    """The columns that could be the score, with the likeliest name first."""
+    """Return the columns that could be the score, with the likeliest name first."""
     names = [words.plain(name) for name in table.names]
     ranks = [words.rank_as_score(name) for name in table.names]
     not_scores = list(words.DESCRIPTION_NAMES)
     if any(re.match(r"(param|parameter|setting)\b", name) for name in names):
-        not_scores.append("new value")  # it is that parameter's
+        not_scores.append("new value")  # that is the parameter's value, not a score
     found: dict[int, Scores] = {}
     for index in sorted(range(len(names)), key=lambda index: ranks[index]):
         if index == verdict_column or ranks[index] == 4 or names[index] in not_scores:
@@ -145,7 +145,10 @@ def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) ->
 
 
 def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: Log) -> int | None:
-    """The first whose name sounds most like an objective, unless the verdicts plainly follow another."""
+    """Choose the score's column: the one whose name sounds most like an objective.
+
+    Another is chosen if the verdicts plainly follow it, or if it is a total that includes the first.
+    """
     candidates = _candidates(table, verdict_column, statuses)
     if not candidates:
         log.warnings.append(f"no column holds a score as a number, so only the rows are counted; {OTHER_METRIC}")
@@ -172,12 +175,15 @@ def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, 
 
 
 def _blank_crashes(cells: list[str], statuses: Statuses) -> list[str]:
-    """A crash's score is a placeholder, such as 0."""
+    """Blank the cells of the rows that crashed, since a crash's score is only a placeholder, such as 0."""
     return ["" if status == "crash" else cell for cell, status in zip(cells, statuses, strict=False)]
 
 
 def _agreement(statuses: Statuses, scores: Scores, direction: Direction) -> float:
-    """The share of verdicts that this reading explains, drawn towards a half while there are few."""
+    """Return the share of verdicts that these scores and this direction explain.
+
+    A keep counts three times, and the share is pulled towards a half while there are few verdicts.
+    """
     explained = 0
     total = 0
     best = None
@@ -244,7 +250,7 @@ def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Di
 
 
 def is_a_counter(scores: Scores, is_first_column: bool) -> bool:
-    """It goes up by one. Row numbers in the first column, and the readings of a clock, may also skip."""
+    """Return whether a column counts up by one. Row numbers in the first column and timestamps may also skip."""
     values = [score for score in scores if score is not None]
     if len(values) < 3 or not all(value.is_integer() or value > UNIX_TIME for value in values):
         return False
@@ -256,14 +262,20 @@ def is_a_counter(scores: Scores, is_first_column: bool) -> bool:
 
 
 def is_a_running_best(name: str, scores: Scores) -> bool:
-    """The name does not settle it: `best_val_loss` is often the best epoch of one run."""
+    """Return whether a column holds the best score so far, and not each row's own.
+
+    The name alone does not settle it: `best_val_loss` is often the best epoch of one run.
+    """
     values = [score for score in scores if score is not None]
     stands_still = len(set(values)) < len(values)
     return bool(words.BEST.search(words.plain(name))) and stands_still and sorted(values) in (values, values[::-1])
 
 
 def trails(old: Scores, new: Scores, statuses: Statuses) -> bool:
-    """Wherever the two differ, `old` repeats an earlier `new`: the last, the last kept, or the best."""
+    """Return whether the column `old` only repeats earlier values of the column `new`.
+
+    It does if, nearly wherever the two differ, it holds the last, the last kept, or the best value of `new`.
+    """
     earlier: dict[str, float] = {}
     repeats = []
     for before, after, status in zip(old, new, statuses, strict=False):
@@ -281,7 +293,7 @@ def trails(old: Scores, new: Scores, statuses: Statuses) -> bool:
 
 
 def total_of(part: int, columns: dict[int, Scores]) -> int | None:
-    """The column that is the sum of the columns next to it, if `part` is among those."""
+    """Return the column that is the sum of the columns next to it, if `part` is among those."""
     places = sorted(columns)
     for total in places:
         for side in ([p for p in reversed(places) if p < total], [p for p in places if p > total]):

@@ -1,4 +1,4 @@
-"""A log with one JSON object on each line, as a table. pi-autoresearch's also says what its score is."""
+"""Read a log with one JSON object on each line as a table. A log of pi-autoresearch also names its score."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def is_json(text: str) -> bool:
 
 
 def read_json_lines(path: Path, text: str, metric: str | None) -> Table:
-    """The latest segment, or the latest that optimised `metric`."""
+    """Return the table of the latest segment that optimised `metric`, or else of the latest segment."""
     records, unread = _records(text)
     if not records:
         fix = "Write one for each experiment, as `jq -c '.[]'` does from a list."
@@ -66,7 +66,7 @@ def read_json_lines(path: Path, text: str, metric: str | None) -> Table:
 
 
 def _records(text: str) -> tuple[list[tuple[int, Record]], list[int]]:
-    """Returns the numbers of the lines that hold none too."""
+    """Return the JSON objects with their line numbers, and the numbers of the lines that could not be read."""
     records = []
     unread = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -108,7 +108,7 @@ def _table(segment: Segment) -> Table:
 
 
 def _cells(record: Record, metric: str | None) -> dict[str, str]:
-    """The fields of a nested object, such as the secondary `metrics`, are columns too."""
+    """Return a record's cells by column. The fields of a nested object, such as `metrics`, become columns too."""
     cells = {_cell(key): _cell(value) for key, value in record.items() if not isinstance(value, dict)}
     if metric and "metric" in cells:
         cells[metric] = cells.pop("metric")

@@ -1,4 +1,4 @@
-"""Which rows were kept: as the log says, or by their scores where it does not."""
+"""Work out which rows of a log were kept: from its statuses, or from the scores where it gives no verdict."""
 
 import re
 from collections import defaultdict
@@ -15,7 +15,10 @@ Scores = list[float | None]
 
 
 def status_column(table: Table) -> int | None:
-    """Of those that are named like one or filled like one, the one that says most about keeping."""
+    """Return the column of statuses, if there is one.
+
+    Of the columns whose name or cells suggest a status, it is the one that says most about what was kept.
+    """
     ranks = {}
     for index, name in enumerate(table.names):
         cells = table.column(index, SAMPLED_ROWS)
@@ -42,12 +45,12 @@ def _outcomes(name: str, cells: list[str]) -> list[words.Outcome]:
 
 
 def _single_words(cells: list[str]) -> list[str]:
-    """A description may start with a status word too."""
+    """Return the cells that hold one short word, since a description may also start with a status word."""
     return [cell for cell in cells if len(cell) < 40 and " " not in words.plain(cell)]
 
 
 def read_statuses(table: Table, column: int | None) -> Statuses:
-    """Also takes the lines that are no experiments out of the table."""
+    """Return the status of each row. Lines that hold units or totals are also removed from the table."""
     statuses: Statuses = ["pass"] * len(table.rows)
     if column is not None:
         statuses = _stated(table, column)
@@ -80,7 +83,10 @@ def _stated(table: Table, column: int) -> Statuses:
 
 
 def _apply_checks(table: Table, column: int | None, statuses: Statuses) -> None:
-    """A failure in another column bars a row from being a keep, unless the log itself says that it was kept."""
+    """Mark a row that passed as a crash or a discard if another column says so.
+
+    A row that the log itself calls kept stays a keep, with a warning if that column shows a failure.
+    """
     for index, name in enumerate(table.names):
         sample = table.column(index, SAMPLED_ROWS)
         filled = sum(cell.lower() not in words.MISSING for cell in sample)
@@ -100,7 +106,7 @@ def _apply_checks(table: Table, column: int | None, statuses: Statuses) -> None:
 
 
 def settle(table: Table, statuses: Statuses, scores: Scores, direction: Direction | None) -> list[Status | None]:
-    """A row that only passed is a keep if it beats the best so far."""
+    """Return each row's final status. A row that only passed is a keep if it beats the best so far."""
     settled: list[Status | None] = []
     best = None
     zeros = []

@@ -1,4 +1,4 @@
-"""A log's bytes as a header and rows of cells, however an editor or a spreadsheet has saved them."""
+"""Read a log as a header and rows of cells, however an editor or a spreadsheet has saved it."""
 
 import csv
 import re
@@ -94,7 +94,7 @@ def read_text(path: Path) -> str:
 
 
 def _separator(line: str, usual: str, width: int) -> str:
-    """The runner and agents append with tabs, whatever the file was last saved with."""
+    """Return the separator of one line. The runner and agents append with tabs, whatever the rest of the file uses."""
     if line.count("\t") == width - 1:
         return "\t"
     if line.count(usual) < min(width - 1, line.count(ESCAPED_TAB)):
@@ -103,7 +103,10 @@ def _separator(line: str, usual: str, width: int) -> str:
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[Table, int]:
-    """The line whose cells most look like names of columns, before the first row. Returns the line after it too."""
+    """Return an empty table with the log's columns, and the index of the first line after the header.
+
+    The header is the line before the first row whose cells look most like the names of columns.
+    """
     headers: list[Header] = []
     for number, line in enumerate(lines):
         splits = [_cells(line.lstrip("# "), separator, MOST_COLUMNS) for separator in SEPARATORS]
@@ -146,7 +149,10 @@ def _invent_names(row: list[str]) -> list[str]:
 
 
 def _cells(line: str, separator: str, width: int) -> list[str]:
-    """Line by line, so that a lone quote cannot swallow the rows after it. The last cell takes what is left over."""
+    """Split one line into at most `width` cells, of which the last takes whatever is left over.
+
+    Lines are parsed one by one, so that a lone quote cannot swallow the rows after it.
+    """
     if separator == ESCAPED_TAB:
         return _cells(line.replace(ESCAPED_TAB, "\t"), "\t", width)
     if separator == "|":

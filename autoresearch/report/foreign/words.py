@@ -22,7 +22,7 @@ FAILURES = ["fail", "failed", "crash", "crashed", "revert", "reverted", "rejecte
 LAST_WORD = re.compile(rf"(?<!\bno)(?<!\bor)(?<!fix)(?<!fixes)(?<!fixed) ({'|'.join(FAILURES)})$")
 ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 QUESTIONS = {"kept", "keep", "accepted", "improved"}  # names of a status column that may hold yes and no
-CHECK = re.compile(r"(\w+ )?(pass|passed|ok|success|valid|correct|correctness)")  # whose `no` is a failure
+CHECK = re.compile(r"(\w+ )?(pass|passed|ok|success|valid|correct|correctness)")  # a `no` in such a column is a failure
 STATUS_NAMES = ["status", "verdict", "decision", "outcome", "result", "action", *sorted(QUESTIONS)]
 COMMIT_NAMES = ["commit", "sha", "hash", "revision", "rev"]
 DESCRIPTION_NAMES = ["description", "desc", "change", "changes", "summary", "hypothesis", "idea", "notes", "note"]
@@ -67,13 +67,16 @@ NUMBER = re.compile(
 
 @functools.lru_cache(4096)
 def plain(text: str) -> str:
-    """`valLoss (nats)` and `VAL_LOSS` both start with `val loss`."""
+    """Reduce a name to lower-case words: `valLoss (nats)` gives `val loss nats`, and `VAL_LOSS` gives `val loss`."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", normalize("NFKC", text))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def status(cell: str) -> Outcome | None:
-    """Also with a mark or a remark, as in `✅ Kept (rerun)`, or after its cause, as in `checks_failed`."""
+    """Return the outcome that a cell names, if any.
+
+    The word may come with a mark or a remark, as in `✅ Kept (rerun)`, or after its cause, as in `checks_failed`.
+    """
     if len(cell) >= 40:
         return None
     text = plain(cell)
@@ -91,7 +94,7 @@ def status(cell: str) -> Outcome | None:
 
 
 def outcome(name: str, cell: str) -> Outcome | None:
-    """The name of the column says what a yes or a no means."""
+    """Return the outcome that a cell of the column `name` gives. That name decides what a yes or a no means."""
     answer = ANSWERS.get(cell.lower())
     if answer is not None and plain(name) in QUESTIONS:
         return "keep" if answer else "discard"
@@ -118,7 +121,7 @@ def is_column_name(cell: str) -> bool:
 
 
 def rank_as_score(name: str) -> float:
-    """How much a column's name sounds like the objective: the lower the more, and 4 is never."""
+    """Rank how much a column's name sounds like the objective. Lower is likelier, and 4 means never."""
     name = plain(name)
     if NEVER_THE_SCORE.fullmatch(name) or OLD_SCORE.search(name):
         return 4
@@ -160,7 +163,7 @@ def stated_direction(comment: str) -> Direction | None:
 
 
 def parts_of_number(cell: str) -> tuple[str, str] | None:
-    """Its digits and its unit."""
+    """Split a cell into its digits and its unit, or return None if it is not a number."""
     match = NUMBER.fullmatch(normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'"))
     if not match:
         return None
@@ -168,7 +171,7 @@ def parts_of_number(cell: str) -> tuple[str, str] | None:
 
 
 def number(cell: str, comma_is_decimal: bool = True) -> float | None:
-    """`comma_is_decimal` settles only what the cell itself leaves open, as `1,234` does."""
+    """Return the number in a cell, if any. `comma_is_decimal` matters only for ambiguous ones, such as `1,234`."""
     parts = parts_of_number(cell)
     if not parts:
         return None
@@ -185,5 +188,5 @@ def number(cell: str, comma_is_decimal: bool = True) -> float | None:
 
 
 def is_ambiguous(digits: str) -> bool:
-    """Whether its comma could be a decimal mark or mark thousands."""
+    """Return whether the comma in these digits could be either a decimal mark or a separator of thousands."""
     return bool(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", digits))
