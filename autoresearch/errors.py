@@ -2,19 +2,19 @@
 
 
 class AutoresearchError(Exception):
-    """The work cannot go on."""
+    """An error that stops the work, and is shown to the user as a message."""
 
     exit_status = 1
 
 
 class SetupError(AutoresearchError):
-    """Wrong usage or set-up."""
+    """An error in how the command was used, or in how the task or the machine is set up."""
 
     exit_status = 2
 
 
 class DeadEndError(AutoresearchError):
-    """The agent gives nothing that can be run."""
+    """The agent produces no edit that can be run."""
 
 
 def first_error(error: BaseException) -> BaseException:

@@ -1,4 +1,4 @@
-"""Bytes to text, for every file that a person or a program may have saved.
+"""Convert between bytes and text, for every file that a person or a program may have saved.
 
 A file is read by its byte order mark, or else as UTF-8. No encoding is guessed.
 """
@@ -14,22 +14,22 @@ ESCAPE = re.compile("([\udc00-\udcff])")
 
 
 def decode(data: bytes) -> str:
-    """For reading. A stray byte is replaced, and spoils nothing around it."""
+    """Decode text that is only read. An invalid byte is replaced, and spoils nothing around it."""
     return _decode(data, "replace")[0]
 
 
 def decode_exactly(data: bytes) -> str:
-    """For text that is compared or written back. A stray byte becomes an escape, which `encode_like` restores."""
+    """Decode text that is compared or written back. An invalid byte becomes an escape, which `encode_like` restores."""
     return _decode(data, "autoresearch.escape")[0]
 
 
 def encoding_of(data: bytes) -> str:
-    """The codec that `decode` uses for these bytes. It writes no byte order mark."""
+    """Return the codec that `decode` uses for these bytes. That codec writes no byte order mark."""
     return _decode(data, "replace")[1]
 
 
 def encode_like(text: str, original: bytes) -> bytes:
-    """In the original's encoding, with its byte order mark if it has one."""
+    """Encode text in the original's encoding, with its byte order mark if it has one."""
     encoding = encoding_of(original)
     encoded = bytearray()
     if original.startswith(BYTE_ORDER_MARK.encode(encoding)):
@@ -52,7 +52,7 @@ def _decode(data: bytes, errors: str) -> tuple[str, str]:
 
 
 def _escape(error: UnicodeError) -> tuple[str, int]:
-    """As `surrogateescape`, which raises on the bytes under 128 that broken UTF-16 has."""
+    """Escape invalid bytes as `surrogateescape` does, but also those under 128, which broken UTF-16 has."""
     assert isinstance(error, UnicodeDecodeError)
     stray = error.object[error.start : error.end]
     return "".join(chr(FIRST_ESCAPE + byte) for byte in stray), error.end

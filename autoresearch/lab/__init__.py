@@ -1,1 +1,1 @@
-"""Job -> result: the gates, the task's commands, and reading their output."""
+"""Turn a job into a result: apply the gates, run the task's commands, and read their output."""

@@ -1,7 +1,8 @@
-"""Built copies, kept for their commit's further jobs.
+"""Keep the copies in which `build` has run, so that later jobs on the same commit need not build again.
 
-Build tools write their path into their outputs. So each copy is used only at the place where it was built, and rests
-elsewhere, which leaves that place free for the next build to go on from it. After each job it is put back as built.
+Build tools write their path into their outputs, so each copy is used only in the folder where it was built. Between
+jobs it is moved elsewhere, which frees that folder for an incremental build of the next edit. After each job, the copy
+is restored to the state in which the build left it.
 """
 
 import asyncio
@@ -19,8 +20,8 @@ from autoresearch.record.git import Git, GitError
 from autoresearch.record.inventory import Inventory, delete_folder, differing, remove, take_inventory
 from autoresearch.record.scratch import Copy, Scratch
 
-LARGEST_BACKUP_BYTES = 500 * 2**20  # of a larger build, a job that changes its files costs another build
-NEWEST = 4  # that are kept even if they are not wanted yet
+LARGEST_BACKUP_BYTES = 500 * 2**20  # a larger build has no backup, so it is rebuilt if a job changes its files
+NEWEST = 4  # this many of the latest builds are kept even if they are not wanted yet
 C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".S")
 COMPILED = (*C_FAMILY, ".rs")
 
@@ -33,7 +34,7 @@ class Build:
     copy: Copy
     inventory: Inventory
     products: set[str]  # the paths that the build made or changed
-    has_new_products: bool  # beyond those of the build that it went on from
+    has_new_products: bool  # whether it changed anything beyond the earlier build that it started from
     place: str  # the name of the folder in which it was built
 
     @classmethod
@@ -54,7 +55,7 @@ class Build:
         return self.copy.top.parent / "backup"  # out of the jobs' reach
 
     def put_back(self) -> bool:
-        """False if that cannot be done."""
+        """Restore the copy to the state in which the build left it. Return False if that cannot be done."""
         top = self.copy.top
         try:
             remove(top, differing(take_inventory(top), self.inventory))
@@ -87,21 +88,21 @@ def _is_a_folder(path: Path) -> bool:
 
 
 def _copy(source: Path, place: Path) -> None:
-    """With its time, so that `make` does not think it new."""
+    """Copy a file with its modification time, so that `make` does not take it for new."""
     place.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy2(source, place, follow_symlinks=False)
 
 
 class Builds:
-    """Those that no job is using. A tree is built again only for a second job at the same time."""
+    """The pool of builds that no job is using. A tree is built again only if two jobs need it at the same time."""
 
     def __init__(self, scratch: Scratch) -> None:
         self.wanted: Callable[[], Collection[str]] = tuple  # the commits and trees that may be run again
-        self.trusted: Callable[[], Sequence[str]] = lambda: [scratch.start]  # that others may go on from, best first
+        self.trusted: Callable[[], Sequence[str]] = lambda: [scratch.start]  # bases for incremental builds, best first
         self._scratch = scratch
         self._places_in_use: set[str] = set()
         self._resting: list[tuple[Build, asyncio.Future[bool]]] = []  # oldest first
-        self._trees: dict[str, str] = {}  # by the name under which a job asked
+        self._trees: dict[str, str] = {}  # keyed by the commit or tree that a job named
         self._needing_no_copy: set[str] = set()  # their builds only filled a cache elsewhere
 
     def tree_of(self, commit: str) -> str:
@@ -135,7 +136,7 @@ class Builds:
         return None
 
     def put_in_place(self, copy: Copy) -> Copy:
-        """For a clean build."""
+        """Move a copy to the first free build folder, for a clean build."""
         places = (f"build-{number}" for number in itertools.count())
         place = next(place for place in places if place not in self._places_in_use)
         copy = self._scratch.move(copy, place)
@@ -143,7 +144,10 @@ class Builds:
         return copy
 
     async def duplicate(self, earlier: Build, tree: str, paths: list[str]) -> Copy:
-        """A build that has been taken goes to rest. In its place stands a copy of it with this tree's files."""
+        """Return a copy of an earlier build with this tree's files, for an incremental build.
+
+        The earlier build must have come from `take`. It goes back to the pool, and the copy takes over its folder.
+        """
         earlier.copy = self._scratch.move(earlier.copy)
         try:
             copy = await in_thread(self._scratch.duplicate, earlier.copy, tree)
@@ -187,7 +191,10 @@ class Builds:
 
 
 def files_to_touch(git: Git, built: str, wanted: str) -> list[str] | None:
-    """None if the edit needs a clean build: a new flag or a deleted file is more than a Makefile usually notices."""
+    """Return the files to mark as modified for an incremental build, or None if the edit needs a clean build.
+
+    A Makefile usually does not notice a new flag or a deleted file.
+    """
     changes = git.differences(built, wanted)
     if not changes or not all(
         old.is_file and old.mode == new.mode and new.path.endswith(COMPILED) for old, new in changes

@@ -1,4 +1,4 @@
-"""Runs on the nodes of a Ray cluster. They need no shared file system: code goes out, and output comes back."""
+"""Run jobs on the nodes of a Ray cluster. Code is sent out and output comes back, so no file system is shared."""
 
 import asyncio
 import importlib.util
@@ -51,7 +51,7 @@ def check_ray(address: str) -> None:
 
 @dataclass(frozen=True)
 class RayExecutor:
-    """Runs commands on one node."""
+    """An executor that runs commands on one node."""
 
     actor: Any
     git: Git
@@ -85,7 +85,7 @@ class RayExecutor:
 
 
 def _cause_of(error: Exception) -> str:
-    """Ray's message for a lost actor begins with lines of identifiers, and gives the reason after them."""
+    """Return the reason for a Ray error, without the lines of identifiers that begin a lost actor's message."""
     import ray
 
     text = str(getattr(error, "cause", None) or error)
@@ -119,17 +119,20 @@ class Member:
 
 @dataclass(frozen=True)
 class Cluster:
-    """Where a session's runs go."""
+    """The devices of a cluster on which a session's runs are made."""
 
     devices: list[Device]
-    setup_line: str  # each different one that `setup` printed on the nodes
+    setup_line: str  # the distinct fingerprint lines that `setup` printed on the nodes, joined
 
 
 @asynccontextmanager
 async def join_cluster(
     address: str, workers: int | None, workspace: Workspace, task: Task, commit: str, observer: Observer
 ) -> AsyncIterator[Cluster]:
-    """A device for each GPU, or each node where there are none. `workers` takes that many, evenly from the nodes."""
+    """Set up the nodes, and yield a cluster with one device for each GPU, or for each node if there are no GPUs.
+
+    If `workers` is given, that many devices are taken, spread evenly over the nodes.
+    """
     _connect(address)
     import ray
 

@@ -1,4 +1,4 @@
-"""Whether agents and runs are confined here. That is tried out first, since a guard must not break an honest run."""
+"""Decide whether agents and runs are confined here. A sandbox is tested first, as it must not break an honest run."""
 
 import tempfile
 from pathlib import Path
@@ -16,20 +16,21 @@ def is_confined(workspace: Workspace, task: Task) -> bool:
 
 
 def is_isolated(workspace: Workspace, task: Task) -> bool:
-    """The referee cannot isolate its trainer from inside our Landlock, so we isolate both.
+    """Return whether the task's jobs get namespaces of their own, in addition to Landlock.
 
-    Other tasks are left as they are, since they may share memory with a server.
+    The referee cannot isolate its trainer from inside our Landlock, so we isolate both. Tasks without a referee are not
+    isolated, since they may share memory with a server.
     """
     return task.has_referee and _obstacle(workspace, isolated=True) is None
 
 
 def without_a_network(workspace: Workspace) -> Network:
-    """The better of the two ways that works here. Before Linux 6.7 the second does nothing."""
+    """Return the best way to cut off the network that works here. Before Linux 6.7, "no TCP" has no effect."""
     return "no TCP" if _obstacle(workspace, network="own loopback") else "own loopback"
 
 
 def unisolated(workspace: Workspace, task: Task) -> str | None:
-    """What to tell the user, if a referee that is confined has to go without isolation."""
+    """Return a warning for the user if the referee is confined but cannot be isolated, and otherwise None."""
     if not task.has_referee or not is_confined(workspace, task):
         return None
     obstacle = _obstacle(workspace, isolated=True)
@@ -37,7 +38,7 @@ def unisolated(workspace: Workspace, task: Task) -> str | None:
 
 
 def confine_setting(workspace: Workspace, task: Task) -> str:
-    """For a command that confines a child of its own, as the referee does."""
+    """Return the `confine` value to pass to a command that confines a child of its own, as the referee does."""
     if not is_confined(workspace, task):
         return "false"
     return "true" if task.confine else "auto"
@@ -66,11 +67,15 @@ def _why_not(workspace: Workspace, task: Task) -> str | None:
 
 @per_command.cached
 def _obstacle(workspace: Workspace, isolated: bool = False, network: Network = "open") -> str | None:
-    """Writes beside the copies and reads in the checkout, since Landlock does not work on every file system."""
+    """Return why a sandbox does not work here, or None if it does.
+
+    The test writes beside the scratch copies and reads in the checkout, since Landlock does not work on every file
+    system.
+    """
     try:
         workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
         place = tempfile.TemporaryDirectory(dir=workspace.scratch.parent)
-    except OSError:  # the check of the disk says why
+    except OSError:  # the preflight's test of the disk reports the cause
         place = tempfile.TemporaryDirectory()
     with place as folder:
         program = workspace.root / PROGRAM

@@ -1,4 +1,4 @@
-"""Whether other work beside a run could change its score."""
+"""Decide whether other work beside a run could change its score."""
 
 from autoresearch.history.fold import History
 from autoresearch.history.values import INSTRUCTIONS
@@ -8,7 +8,7 @@ SPARE_CORES = 0.75
 
 
 def would_disturb_a_run(history: History, cores: float) -> bool:
-    """If an objective is a time, or the runs leave no core free. Until a run has shown that, it would."""
+    """Return whether an objective is a time or the runs leave no core free. Assume so until a run has shown it."""
     runs = [run for run in history.best.runs if run.cores is not None and not run.fault]
     if not runs:
         return True

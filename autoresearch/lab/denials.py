@@ -1,4 +1,4 @@
-"""The reads and writes that confinement has denied to a job, as far as its output tells, and what would allow them."""
+"""Find in a job's output the reads and writes that confinement denied, and the settings that would allow them."""
 
 import glob
 import os
@@ -43,7 +43,7 @@ def denials_in(output: str, workspace: Workspace, task: Task) -> list[Denial]:
         if any(map(path.is_relative_to, [*writable, *workspace.private_paths, Path("/dev"), Path("/proc")])):
             continue
         if path.is_file() and not sandbox.can_read(path):
-            if os.access(path, os.R_OK):  # which knows nothing of confinement
+            if os.access(path, os.R_OK):  # the runner is not confined, so this tests only the file's permissions
                 found.append(Denial(path, "readable", _entry(_to_read(path, workspace), workspace)))
         elif os.access(next(step for step in [path, *path.parents] if os.path.lexists(step)), os.W_OK):
             found.append(Denial(path, "writable", _entry(_to_write(path, workspace), workspace)))
@@ -51,7 +51,7 @@ def denials_in(output: str, workspace: Workspace, task: Task) -> list[Denial]:
 
 
 def allowing(denials: list[Denial], task: Task) -> dict[str, list[str]]:
-    """The keys of program.md, with what they hold already."""
+    """Return the values of `readable` and `writable` that would allow these paths, including their present entries."""
     keys: dict[str, list[str]] = {}
     for denial in denials:
         entries = keys.setdefault(denial.key, list(getattr(task, denial.key)))
@@ -61,7 +61,10 @@ def allowing(denials: list[Denial], task: Task) -> dict[str, list[str]]:
 
 
 def _paths_named(output: str, workspace: Workspace) -> list[Path]:
-    """A relative one leads out of the copy only through a link, which the checkout has under the same name."""
+    """Return the real paths that the output's permission errors name.
+
+    A relative path can leave the copy only through a link, and the checkout has the same name, so it is resolved there.
+    """
     lines = output.split("\n")
     paths = []
     for number in [number for number, line in enumerate(lines) if DENIED.search(line)][:MOST_LINES]:
@@ -79,7 +82,10 @@ def _paths_named(output: str, workspace: Workspace) -> list[Path]:
 
 
 def _to_read(path: Path, workspace: Workspace) -> Path:
-    """In the checkout, its whole untracked folder: the next file there would be denied too."""
+    """Return the path to add to `readable`.
+
+    In the checkout, that is the file's whole untracked folder, since the next file there would be denied too.
+    """
     if path.is_relative_to(workspace.root) and not is_named_like_keys(path):
         for folder in reversed(path.relative_to(workspace.root).parents[:-1]):
             is_tracked = workspace.git("ls-files", "--", f":(literal){workspace.prefix / folder}")
@@ -89,13 +95,13 @@ def _to_read(path: Path, workspace: Workspace) -> Path:
 
 
 def _to_write(path: Path, workspace: Workspace) -> Path:
-    """A new file needs its folder, unless that holds too much else."""
+    """Return the path to add to `writable`. For a new file that is its folder, unless that holds too much else."""
     holds_too_much = any(place.is_relative_to(path.parent) for place in (Path.home(), workspace.root, cache_folder()))
     return path if path.exists() or holds_too_much else path.parent
 
 
 def _entry(path: Path, workspace: Workspace) -> str:
-    """As it can stand in program.md, on another machine too."""
+    """Spell a path for program.md, in a form that also works on another machine where possible."""
     home = Path.home().resolve()
     if path.is_relative_to(workspace.root):
         text = str(path.relative_to(workspace.root))

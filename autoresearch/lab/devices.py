@@ -1,4 +1,4 @@
-"""The places where a run can go: this machine as it is, or each of its GPUs."""
+"""List the devices that runs can use: this machine as a whole, or each of its GPUs."""
 
 import os
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from autoresearch.process.gpus import working_cards
 
 
 class LostError(AutoresearchError):
-    """A device cannot go on. Its experiment is not to blame."""
+    """A device can take no more runs, through no fault of the experiment that was using it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Device:
 
 
 def visible_gpus() -> list[tuple[dict[str, str], str]]:
-    """For each, the variables that give a run that card alone, and its model."""
+    """Return, for each visible GPU, the variables that give a run that card alone, and the card's model."""
     cards = working_cards()
     is_amd = any(card.vendor == "AMD" for card in cards)
     variable = "HIP_VISIBLE_DEVICES" if is_amd else "CUDA_VISIBLE_DEVICES"

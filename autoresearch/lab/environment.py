@@ -1,4 +1,4 @@
-"""What the task's commands see of the machine: their variables, and the files within their reach."""
+"""Build the environment variables of the task's commands, and resolve the paths that program.md names."""
 
 import glob
 import os
@@ -26,7 +26,10 @@ QUOTED_OR_INTERPRETER = re.compile(
 
 
 def task_environment(task: Task, root: Path, own: Mapping[str, str] | None = None) -> dict[str, str]:
-    """For a command that runs in `root`, which is the checkout or a copy. `env` may use the job's `own` variables."""
+    """Return the environment for a command that runs in `root`, which is the checkout or a copy.
+
+    The values under `env` in program.md may refer to the job's `own` variables.
+    """
     env = without_secrets(os.environ) | {
         **(own or {}),
         "AUTORESEARCH_PYTHON": sys.executable,
@@ -56,7 +59,7 @@ def find_venv(root: Path) -> Path | None:
 
 
 def _editable_installs(venv: Path) -> list[Path]:
-    """The folders that its .pth files name, moved from beside the real .venv to beside this link to it."""
+    """Return the folders that the venv's .pth files name, translated from the checkout to the copy that links to it."""
     files = sorted(venv.glob("lib/python*/site-packages/*.pth"))
     lines = [line for file in files for line in decode(file.read_bytes()).splitlines() if line.startswith("/")]
     return [Path(os.path.normpath(venv.parent / os.path.relpath(line, venv.resolve().parent))) for line in lines]
@@ -72,12 +75,12 @@ def _expand(text: str, variables: Mapping[str, str]) -> str:
 
 
 def with_interpreter_quoted(command: str) -> str:
-    """`$AUTORESEARCH_PYTHON train.py` has to work when that path has a space in it, as in "My Projects"."""
+    """Quote a bare `$AUTORESEARCH_PYTHON`, so that the command works when that path has a space in it."""
     return QUOTED_OR_INTERPRETER.sub(lambda match: f'"{match[0]}"' if match["bare"] else match[0], command)
 
 
 def locate(patterns: list[str], root: Path) -> list[Path]:
-    """Paths or globs from program.md, which may use `~` and variables, as absolute paths."""
+    """Turn paths or globs from program.md, which may use `~` and variables, into absolute paths."""
     # An empty variable counts as unset: `$DATA` would otherwise name the whole workspace.
     variables = {name: value for name, value in os.environ.items() if value}
     variables[CACHE_VARIABLE] = str(cache_folder())
@@ -95,7 +98,7 @@ def locate(patterns: list[str], root: Path) -> list[Path]:
 
 
 def _matches(pattern: str, root: Path, variables: Mapping[str, str]) -> Iterator[Path]:
-    """Only the pattern's own brackets are a glob's, not those of the folder or of a variable's value."""
+    """Return the paths that match a glob. Wildcards in the folder's name or a variable's value are taken literally."""
     literal = {name: glob.escape(_expand(value, {})) for name, value in variables.items()}
     text = Template(re.sub("^~(?=/)", lambda _: glob.escape(str(Path.home())), pattern)).safe_substitute(literal)
     path = Path(glob.escape(str(root)), text)
@@ -103,12 +106,12 @@ def _matches(pattern: str, root: Path, variables: Mapping[str, str]) -> Iterator
 
 
 def as_patterns(paths: list[Path]) -> list[str]:
-    """Those that `locate` turns into just these paths."""
+    """Return patterns that `locate` turns into exactly these paths."""
     return [glob.escape(str(path)) for path in paths]
 
 
 def locate_writable(patterns: list[str], root: Path) -> list[Path]:
-    """Landlock can only grant what exists, so a missing folder is made."""
+    """Locate the `writable` paths and create any missing folder, since Landlock can only grant what exists."""
     paths = locate(patterns, root)
     for path in paths:
         if path.exists():

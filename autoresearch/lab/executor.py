@@ -1,4 +1,4 @@
-"""Where a command of the task runs."""
+"""The `Executor` protocol, and the executor that builds and runs the task's commands on this machine."""
 
 import asyncio
 import os
@@ -40,7 +40,7 @@ from autoresearch.record.workspace import Workspace
 from autoresearch.scores.output import OutputListener
 
 USUAL_BUILD_TIMEOUT = 600.0
-SLOWEST_BUILD = 5  # times the first, whose cache may have been warm
+SLOWEST_BUILD = 5  # a build may take this many times as long as the first, whose cache may have been warm
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,20 @@ class Outcome:
     rewritten: list[str]  # frozen files whose content the command changed
     has_vanished: bool = False  # someone deleted its copy
     was_confined: bool = False
-    timeout: float | None = None  # if it was not the job's own
-    is_of_the_build: bool = False  # which failed, so that the job's own command never ran
+    timeout: float | None = None  # the timeout that applied, if it was not the job's own
+    is_of_the_build: bool = False  # the build failed, so the job's own command never ran
     build_seconds: float = 0.0
     instructions: int | None = None
 
 
 class Executor(Protocol):
-    """Somewhere that commands run."""
+    """Something that runs a job's command, on this machine or on another."""
 
     async def execute(self, job: Job, on_output: OutputListener) -> Outcome: ...
 
 
 class LocalExecutor:
-    """Runs commands on this machine, each confined to a copy that is fresh but for its build."""
+    """An executor for this machine. Each command is confined to a copy that is fresh except for its build."""
 
     def __init__(self, workspace: Workspace, task: Task, scratch: Scratch, setup_line: str = "") -> None:
         self.builds = Builds(scratch)
@@ -75,7 +75,7 @@ class LocalExecutor:
         self._editable = editable_files(workspace.git, workspace, task)
         self._writable = locate_writable(task.writable, workspace.root)
         self._privacy = Privacy(workspace, task)
-        self._build_timeout: float | None = None  # the first has none
+        self._build_timeout: float | None = None  # the first build has no timeout
         self._builds_go_on: bool | None = (
             None  # whether `build` works on top of an earlier one; None until that is known
         )
@@ -98,13 +98,13 @@ class LocalExecutor:
         trusted_code: Callable[[], Sequence[str]] | None = None,
         next_run: Callable[[], NextRun | None] | None = None,
     ) -> None:
-        """Learn which builds are worth keeping, which of them others may go on from, and which run may come next."""
+        """Set the callbacks that say which builds to keep, which may be built on, and which run may come next."""
         self.builds.wanted = code_in_use
         self.builds.trusted = trusted_code or self.builds.trusted
         self.standbys.guess = next_run
 
     async def try_the_cards(self, device_envs: list[Mapping[str, str]]) -> list[str]:
-        """While they are still idle. Returns what the user should be told of what has to be left out."""
+        """Test isolation and GPU sharing while the cards are still idle, and return notes on what does not work."""
         notes = [await in_thread(unisolated, self._workspace, self._task)]
         if self._can_stand_by or self._only_compiles_ahead:
             env = task_environment(self._task, self._workspace.root)
@@ -140,7 +140,10 @@ class LocalExecutor:
             self.builds.keep(build)
 
     async def _build(self, job: Job, tree: str, on_output: OutputListener) -> Build | Outcome:
-        """The outcome, if it fails. It goes on from the best's build where it can, and never from a candidate's."""
+        """Build a tree and return the build, or the command's outcome if it fails.
+
+        Where possible it builds incrementally on the best's build, but never on a candidate's.
+        """
         failure = None
         for trusted in await in_thread(self.builds.trusted_trees) if self._builds_go_on is not False else []:
             paths = await in_thread(builds.files_to_touch, self._workspace.git, trusted, tree)
@@ -297,7 +300,7 @@ class LocalExecutor:
         finally:
             has_ended.set()
             if ahead:
-                with suppress(GitError, OSError):  # there is no standby then, and the next run starts by itself
+                with suppress(GitError, OSError):  # without a standby, the next run starts in the usual way
                     await ahead
 
     def _works_ahead_beside(self, job: Job) -> bool:

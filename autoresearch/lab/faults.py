@@ -9,7 +9,7 @@ from autoresearch.lab.job import Result
 from autoresearch.process.error_text import DENIED, telling_line
 from autoresearch.process.log import SHOWN_LINES, TAIL_LINES, Log
 
-# The last resort, for a command that only exited: its own words.
+# When a command only exits with an error, its message is the only sign of a fault of the machine.
 MAY_BE_THE_MACHINES = re.compile(
     r"No space left|quota exceeded|Input/output error|Stale file handle|Read-only|No such file"
     r"|CUDA|cuDNN|cuBLAS|NCCL|NVML|NVIDIA|\bHIP\b|\bMPS\b|\bGPU|busy or unavailable|ECC error|fallen off the bus"
@@ -18,7 +18,7 @@ MAY_BE_THE_MACHINES = re.compile(
     re.I,
 )
 
-Fault = tuple[Cause, str]  # with its message
+Fault = tuple[Cause, str]  # the cause and its message
 REPORT_BEGINS = re.compile(r".*\] (failed \(exitcode: -?\d+\) local_rank: \d+)")
 OF_THE_LAUNCHER = re.compile(r"[WE]\d{4} [\d:.]+ \d+ \S*torch/distributed/elastic/")
 RANK = re.compile(r"\[rank\d+\]: ?")
@@ -51,7 +51,7 @@ def may_be_the_machines(result: Result) -> bool:
 
 
 def tail_of(log: Log) -> str:
-    """The output of any other command is left as it is."""
+    """Return the last lines of a log. If torchrun failed, return those of the first rank to fail, not its report."""
     lines = log.tail(TAIL_LINES).splitlines()
     for index, line in enumerate(lines):
         if report := REPORT_BEGINS.match(line):
@@ -61,7 +61,7 @@ def tail_of(log: Log) -> str:
 
 
 def _of_the_first_to_fail(lines: list[str]) -> list[str]:
-    """The other ranks then fail too, but only because their peer is gone."""
+    """Return the output of the first rank to fail. The other ranks fail only because their peer is gone."""
     ranks = [rank[0] for line in lines if (rank := RANK.match(line)) and "Traceback" in line]
     first = ranks[0] if ranks else ""
     own = [line.removeprefix(first) for line in lines if line.startswith(first) or not RANK.match(line)]

@@ -1,4 +1,4 @@
-"""Where the user's logins lie, besides the dot-files of the home folder."""
+"""Find where the user's logins are stored, apart from the dot-files of the home folder."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from autoresearch.process.places import cache_folder
 from autoresearch.process.secrets import is_secret
 from autoresearch.text import decode
 
-# Each moves a dot-file or a dot-folder out of the home folder.
+# Each of these variables moves a dot-file or a dot-folder out of the home folder.
 MOVED = re.compile(
     r"XDG_(CONFIG|DATA|STATE)_HOME|XDG_RUNTIME_DIR|CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|KUBECONFIG|GNUPGHOME"
     r"|(DOCKER|CLOUDSDK)_CONFIG|(GH|KAGGLE|AZURE)_CONFIG_DIR|AWS_CONFIG_FILE|NETRC|PGPASSFILE|HISTFILE"
@@ -28,7 +28,7 @@ LARGEST_SETTINGS = 100_000  # bytes
 
 
 def homes() -> set[str]:
-    """Rented machines often move HOME, and ssh goes by the account's."""
+    """Return both $HOME and the account's home folder. Rented machines often move HOME, but ssh uses the account's."""
     folders = [Path.home()]
     with suppress(KeyError):  # a container's user may have no account
         folders.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
@@ -37,7 +37,10 @@ def homes() -> set[str]:
 
 @per_command.cached
 def linked_from_dot_folders(home: str) -> set[str]:
-    """As a manager of dot-files lays them out. A link to a program, or to the system's files, is no such thing."""
+    """Return the paths in the home folder that links in its dot-folders point to, as dot-file managers set up.
+
+    Links to programs and to the system's files are left out.
+    """
     folders = [path for path in _entries(Path(home)) if path.name.startswith(".")]
     links = [path for path in _within(folders, 3, set(toolchains.folders_in(Path(home)))) if path.is_symlink()]
     targets = [Path(os.path.realpath(link)) for link in links]
@@ -49,7 +52,7 @@ def linked_from_dot_folders(home: str) -> set[str]:
 
 
 def keys_in_caches() -> Iterator[Path]:
-    """Such as the login of Hugging Face."""
+    """Yield the private files and folders inside tools' caches, such as the Hugging Face login."""
     caches = toolchains.caches()
     yield from filter(os.path.exists, (cache / name for cache in caches for name in toolchains.NOT_OF_TOOLS))
     yield from key_files_in(caches, depth=3)
@@ -62,7 +65,7 @@ def key_files_in(folders: list[Path], depth: int = 1) -> list[Path]:
 
 
 def holds_a_key(path: Path) -> bool:
-    """A toolchain's settings may, as in the address of a private registry."""
+    """Return whether a settings file seems to hold a key, for example in the address of a private registry."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size < LARGEST_SETTINGS:
             text = decode(path.read_bytes())

@@ -1,4 +1,4 @@
-"""`metric: instructions`: count what a command executes, which a busy machine hardly changes."""
+"""Count the instructions that a command executes, for `metric: instructions`. A busy machine hardly changes them."""
 
 import re
 import shutil
@@ -17,7 +17,11 @@ PREFIX = "instructions."
 
 @per_command.cached
 def counter() -> str | None:
-    """Most virtual machines have no hardware counter. Cachegrind needs none, and slows a run about tenfold."""
+    """Return the name of the tool that can count instructions here, or None.
+
+    `perf` needs a hardware counter, which most virtual machines lack. Cachegrind needs none, but slows a run about
+    tenfold.
+    """
     if shutil.which("perf"):
         with suppress(OSError, subprocess.TimeoutExpired):
             if COUNT.search(subprocess.run([*PERF, "true"], capture_output=True, timeout=10).stderr):
@@ -26,7 +30,7 @@ def counter() -> str | None:
 
 
 def counted(argv: list[str], folder: Path) -> list[str]:
-    """The command, so that it and all that it starts leave their counts in the folder."""
+    """Wrap a command so that it and all that it starts write their instruction counts to the folder."""
     if counter() == "perf":
         return [*PERF, f"--output={folder / PREFIX}all", "--", *argv]
     if not counter():

@@ -1,4 +1,4 @@
-"""What the lab is asked for, and what it gives back."""
+"""The `Job` that the lab is asked to run, the `Result` that it returns, and the timeouts of jobs."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +16,7 @@ BUDGET_VARIABLE = "AUTORESEARCH_TRAIN_SECONDS"
 
 
 class JobKind(StrEnum):
-    """Which of the task's commands a job runs, and how its end is read."""
+    """The kind of a job, which decides which of the task's commands it runs and how its result is read."""
 
     RUN = auto()
     HOLDOUT = auto()  # a run of the closing check, where the task has a command for that
@@ -47,12 +47,12 @@ class JobKind(StrEnum):
 
     @property
     def sees_the_gpu(self) -> bool:
-        """A build does, to know what to compile for."""
+        """Whether the command can see the GPU. A build can, so that it knows what to compile for."""
         return self is not JobKind.CHECK
 
     @property
     def holds_a_device(self) -> bool:
-        """The others may go beside a run."""
+        """Whether the job needs a device to itself. Jobs that do not may overlap with a run."""
         return self not in (JobKind.BUILD, JobKind.CHECK)
 
 
@@ -66,23 +66,23 @@ class Job:
     seed: int = 1
     timeout: float | None = None
     env: Mapping[str, str] = field(default_factory=dict)
-    device_env: Mapping[str, str] = field(default_factory=dict)  # which gives it its GPU
-    artifacts: Path | None = None  # the folder that they go to
+    device_env: Mapping[str, str] = field(default_factory=dict)  # the variables that select its GPU
+    artifacts: Path | None = None  # the folder to which its artifacts are moved
     low_priority: bool = False
     tag: str = "evaluator"  # these two name the run for a tracker
     experiment: str = "test"
-    may_start_the_next: bool = False  # run beside it, to stand by
+    may_start_the_next: bool = False  # whether the next run may be started early, while this one runs
     # What the baseline has shown. Empty or None until it has.
     units: Mapping[str, str] = field(default_factory=dict)
     patterns: Mapping[str, str] | None = None
     row_names: Sequence[str] | None = None
-    scale: float | None = None  # of a suite
-    counts_instructions: bool | None = None  # None: if the command turns out not to print them
-    forms: Sequence[Form] = ()  # of its runs of the same command
+    scale: float | None = None  # the geometric mean of a suite's rows
+    counts_instructions: bool | None = None  # None: count them only if the command does not print them
+    forms: Sequence[Form] = ()  # the forms of the baseline's runs of the same command
     may_rewrite: Collection[str] | None = None  # frozen files that are the task's own to write
 
     def read_like(self, first: Run, task: Task) -> "Job":
-        """In the units and by the patterns of a first run of the same command, and with its rows."""
+        """Return this job, set to read its output with the units, patterns and rows of the command's first run."""
         job = replace(self, units={**self.units, **first.units, task.metric: first.unit})
         if first.rows:
             job = replace(job, row_names=list(first.rows), scale=self.scale or geometric_mean(first.rows.values()))
@@ -100,13 +100,13 @@ class Job:
         return replace(job, units={**job.units, history.task.metric: first.unit})
 
     def held_to(self, history: History) -> "Job":
-        """To the baseline's units and form, and to the files that it rewrites."""
+        """Return this job, required to match the baseline's units and form, and to rewrite only files that it did."""
         may_rewrite = {path for run in history.baseline.runs for path in run.rewritten}
         forms = [run.form for run in self._runs_of_the_baseline(history) if run.form]
         return replace(self.read_like_the_baseline(history), forms=forms, may_rewrite=may_rewrite)
 
     def _runs_of_the_baseline(self, history: History) -> list[Run]:
-        """Of this job's command."""
+        """Return the baseline's successful runs of this job's command."""
         runs = history.baseline.runs
         if self.kind is JobKind.HOLDOUT:
             runs = [run for run in history.checks if not run.experiment and not run.budget]
@@ -115,12 +115,18 @@ class Job:
         return [run for run in runs if not run.fault]
 
     def with_budget(self, seconds: float) -> "Job":
-        """A budget in tokens gives way to it. The baseline's form is that of shorter runs."""
+        """Return this job with a training budget in seconds, which replaces any budget in tokens.
+
+        The baseline's form comes from shorter runs, so it is not required.
+        """
         env = {**self.env, BUDGET_VARIABLE: f"{seconds:.10g}", "AUTORESEARCH_TRAIN_TOKENS": ""}
         return replace(self, env=env, timeout=self.timeout and self.timeout + 2 * seconds, forms=())
 
     def with_artifacts(self, folder: Path, task: Task, to_beat: float | None = None) -> "Job":
-        """The command is told the score to beat, so that it need not spend time on saving a loser."""
+        """Return this job, set to keep its artifacts in the folder.
+
+        The command is told the score to beat, so that it need not spend time on saving a loser.
+        """
         if to_beat is None:
             to_beat = math.inf if task.direction == "minimize" else -math.inf
         return replace(self, artifacts=folder, env={**self.env, "AUTORESEARCH_TO_BEAT": repr(to_beat)})
@@ -128,7 +134,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
-    """How a job ended. It counts if it has no cause."""
+    """How a job ended. The job succeeded if `cause` is None."""
 
     output: Output
     seconds: float
@@ -143,7 +149,7 @@ class Result:
         return self.output.numbers[self.output.task.metric]
 
     def as_a_run(self, request: RunRequest, fingerprint: str = "") -> Run:
-        """As the journal stores it."""
+        """Convert this result to the `Run` that the journal stores."""
         output = self.output
         task = output.task
         metrics = output.numbers
@@ -174,12 +180,12 @@ class Result:
 
     @property
     def has_crashed(self) -> bool:
-        """The command itself failed, whatever it printed."""
+        """Whether the command itself failed, whatever it printed."""
         return self.cause in (Cause.TIMEOUT, Cause.OUT_OF_MEMORY, Cause.OUT_OF_DISK, Cause.EXIT_STATUS, Cause.COPY_LOST)
 
 
 def allowance(baseline_seconds: float) -> float:
-    """The timeout for a command, from what it took on the baseline."""
+    """Return the timeout for a command, given how long it took on the baseline."""
     return max(2 * baseline_seconds, baseline_seconds + 60)
 
 

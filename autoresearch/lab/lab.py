@@ -1,4 +1,4 @@
-"""Turns a job into a result. Whether a run counts is decided here, for the night and for every command."""
+"""Turn a job into a result. This is where it is decided whether a run counts, for sessions and all other commands."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ MOST_REWRITTEN = 100
 
 
 class PrunedError(Exception):
-    """Ends the command from inside the listener of its output."""
+    """Raised by the listener of a command's output, to stop the command early."""
 
     def __init__(self, stop: Stop) -> None:
         self.stop = stop
@@ -28,7 +28,7 @@ class PrunedError(Exception):
 
 @dataclass(frozen=True)
 class Lab:
-    """Runs one task's jobs. It needs no session."""
+    """The runner of one task's jobs. It needs no session."""
 
     task: Task
     on_progress: Callable[[str], None] = lambda line: None
@@ -85,7 +85,7 @@ class Lab:
         return Result(output, time.monotonic() - began, cause, redact(message), tail, rewritten, cpu_seconds)
 
     def rescore(self, result: Result) -> Result:
-        """Of a run that was made before the metric was chosen."""
+        """Read the result of a run again with this task's metric, if the run was made before the metric was chosen."""
         result = replace(result, output=result.output.as_of(self.task))
         if result.has_crashed:
             return result

@@ -1,4 +1,4 @@
-"""Says what this machine's scores can be compared with."""
+"""Describe this machine, and compute the fingerprint that says which scores can be compared."""
 
 import hashlib
 import math
@@ -22,7 +22,7 @@ LATER_SCORE_KEYS = {"build", "pattern", "score_file", "also"}  # only if set, so
 
 
 def task_variables() -> dict[str, str]:
-    """Those by which a user changes the task from outside program.md."""
+    """Return the environment variables by which a user changes the task from outside program.md."""
     names = [name for name in without_secrets(os.environ) if name.startswith("AUTORESEARCH_")]
     return {name: os.environ[name] for name in sorted(names) if name not in NOT_OF_THE_TASK}
 
@@ -39,7 +39,7 @@ def describe_hardware() -> str:
 
 
 def describe_machine() -> str:
-    """For someone who wants to repeat a measurement. It names no host."""
+    """Describe the system and hardware for someone who wants to repeat a measurement. No host is named."""
     info = Path("/proc/cpuinfo")
     model = re.search(r"(?m)^model name\s*: (.+)", info.read_text()) if info.exists() else None
     processor = f"{model[1]}, {platform.machine()}" if model else platform.machine()

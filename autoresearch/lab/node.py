@@ -1,4 +1,4 @@
-"""What runs on each node of a cluster: a repository of its own, fed with git objects, and a local executor on it."""
+"""The Ray actor on each node of a cluster. It receives git objects into its own repository, and runs jobs on them."""
 
 import asyncio
 import platform
@@ -28,7 +28,7 @@ Message = list[tuple[str, Source]] | tuple[Outcome, dict[str, bytes]]
 
 @dataclass(frozen=True)
 class Prepared:
-    """What a node says of itself once it is set up."""
+    """What a node reports about itself once it is set up."""
 
     host: str
     gpus: list[tuple[dict[str, str], str]]  # the variables and the model of each
@@ -44,7 +44,7 @@ class Running:
     is_unwanted: threading.Event
 
     async def end(self) -> None:
-        """Returns once its processes are gone."""
+        """Cancel the job, and return once its processes are gone."""
         if not self.is_unwanted.is_set():  # a second cancellation would cut its tidying short
             self.is_unwanted.set()
             self.work.cancel()
@@ -58,7 +58,7 @@ class Node:
         self._running: dict[str, Running] = {}
 
     async def has_started(self) -> None:
-        """Ray answers only once it has found room for this actor."""
+        """Do nothing. Ray answers this call only once it has found room for the actor."""
 
     async def prepare(
         self, name: str, prefix: str, task: Task, tree: str, pack: bytes, needs: dict[str, Path]

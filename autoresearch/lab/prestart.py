@@ -1,7 +1,7 @@
-"""The nanoGPT task's work ahead: its next run is started early, imports torch, and waits for its code and its seed.
+"""Start the nanoGPT task's next run early, as a standby that imports torch and waits for its code and its seed.
 
-If the next run can be guessed, it gets them as soon as the present one is no longer timed, and sets itself up
-while that is scored. It then waits for its turn, with the clock not yet started.
+If the next run can be guessed, the standby gets both as soon as the present run is no longer timed, and sets itself up
+while that run is scored. It then waits for the device, with its clock not yet started.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ def handover_in(copy: Copy) -> Handover:
 
 @dataclass(frozen=True)
 class NextRun:
-    """All that a run's set-up depends on."""
+    """The code and the seed of a run, which are all that its set-up depends on."""
 
     code: str  # a commit or a tree
     seed: int
@@ -37,14 +37,14 @@ class NextRun:
 
 @dataclass(eq=False)
 class Standby:
-    """A waiting run. Until it is given another, its copy is of the session's first commit."""
+    """A run that was started early and is waiting. Its copy holds the session's first commit until it gets its code."""
 
     copy: Copy
     device_env: Variables
     child: Child = field(init=False)
     set_up_for: NextRun | None = None
     is_taken: bool = False  # workers without a card of their own have the same `device_env`
-    _listener: OutputListener | None = None  # once it has its turn
+    _listener: OutputListener | None = None  # set once it has the device
 
     @property
     def is_ready(self) -> bool:
@@ -52,7 +52,7 @@ class Standby:
 
     @property
     def has_failed(self) -> bool:
-        """As a referee does that knows no standby."""
+        """Whether its process has exited or its copy is gone. A referee that does not support standbys exits."""
         return self.child.has_exited or not self.copy.is_whole
 
     def hear(self, text: str, source: Source) -> None:
@@ -68,7 +68,7 @@ class Standby:
 
 
 class Standbys:
-    """Those of one machine."""
+    """The standbys of one machine."""
 
     def __init__(
         self,
@@ -84,7 +84,10 @@ class Standbys:
         self._has_failed = False
 
     async def work_beside(self, run: Copy, device_env: Variables, may_share: bool, has_ended: asyncio.Event) -> None:
-        """For as long as the run in that copy lasts. Standbys start one at a time, so that one spare core will do."""
+        """Start standbys and set one up, while the run in the copy `run` lasts.
+
+        They start one at a time, so that one spare core is enough.
+        """
         guess = self.guess if may_share else None
         while not has_ended.is_set() and not self._has_failed:
             unused = self._unused(device_env)
@@ -99,7 +102,7 @@ class Standbys:
                 await asyncio.wait_for(has_ended.wait(), WATCH_SECONDS)
 
     async def take(self, device_env: Variables, run: NextRun) -> Standby | None:
-        """One whose copy holds that run's code."""
+        """Return a standby whose copy holds this run's code, or None if no standby can be used."""
         run = await self._by_its_tree(run)
         await self.clear_the_device(device_env, but_for=run)
         standby = min(self._on(device_env), key=lambda each: not each.set_up_for, default=None)
@@ -120,7 +123,7 @@ class Standbys:
         return standby
 
     async def clear_the_device(self, device_env: Variables, but_for: NextRun | None = None) -> None:
-        """A run that was set up on a wrong guess holds memory there."""
+        """End the standbys that were set up for any run except `but_for`, since they hold memory on the device."""
         for standby in self._on(device_env):
             if standby.set_up_for not in (None, but_for):
                 await self._dismiss(standby)
@@ -150,7 +153,7 @@ class Standbys:
             await self._dismiss(standby)
 
     async def _by_its_tree(self, run: NextRun) -> NextRun:
-        """A guess is made before the experiment has its commit."""
+        """Name the run's code by its tree, since a guess is made before the experiment has its commit."""
         return replace(run, code=await in_thread(self._scratch.workspace.git, "rev-parse", f"{run.code}^{{tree}}"))
 
     async def _dismiss(self, standby: Standby) -> None:

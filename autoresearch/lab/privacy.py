@@ -1,4 +1,4 @@
-"""What agents, their shell, gates and runs may read. Whatever they can read, the model's provider can read too."""
+"""Decide what agents, their shell, gates and runs may read. What they can read, the model's provider can read too."""
 
 import functools
 import os
@@ -23,7 +23,10 @@ from autoresearch.record.workspace import STATE, Workspace
 
 
 class Privacy:
-    """The private places around one task, and what is granted inside them. It is quick to ask before each job."""
+    """The maker of one task's sandboxes, which knows the private paths and the exceptions inside them.
+
+    It is quick enough to ask before each job.
+    """
 
     def __init__(self, workspace: Workspace, task: Task) -> None:
         self._workspace = workspace
@@ -46,19 +49,22 @@ class Privacy:
         self._readable = locate(task.readable, workspace.root)
 
     def for_a_job(self, writable: Sequence[Path]) -> Sandbox:
-        """The task's own variables may name its data, as AUTORESEARCH_CORPUS does."""
+        """Return the sandbox for a job.
+
+        It may read data that the task's variables name, such as AUTORESEARCH_CORPUS.
+        """
         data = [Path(text) for name, text in os.environ.items() if name.startswith("AUTORESEARCH_") and text[:1] == "/"]
         return replace(self._sandbox(writable, self._own, self._readable), readable=data)
 
     def for_an_agent(
         self, writable: Sequence[Path], readable: Sequence[Path] = (), hidden: Sequence[Path] = ()
     ) -> Sandbox:
-        """Or for its shell."""
+        """Return the sandbox for an agent or for its shell."""
         return self._sandbox(writable, [*self._own, *self._sealed, *self._keys_for_runs, *hidden], readable)
 
     @property
     def _sealed(self) -> list[Path]:
-        """What `hidden` names, with its compiled forms, and the places where a run could leave copies of it."""
+        """The paths that `hidden` names, their compiled forms, and the places where a run could leave copies."""
         task = self._task
         paths = [path for each in self._workspaces for path in locate(task.hidden, each.root)]
         paths += [compiled for path in paths if path.suffix == ".py" for compiled in _bytecode(path)]
@@ -79,7 +85,7 @@ class Privacy:
         )
 
     def _logins(self) -> set[str]:
-        """Those outside the home's dot-files, or inside what is granted of them."""
+        """Return the logins that hiding the home's dot-files misses: those elsewhere, and those in granted folders."""
         # A Python that is installed in ~/.local opens that folder.
         beside_tools = [Path(folder, ".local", name) for folder in self._homes for name in ("share", "state")]
         moved = _real(home.named_by_variables()).union(*map(home.linked_from_dot_folders, self._homes))
@@ -93,7 +99,7 @@ class Privacy:
                         yield os.path.realpath(entry) if entry.is_symlink() else entry.path
 
     def _apart(self, paths: set[str]) -> set[str]:
-        """Without any folder for everything, such as $SCRATCH, which a link or a variable may name."""
+        """Drop any folder that contains a home or the checkout, such as $SCRATCH, which a link or variable may name."""
         return paths - self._above_everything
 
     @functools.cached_property
@@ -102,7 +108,10 @@ class Privacy:
         return {str(folder) for path in [*homes, self._workspace.top] for folder in path.parents} | self._homes
 
     def _toolchains(self) -> set[str]:
-        """A folder of the checkout that is on PATH may hold anything, unless it is a whole environment."""
+        """Return the toolchain paths that may be read.
+
+        A folder of the checkout that is on PATH may hold anything, so it is left out unless it is a whole environment.
+        """
         commands = " ".join(filter(None, [self._task.run, self._task.build, self._task.check, self._task.holdout]))
         programs = locate(re.findall(r"(?<!\S)((?:~|\$HOME)?/[^\s*?\[]*/bin)/\w", commands), self._workspace.root)
         known = [path for folder in self._homes for path in toolchains.folders_in(Path(folder))]
@@ -114,12 +123,15 @@ class Privacy:
 
 
 def seals_the_caches(workspace: Workspace, task: Task) -> bool:
-    """Builds and runs can copy what is hidden into `writable`. A referee keeps it from the edited code by itself."""
+    """Return whether the `writable` paths are hidden from agents.
+
+    Builds and runs could copy hidden files there, unless a referee already keeps those from the edited code.
+    """
     return bool(task.hidden and task.writable) and not task.has_referee
 
 
 def without_logins(sandbox: Sandbox) -> dict[str, str]:
-    """Variables that lead programs past the settings which they may not read."""
+    """Return variables that make programs skip the settings files which the sandbox does not let them read."""
     variables = {}
     for name, usual in toolchains.INSTEAD_OF.items():
         paths = [Path(os.environ[name])] if os.environ.get(name) else usual()

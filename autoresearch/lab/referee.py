@@ -1,4 +1,4 @@
-"""What the runner does differently for a task that has a referee, apart from what `Task.has_referee` switches off."""
+"""Decide whether a task with a referee can start its runs early, and whether its `build` only compiles ahead."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,10 @@ def why_no_early_start(task: Task, editable: list[str]) -> str | None:
 
 
 def only_compiles_ahead(task: Task) -> bool:
-    """The referee's `build` makes nothing that a run would not make for itself, so nothing should wait for it."""
+    """Return whether `build` is just the referee's.
+
+    That makes nothing that a run would not make for itself, so nothing should wait for it.
+    """
     return task.has_referee and _is_only_the_referee(task.build or "", "build")
 
 

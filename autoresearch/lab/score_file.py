@@ -1,4 +1,4 @@
-"""The key `score_file`: a file that the run writes, and the runner reads in place of its output."""
+"""Handle `score_file`: a file that the run writes, and that the runner reads in place of its output."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ LARGEST_BYTES = 50 * 2**20
 
 
 def clear(copy: Copy, name: str) -> None:
-    """One that is tracked, or that `build` wrote, is not this run's."""
+    """Delete the score file before a run, since one that is tracked or that `build` wrote is not this run's."""
     if path := _inside(copy, name):
         path.unlink()
 
@@ -24,6 +24,6 @@ def read(copy: Copy, name: str) -> str | None:
 
 
 def _inside(copy: Copy, name: str) -> Path | None:
-    """The runner is not confined, so it follows no link out of the copy."""
+    """Return the file's path if it is inside the copy. The runner is not confined, so it must follow no link out."""
     path = copy.root / name
     return path if path.is_file() and path.resolve().is_relative_to(copy.top.resolve()) else None

@@ -1,4 +1,4 @@
-"""The task's `setup` command. It runs in the checkout, unconfined and untimed."""
+"""Run the task's `setup` command, in the checkout, unconfined and untimed."""
 
 import os
 import re
@@ -24,7 +24,10 @@ HUB_LOGIN = ("HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN")  # without i
 
 
 def setup_command(workspace: Workspace, task: Task) -> str | None:
-    """Without a .venv to link, `uv run` would install the project's packages again in every copy."""
+    """Return the task's `setup`, or `uv sync` for a uv project that has neither that nor a .venv.
+
+    Without a .venv to link, `uv run` would install the project's packages again in every copy.
+    """
     if task.setup:
         return task.setup
     is_project = any((folder / "pyproject.toml").is_file() for folder in up_to_the_top(workspace.root))
@@ -39,7 +42,10 @@ async def run_setup(
     observer: Observer,
     before_download: Callable[[], Awaitable[None]] | None = None,
 ) -> str:
-    """Returns the text of its `fingerprint:` line. `before_download` may raise, to spare a large download."""
+    """Run the setup command, and return the text of its `fingerprint:` line.
+
+    `before_download` is called before a large download, and may raise to prevent it.
+    """
     command = setup_command(workspace, task)
     if not command:
         return ""
@@ -68,12 +74,12 @@ async def run_setup(
 
 @dataclass
 class SetupOutput:
-    """Sorts the command's lines into progress, notes and the fingerprint."""
+    """A reader that sorts the setup command's lines into progress, notes and the fingerprint."""
 
     log: Log
     doing: Listener
     note: Listener
-    notes: set[str]  # a second attempt repeats them
+    notes: set[str]  # those already shown, since a second attempt repeats them
     fingerprint: str = ""
 
     def read(self, line: str) -> None:

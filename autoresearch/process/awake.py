@@ -19,7 +19,10 @@ UNDER_WSL = "Under WSL, Windows decides when the machine sleeps. Switch that off
 
 @contextmanager
 def kept_awake() -> Iterator[str | None]:
-    """Yield what the user should know about sleep. The helper ends with this process, however that ends."""
+    """Keep the machine awake, and yield a note about that for the user, if there is one.
+
+    The helper process ends with this process, however that ends.
+    """
     command = _command()
     if "microsoft" in platform.release().lower():
         yield UNDER_WSL
@@ -50,7 +53,10 @@ def _command() -> list[str] | None:
 
 
 def _refusal(helper: "subprocess.Popen[bytes]") -> str | None:
-    """systemd-inhibit starts `cat` only once it holds the lock, so an echo proves that it does."""
+    """Return why systemd-inhibit did not get its lock, or None if it did.
+
+    It starts `cat` only once it holds the lock, so an echo proves that it does.
+    """
     assert helper.stdin and helper.stdout and helper.stderr
     with suppress(BrokenPipeError):
         helper.stdin.write(b"\n")

@@ -1,4 +1,4 @@
-"""One child process: its output, its time limit, and its end."""
+"""Start a child process, pass on its output, enforce its limits, and end it."""
 
 import asyncio
 import functools
@@ -78,7 +78,7 @@ def shell(line: str) -> list[str]:
 
 
 def python_module(name: str) -> list[str]:
-    """Runs a module of this very installation, whatever the folder and the variables that it is started with."""
+    """Return the command that runs a module of this installation, whatever folder and variables it is started with."""
     root = str(Path(__file__).parents[2])
     code = f"import runpy, sys; sys.path.insert(0, {root!r}); runpy.run_module({name!r}, run_name='__main__')"
     return [sys.executable, "-P", "-c", code]
@@ -153,7 +153,7 @@ class Child:
         return Exit(status, cause == "time", cause == "memory", cpu_seconds, seconds, out_of_disk)
 
     def _reap(self) -> float:
-        """Returns the processor's time, which `Popen.wait` would throw away."""
+        """Wait for the child and return its CPU time, which `Popen.wait` would throw away."""
         try:
             _, status, usage = os.wait4(self._process.pid, 0)
         except ChildProcessError:  # it has been waited for already
@@ -162,7 +162,7 @@ class Child:
         return usage.ru_utime + usage.ru_stime
 
     def _watch(self, timeout: float, has_exited: threading.Event) -> Literal["time", "memory", "disk"] | None:
-        """End the child when one of these runs out, and say which."""
+        """End the child if time, memory or disk space runs out, and return which it was."""
         deadline = time.monotonic() + timeout
         is_offered = False
         members = functools.partial(members_of, self._process.pid, self._mark, self._elders)
@@ -182,7 +182,7 @@ class Child:
         return None
 
     def end(self) -> None:
-        """End the whole tree, and hear its last lines."""
+        """End the whole process tree, and pass its last lines to the listeners."""
         with self._ending:
             if not self._ended:
                 end_tree(self._process.pid, self._mark, self._elders)
@@ -192,7 +192,7 @@ class Child:
 
 
 async def start(command: Command, on_output: Listener, on_errors: Listener | None = None) -> Child:
-    """Listeners are called from another thread."""
+    """Start a command and return its child. The listeners are called from another thread."""
     started: list[Child] = []
     try:
         await in_thread(lambda: started.append(Child(command, on_output, on_errors)))
@@ -204,7 +204,7 @@ async def start(command: Command, on_output: Listener, on_errors: Listener | Non
 
 
 async def finish(child: Child, timeout: float | None) -> Exit:
-    """Cancelling this ends the child."""
+    """Wait for a child and return how it ended. Cancelling this ends the child."""
     try:
         return await asyncio.to_thread(child.wait, timeout)
     except asyncio.CancelledError:

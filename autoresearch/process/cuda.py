@@ -20,20 +20,23 @@ Confine = Callable[[Sequence[str]], list[str]]
 
 @functools.cache
 def start_driver() -> None:
-    """After a reboot, CUDA's first use loads a module of the kernel's, which a confined process may not do."""
+    """Initialise CUDA once, unconfined.
+
+    After a reboot, its first use loads a kernel module, which a confined process may not do.
+    """
     with _holding_the_card("start", None):
         pass
 
 
 def confinement_obstacle(confine: Confine) -> str | None:
-    """Why CUDA fails under `confine`, if it works without."""
+    """Return why CUDA fails under `confine`, or None if it works there or also fails without confinement."""
     if _problem():
         return None
     return _problem(confine)
 
 
 def sharing_obstacle(env: Mapping[str, str]) -> str | None:
-    """Why a second process cannot use the card, if a first one can."""
+    """Return why a second process cannot use the card, or None if it can or if even a first one cannot."""
     with _holding_the_card("work", env) as first:
         return None if first else _problem(env=env)
 
@@ -45,7 +48,7 @@ def _problem(confine: Confine = list, env: Mapping[str, str] | None = None) -> s
 
 @contextlib.contextmanager
 def _holding_the_card(mode: str, env: Mapping[str, str] | None, confine: Confine = list) -> Iterator[str | None]:
-    """Gives what went wrong, or None."""
+    """Keep a test process on the card for the length of the block, and yield what went wrong in it, or None."""
 
     def start() -> "subprocess.Popen[str]":
         argv = confine([sys.executable, "-I", "-S", __file__, mode])
@@ -66,7 +69,11 @@ def _holding_the_card(mode: str, env: Mapping[str, str] | None, confine: Confine
 
 
 def _try_the_driver(mode: str) -> str:
-    """`work` does what every trainer needs: a context, memory on the card and pinned beside it, a kernel and a copy."""
+    """Call the driver, and return WORKS or what failed.
+
+    The mode `work` does what every trainer needs: a context, memory on the card, pinned host memory, a kernel and a
+    copy.
+    """
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:

@@ -1,4 +1,4 @@
-"""The machine's GPUs as their vendor's tool lists them, and the build of torch that can drive them.
+"""List the machine's GPUs with their vendor's tool, and choose the build of torch that can drive them.
 
 The installer reads this before anything is installed, so it uses the standard library alone.
 """
@@ -20,7 +20,7 @@ REMARK = re.compile(r"WARNING|Unable to|No devices")  # nvidia-smi prints these 
 
 
 class DriverError(Exception):
-    """The vendor's tool is installed, and cannot list the cards."""
+    """The vendor's tool is installed, but cannot list the cards."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Card:
 
 
 def list_cards() -> list[Card]:
-    """Raises DriverError if there may be a card that cannot be reached."""
+    """Return the machine's GPUs. Raise DriverError if there may be a card that cannot be reached."""
     return _nvidia_cards() or _amd_cards()
 
 
@@ -51,7 +51,7 @@ def working_cards() -> list[Card]:
 
 
 def torch_builds(cards: list[Card]) -> list[str]:
-    """Those that can drive all of the cards, the best first."""
+    """Return the builds of torch that can drive all of the cards, the best first."""
     if any(card.vendor == "AMD" for card in cards):
         return [AMD_BUILD]
     return [build for build in CUDA_BUILDS if all(_supports(build, card) for card in cards)]
@@ -63,7 +63,7 @@ def pip_arguments(build: str) -> list[str]:
 
 
 def build_of(cuda: str | None, hip: str | None) -> str:
-    """From the values in `torch.version`. Builds that ask the same of a machine share a name."""
+    """Name a build of torch from the values in `torch.version`. Builds with the same requirements share a name."""
     if hip:
         return AMD_BUILD
     if not cuda:

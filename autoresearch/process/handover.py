@@ -1,4 +1,4 @@
-"""How the runner and a referee pass a device from one run to the next: by files, where the trainer cannot write."""
+"""Pass a device from one run to the next. The runner and a referee signal by files that the trainer cannot write."""
 
 import json
 import os
@@ -16,7 +16,10 @@ POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Handover:
-    """One run's files, in the order in which they appear. A run that never stood by has only the last two."""
+    """One run's signal files, in the order in which they appear.
+
+    A run that was not started early has only the last two.
+    """
 
     folder: Path
 
@@ -27,27 +30,33 @@ class Handover:
 
     @property
     def ready(self) -> Path:
-        """From the referee: it has begun to wait."""
+        """The file by which the referee says that it has begun to wait."""
         return self.folder / "ready"
 
     @property
     def orders(self) -> Path:
-        """From the runner: the code is in place, and the trainer may set itself up. It holds the run's variables."""
+        """The file by which the runner says that the code is in place, and the trainer may set itself up.
+
+        It holds the run's variables.
+        """
         return self.folder / "orders.json"
 
     @property
     def turn(self) -> Path:
-        """From the runner: the device is this run's alone. It holds the variables again, as they are by now."""
+        """The file by which the runner gives this run the device. It holds the run's variables again, up to date."""
         return self.folder / "turn.json"
 
     @property
     def training(self) -> Path:
-        """From the referee: the set-up, which the device waits for and which may use every core, is over."""
+        """The file by which the referee says that set-up is over.
+
+        The device waits for set-up, which may use every core.
+        """
         return self.folder / "training"
 
     @property
     def scoring(self) -> Path:
-        """From the referee: nothing that is left of this run is timed."""
+        """The file by which the referee says that the rest of this run is not timed."""
         return self.folder / "scoring"
 
     def send(self, file: Path, variables: Mapping[str, str]) -> None:

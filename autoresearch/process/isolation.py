@@ -59,19 +59,22 @@ def isolate(writable: Sequence[Path]) -> None:
     for path, clone in [*in_memory.items(), *sorted(kept.items())]:
         call_libc("syscall", MOVE_MOUNT, clone, b"", HERE, bytes(path), FROM_DESCRIPTOR)
         os.close(clone)
-    os.chdir(Path.cwd())  # it still lies under the new mounts
+    os.chdir(Path.cwd())  # the working directory still refers to the old mount
     call_libc("prctl", DROP_CAPABILITY, SYS_ADMIN, 0, 0, 0)  # or root could make them writable again
 
 
 def leave_the_network() -> None:
-    """For one that has only a loopback of its own, on which a project's tests can still serve each other."""
+    """Move to a network with only a private loopback, on which a project's tests can still reach each other."""
     _unshare(NEW_NETWORK)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
         fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
 
 
 def _clone_what_the_user_keeps_in_memory(writable: Container[Path]) -> dict[Path, int]:
-    """Folders, such as a cache or a corpus. Loose files are mostly other programs' locks."""
+    """Clone the mounts of the folders in /dev/shm, such as a cache or a corpus, and of writable paths there.
+
+    Other files are left out, since they are mostly other programs' locks.
+    """
     clones = {}
     for path in SHARED_MEMORY.iterdir():
         with contextlib.suppress(OSError):  # it is gone, or another user's

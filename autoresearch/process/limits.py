@@ -1,4 +1,4 @@
-"""Keep a child that eats all memory from taking the runner or the machine with it.
+"""Keep a child that uses up memory or disk space from taking the runner or the machine with it.
 
 A limit on address space would break CUDA, which reserves far more than it uses. So the machine is watched instead.
 """
@@ -34,14 +34,14 @@ def largest_process() -> psutil.Process | None:
 
 
 def offer_to_the_kernel(processes: Iterable[psutil.Process]) -> None:
-    """Where Linux has to end something first, as at a container's limit, it takes one of these or their children."""
+    """Make these processes and their children the first that Linux ends when memory runs out, as in a container."""
     for process in processes:
         with contextlib.suppress(OSError):
             Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
 
 
 class Disks:
-    """Those that hold some folders, from when a child that may write there starts."""
+    """The free space on the disks that a child may write to, watched from the moment that it starts."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._floors = {folder: min(RESERVE_BYTES, free - LEAST_BLAME_BYTES) for folder, free in _free(folders).items()}

@@ -1,4 +1,4 @@
-"""A child's output on disk: without secrets, and of bounded size."""
+"""Write a child's output to disk, with secrets masked and a limit on its size."""
 
 import threading
 from collections import deque
@@ -16,7 +16,7 @@ TAIL_LINE_CHARACTERS = 2000
 
 
 class Log:
-    """A file of lines, with the last ones at hand for messages. A disk that the child fills only leaves gaps in it."""
+    """A log file that also keeps its last lines in memory for messages. A full disk only leaves gaps in the file."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

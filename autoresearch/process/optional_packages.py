@@ -14,7 +14,7 @@ NANOGPT, TABULAR, PLOT = PARTS
 
 
 def lack_of(part: str) -> str | None:
-    """What to tell the user, if its first package is missing."""
+    """Return a message that says how to install this part's packages, or None if its first package is installed."""
     packages = PARTS[part]
     if find_spec(next(iter(packages))):
         return None

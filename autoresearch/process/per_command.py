@@ -1,4 +1,4 @@
-"""Facts about the machine that are looked up once for each command. A Python program may give many commands."""
+"""Cache facts about the machine for the length of one command, since a Python program may give many commands."""
 
 import functools
 from collections.abc import Callable

@@ -11,7 +11,7 @@ CACHE_VARIABLE = "AUTORESEARCH_CACHE"
 
 
 def cache_folder() -> Path:
-    """Holds prepared data, compiled kernels and scratch copies. All of it can be made again."""
+    """Return the folder for prepared data, compiled kernels and scratch copies, all of which can be made again."""
     chosen = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("autoresearch")
     return Path(chosen).expanduser().resolve()
 

@@ -14,7 +14,10 @@ RETRY_SECONDS = 0.1
 
 
 def set_priority(leader: int, is_low: bool) -> None:
-    """Of a new session. Otherwise it gets ours, so that a low priority reaches the children of children too."""
+    """Set the priority of a new process session: the lowest if `is_low`, and otherwise that of this process.
+
+    That way a low priority reaches the children of children too.
+    """
     niceness = LOWEST if is_low else os.getpriority(os.PRIO_PROCESS, 0)
     if niceness > 0:
         with contextlib.suppress(OSError):
@@ -23,7 +26,10 @@ def set_priority(leader: int, is_low: bool) -> None:
 
 
 def _weigh_session(leader: int, niceness: int) -> None:
-    """Linux may share the processor evenly between sessions, whatever the priority of what is in them."""
+    """Set the niceness of the session's autogroup.
+
+    Linux may share the processor evenly between sessions, whatever the priority of their processes.
+    """
     try:
         Path(f"/proc/{leader}/autogroup").write_text(str(niceness))
     except BlockingIOError:  # ordinary users get one such change in a tenth of a second, between them all
@@ -35,14 +41,14 @@ def _weigh_session(leader: int, niceness: int) -> None:
 
 
 def usable_cores() -> float:
-    """A container sees all of its host's cores, and may still have the time of only a few."""
+    """Return how many cores this process can use. A container sees all of its host's, but may have a smaller quota."""
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()  # macOS has none
     return min(cores or 1, _quota())
 
 
 def _quota() -> float:
-    """In cores, by either version of Linux's control groups."""
+    """Return the CPU quota in cores, from either version of Linux's control groups, or infinity if there is none."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):  # no limit is written as "max"
             allowed, period = map(int, " ".join((CONTROL_GROUPS / name).read_text() for name in names).split())

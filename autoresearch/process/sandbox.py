@@ -89,7 +89,7 @@ class Sandbox:
     network: Network = "open"
 
     def confine(self, argv: Sequence[str]) -> list[str]:
-        """What to start in place of `argv`. This may confine the calling thread for good."""
+        """Return the command to start in place of `argv`. This may confine the calling thread for good."""
         if not self.isolated and self.network != "own loopback":
             self.enter()
             return list(argv)
@@ -137,13 +137,16 @@ class Sandbox:
         return {os.path.realpath(path) for path in self.hidden} | (self.private - self._roots)
 
     def can_read(self, path: Path) -> bool:
-        """The nearest rule above it decides."""
+        """Return whether the child can read a path. The rule on the path or on its nearest parent decides."""
         real = Path(os.path.realpath(path))
         steps = map(str, [real, *real.parents])
         return next(step for step in steps if step in self._denied or step in self._roots) not in self._denied
 
     def obstacle(self, folder: Path, files: Sequence[Path] = ()) -> str | None:
-        """Why an honest program could not work in here, if so. It has to write in `folder`, and to read `files`."""
+        """Return why an honest program could not work in this sandbox, or None if it could.
+
+        The test program has to write in `folder`, and to read `files`.
+        """
         if not landlock_version():
             return "this system has no Landlock"
         if self.isolated and Path(os.environ.get("CUDA_MPS_PIPE_DIRECTORY") or "/tmp/nvidia-mps", "control").exists():
@@ -186,7 +189,7 @@ def launch(*pieces: str) -> None:
 
 @functools.cache
 def landlock_version() -> int:
-    """Zero where there is none: macOS, gVisor, and Linux before 5.13."""
+    """Return Landlock's ABI version, or zero where there is no Landlock: macOS, gVisor, and Linux before 5.13."""
     if sys.platform != "linux":
         return 0
     try:
@@ -196,7 +199,10 @@ def landlock_version() -> int:
 
 
 def _all_but(hidden: set[str], roots: set[str]) -> Iterator[str]:
-    """The fewest paths that cover the roots except the hidden ones. As strings, since the device waits for this."""
+    """Yield the fewest paths that cover the roots without the hidden paths.
+
+    It works on strings for speed, since the device waits for this.
+    """
     above = set()
     for path in hidden:
         while (path := path.rpartition("/")[0] or "/") not in above:
@@ -215,7 +221,7 @@ def _all_but(hidden: set[str], roots: set[str]) -> Iterator[str]:
 
 
 def _entries(folder: str, hidden: set[str]) -> list[str]:
-    """Without links: a grant would follow one, perhaps to something hidden."""
+    """List a folder without its links, since a grant would follow a link, perhaps to something hidden."""
     try:
         with os.scandir(folder) as entries:
             return [entry.path for entry in entries if not entry.is_symlink()]
@@ -225,7 +231,7 @@ def _entries(folder: str, hidden: set[str]) -> list[str]:
 
 
 def _paths_in_variables() -> list[Path]:
-    """Such as HOME, PATH, CUDA_HOME, or a task's DATA_DIR."""
+    """Return the absolute paths in environment variables, such as HOME, PATH, CUDA_HOME or a task's DATA_DIR."""
     texts = ":".join(os.environ.values()).split(":")
     return [Path(os.path.realpath(text)) for text in texts if text.startswith("/")]
 

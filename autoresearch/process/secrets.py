@@ -23,7 +23,7 @@ ISSUED_KEY = (
     r"\b(?:sk-[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}"
     r"|hf_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
 )
-# Whatever its variable is called. The one group that takes part in a match is the secret.
+# Finds a secret inside a value, whatever the variable is called. The one group that matches is the secret.
 SECRET_PART = re.compile(
     r"://[^/\s:@]*:(?!\d+/)([^\s@]+)@"
     r"|^\w+:([^\s@]+)@(?:tcp|unix)\("
@@ -44,7 +44,7 @@ _declared: set[str] = set()
 
 
 def declare_secret(texts: Iterable[str]) -> None:
-    """From now on, the variables that these texts name are secrets in this process."""
+    """Treat the variables that these texts name as secrets from now on, in this process."""
     names = {name for text in texts for name in VARIABLE.findall(text) if not is_ordinary(name)}
     if not names <= _declared:
         _declared.update(names)
@@ -52,7 +52,7 @@ def declare_secret(texts: Iterable[str]) -> None:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """By its name. A count such as TOKEN_BUDGET=1000 is none."""
+    """Return whether a variable is a secret, mainly by its name. A count such as TOKEN_BUDGET=1000 is not."""
     if name in _declared or (MAY_BE_A_PASSWORD.search(name) and not SETTING.fullmatch(value)):
         return True
     if any(names.search(name) and values.fullmatch(value) for names, values in BY_NAME_AND_VALUE):
@@ -61,12 +61,12 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def without_declared(environment: Mapping[str, str]) -> dict[str, str]:
-    """For an agent, which needs its own key."""
+    """Remove only the declared secrets from an environment. This is for an agent, which needs its own key."""
     return {name: value for name, value in environment.items() if name not in _declared}
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
-    """A proxy stays, password and all, since downloads need it."""
+    """Remove all secrets from an environment. A proxy stays, even with a password, since downloads need it."""
     return {name: value for name, value in environment.items() if not _holds_a_secret(name, value)}
 
 
@@ -86,7 +86,7 @@ def redact(text: str) -> str:
 
 
 def secrets_in(text: str) -> list[str]:
-    """Without those that stand there only as parts of longer ones."""
+    """Return the known secrets in a text, except those that occur there only as parts of longer ones."""
     found = []
     for secret in _secrets():
         if secret in text:
@@ -96,13 +96,19 @@ def secrets_in(text: str) -> list[str]:
 
 
 def adds_a_secret(old: str, new: str) -> bool:
-    """A plain word, such as the password `postgres`, is none: code may hold it by chance."""
+    """Return whether `new` holds a secret that `old` does not.
+
+    A plain word, such as the password `postgres`, does not count, since code may hold it by chance.
+    """
     added = set(secrets_in(new)) - set(secrets_in(old))
     return not all(re.fullmatch("[a-z]{,12}", secret) for secret in added)
 
 
 def unmask(text: str, original: str) -> str:
-    """Put back what a model has copied from the masked form of the original. Any mask that is left is a guess."""
+    """Put the secrets back where a model has copied masks from the masked original.
+
+    A mask is left as it is if its secret could only be guessed.
+    """
     if MASK not in text or not (secrets := secrets_in(original)):
         return text
     if len(secrets) == 1 and MASK not in original:
@@ -119,7 +125,10 @@ def unmask(text: str, original: str) -> str:
 
 @per_command.cached
 def _secrets() -> list[str]:
-    """The longest first. Output is masked line by line, so each line of a value is a secret by itself."""
+    """Return the secret values in the environment, the longest first.
+
+    Output is masked line by line, so each line of a value is a secret by itself.
+    """
     named = [line.strip() for name, value in os.environ.items() if is_secret(name, value) for line in value.split("\n")]
     parts = ["".join(groups) for value in os.environ.values() for groups in SECRET_PART.findall(value)]
     # Variables such as SSH_AUTH_SOCK hold a path, which is no secret.

@@ -1,4 +1,4 @@
-"""How `setup` and the referee speak with the runner, apart from their progress and scores."""
+"""The lines, variables and exit status by which `setup` and the referee talk to the runner, besides their scores."""
 
 NOTE = "note:"  # starts a line that stays on the screen
 FINGERPRINT = "fingerprint:"  # starts a line that says what scores can be compared with

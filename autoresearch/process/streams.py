@@ -1,4 +1,4 @@
-"""A child's output, in whole lines. Reading does not wait for the listeners, which would slow a chatty run."""
+"""Pass on a child's output in whole lines. Reading does not wait for the listeners, which would slow a chatty run."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ USUAL_PIPE_BYTES = 2**16
 WIDE_PIPE_BYTES = 2**20
 BACKLOG_BYTES = 16 * 2**20  # past this the child does wait
 
-Listener = Callable[[str], None]  # of one or more lines, with no line end after the last
+Listener = Callable[[str], None]  # takes one or more lines, with no line end after the last
 
 
 def by_line(listener: Listener) -> Listener:
@@ -28,7 +28,7 @@ def by_line(listener: Listener) -> Listener:
 
 @dataclass(eq=False)
 class Stream:
-    """One pipe, and who hears its lines."""
+    """One pipe, and the listener that receives its lines."""
 
     pipe: IO[bytes]
     listener: Listener
@@ -56,7 +56,10 @@ class Stream:
 
 
 class Relay:
-    """One thread reads all the pipes, and one calls all the listeners, which therefore need no lock."""
+    """The two threads that pass on a child's output.
+
+    One reads all the pipes, and one calls all the listeners, which therefore need no lock.
+    """
 
     def __init__(self, streams: list[Stream], on_error: Callable[[Exception], None]) -> None:
         self._streams = streams
@@ -71,7 +74,7 @@ class Relay:
         self._teller.start()
 
     def finish(self, grace: float) -> None:
-        """Hear the last lines. A pipe that something still holds open is waited for only so long."""
+        """Pass on the last lines. If something still holds a pipe open, wait at most `grace` seconds for it."""
         self._reader.join(grace)
         self._stop()
         self._teller.join()
@@ -97,7 +100,7 @@ class Relay:
                 stream.pipe.close()
 
     def _take_from(self, stream: Stream) -> bool:
-        """False once its pipe has closed."""
+        """Read a chunk from a stream into the backlog. Return False once its pipe has closed."""
         chunk = stream.read()
         with self._change:
             self._backlog.append((stream, chunk))

@@ -1,4 +1,4 @@
-"""Blocking work, such as git's, off the event loop."""
+"""Run blocking work, such as git's, off the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _pools: WeakKeyDictionary[asyncio.AbstractEventLoop, Executor] = WeakKeyDictiona
 
 
 async def in_thread(work: Callable[Arguments, Value], *arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
-    """For work of a moment. It is seen through even if the caller is cancelled."""
+    """Run brief blocking work in a thread. The work is finished even if the caller is cancelled."""
     loop = asyncio.get_running_loop()
     if loop not in _pools:
         _pools[loop] = ThreadPoolExecutor(THREADS)
@@ -24,7 +24,10 @@ async def in_thread(work: Callable[Arguments, Value], *arguments: Arguments.args
 
 
 async def seen_through(future: "asyncio.Future[Value]") -> Value:
-    """A thread cannot be stopped, so a cancellation waits for it. Otherwise the caller would tidy up under it."""
+    """Await a thread's future, and delay any cancellation until it is done.
+
+    A thread cannot be stopped, and the caller would otherwise clean up while it still runs.
+    """
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:

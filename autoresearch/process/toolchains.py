@@ -1,4 +1,4 @@
-"""What compilers, interpreters and libraries need of the user's home and variables. All else there is private."""
+"""The home folders and variables that compilers, interpreters and libraries need. The rest of the home is private."""
 
 import os
 import re
@@ -83,7 +83,7 @@ def named_by_variables() -> list[Path]:
 
 
 def installation(folder: Path) -> list[Path]:
-    """The folder, and what the programs in it load."""
+    """Return the paths that a toolchain in this folder needs: the folder, and what the programs in it load."""
     if packages := [parent for parent in folder.parents if parent.name == "node_modules"]:
         return packages[-1:]
     if folder.name != "bin":

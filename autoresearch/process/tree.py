@@ -79,7 +79,10 @@ def _warden() -> "subprocess.Popen[bytes]":
 
 
 def tell_warden(mark: str, news: int | Literal["starting", "ended"]) -> None:
-    """Of a tree that it must end if we die. A number is its leader; until that is known, the mark has to do."""
+    """Tell the warden about a process tree that it must end if this process dies.
+
+    A number is the pid of the tree's leader. Until that is known, the warden finds the tree by its mark.
+    """
     with _starting_the_warden:
         pipe = _warden().stdin
     assert pipe

@@ -1,1 +1,1 @@
-"""What a session leaves: the journal, commits, the branch and results.tsv; and the scratch copies it works in."""
+"""Store a session in its journal, commits, branch and results.tsv, and make the scratch copies that it works in."""

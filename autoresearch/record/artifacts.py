@@ -1,4 +1,4 @@
-"""The files that `artifacts` names, taken from a run's copy. Only the best's are kept."""
+"""Collect the files that `artifacts` names from a run's copy. Only those of the best experiment are kept."""
 
 import glob
 import os
@@ -11,7 +11,10 @@ from autoresearch.record.journal import Journal
 
 
 def collect(root: Path, patterns: list[str], destination: Path) -> None:
-    """The destination appears whole or not at all. Links are passed over: they could lead to what a run cannot read."""
+    """Move the files that match the patterns to the destination, which appears whole or not at all.
+
+    Links are skipped, since they could lead to something that a run may not read.
+    """
     root = root.resolve()
     partial = destination.with_name(f"{destination.name}.partial")
     for pattern in patterns:
@@ -30,7 +33,7 @@ def collect(root: Path, patterns: list[str], destination: Path) -> None:
 
 
 def collect_events(root: Path, destination: Path) -> None:
-    """TensorBoard's files, from wherever in its copy a run wrote them. They join those that are there."""
+    """Move TensorBoard's event files from anywhere in a run's copy to the destination, beside those already there."""
     for folder, _, names in os.walk(root):
         for path in (Path(folder, name) for name in names if ".tfevents." in name):
             if path.is_file() and not path.is_symlink():
@@ -47,7 +50,10 @@ def _would_fill_the_disk(file: Path, folder: Path) -> bool:
 
 
 def prune(journal: Journal, history: History) -> None:
-    """Verdicts may come meanwhile, so only what has had its own, and has lost or been beaten, is deleted."""
+    """Delete the artifacts of experiments that have lost or been beaten.
+
+    Verdicts may arrive meanwhile, so those of an experiment without a verdict stay.
+    """
     outdated = [history.baseline, *history.kept][:-1]
     for folder in journal.artifacts(0).parent.glob("*"):
         number = int(folder.stem) if folder.stem.isdecimal() else len(history.experiments)

@@ -1,4 +1,4 @@
-"""The session's branch: one commit for each keep. Every step can be done again, so a resume just repeats it."""
+"""Maintain the session's branch, with one commit for each keep. Every step can be repeated, as a resume does."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,10 @@ class Branch:
         return f"refs/autoresearch/{self.tag}/{name}"
 
     def pin(self, name: str | int, commit: str) -> None:
-        """A commit that loses its ref gets another, since a journal may have forgotten it."""
+        """Point one of the session's refs at a commit.
+
+        Any commit that it pointed at before gets another ref, since a journal may have forgotten that commit.
+        """
         git = self.workspace.git
         ref = self.ref(name)
         if git.attempt("update-ref", ref, commit, "") is None:
@@ -45,14 +48,17 @@ class Branch:
             git("update-ref", ref, commit)
 
     def is_ahead_of(self, history: History) -> bool:
-        """A kill leaves the refs at most one experiment ahead of the journal, and no keep."""
+        """Return whether the refs are further ahead of the journal than a kill can explain.
+
+        A kill leaves them at most one experiment ahead, and never a keep.
+        """
         names = self.workspace.git("for-each-ref", "--format=%(refname:lstrip=3)", self.ref("")).split()
         known = {f"kept/{experiment.number}" for experiment in history.judged if experiment.is_kept}
         has_a_later_keep = any(name.startswith("kept/") and name not in known for name in names)
         return has_a_later_keep or str(len(history.experiments) + 1) in names
 
     def first_commit(self, tree: str) -> str:
-        """HEAD, or a child of it with what `tree` holds of the user's uncommitted edits."""
+        """Return the session's first commit: HEAD, or a child of it if `tree` holds uncommitted edits of the user's."""
         git = self.workspace.git
         origin = git("rev-parse", "HEAD")
         if tree == git("rev-parse", "HEAD^{tree}"):
@@ -67,7 +73,7 @@ class Branch:
         git("symbolic-ref", "-m", f"checkout: moving to {self.name}", "HEAD", f"refs/heads/{self.name}")
 
     def land(self, winner: Experiment, history: History) -> tuple[str, list[str]]:
-        """Returns the keep's commit, and the files in which the user's own change was left standing."""
+        """Put a keep on the branch. Return its commit there, and the files in which the user's own change stays."""
         git = self.workspace.git
         self._check_not_in_use()
         head = self.head or self._last_landed(history).branch_commit or history.baseline.commit
@@ -87,7 +93,7 @@ class Branch:
         return commit, sorted(theirs)
 
     def withdraw(self, history: History) -> list[str]:
-        """Take all of the session's keeps out again, in one commit. Returns the files in which they have to stay."""
+        """Revert all of the session's keeps in one commit. Return the files in which they could not be reverted."""
         git = self.workspace.git
         self._check_not_in_use()
         head = self.head
@@ -110,7 +116,7 @@ class Branch:
         return checkout.follow_files(git, before, head, self.workspace.editable(history.task))
 
     def _commit_onto(self, head: str, winner: Experiment, history: History) -> str:
-        """Merged with whatever the user has committed. Where the two collide, none of the keep is applied."""
+        """Commit a keep on `head`, merged with the user's commits. If the two conflict, none of the keep is applied."""
         git = self.workspace.git
         base = self._last_applied(history).commit
         message = _message(winner, history)
@@ -125,19 +131,22 @@ class Branch:
         return next((kept for kept in reversed(history.kept) if kept.branch_commit), history.baseline)
 
     def _last_applied(self, history: History) -> Experiment:
-        """The next keep brings along those since, so that the branch never has a keep without what it builds on."""
+        """Return the latest keep whose changes reached the branch, or else the baseline.
+
+        The next keep brings along those since, so that the branch never has a keep without what it builds on.
+        """
         for kept in reversed(history.kept):
             if kept.branch_commit and not (kept.left_alone and self.was_not_applied(kept.branch_commit)):
                 return kept
         return history.baseline
 
     def was_not_applied(self, commit: str) -> bool:
-        """A keep that collided with the user's own commit has an empty commit on the branch."""
+        """Return whether a keep's commit on the branch is empty, as it is after a conflict with the user's commit."""
         git = self.workspace.git
         return git.has(commit) and not git.differences(f"{commit}^", commit)
 
     def _check_not_in_use(self) -> None:
-        """Moving the branch would fail the user's command: a rebase, or a commit whose message is being written."""
+        """Raise if the user is rebasing the branch or writing a commit message, since moving it would fail that."""
         folder = self.workspace.git_folder
         for rebased in folder.glob("rebase-*/head-name"):
             if decode(rebased.read_bytes()).strip() == f"refs/heads/{self.name}":
@@ -146,7 +155,7 @@ class Branch:
             self.workspace.git("update-index", "--force-write-index")  # waits for the lock, and names it if it stays
 
     def commit_log(self, task: Task) -> None:
-        """Record results.tsv, if git tracks it."""
+        """Commit results.tsv, if git tracks it."""
         git = self.workspace.git
         head = self.head
         pathspec = self.workspace.pathspec([task.results])
@@ -160,7 +169,7 @@ class Branch:
             self._move(commit)
 
     def _move(self, commit: str) -> None:
-        """Only from the commit's parent, in case the user has committed meanwhile."""
+        """Move the branch to a commit, but only from that commit's parent, in case the user has committed meanwhile."""
         expected = f"{commit}^" if self.head else ""
         self.workspace.git("update-ref", "-m", "autoresearch", f"refs/heads/{self.name}", commit, expected)
 

@@ -1,4 +1,4 @@
-"""The few things that the runner does to the user's checkout. Each leaves alone whatever the user has changed."""
+"""Inspect and update the user's checkout, always leaving alone whatever the user has changed."""
 
 import os
 from collections.abc import Sequence
@@ -49,7 +49,10 @@ def submodules(git: Git) -> list[str]:
 
 
 def _check_editable(workspace: Workspace, task: Task) -> None:
-    """One entry of `edit`. It may name a file that is yet to be written, but none whose edits git would not see."""
+    """Raise if git would not see edits to the task's single `edit` entry.
+
+    It may name a file that does not exist yet.
+    """
     git = workspace.git
     path = workspace.prefix / task.edit[0]
     for submodule in filter(path.is_relative_to, submodules(git)):
@@ -70,7 +73,7 @@ def _check_editable(workspace: Workspace, task: Task) -> None:
 
 
 def file_entries(git: Git, paths: Sequence[str]) -> dict[str, str]:
-    """The blob that each working file would be stored as. A missing file has no entry."""
+    """Return, by path, the blob that each working file would be stored as. A missing file has no entry."""
     with git.own_index() as own:
         # Whether git converts a file's line ends depends on those of its staged version.
         own("update-index", "-z", "--index-info", stdin=git.raw("ls-files", "--stage", "-z"))
@@ -86,7 +89,7 @@ def follow_index(git: Git, old: str, new: str) -> None:
 
 
 def follow_files(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> list[str]:
-    """Change the working files from `old` to `new`. Returns those left alone because the user has changed them."""
+    """Change the working files from `old` to `new`. Return those left alone because the user has changed them."""
     pairs = git.differences(old, new, pathspec)
     present = file_entries(git, [after.path for _, after in pairs])
     untouched = [after for before, after in pairs if present.get(before.path) == _blob(before)]
@@ -99,7 +102,7 @@ def follow_files(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> 
 
 
 def _write(git: Git, commit: str, entry: Entry) -> None:
-    """By a rename, so that a kill leaves the old file or the new one, never half of either."""
+    """Write a working file by a rename, so that a kill leaves the old file or the new one, never half of either."""
     path = git.cwd / entry.path
     with replacing(path) as partial:
         if entry.mode == "120000":

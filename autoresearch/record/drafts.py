@@ -1,4 +1,4 @@
-"""An agent's edits as a git tree, and that tree carried onto another parent."""
+"""List the editable files, store an agent's edits as a git tree, and rebase such a tree onto another parent."""
 
 import os
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def remove_hidden(copy: Copy, workspace: Workspace, task: Task) -> None:
 
 
 def _with_bytecode(hidden: list[str]) -> list[str]:
-    """Some projects commit it."""
+    """Add patterns for the bytecode of hidden Python files, since some projects commit it."""
     sources = [PurePosixPath(pattern) for pattern in hidden if pattern.endswith(".py")]
     return [
         *hidden,
@@ -39,33 +39,34 @@ def _with_bytecode(hidden: list[str]) -> list[str]:
 
 
 def editable_files(git: Git, workspace: Workspace, task: Task) -> list[str]:
-    """Tracked or new, but not ignored. The paths are from the top of the repository."""
+    """Return the editable files, tracked or new but not ignored, as paths from the top of the repository."""
     return list_editable(git, workspace, task, "--cached", "--others", "--exclude-standard")
 
 
 def list_editable(git: Git, workspace: Workspace, task: Task, *options: str) -> list[str]:
-    """If all patterns share a folder, `ls-files` takes an exclusion shorter than its name to exclude everything.
+    """Run `git ls-files` with these options on the paths that `edit` names.
 
-    `.git` matches no file, and leaves them no folder to share.
+    If all patterns share a folder, `ls-files` takes an exclusion shorter than that folder's name to exclude everything.
+    The extra pattern `.git` matches no file, and leaves them no folder to share.
     """
     return git.paths("ls-files", *options, "--", ".git", *workspace.editable(task))
 
 
 def editable_names(git: Git, workspace: Workspace, task: Task) -> list[str]:
-    """The regular files among them, as an agent sees them: from the folder of program.md, and no key files."""
+    """Return the editable regular files as an agent sees them: from the folder of program.md, without key files."""
     paths = [git.cwd / path for path in editable_files(git, workspace, task) if not workspace.is_a_key_file(task, path)]
     return [str(p.relative_to(git.cwd / workspace.prefix)) for p in paths if p.is_file() and not p.is_symlink()]
 
 
 def texts_with(git: Git, tree: str, words: list[str], pathspec: list[str]) -> dict[str, str]:
-    """Of the files that hold any of the words, by their paths."""
+    """Return, by path, the text of each file that holds any of the words."""
     entries = [entry for entry in git.entries(tree, pathspec) if entry.is_file]
     texts = {entry.path: decode_exactly(git.read(entry)) for entry in entries}
     return {path: text for path, text in texts.items() if any(word in text for word in words)}
 
 
 def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
-    """Each file keeps its mode and its encoding."""
+    """Return the tree with these files' texts replaced. Each file keeps its mode and its encoding."""
     entries = []
     for entry in git.entries(tree, [f":(literal){path}" for path in texts]):
         data = encode_like(texts[entry.path], git.read(entry))
@@ -74,7 +75,10 @@ def tree_with_texts(git: Git, tree: str, texts: Mapping[str, str]) -> str:
 
 
 def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
-    """Every change to a tracked file, for the scope gate to see, and the new files that `edit` names."""
+    """Store the copy's edits and return their tree.
+
+    It has the new files that `edit` names, and changes to tracked files even outside `edit`, for the scope gate to see.
+    """
     changed = copy.git.paths(
         "ls-files", "--modified", "--", ".", *workspace.pathspec(_with_bytecode(task.hidden), "exclude,")
     )
@@ -86,7 +90,7 @@ def snapshot(copy: Copy, workspace: Workspace, task: Task) -> str:
 
 
 def new_files(copy: Copy, workspace: Workspace, task: Task) -> list[str]:
-    """Those that would be stored as part of the edit."""
+    """Return the untracked files in the copy that would be stored as part of the edit."""
     new = list_editable(copy.git, workspace, task, "--others", "--exclude-standard")
     if not new:
         return []
@@ -109,7 +113,10 @@ def size_limit(path: str) -> int:
 
 
 def _make_storable(copy: Copy, path: str) -> None:
-    """It may gain no secret, nor lose one to the mask under which the agent was shown it."""
+    """Put back the secrets that were masked when the agent was shown this file.
+
+    Raise UnstorableError if the file is too large, gains a secret, or has a mask that cannot be resolved.
+    """
     file = copy.top / path
     if file.is_symlink() or not file.is_file():
         return
@@ -130,7 +137,7 @@ def _make_storable(copy: Copy, path: str) -> None:
 
 
 def rebase(git: Trees, base: str, draft: str, onto: str) -> str:
-    """The tree of `onto`, with what `draft` changed since `base`."""
+    """Return the tree of `onto`, with the changes that `draft` made since `base`."""
     moved = {new.path: new for _, new in git.differences(base, onto)}
     entries = []
     for old, new in git.differences(base, draft):
@@ -144,7 +151,7 @@ def rebase(git: Trees, base: str, draft: str, onto: str) -> str:
 
 
 def collisions(git: Trees, base: str, one: str, other: str) -> list[str]:
-    """The files in which `rebase` would lose a change that one of the two has made since `base`."""
+    """Return the files in which `rebase` would lose a change that `one` or `other` has made since `base`."""
     moved = {new.path: new for _, new in git.differences(base, other)}
     paths = []
     for old, new in git.differences(base, one):
@@ -158,7 +165,10 @@ def collisions(git: Trees, base: str, one: str, other: str) -> list[str]:
 
 
 def carry(git: Git, base: str, edit: str, onto: str) -> str | None:
-    """As `rebase`, for an edit that nobody looks at again. None if it would undo a change, or make its own twice."""
+    """Rebase an edit that nobody will look at again.
+
+    Return None if it would undo another change, make its own change twice, or change nothing.
+    """
     if collisions(git, base, edit, onto):
         return None
     moved = {new.path: new for _, new in git.differences(base, onto)}
@@ -170,7 +180,7 @@ def carry(git: Git, base: str, edit: str, onto: str) -> str | None:
 
 
 def has_change(git: Git, tree: str, before: str, after: str) -> bool:
-    """Whether `tree` already holds what `after` changed since `before`. It writes nothing."""
+    """Return whether `tree` already holds the change from `before` to `after`. This writes nothing."""
     moved = {new.path: new for _, new in git.differences(before, tree)}
     for old, new in git.differences(before, after):
         present = git.read(moved.get(new.path, old))

@@ -20,7 +20,7 @@ def parsers() -> str:
 
 
 class Edits:
-    """The edits between the trees of one session."""
+    """A cached analysis of the edits between the trees of one session."""
 
     def __init__(self, git: Git, baseline: str) -> None:
         self._git = git
@@ -31,7 +31,7 @@ class Edits:
         self._digest = functools.lru_cache(1024)(self._hash)
 
     def shape(self, tree: str) -> str:
-        """The same for trees that differ only in comments and layout, and empty for the baseline's.
+        """Return a hash that is equal for trees that differ only in comments and layout, and empty for the baseline.
 
         It depends on `parsers()`, so a session that is resumed with other parsers works its shapes out again.
         """
@@ -51,7 +51,10 @@ class Edits:
         return combine([self._edit(old, new) for old, new in self._git.differences(parent, tree)])
 
     def describe(self, parent: str, tree: str, longest: int = 160) -> str:
-        """Such as `LR 0.04 -> 0.05; +12 -3 lines in train.py`. An agent's own description may say something else."""
+        """Summarise what an edit really changed, as in `LR 0.04 -> 0.05; +12 -3 lines in train.py`.
+
+        An agent's own description may say something else.
+        """
         counts = line_counts(self._git, parent, tree)
         parts = []
         for old, new in self._git.differences(parent, tree):

@@ -1,4 +1,4 @@
-"""A session as another terminal sees it: read from the journal while the runner writes."""
+"""Follow a session from another terminal, by reading the journal while the runner writes it."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ POLL_SECONDS = 0.1
 
 
 class Follower:
-    """Keeps a record up to date with the journal, and can post to the runner."""
+    """A reader that keeps a record up to date with the journal, and can send requests to the runner."""
 
     def __init__(self, workspace: Workspace, tag: str) -> None:
         self._workspace = workspace
@@ -29,7 +29,10 @@ class Follower:
 
     @classmethod
     def of_runner(cls, workspace: Workspace, wait: bool = False) -> "Follower | None":
-        """Of the session that a runner is at work on. It can wait for one that is still setting up."""
+        """Return a follower of the running session, or None.
+
+        With `wait`, wait for a runner that is still setting up.
+        """
         while runner := workspace.runner:
             for journal in sorted(workspace.journals(), key=lambda journal: journal.path.stat().st_mtime)[-1:]:
                 follower = cls(workspace, journal.tag)
@@ -41,7 +44,10 @@ class Follower:
         return None
 
     def deliver(self, letter: events.Asked | events.StopAsked) -> bool:
-        """Returns once the runner has it in the journal, or False if the runner does not take it."""
+        """Send a request to the runner.
+
+        Return True once it is in the journal, or False if the runner does not take it.
+        """
         if not self._runner or self.record.history.launch.purpose == "check":
             return False
         heard: list[events.Event] = []
@@ -50,7 +56,7 @@ class Follower:
         return self.wait(lambda: any(event.model_copy(update={"at": 0, "elapsed": 0}) == letter for event in heard))
 
     def wait(self, is_done: Callable[[], bool] = lambda: False) -> bool:
-        """False if the runner went first."""
+        """Follow the journal until `is_done` returns true. Return False if the runner exits first."""
         while True:
             is_alive = self._runner and self._workspace.runner == self._runner
             self.catch_up()

@@ -1,4 +1,4 @@
-"""Git's plumbing, which runs no hooks, signs nothing and touches only what it is told to."""
+"""Call git's plumbing commands, which run no hooks, sign nothing and touch only what they are told to."""
 
 import errno
 import functools
@@ -32,7 +32,7 @@ FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
 
 
 class GitError(AutoresearchError):
-    """Git refused. A fault of the machine is an OSError instead, so that it is never taken for git's answer."""
+    """Git refused a command. A fault of the machine is an OSError instead, so it is never taken for git's answer."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class Entry:
 
     @property
     def is_file(self) -> bool:
-        """A regular one: no link and no submodule."""
+        """Whether this is a regular file, and not a link or a submodule."""
         return self.mode.startswith("100")
 
 
 class Trees(Protocol):
-    """As much of git as a merge needs."""
+    """The operations of git that a merge needs."""
 
     def differences(self, old: str, new: str, /) -> list[tuple[Entry, Entry]]: ...
 
@@ -129,11 +129,11 @@ class Git:
         return self.attempt("rev-parse", "--verify", "--quiet", name)
 
     def has(self, name: str) -> bool:
-        """`resolve` takes any whole hash on trust."""
+        """Return whether the object exists. `resolve` cannot tell, since it accepts any full hash."""
         return self.attempt("cat-file", "-e", name) is not None
 
     def lacks(self, commits: Iterable[str]) -> set[str]:
-        """In one call, however many there are."""
+        """Return those of the commits that the repository does not have, in one call of git."""
         answers = self("cat-file", "--batch-check", stdin="".join(f"{commit}\n" for commit in commits).encode())
         return {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
 
@@ -167,7 +167,7 @@ class Git:
         self("update-index", "-z", "--index-info", stdin=os.fsencode(lines))
 
     def add(self, paths: Sequence[str]) -> None:
-        """Stage these working files as they are, or their absence. A nested repository is passed over."""
+        """Stage these working files as they are, or their deletion if they are gone. A nested repository is skipped."""
         listed = "".join(f"{path}\0" for path in paths if not path.endswith("/"))
         self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=os.fsencode(listed))
 
@@ -183,7 +183,10 @@ class Git:
         return author("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode())
 
     def recommit(self, commit: str, tree: str, parent: str) -> str:
-        """With its message, author and dates, so that doing it again gives the same commit."""
+        """Remake a commit with another tree and parent.
+
+        Its message, author and dates stay, so that doing it again gives the same commit.
+        """
         names = [f"GIT_{role}_{part}" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL", "DATE")]
         fields = "%x00".join(["%an", "%ae", "%aI", "%cn", "%ce", "%cI", "%B"])
         *values, message = self("log", "-1", "--no-show-signature", f"--format={fields}", commit).split("\0")
@@ -207,7 +210,7 @@ class Git:
 
     @functools.cached_property
     def _identity(self) -> dict[str, str]:
-        """A stand-in where git does not know who the user is, as on a freshly rented machine."""
+        """The variables for a stand-in identity where git does not know the user, as on a freshly rented machine."""
         stand_in = {"NAME": "autoresearch", "EMAIL": "autoresearch@localhost"}
         unknown = [role for role in ("AUTHOR", "COMMITTER") if not self.attempt("var", f"GIT_{role}_IDENT")]
         return {f"GIT_{role}_{part}": value for role in unknown for part, value in stand_in.items()}
@@ -218,7 +221,7 @@ def diff(git: Git, old: str, new: str, context: int = 3) -> str:
 
 
 def diffs_of(git: Git, commits: Sequence[str], pathspec: Sequence[str]) -> dict[str, str]:
-    """Each against its parent, in one call however many there are. Those that git has lost are left out."""
+    """Return each commit's diff against its parent, all in one batch. Commits that git has lost are left out."""
     lost = git.lacks(commits)
     listed = "".join(f"{commit}\n" for commit in commits if commit not in lost).encode()
     output = git.raw("diff-tree", "--stdin", "-r", "-p", "--no-renames", "--", *pathspec, stdin=listed)
@@ -227,7 +230,7 @@ def diffs_of(git: Git, commits: Sequence[str], pathspec: Sequence[str]) -> dict[
 
 
 def line_counts(git: Git, old: str, new: str, pathspec: Sequence[str] = ()) -> dict[str, tuple[int, int]]:
-    """Added and removed, for each file."""
+    """Return the numbers of added and removed lines for each changed file."""
     counts = {}
     for row in git.paths("diff-tree", "-r", "--numstat", "--no-renames", old, new, "--", *pathspec):
         added, removed, path = row.split("\t", 2)

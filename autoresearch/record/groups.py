@@ -1,4 +1,4 @@
-"""A session's keeps, in groups that can each be applied to the baseline without the others."""
+"""Split a session's keeps into groups that can each be applied to the baseline without the others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +12,18 @@ from autoresearch.record.git import Trees
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Keeps that belong together."""
+    """A set of keeps that can only be applied together."""
 
     keeps: list[Experiment]  # oldest first
     tree: str  # the baseline, with these alone
-    paths: set[str]  # that it changes
+    paths: set[str]  # the files that the group changes
 
 
 def by_their_lines(git: Trees, history: History) -> list[Group]:
-    """A keep joins each earlier group whose lines it changes. What was taken back again comes to nothing."""
+    """Group the keeps, merging each with every earlier group whose lines it changes.
+
+    A group whose changes cancel out is dropped.
+    """
     base = history.baseline.commit
     groups: list[Group] = []
     for before, keep in pairwise([history.baseline, *history.kept]):
@@ -33,7 +36,7 @@ def by_their_lines(git: Trees, history: History) -> list[Group]:
 
 
 def _overlap(git: Trees, base: str, group: Group, before: Experiment, keep: Experiment) -> bool:
-    """Whether the keep changed lines of the group, if only back to what they were."""
+    """Return whether the keep changed lines that the group changed, even if only back to what they were."""
     without = rebase(git, group.tree, base, before.commit)
     if collisions(git, before.commit, keep.commit, without):
         return True
@@ -42,7 +45,7 @@ def _overlap(git: Trees, base: str, group: Group, before: Experiment, keep: Expe
 
 
 def steps(git: Trees, history: History, group: Group, keeps: Sequence[Experiment]) -> list[str]:
-    """The group's tree after each of these keeps of it."""
+    """Return the group's tree as it is after each of these keeps, which belong to it."""
     trees = [history.baseline.commit]
     for keep in keeps[:-1]:
         assert keep.rival

@@ -1,4 +1,4 @@
-"""What a folder holds, so that whatever a program has left there or changed can be found without reading it."""
+"""Take stock of a folder, so that the files that a program adds or changes can be found without reading them."""
 
 import os
 import shutil
@@ -35,7 +35,7 @@ def _attributes(folder: str) -> list[str]:
 
 
 def differing(inventory: Inventory, other: Inventory) -> list[str]:
-    """The paths of the first that the other lacks, or has in another state."""
+    """Return the paths of `inventory` that `other` lacks, or has in another state."""
     return [name for name, stamp in inventory.items() if other.get(name) != stamp]
 
 

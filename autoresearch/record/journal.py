@@ -1,4 +1,7 @@
-"""A session's only truth: JSON Lines, appended and synced before the step that each line announces."""
+"""Read and write the journal, a session's only source of truth.
+
+It is JSON Lines, and each line is appended and synced before the step that it announces.
+"""
 
 import io
 import json
@@ -62,7 +65,7 @@ class Journal:
             raise self._damaged("its events do not follow from one another") from error
 
     def history_to_read(self) -> History:
-        """Shared by all who ask while the file stays the same, so nothing may be applied to it."""
+        """Return a cached history. All callers share it while the file is unchanged, so apply no event to it."""
         status = self.path.stat()
         return _folded(self, status.st_size, status.st_mtime_ns)
 
@@ -70,7 +73,10 @@ class Journal:
         return SetupError(f"{self.path} is damaged: {how}. Restore it, or move its folder away to go on without it.")
 
     def begin(self, began: Began) -> None:
-        """In one step, it replaces the journal of a start that never got its baseline."""
+        """Write a new journal with its first event.
+
+        It atomically replaces that of a start that never got its baseline.
+        """
         self.restore(io.BytesIO(_line(began)))
 
     def restore(self, content: BinaryIO) -> None:
@@ -103,7 +109,7 @@ class Journal:
         return self.log(f"{request.experiment:04d}-seed-{request.seed}{repeat}{node}")
 
     def end_of_output(self, experiment: Experiment) -> str:
-        """Of its latest run in the search, or else of the gate that refused it."""
+        """Return the end of the output of the experiment's latest search run, or else of the gate that refused it."""
         for run in experiment.runs[-1:]:
             with suppress(OSError), self.run_log(run).open("rb") as log:
                 log.seek(max(0, log.seek(0, os.SEEK_END) - OUTPUT_BYTES))
@@ -128,7 +134,7 @@ class Journal:
 
 @dataclass
 class Reader:
-    """Keeps its place in a journal that may still grow."""
+    """A reader that keeps its place in a journal that may still grow."""
 
     journal: Journal
     _offset: int = 0

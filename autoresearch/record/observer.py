@@ -1,4 +1,4 @@
-"""How a command talks to whoever watches it."""
+"""The protocol by which a command reports to whoever watches it."""
 
 from typing import Protocol
 
@@ -6,16 +6,16 @@ from autoresearch.record.record import Record
 
 
 class Observer(Protocol):
-    """A terminal, or a log."""
+    """Something that shows a command's progress, such as a terminal or a log."""
 
     def note(self, text: str) -> None:
-        """Something that the user should still see in the morning."""
+        """Show a message that the user should still see in the morning."""
 
     def doing(self, text: str) -> None:
-        """A passing state, such as a line of the set-up's progress."""
+        """Show a passing state, such as a line of the set-up's progress."""
 
     def attach(self, record: Record) -> None:
-        """From here on, the record's events tell the rest."""
+        """Follow this record, whose events report the progress from here on."""
 
 
 class Listening:

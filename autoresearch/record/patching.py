@@ -10,10 +10,10 @@ END_OF_A_HUNKS_LINE = re.compile(r"^(?!--- |\+\+\+ )([-+ ].*)\n(?!\\)", re.M)
 
 
 def patched(workspace: Workspace, commit: str, diff: str) -> str | None:
-    """The tree with the diff, which is the commit's own if that has it already. None if it does not apply.
+    """Return the commit's tree with the diff applied, or None if it does not apply.
 
-    Other changes may have come close, so one line of context on each side is enough, unless that leaves it unclear
-    whether the change is there.
+    If the commit has the change already, its own tree is returned. Other changes may have come close, so one line of
+    context on each side is enough, unless that leaves it unclear whether the change is there.
     """
     for context in ([], ["-C1"]):
         forward = _apply(workspace, commit, diff, context)
@@ -26,7 +26,10 @@ def patched(workspace: Workspace, commit: str, diff: str) -> str | None:
 
 
 def _apply(workspace: Workspace, commit: str, diff: str, options: list[str]) -> str | None:
-    """Its paths may be from the folder of program.md or from the top, and its files may have either line end."""
+    """Return the tree with the diff applied, or None if `git apply` refuses it.
+
+    The diff's paths may be from the folder of program.md or from the top, and the files may have either line end.
+    """
     places = [[f"--directory={workspace.prefix}"], []] if workspace.prefix.parts else [[]]
     with workspace.git.own_index() as git:
         git("read-tree", commit)

@@ -1,4 +1,4 @@
-"""Refs for all that a journal names, since `git gc` deletes whatever no ref leads to."""
+"""Protect the commits of a user's request from `git gc` with refs, and find commits that a session has lost."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from autoresearch.record.git import Git
 
 @contextmanager
 def pinned(git: Git, wish: UserRequest) -> Iterator[None]:
-    """On its way to a runner, which may still be setting up."""
+    """Hold a ref to a request's edit while it is on its way to a runner, which may still be setting up."""
     ref = f"refs/autoresearch-asking/{wish.id}"
     pin_wish(git, wish, ref)
     try:
@@ -26,7 +26,10 @@ def pin_wish(git: Git, wish: UserRequest, ref: str) -> None:
 
 
 def missing_commits(git: Git, history: History) -> dict[str, str]:
-    """Of those that a resume needs, by what each is. Someone has deleted their refs."""
+    """Return the commits that a resume needs but git has lost, keyed by a description of each.
+
+    They are lost only if someone has deleted their refs.
+    """
     needed = {f"#{e.number}": e.commit for e in [history.baseline, *history.kept, *history.unjudged.values()]}
     needed |= {f"the proposal of turn {turn}": proposal.draft for turn, proposal in history.waiting.items()}
     gone = git.lacks(needed.values())

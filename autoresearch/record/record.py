@@ -1,4 +1,4 @@
-"""Writes a session down: first to the journal, then to whatever is derived from it."""
+"""Write a session down: first to the journal, then to whatever is derived from it."""
 
 import time
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class Record:
         self.is_watched = False
         self._clock_zero = time.monotonic() - history.elapsed
         self._held: BinaryIO | None = None  # the journal, while this process writes it
-        self._losses: list[str] = []  # that the user has not been told of
+        self._losses: list[str] = []  # notes about lost files that the user has not seen yet
 
     @classmethod
     def begin(cls, workspace: Workspace, tag: str, task: Task, tree: str, seed_offset: int = 0) -> "Record":
@@ -75,7 +75,7 @@ class Record:
         self._apply(event)
 
     def _recover_the_journal(self) -> None:
-        """`git clean -x` and `git stash --all` delete .autoresearch/, but an open file outlives its name."""
+        """Restore the journal from its open file if it was deleted, as by `git clean -x` or `git stash --all`."""
         if self._held and not self.journal.path.exists():
             self.workspace.restore_state()
             self._held.seek(0)
@@ -109,9 +109,10 @@ class Record:
         return commit
 
     def rebase_draft(self, proposal: Proposal, parent: Experiment) -> str:
-        """Its tree on another parent. That may wait for a whole run, so it gets a ref too.
+        """Return a proposal's tree on another parent. It may wait for a whole run, so it gets a ref too.
 
-        An edit that the runner took from elsewhere and that no longer fits changes nothing, and so is dropped.
+        If the runner took the edit from elsewhere and it no longer fits, the tree is the parent's, so the edit is
+        dropped.
         """
         base = self.history.experiments[proposal.assignment.parent]
         merge = carry if proposal.assignment.operator in ("patch", "stack", "retry") else rebase
@@ -136,9 +137,9 @@ class Record:
         self.add(events.Judged(number=experiment.number, verdict=verdict))
 
     def publish(self, add: Callable[[events.Event], None] | None = None) -> list[str]:
-        """Bring the branch, the checkout and results.tsv up to the journal. Returns what the user should be told.
+        """Bring the branch, the checkout and results.tsv up to date with the journal, and return notes for the user.
 
-        Off the event loop, it needs an `add` that goes back there.
+        When this is called off the event loop, it needs an `add` that passes events back to the loop.
         """
         notes = []
         while self._losses:

@@ -1,4 +1,4 @@
-"""A repository with one tree of another and none of its history, for a cluster's node or an arm of `compare`."""
+"""Make a repository with one tree of another and none of its history, for a cluster's node or an arm of `compare`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,17 +11,17 @@ from autoresearch.record.workspace import Workspace
 
 
 def pack(git: Git, tree: str, *known: str) -> bytes:
-    """Its objects, less those of the trees that the other side has."""
+    """Return a git pack of the tree's objects, without those of the `known` trees, which the other side has."""
     return git.raw("pack-objects", "--stdout", "-q", stdin=git.raw("rev-list", "--objects", tree, "--not", *known))
 
 
 def untracked_needs(workspace: Workspace, task: Task) -> dict[str, Path]:
-    """By their paths from the top."""
+    """Return the paths that a copy needs and git does not provide, keyed by their names from the repository's top."""
     return {str(path): workspace.top / path for path in linked_paths(workspace, task, submodules(workspace.git))}
 
 
 def replicate(top: Path, prefix: str, tree: str, objects: bytes, needs: Mapping[str, Path]) -> Workspace:
-    """Each of `needs` is linked if this machine has it."""
+    """Create a workspace at `top` from a packed tree. Each of `needs` is linked into it if this machine has it."""
     (top / prefix).mkdir(parents=True, exist_ok=True)
     git = Git(top)
     git("init", "--quiet")

@@ -1,4 +1,4 @@
-"""results.tsv, in upstream's five columns or in those that it has. It follows the journal, and is only appended to."""
+"""Append the journal's verdicts to results.tsv, in upstream's five columns or in those that the file already has."""
 
 import math
 import os
@@ -56,7 +56,7 @@ class Results:
         self._verdicts = 0
 
     def count(self, commits: Iterable[str]) -> Counter[str]:
-        """How many rows name each of these commits."""
+        """Return how many rows name each of these commits."""
         return Counter(restore_commits(self._commit_cells(), commits))
 
     def _commit_cells(self) -> list[str]:
@@ -71,24 +71,24 @@ class Results:
         return cells
 
     def can_be_continued(self, metric: str) -> bool:
-        """Whether it is empty, is a log without rows, or begins with the columns `commit` and this metric."""
+        """Return whether the file is empty, is a log without rows, or begins with the columns `commit` and `metric`."""
         lines = self._lines()
         columns = _columns(lines[0]) if lines else []
         is_unused = not lines or (len(lines) == 1 and columns == upstream_columns("val_bpb"))
         return is_unused or (columns[:2] == ["commit", metric] and "status" in columns)
 
     def _lines(self) -> list[str]:
-        """Return its lines, without blank ones and comments."""
+        """Return the file's lines, without blank ones and comments."""
         text = decode(self._bytes()).replace("\r", "\n")
         return [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
 
     def is_foreign(self, metric: str) -> bool:
-        """Whether it is some other table of the user's, with neither the header of a log nor a row of one."""
+        """Return whether the file is some other table of the user's, with neither a log's header nor a log's row."""
         lines = self._lines()
         return bool(lines) and not any(_is_of_a_log(line, metric) for line in lines)
 
     def check_header(self, metric: str) -> None:
-        """Rows under another metric's header would be read as that metric for ever after."""
+        """Raise if the file is not a log, or logs another metric. New rows would be read as that metric for ever."""
         fix = "Move it away, or name another file with `results:` in program.md"
         if self.is_foreign(metric):
             raise SetupError(f"{self.path.name} is no log of experiments, and rows of one would spoil it. {fix}.")
@@ -97,7 +97,7 @@ class Results:
             raise SetupError(f"{self.path.name} logs {header[1]}, and this task's metric is {metric}. {fix}.")
 
     def missing(self, history: History) -> list[Experiment]:
-        """The file is searched only if someone else has touched it since the last time."""
+        """Return the judged experiments that have no row. The file is searched only if someone else has changed it."""
         stamp = self._stamp()
         verdicts = len(history.judged)  # more may come meanwhile
         if stamp == self._seen:
@@ -137,7 +137,7 @@ class Results:
             self._seen = self._stamp()
 
     def _write_after(self, size: int, added: bytes) -> None:
-        """All or nothing: half a row, left by a full disk, would pass for the row."""
+        """Append all of `added` or none of it, since half a row, left by a full disk, would pass for the row."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with self.path.open("ab" if size else "wb") as file:
@@ -154,7 +154,7 @@ class Results:
 
 
 def _is_of_a_log(line: str, metric: str) -> bool:
-    """As a spreadsheet may have saved it, too."""
+    """Return whether a line is the header or a row of a results log, even as a spreadsheet may have saved it."""
     cells = [cell.strip(" \"'") for cell in re.split("[\t,;]", line)]
     if {"commit", "status"} <= set(cells):
         return metric in line or {"memory_gb", "description"} <= set(cells)
@@ -162,7 +162,7 @@ def _is_of_a_log(line: str, metric: str) -> bool:
 
 
 def _columns(text: str) -> list[str]:
-    """As the log's header has them, which may be a fork's own. Empty if it has no header."""
+    """Return the column names in the log's header, which may be a fork's own, or an empty list if it has no header."""
     for line in text.split("\n"):
         names = [name.strip(' "') for name in line.split("\t")]
         if "commit" in names and re.search(r"\bstatus\b", line):
@@ -171,7 +171,7 @@ def _columns(text: str) -> list[str]:
 
 
 def _addition(text: str, experiment: Experiment, metric: str) -> str:
-    """The row in the log's own columns and line ends, after whatever the log lacks."""
+    """Return the text to append: any missing line end or header, then the row in the log's columns and line ends."""
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r", "\n")
     columns = _columns(text) or upstream_columns(metric)

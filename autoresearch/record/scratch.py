@@ -1,4 +1,4 @@
-"""Fresh copies of a commit for agents and runs, outside the checkout and with no path to .git."""
+"""Make fresh copies of a commit for agents and runs, outside the checkout and with no path to .git."""
 
 import asyncio
 import itertools
@@ -40,24 +40,27 @@ class Copy:
 
     @property
     def is_whole(self) -> bool:
-        """False once someone has begun to clear the cache."""
+        """Whether the copy still exists. It does not once someone has begun to clear the cache."""
         return all(path.exists() for path in (self.top, self.alias, Path(self.git.env["GIT_INDEX_FILE"])))
 
     def emptied(self) -> "Copy":
-        """A folder with nothing in it, which goes when this copy does."""
+        """Return a copy whose folder is empty, and is deleted together with this copy."""
         folder = self.temporary / "work"
         folder.mkdir(exist_ok=True)
         return replace(self, top=folder, root=folder)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """For a program that works here. No git command of its own finds a repository above the copy."""
+        """Return the environment for a program in this copy, in which git finds no repository above the copy."""
         outside = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "OLDPWD")
         own = {"TMPDIR": str(self.alias), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
         return {name: value for name, value in inherited.items() if name not in outside} | own
 
 
 class Scratch:
-    """Copies are made ahead and cleared behind, so that the device does not wait. Each is as good as new."""
+    """The supply of scratch copies, each as good as new.
+
+    They are made ahead and deleted in the background, so that the device does not wait.
+    """
 
     def __init__(self, workspace: Workspace, task: Task, start: str, spares: int = 0) -> None:
         self.workspace = workspace
@@ -74,7 +77,10 @@ class Scratch:
 
     @asynccontextmanager
     async def copy(self, commit: str, name: str | None = None) -> AsyncIterator[Copy]:
-        """Copies of one name follow each other at the same path, which an agent's conversation depends on."""
+        """Yield a copy of a commit.
+
+        Copies with the same name get the same path, which an agent's conversation needs.
+        """
         copy = await self.take()
         try:
             await self.check_out(copy, commit)
@@ -89,7 +95,7 @@ class Scratch:
             self.give_back(copy)
 
     async def take(self) -> Copy:
-        """Of the session's first commit."""
+        """Return a fresh copy of the session's first commit."""
         self._stock(1)
         future = next((spare for spare in self._spares if spare.done()), self._spares[0])
         self._spares.remove(future)
@@ -103,7 +109,7 @@ class Scratch:
         return spare if spare and spare.is_whole else await in_thread(self._make)
 
     async def check_out(self, copy: Copy, commit: str) -> None:
-        """Into one that has just been taken."""
+        """Check a commit out into a copy that has just come from `take`."""
         if commit != self.start:
             await in_thread(copy.git, "read-tree", "--reset", "-u", commit)
 
@@ -117,7 +123,7 @@ class Scratch:
             deletion.add_done_callback(self._deletions.discard)
 
     def restock(self) -> None:
-        """For once a copy's user has started its work, so that this does not get ahead of that."""
+        """Start making spare copies. Call this once a copy's user has started its work, so as not to delay that."""
         self._stock(self._spare_count)
 
     async def __aenter__(self) -> Self:
@@ -142,7 +148,10 @@ class Scratch:
         return self._fill(self._new_home())
 
     def _recycle(self, used: Copy) -> Copy:
-        """Its untouched files move to a new folder, out of the reach of anything that its user left running."""
+        """Make a fresh copy from a used one.
+
+        Its untouched files move to a new folder, out of the reach of anything that its user left running.
+        """
         try:
             remove(used.top, differing(take_inventory(used.top), used.inventory))
             copy = self._new_home()
@@ -154,7 +163,10 @@ class Scratch:
         return self._fill(copy)
 
     def _home(self, name: str | None = None) -> Path:
-        """A dead runner's git may still write in its own."""
+        """Return the path of a copy's folder.
+
+        It includes our pid, since a dead runner's git may still write in its own.
+        """
         return self.workspace.scratch / f"{os.getpid()}-{name or next(self._numbers)}"
 
     def _new_home(self) -> Copy:
@@ -181,7 +193,7 @@ class Scratch:
         return Copy(top, top / workspace.prefix, home / "tmp", git, _alias(home / "tmp", workspace))
 
     def duplicate(self, original: Copy, commit: str) -> Copy:
-        """With all that it holds and the times of its files, but for those that the commit changes."""
+        """Duplicate a copy and check out a commit in it. Untracked files stay, and unchanged files keep their times."""
         copy = self._new_home()
         shutil.copytree(original.top, copy.top, symlinks=True, dirs_exist_ok=True, ignore=_special_files)
         shutil.copy2(original.git.env["GIT_INDEX_FILE"], copy.git.env["GIT_INDEX_FILE"])
@@ -190,7 +202,7 @@ class Scratch:
         return copy
 
     def move(self, copy: Copy, name: str | None = None) -> Copy:
-        """To the folder of that name, or else to a new one."""
+        """Move a copy to the folder of that name, or else to a new one, and return the moved copy."""
         home = self._home(name)
         delete_folder(home)
         copy.top.parent.rename(home)
@@ -203,7 +215,7 @@ def _special_files(folder: str, names: list[str]) -> list[str]:
 
 
 def up_to_the_top(root: Path) -> list[Path]:
-    """The workspace's folder, and those above it in the checkout or the copy that it is in."""
+    """Return the workspace's folder and its parents, up to the top of the checkout or the copy that it is in."""
     folders = [root, *root.parents]
     copies = cache_folder() / "scratch"
     tops = (n for n, folder in enumerate(folders) if (folder / ".git").exists() or copies in folder.parents[2:3])
@@ -211,13 +223,13 @@ def up_to_the_top(root: Path) -> list[Path]:
 
 
 def linked_paths(workspace: Workspace, task: Task, submodules: list[str]) -> list[Path]:
-    """What a copy needs and git does not give it, from the repository's top."""
+    """Return the paths that a copy needs and git does not provide, from the repository's top."""
     venvs = [folder / ".venv" for folder in [workspace.prefix, *workspace.prefix.parents]]
     return [*venvs, *_hoisted(workspace), *(workspace.prefix / name for name in task.link), *map(Path, submodules)]
 
 
 def _hoisted(workspace: Workspace) -> list[Path]:
-    """In a package of an npm workspace: the packages installed above it, and what its sibling packages have built."""
+    """Return what a package in an npm workspace needs: the packages installed above it, and its siblings' builds."""
     if not workspace.prefix.parents or not (workspace.root / "package.json").is_file():
         return []
     folders = [folder / "node_modules" for folder in workspace.prefix.parents]
@@ -229,7 +241,7 @@ def _hoisted(workspace: Workspace) -> list[Path]:
 
 
 def link(source: Path, place: Path) -> None:
-    """Where the copy already has the folder, for a tracked file in it, the rest of its entries are linked."""
+    """Link `source` into a copy. If the copy has that folder already, for a tracked file, link the other entries."""
     if source.name == "node_modules" and source.is_dir() and not os.path.lexists(place):
         _link_packages(source, place)
     elif source.exists() and not os.path.lexists(place) and source.name != ".git":
@@ -241,7 +253,10 @@ def link(source: Path, place: Path) -> None:
 
 
 def _link_packages(source: Path, place: Path) -> None:
-    """One by one, since tools keep caches beside them, and links to its own packages must point into the copy."""
+    """Link the packages of node_modules one by one.
+
+    Tools keep caches beside them, and links to the project's own packages must point into the copy.
+    """
     place.mkdir(parents=True)
     for entry in source.iterdir():
         if entry.is_symlink():
@@ -253,7 +268,10 @@ def _link_packages(source: Path, place: Path) -> None:
 
 
 def _alias_prefix(workspace: Workspace) -> str:
-    """Only a workspace's own are cleared: a link into another container looks dead from here."""
+    """Return the prefix of this workspace's aliases in /tmp.
+
+    A workspace clears only its own, since a link into another container looks dead from here.
+    """
     return f"autoresearch-{workspace.scratch.name}-"
 
 

@@ -1,4 +1,4 @@
-"""A session's files as a git commit, for a remote to hold: the journal, prompts, replies, logs and results."""
+"""Pack a session's journal, prompts, replies, logs and results into a git commit for a remote, and unpack them."""
 
 import os
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ def whole_lines(data: bytes) -> bytes:
 
 
 def pack(workspace: Workspace, journal: Journal, results: str, parent: str | None) -> tuple[str, int]:
-    """Returns the commit, and the bytes in it."""
+    """Commit a session's files. Return the commit, and the total size of the files in bytes."""
     git = workspace.git
     lines = whole_lines(journal.path.read_bytes())  # first, so that all it names is there, even while a runner writes
     paths = [path for part in ("turns", "logs", "programs") for path in sorted((journal.folder / part).rglob("*"))]
@@ -51,14 +51,14 @@ class SessionBundle:
         return self.workspace.git.read(self._files[path])
 
     def unpack(self) -> None:
-        """The journal comes last, so that a sync that was cut off is simply done again."""
+        """Write the session's files. The journal comes last, so that an interrupted sync is simply done again."""
         for path in sorted(self._files, key=lambda path: path == self.journal.path):
             if path.is_relative_to(self.journal.folder):
                 with replacing(path) as partial:
                     partial.write_bytes(self.read(path))
 
     def extend(self, path: Path) -> None:
-        """Write the other side's file only if it holds all of ours."""
+        """Replace our file with the remote's, but only if the remote's begins with all of ours."""
         theirs = self.read(path)
         ours = path.read_bytes() if path.exists() else b""
         if theirs != ours and theirs.startswith(ours) and path.resolve().is_relative_to(self.workspace.root):

@@ -28,7 +28,7 @@ def list_refs(git: Git, *patterns: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Remote:
-    """Where sessions are fetched from and pushed to."""
+    """The git remote that sessions are fetched from and pushed to."""
 
     git: Git
     name: str
@@ -48,7 +48,7 @@ class Remote:
         raise SetupError(f"There is no remote called origin. {fix}.")
 
     def fetch(self) -> dict[str, str]:
-        """Brings the commits here, and returns the remote's refs by their own names. Ours do not move."""
+        """Fetch the sessions' commits, and return the remote's refs by their names there. Our refs do not move."""
         specs = [f"+{family}*:{INCOMING}{family}*" for family in FAMILIES]
         self._call("fetch", "--quiet", "--no-tags", "--prune", "--", self.name, *specs)
         refs = list_refs(self.git, INCOMING)
@@ -56,7 +56,10 @@ class Remote:
         return {ref.removeprefix(INCOMING): commit for ref, commit in refs.items()}
 
     def push(self, refs: dict[str, str]) -> None:
-        """Never by force. In their order, so that a journal arrives after all that it names."""
+        """Push refs, never by force.
+
+        They go in order, so that a journal arrives after all the commits that it names.
+        """
         specs = [f"{commit}:{ref}" for ref, commit in refs.items()]
         for first in range(0, len(specs), 500):
             self._call("push", "--quiet", "--atomic", "--no-follow-tags", "--", self.name, *specs[first : first + 500])
@@ -100,7 +103,7 @@ class Sync:
         self._was_in_step = True
 
     def run(self) -> bool:
-        """False if some session could not be brought into step."""
+        """Sync every session. Return False if one of them could not be brought into step."""
         tags = [ref.split("/")[2] for ref in self._theirs if ref.count("/") == 3 and ref.endswith("/journal")]
         with self._workspace.lock() if self._may_take else nullcontext():
             for tag in dict.fromkeys([*(journal.tag for journal in self._workspace.journals()), *tags]):
@@ -155,7 +158,10 @@ class Sync:
         return None
 
     def _uncommitted_in(self, branch: Branch) -> list[str]:
-        """Of which the remote has nothing yet. program.md goes with a journal in any case."""
+        """Return the files whose uncommitted edits the session would send to the remote for the first time.
+
+        The list leaves out program.md, which is sent with a journal in any case.
+        """
         if self._with_uncommitted:
             return []
         published = [
@@ -218,7 +224,7 @@ class Sync:
             self._taken[branch.tag] = bundle
 
     def _take_refs(self, branch: Branch) -> None:
-        """A commit of ours that loses its ref gets another."""
+        """Set the session's refs to the remote's. A commit of ours that loses its ref gets another."""
         ours = list_refs(self._git, branch.ref(""))
         wanted = {}
         for ref, commit in self._theirs.items():

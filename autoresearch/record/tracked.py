@@ -1,4 +1,4 @@
-"""The tracked files of the checkout, as few paths that hold nothing else."""
+"""Cover the checkout's tracked files with a few paths that hold nothing untracked, for a sandbox to grant."""
 
 import os
 from collections import defaultdict
@@ -6,12 +6,12 @@ from collections.abc import Container
 
 from autoresearch.record.git import Git
 
-MOST_PATHS = 1000  # each takes a rule, for which the device waits
-BYTECODE = "__pycache__"  # it would make every folder of a Python project a mixed one
+MOST_PATHS = 1000  # each takes a Landlock rule, and the device waits while they are added
+BYTECODE = "__pycache__"  # ignored, or no folder of a Python project would count as wholly tracked
 
 
 class TrackedFiles:
-    """As the index had them at first. Links are left out, since a grant would follow them."""
+    """The files in the index when this was created. Links are left out, since a grant would follow them."""
 
     def __init__(self, git: Git, without: Container[str]) -> None:
         self._top = str(git.cwd)
@@ -36,7 +36,10 @@ class TrackedFiles:
         self._names[folder].add(name)
 
     def cover(self) -> list[str]:
-        """Where untracked files lie among very many others, the deepest of those are left out too."""
+        """Return files and whole folders that cover the tracked files.
+
+        If there are too many, the deepest are dropped.
+        """
         return sorted(self._cover(self._top), key=lambda path: path.count("/"))[:MOST_PATHS]
 
     def _cover(self, folder: str) -> list[str]:

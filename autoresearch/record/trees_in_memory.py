@@ -1,4 +1,4 @@
-"""Trees that exist only here. Taking a night apart merges thousands of times, and each would start git five times."""
+"""Merge git trees in memory. Grouping a session's keeps takes thousands of merges, of five git calls each."""
 
 import hashlib
 import itertools
@@ -14,7 +14,7 @@ SCRATCH_REF = "refs/autoresearch-importing/commits"
 
 
 class TreesInMemory:
-    """Answers as `Git` does for the commits that it is given, and for the trees that are made from those."""
+    """A stand-in for `Git` that knows the commits that it is given, and the trees that are made from those."""
 
     def __init__(self, git: Git, base: str, commits: Iterable[str]) -> None:
         self._git = git
@@ -37,7 +37,7 @@ class TreesInMemory:
         return self._blobs.get(entry.blob, b"")
 
     def store(self, content: bytes) -> str:
-        """Under the name that git would give it, so that equal files compare equal."""
+        """Store a blob under the name that git would give it, so that equal files compare equal."""
         algorithm = "sha1" if len(self._base) == 40 else "sha256"
         name = hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
         self._blobs[name] = content
@@ -49,13 +49,13 @@ class TreesInMemory:
         return name
 
     def written(self, tree: str) -> str:
-        """As a tree that git has."""
+        """Write an in-memory tree to the repository, and return its hash."""
         entries = [new for _, new in self.differences(self._base, tree)]
         stored = [replace(each, blob=self._git.store(self.read(each))) if each.is_file else each for each in entries]
         return self._git.tree_with(self._base, stored)
 
     def committed(self, parent: str, steps: Sequence[tuple[str, str]]) -> str:
-        """One commit for each tree and message, in one call of git. Returns the last."""
+        """Make one commit for each tree and message, in one `git fast-import`. Return the last commit."""
         author, committer = map(os.fsencode, self._git.identities)
         stream = [b"reset %s\nfrom %s\n" % (SCRATCH_REF.encode(), parent.encode())]
         for before, (tree, message) in zip([parent, *(tree for tree, _ in steps)], steps, strict=False):

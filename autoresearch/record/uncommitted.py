@@ -1,4 +1,4 @@
-"""The user's uncommitted work. A session starts from it, and nothing carries it off this machine unasked."""
+"""Handle the user's uncommitted work. A session starts from it, and nothing carries it off this machine unasked."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ SEARCHED_BYTES = 2**20  # of a file, for keys
 
 @dataclass(frozen=True)
 class WorkingFiles:
-    """What the user sees: their tracked files as they are now, and the untracked ones that `edit` names."""
+    """The files as the user sees them: the tracked ones as they are now, and the untracked ones that `edit` names."""
 
     tree: str
     withheld: list[str]  # these seem to hold keys, so the tree has them as they were committed, or not at all
@@ -59,7 +59,7 @@ def working_tree(workspace: Workspace, task: Task, also: Sequence[str] = ()) -> 
 
 
 def edited_with_keys(workspace: Workspace) -> set[str]:
-    """The tracked or staged files whose uncommitted version seems to hold a key."""
+    """Return the tracked or staged files whose uncommitted version seems to hold a key."""
     head = workspace.git.resolve("HEAD") or workspace.git.empty_tree
     with _copy_of_the_index(workspace) as git:
         changed = git.paths("diff", "--name-only", "--no-renames", "--ignore-submodules", head)
@@ -80,7 +80,7 @@ def _copy_of_the_index(workspace: Workspace) -> Iterator[Git]:
 
 
 def _notice_ignored_edits(git: Git) -> None:
-    """Git does not look at a file that is marked `skip-worktree` or `assume-unchanged`, though the user's runs do."""
+    """Clear the `skip-worktree` and `assume-unchanged` flags, which hide edits from git that the user's runs see."""
     marked = [line[2:] for line in git.paths("ls-files", "-v") if line[0] == "S" or line[0].islower()]
     if present := [path for path in marked if os.path.lexists(git.cwd / path)]:
         for flag in ("--no-skip-worktree", "--no-assume-unchanged"):
@@ -96,7 +96,10 @@ def has_a_new_key(workspace: Workspace, path: str, committed: bytes = b"") -> bo
 
 
 def records(git: Git, commit: str, published: Sequence[str]) -> list[str]:
-    """The commits under this one that hold uncommitted work, oldest first. `published` are revisions for git."""
+    """Return the unpublished commits up to `commit` that record uncommitted work, oldest first.
+
+    `published` are arguments for `git rev-list` that name the published commits.
+    """
     search = ["--reverse", "--first-parent", f"--grep=^{SUBJECT}$"]
     return git("rev-list", *search, commit, "--not", *published, "--").split()
 
@@ -107,14 +110,14 @@ def files_of(git: Git, commits: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class CommittedBase:
-    """A session's baseline, less the uncommitted work that it or an earlier session under it began with."""
+    """A session's baseline without the uncommitted work that it, or an earlier session under it, began with."""
 
     commit: str
     left_out: list[str]
 
     @classmethod
     def under(cls, git: Git, baseline: str) -> "CommittedBase":
-        """Later commits are made again without it. One that cannot be is left out too."""
+        """Remake the baseline's commits without the uncommitted work. A commit that depends on it is left out too."""
         recorded = records(git, baseline, PUBLISHED)
         if not recorded:
             return cls(baseline, [])

@@ -29,7 +29,7 @@ STATE = ".autoresearch"
 
 @dataclass(frozen=True)
 class Inbox:
-    """One runner's folder of requests. What a dead runner never read is not for its successor."""
+    """One runner's folder of requests. A later runner does not get the requests that a dead one never read."""
 
     folder: Path
 
@@ -99,7 +99,7 @@ class Workspace:
 
     @cached_property
     def private_paths(self) -> list[Path]:
-        """What no agent and no run may read: the repository's history, the journal, and each other's copies."""
+        """The paths that no agent or run may read: the repository's history, the journal, and each other's copies."""
         return [self.top / self.git("rev-parse", "--git-common-dir"), self.state, self.scratch.parent]
 
     @property
@@ -120,7 +120,7 @@ class Workspace:
             file.write(os.fsencode(folder) + b"\0")
 
     def is_a_key_file(self, task: Task, path: str) -> bool:
-        """By its name, from the top of the repository. One that `edit` spells out is none."""
+        """Return whether a path from the repository's top is named like a key file, and not spelled out in `edit`."""
         return is_named_like_keys(path) and path not in (os.path.normpath(self.prefix / name) for name in task.edit)
 
     @property
@@ -136,7 +136,7 @@ class Workspace:
         return cache_folder() / "scratch" / hashlib.sha256(os.fsencode(self.root)).hexdigest()[:8]
 
     def pathspec(self, patterns: list[str], magic: str = "") -> list[str]:
-        """Patterns as program.md gives them, for git commands at the top of the repository."""
+        """Convert patterns from program.md to a pathspec for git commands at the top of the repository."""
         prefix = "".join(f"\\{character}" if character in "*?[\\" else character for character in str(self.prefix))
         from_top = [os.path.normpath(f"{prefix}/{pattern}") for pattern in patterns if pattern[0] not in "/~$"]
         return [f":({magic}glob){'**' if p == '.' else p}" for p in from_top if not p.startswith("../")]
@@ -146,19 +146,19 @@ class Workspace:
         return self.pathspec(task.edit) + self.pathspec(never, "exclude,")
 
     def frozen(self, task: Task) -> list[str]:
-        """The files that define the score."""
+        """Return the pathspec of the frozen files, which define the score."""
         return [".", *self.pathspec([*task.edit, PROGRAM, task.results, *task.known_ideas], "exclude,")]
 
     def journal(self, tag: str) -> Journal:
         return Journal(self.state / "sessions" / tag)
 
     def journals(self) -> list[Journal]:
-        """Oldest first."""
+        """Return the journals of all sessions, oldest first."""
         found = [Journal(path.parent) for path in self.state.glob("sessions/*/journal.jsonl")]
         return sorted((journal for journal in found if journal.began), key=lambda j: j.began.at if j.began else 0)
 
     def session(self, tag: str | None = None) -> History:
-        """The latest, unless one is named."""
+        """Return the history of the named session, or of the latest if none is named."""
         journals = self.journals()
         if not journals:
             raise SetupError("There is no session here. `autoresearch run` starts one, and `sync` fetches them.")
@@ -173,7 +173,7 @@ class Workspace:
 
     @property
     def identity(self) -> str:
-        """Tells two clones apart, since rented machines often share a host name and a path."""
+        """A random name that tells two clones apart, since rented machines often share a host name and a path."""
         path = self.state / "identity"
         if not path.exists():
             path.write_text(uuid.uuid4().hex[:8])
@@ -181,7 +181,10 @@ class Workspace:
 
     @property
     def set_up_mark(self) -> Path:
-        """In the cache, since whoever clears that may take the task's data with it."""
+        """The folder whose existence marks this workspace as set up.
+
+        It is in the cache, since clearing that may delete the task's data too.
+        """
         return cache_folder() / "set-up" / self.identity
 
     def inbox(self, runner: int) -> Inbox:
@@ -189,7 +192,7 @@ class Workspace:
 
     @property
     def runner(self) -> int | None:
-        """The process that holds the lock."""
+        """The pid of the process that holds the lock, or None if no process does."""
         from filelock import FileLock, Timeout
 
         try:
@@ -207,7 +210,7 @@ class Workspace:
         (self.state / ".gitignore").write_text("*\n")
 
     def restore_state(self) -> None:
-        """After someone deleted it under this process, which holds the lock."""
+        """Recreate the state folder and its lock, after someone deleted them while this process held the lock."""
         self.make_state()
         if not (self.state / "pid").exists():
             self._lock.release(force=True)
@@ -222,7 +225,7 @@ class Workspace:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """The system releases it when the runner dies, so it is never stale."""
+        """Hold the workspace's lock. The system releases it when the runner dies, so it is never stale."""
         from filelock import Timeout
 
         self.make_state()
