@@ -72,10 +72,10 @@ def was_passed_over(history: History, wish: UserRequest) -> bool:
 def outcome(history: History, wish: UserRequest) -> str:
     experiment = _experiment(history, wish)
     if is_pending(history, wish):
-        raise AutoresearchError("The runner went before the verdict. `autoresearch run` resumes, and tries this first.")
+        raise AutoresearchError("The runner stopped before the verdict. `autoresearch run` resumes with this first.")
     if not experiment or not experiment.verdict:
         failure = next((turn.failure for turn in reversed(history.turns.values()) if turn.began.wish == wish.id), None)
-        cause = STOPPED if history.stop_asked else "the best moved, and on it this repeats an earlier experiment"
+        cause = STOPPED if history.stop_asked else "on top of the new best, this repeats an earlier experiment"
         raise AutoresearchError(f"Nothing was tried: {failure.message if failure else cause}.")
     details = f"`autoresearch show {experiment.number}` has the details."
     if experiment.verdict.status == "keep":

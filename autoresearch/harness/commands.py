@@ -122,7 +122,7 @@ def _prepare(script: Path, profiles: Mapping[str, Profile], options: argparse.Na
 
 def _run(script: Path, profiles: Mapping[str, Profile], options: argparse.Namespace) -> None:
     if options.standby and secrets_beside(script):
-        raise HarnessError(f"There can be no standby beside {secrets_beside(script)[0]}.")
+        raise HarnessError(f"A run cannot be started ahead in a folder that holds {secrets_beside(script)[0]}.")
     try:
         metrics = _train(script, profiles, options, may_set_up_early=True)
     except CrowdedError:
