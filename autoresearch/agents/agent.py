@@ -1,4 +1,7 @@
-"""What every agent is given, and what it gives back. It edits files in a copy; the diff is the truth."""
+"""The `Agent` protocol, with the options, input and reply of a turn, and helpers that add up usage.
+
+An agent edits files in a copy. The diff of that copy, and not its reply, says what it changed.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -25,12 +28,12 @@ class AbsentError(SetupError):
 
 
 class Prices(BaseModel):
-    """Dollars for a million tokens."""
+    """A model's prices, in dollars per million tokens."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     input: NonNegativeFloat
     output: NonNegativeFloat
-    cached: NonNegativeFloat | None = None  # left out, cached input costs as much as any
+    cached: NonNegativeFloat | None = None  # if left out, cached input costs the same as other input
 
     def cost(self, usage: Usage) -> float:
         cached = self.input if self.cached is None else self.cached
@@ -63,14 +66,14 @@ class Options(BaseModel):
 
 @dataclass(frozen=True)
 class ToolAnswer:
-    """What a call of a tool gives back."""
+    """The result of one tool call."""
 
     text: str
     has_failed: bool = False
 
 
 class Tools(Protocol):
-    """Those that the runner serves during one turn."""
+    """The tools that the runner serves to an agent during one turn."""
 
     functions: list[dict[str, Any]]  # each with its name, description and parameters
     mcp_server: list[str]  # the command that serves them to an agent's CLI
@@ -86,21 +89,21 @@ class TurnInput:
     prompt: str
     folder: Path  # the copy to edit
     temporary: Path
-    files: list[str]  # the editable ones that exist, from `folder`
+    files: list[str]  # the editable files that exist, relative to `folder`
     env: Mapping[str, str]
     sandbox: Sandbox | None
     log: Log
     history: History
-    read: Callable[[str, str], bytes]  # a file of a commit
+    read: Callable[[str, str], bytes]  # reads a file from a commit, given the commit and the path
     allowance: float | None = None  # dollars that the turn may spend
-    role: str | None = None  # a role owes a reply, not an edit
+    role: str | None = None  # a turn in a role has to give a reply, not an edit
     assignment: Assignment = field(default_factory=lambda: Assignment(parent=0))
     planner: Planner | None = None
     low_priority: bool = False
     tools: Tools | None = None
-    may_search: bool = False  # the web, by the back end's own means
+    may_search: bool = False  # whether it may search the web with the back end's own tools
     temperature: float | None = None
-    conversation: Conversation | None = None  # if it may be resumed
+    conversation: Conversation | None = None  # set only if the conversation may be resumed
 
     @property
     def mcp_server(self) -> list[str]:
@@ -108,7 +111,7 @@ class TurnInput:
 
     @property
     def session_id(self) -> str | None:
-        """The back end's own, to resume."""
+        """The back end's own id for the conversation to resume, if there is one."""
         return self.conversation.session_id if self.conversation else None
 
 
@@ -125,36 +128,39 @@ class Agent(Protocol):
     """Anything that can take a turn: a coding agent's CLI, an endpoint, a command or the tuner."""
 
     options: Options
-    reads_files: bool  # otherwise the prompt carries them
+    reads_files: bool  # if not, the files are included in the prompt
     reads_prompt: bool
-    can_resume: bool  # a conversation
+    can_resume: bool  # whether it can continue an earlier conversation
 
     @property
     def tool_style(self) -> ToolStyle | None:
-        """How it calls tools, if it can."""
+        """The way in which the agent calls tools, or None if it cannot."""
 
     @property
     def knows_cost(self) -> bool: ...
 
     @property
     def is_local(self) -> bool:
-        """Whether its model may share the device with the runs."""
+        """Whether the agent's model runs on this machine, and so may share the device with the runs."""
 
     @property
     def payer(self) -> str | None:
-        """The login that pays for its turns, in words, once it has been checked. None if there is none."""
+        """A description of the login that pays for the turns, or None if there is none. It is known after `check`."""
 
     def check(self, folder: Path, files: list[str]) -> None:
-        """Raises SetupError, with the fix, if a turn could not work. It spends nothing."""
+        """Raise SetupError, naming the fix, if a turn could not work. This must cost nothing."""
 
     def needs(self) -> list[Path]:
-        """The private paths that it has to read: its own program, and its login."""
+        """Return the private paths that the agent has to read: its own program, and its login."""
 
     async def take_turn(self, turn_input: TurnInput) -> Reply: ...
 
 
 def priced(usage: Usage, options: Options) -> Usage:
-    """The user's prices come first, since published tables lag behind the models."""
+    """Return the usage with its cost worked out from `options.prices`, if those are set.
+
+    They override the back end's own figure, because its table of prices may lag behind new models.
+    """
     has_tokens = usage.input_tokens or usage.cached_tokens or usage.output_tokens
     if options.prices and has_tokens:
         return usage.model_copy(update={"cost": options.prices.cost(usage)})
@@ -172,6 +178,9 @@ def total(usages: list[Usage]) -> Usage:
 
 
 def beyond(so_far: Usage, earlier: Usage) -> Usage:
-    """What a running total has gained. One that has fallen has begun again."""
+    """Return the tokens that a running total has gained since `earlier`.
+
+    A total that has fallen was reset, so all of it is new.
+    """
     counts = {name: getattr(so_far, name) - getattr(earlier, name) for name in Usage.model_fields if name != "cost"}
     return so_far if min(counts.values()) < 0 else Usage(**counts)

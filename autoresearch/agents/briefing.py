@@ -1,4 +1,4 @@
-"""What an agent needs to tell an idea that can matter from one that cannot: the setting, the noise, and what paid."""
+"""The facts that help an agent pick ideas that can matter: the hardware, the noise, and which edits gained."""
 
 from dataclasses import dataclass, replace
 
@@ -18,16 +18,16 @@ SIZES = (
 
 @dataclass(frozen=True)
 class Tally:
-    """What the latest experiments of one size came to."""
+    """The results of the recent experiments whose edits are of one size."""
 
     size: str
     tried: int
-    gains: list[float]  # of the keeps
+    gains: list[float]  # one for each kept experiment
 
 
 @dataclass(frozen=True)
 class Briefing:
-    """All of it is measured in this session."""
+    """The figures for the prompt's briefing, all of them measured in this session."""
 
     hardware: str
     setting: str  # as `setup` printed it

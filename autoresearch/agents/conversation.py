@@ -1,4 +1,7 @@
-"""An agent's conversations, which go on over several turns. They end with the runner; the notebook does not."""
+"""An agent's conversations, which go on over several turns.
+
+Unlike the notebook, they are lost when the runner exits.
+"""
 
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
@@ -8,30 +11,33 @@ from typing import Any
 
 from autoresearch.history.values import Usage
 
-# Of fresh input and output. Where the provider caches, that is about the length of the conversation. Where it does not,
-# the sum grows faster, and so ends the conversation sooner, as it should.
+# A conversation ends after this many uncached input and output tokens. If the provider caches, that is about its
+# length. If not, the sum grows faster, and so ends the conversation sooner, as it should.
 MOST_TOKENS = 60_000
 
 
 @dataclass(eq=False)
 class Conversation:
-    """A back end that can resume fills in one of `session_id` and `messages`. For others it only counts turns."""
+    """One conversation with an agent.
 
-    slot: int  # no other of this agent's has it meanwhile
+    A back end that can resume fills in either `session_id` or `messages`. For other back ends, this only counts turns.
+    """
+
+    slot: int  # unique among this agent's open conversations
     speaker: Hashable  # a role, or an island
-    brief: Hashable  # what its first prompt rested on
+    brief: Hashable  # what its first prompt was based on; if that changes, the conversation is dropped
     most_turns: int
-    predecessor: "Conversation | None" = None  # that has just come to its end, and can still hand over
-    turns: int = 0  # that it has had
+    predecessor: "Conversation | None" = None  # the one that this replaces, which can still hand over
+    turns: int = 0  # taken so far
     usage: Usage = field(default_factory=Usage)
-    verdicts: int = 0  # that it has been told of
-    notes: set[str] = field(default_factory=set)  # likewise
+    verdicts: int = 0  # how many verdicts the agent has been told of
+    notes: set[str] = field(default_factory=set)  # the notes that the agent has been shown
     session_id: str | None = None
     messages: list[dict[str, Any]] = field(default_factory=list)
     is_intact: bool = False  # its latest turn ended with a reply
 
     def count(self, usage: Usage) -> None:
-        """A turn that the agent saw through, with the usage of all turns so far."""
+        """Record a turn that the agent completed. `usage` is the total of all turns so far."""
         self.turns += 1
         self.usage = usage
         self.is_intact = True
@@ -45,7 +51,10 @@ class Conversation:
         return self.turns >= self.most_turns or self.usage.input_tokens + self.usage.output_tokens >= MOST_TOKENS
 
     def catch_up(self, verdicts: int) -> int | None:
-        """Returns how many it knew of, or None if it needs the full prompt."""
+        """Record that the agent now knows of this many verdicts.
+
+        Return how many it knew of before, or None if it remembers nothing and needs the full prompt.
+        """
         known = self.verdicts if self.is_remembered else None
         self.verdicts = verdicts
         return known
@@ -58,10 +67,10 @@ class Conversation:
 
 @dataclass
 class Conversations:
-    """Each role and each island has its own, and so has each of the turns that are at work together."""
+    """All of one agent's conversations. Each role and each island has its own, and concurrent turns never share one."""
 
     _resting: list[Conversation] = field(default_factory=list)
-    _busy: set[int] = field(default_factory=set)  # slots
+    _busy: set[int] = field(default_factory=set)  # the slots in use
     _losses: int = 0
 
     @contextmanager
@@ -91,5 +100,8 @@ class Conversations:
         self._resting.clear()
 
     def note_a_loss(self) -> None:
-        """The model's context may be too small, or the back end unable to resume, so the next ones are half as long."""
+        """Halve the length of later conversations, because one could not be resumed.
+
+        The model's context may be too small, or the back end unable to resume.
+        """
         self._losses += 1

@@ -1,4 +1,4 @@
-"""What has been tried, in a bounded number of characters however long the session is."""
+"""Summarise for a prompt what has been tried, in a bounded number of characters however long the session is."""
 
 import math
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ MOST_CATEGORIES = 8
 CURVE_POINTS = 10
 FEEDBACK_ROOM = 2000  # characters, for one run
 MOST_ROWS = 30
-MOST_NAMED = 10  # of the earlier keeps
+MOST_NAMED = 10  # the most earlier keeps that are listed by name
 
 
 def line(experiment: Experiment, with_diff: bool = True, *, shows_text: bool) -> str:
@@ -37,7 +37,7 @@ def line(experiment: Experiment, with_diff: bool = True, *, shows_text: bool) ->
 
 
 def entry(experiment: Experiment, with_diff: bool, shows_text: bool, with_reasoning: bool = True) -> str:
-    """Its line, beside what the agent expected of it and what its sweep found."""
+    """Return an experiment's summary line, followed by the agent's hypothesis and the results of its sweep."""
     lines = [line(experiment, with_diff, shows_text=shows_text)]
     proposal = experiment.proposal
     if proposal and proposal.hypothesis and with_reasoning:
@@ -60,7 +60,10 @@ def _swept(experiment: Experiment) -> str:
 
 
 def latest(history: History, count: int, since: int, is_seen: Callable[[Experiment], bool]) -> list[Experiment]:
-    """Of the verdicts after the first `since`. A sweep counts once, as the experiment that it followed."""
+    """Return the latest `count` experiments that the agent may see, among the verdicts after the first `since`.
+
+    A sweep counts once, as the experiment that it followed.
+    """
     numbers: dict[int, None] = {}
     for experiment in reversed(history.judged[max(since, len(history.judged) - HORIZON) :]):
         if experiment.proposal and len(numbers) < count and is_seen(experiment):
@@ -69,7 +72,10 @@ def latest(history: History, count: int, since: int, is_seen: Callable[[Experime
 
 
 def earlier(history: History, recent: list[Experiment], room: int) -> list[str]:
-    """Keeps by name, the largest gains first, as far as there is room. Whatever is left is summed up by category."""
+    """Return lines that summarise the experiments before the recent ones.
+
+    The keeps with the largest gains are named, as far as there is room. The rest are summed up by category.
+    """
     recent = [*recent, *(point for experiment in recent for point in experiment.swept if point.verdict)]
     standing = [keep for keep in history.kept if keep not in recent and keep.number not in history.rolled_back]
     kept = sorted(standing, key=lambda keep: keep.gain, reverse=True)
@@ -107,7 +113,7 @@ def _by_category(tried: Counter[str], kept: list[Experiment]) -> list[str]:
 
 
 def measurements(run: Run, feedback: Feedback, best: Run | None = None) -> str:
-    """Beside the best's, where those differ."""
+    """Describe a run's time, metrics, curve, rows and feedback, with the best's figures where they differ."""
     figures = []
     for name, value in feedback.metrics(run.metrics).items():
         theirs = best.metrics.get(name, value) if best else value
@@ -127,7 +133,7 @@ def measurements(run: Run, feedback: Feedback, best: Run | None = None) -> str:
 
 
 def _rows(run: Run, best: Run | None, units: dict[str, str]) -> str:
-    """Beside the best's, those that moved most come first."""
+    """List a run's benchmark rows with their ratios to the best's, the largest changes first."""
     theirs = best.rows if best else {}
     ratios = {name: value / theirs.get(name, value) for name, value in run.rows.items()}
     texts = []
@@ -139,7 +145,7 @@ def _rows(run: Run, best: Run | None, units: dict[str, str]) -> str:
 
 
 def curve(points: Curve, reference: Curve) -> str:
-    """With its distance from the reference, which shows where it gained or lost."""
+    """Describe a loss curve, with its distance from the reference curve to show where it gained or lost."""
     shown = dict([*points[:: math.ceil(len(points) / CURVE_POINTS)], points[-1]])
     if not reference:
         return "loss by progress: " + ", ".join(f"{progress:.0%} {loss:g}" for progress, loss in shown.items())

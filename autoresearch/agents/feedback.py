@@ -1,4 +1,4 @@
-"""How much of a run's output an agent sees. The prompt, the trial and the archive all go by this."""
+"""Decide how much of a run's output an agent sees. The prompt, the trial and the archive all use this."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,13 +12,19 @@ FRAME = re.compile(r'(?m)^ *File "[^"\n]*", line \d+(?:, in [\w<>]+)?$')  # of a
 
 @dataclass(frozen=True)
 class Feedback:
-    """Under `feedback: numbers` it withholds the text, in which a run could repeat a hidden file."""
+    """A filter on what an agent sees of a run.
+
+    Under `feedback: numbers` it withholds all text, since a run could print the contents of a hidden file.
+    """
 
     history: History
     shows_text: bool = True
 
     def metrics(self, metrics: Mapping[str, float]) -> dict[str, float]:
-        """A name is text too, so without text there are only those that the baseline prints."""
+        """Return the metrics that an agent may see.
+
+        A metric's name is text too, so when text is withheld only the metrics that the baseline prints are shown.
+        """
         history = self.history
         known = {history.task.metric, *(name for run in history.baseline.runs for name in run.metrics)}
         return {
@@ -34,7 +40,10 @@ class Feedback:
         return message if self.shows_text else without_output(message, cause)
 
     def output(self, text: str, has_failed: bool) -> str:
-        """Without text, only where a failure happened."""
+        """Return the output that an agent may see.
+
+        When text is withheld, that is only the traceback frames of a failure.
+        """
         if self.shows_text:
             return text
         return "\n".join(FRAME.findall(text)) if has_failed else ""

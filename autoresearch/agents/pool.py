@@ -1,4 +1,7 @@
-"""Which agent takes the next turn, and what each kind of failure does to that. It reads no clock."""
+"""Choose the agent for the next turn, and decide after a failure whether to wait for it or give it up.
+
+This module reads no clock.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -12,23 +15,29 @@ from autoresearch.history.fold import History
 from autoresearch.history.values import Failure, Now
 
 MOST_WASTED_TURNS = 5
-MOST_BREVITY = 4  # which leaves one experiment
+MOST_BREVITY = 4  # halving the prompt's history this often leaves one experiment
 ERRORS = ("transient", "fatal", "broken", "hung")
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 300.0
-# When the provider does not say how long a limit lasts.
+# These waits apply when the provider does not say how long a limit lasts.
 FIRST_LIMIT_WAIT = 60.0
 LONGEST_LIMIT_WAIT = 1800.0
 EXPLORATION = 0.5
 
 
 def by_weight(weights: Mapping[int, float], turns: Counter[int | None]) -> int:
-    """Whoever is furthest behind its share. Agents are named by their places under `agent`."""
+    """Return the agent that is furthest behind its share of the turns.
+
+    Agents are identified by their positions under `agent` in program.md.
+    """
     return min(weights, key=lambda member: (turns[member] + 0.5) / weights[member])
 
 
 def by_bandit(weights: Mapping[int, float], turns: Counter[int | None], history: History) -> int:
-    """UCB on gain for cost. A turn costs one experiment's time, and as much again for the average paid turn's price."""
+    """Return the agent with the highest upper confidence bound (UCB) on gain per cost.
+
+    Each turn costs one unit for the experiment's time, plus its price as a multiple of the average paid turn's.
+    """
     gains: dict[int | None, float] = defaultdict(float)
     for kept in history.kept:
         if kept.proposal:
@@ -49,17 +58,17 @@ def by_bandit(weights: Mapping[int, float], turns: Counter[int | None], history:
 
 @dataclass(eq=False)
 class AgentState:
-    """An agent and its standing.
+    """An agent, with its record of failures and the time at which it is free again.
 
-    One that has worked tonight is waited for, whatever its error says: the words cannot tell an outage from a bad
-    login. One that has not is given up, so that the user hears of it before leaving.
+    An agent that has worked in this session is waited for, whatever its error says, since a message cannot tell an
+    outage from a bad login. One that has never worked is given up, so that the user hears of it before leaving.
     """
 
     agent: Agent
     prompter: Prompter
-    place: int = 0  # under `agent` in program.md
+    place: int = 0  # its position under `agent` in program.md
     has_worked: bool = False
-    free_at: float = -math.inf  # by `Now.elapsed`
+    free_at: float = -math.inf  # on the clock of `Now.elapsed`
     setbacks: int = 0  # waits in a row
     wasted: int = 0  # turns in a row that count towards giving it up
     last_wasted_at: float = -math.inf
@@ -71,9 +80,9 @@ class AgentState:
         return self.wasted >= MOST_WASTED_TURNS
 
     def retry_at(self, failure: Failure, now: Now) -> float | None:
-        """In Unix time, if it is to be waited for."""
+        """Return the Unix time at which to try the agent again, or None if this failure calls for no wait."""
         backoff = now.unix + min(FIRST_BACKOFF * 2.0 ** min(self.setbacks, 10), LONGEST_BACKOFF)
-        if failure.kind == "limit":  # a reset that has not worked before is not trusted again at once
+        if failure.kind == "limit":  # always back off too, in case the announced reset time is wrong again
             guess = now.unix + min(FIRST_LIMIT_WAIT * 10 ** min(self.setbacks, 2), LONGEST_LIMIT_WAIT)
             return max(backoff, failure.retry_at or guess)
         if self.has_worked and failure.kind in ERRORS:
@@ -97,7 +106,7 @@ class AgentState:
             return
         if failure.kind == "fatal":
             self.wasted = MOST_WASTED_TURNS
-        elif began >= self.last_wasted_at:  # turns at work together could not learn from each other
+        elif began >= self.last_wasted_at:  # concurrent turns could not learn from each other, so count them once
             self.wasted += 1
         self.last_wasted_at = now.elapsed
 
@@ -108,11 +117,11 @@ class AgentPool:
 
     members: list[AgentState]  # in fallback order
     choice: str = "order"
-    names: str = ""  # who will work, in a line
+    names: str = ""  # one line that tells the user which agents will work
 
     @property
     def readers(self) -> "AgentPool":
-        """Those that a role or an idea in words can be given to."""
+        """The agents that read a prompt, and so can be given a role or an idea in words."""
         return AgentPool([member for member in self.members if member.agent.reads_prompt])
 
     @property
@@ -131,7 +140,11 @@ class AgentPool:
         return max(0.0, soonest - now.elapsed)
 
     def choose(self, history: History, starting: Counter[int | None], now: Now) -> AgentState:
-        """One must be free. `starting` counts, by place, the turns that are not in the journal yet."""
+        """Return the agent for the next turn.
+
+        At least one must be free. `starting` counts, for each agent's position, the turns that are not in the journal
+        yet.
+        """
         free = {member.place: member for member in self.free(now)}
         if self.choice == "order" or len(free) == 1:
             return next(iter(free.values()))
@@ -142,16 +155,16 @@ class AgentPool:
         return free[by_weight(weights, turns)]
 
     def note(self, member: AgentState, failure: Failure | None, began: float, now: Now) -> None:
-        """How a turn ended."""
+        """Record how an agent's turn ended."""
         member.note(failure, began, now)
         if member.has_worked and failure and failure.retry_at:
-            # A stand-in may have been given up in an outage that struck them all, so it gets one more turn.
+            # A fallback agent may have been given up in an outage that hit them all, so it gets one more turn.
             for other in self.members:
                 if other.is_given_up and not other.has_worked:
                     other.wasted = MOST_WASTED_TURNS - 1
 
     def remember(self, history: History) -> None:
-        """On a resume, those that worked before it still count as having worked."""
+        """Mark the agents that had worked before the session was resumed as having worked."""
         for member in self.members:
             if (member.place, member.agent.options.label) in history.totals.have_worked:
                 member.has_worked = True

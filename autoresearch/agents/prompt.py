@@ -1,4 +1,7 @@
-"""A turn's prompt, from a template that users can override. What seldom changes comes first, for caching."""
+"""Render the prompts of turns and roles, from templates that users can override.
+
+What seldom changes comes first in a prompt, so that providers can cache it.
+"""
 
 import functools
 import re
@@ -31,7 +34,7 @@ DEFAULT = "turn.md.j2"
 LARGEST_FILES_BYTES = 300_000
 LARGEST_MEMORY = 6000  # characters, and never over half of the prompt
 FIXED_CHARACTERS = 1200  # about what the default template says in every prompt
-DETAILED = 2  # of the latest experiments, with their measurements
+DETAILED = 2  # how many of the latest experiments are shown with their measurements
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Access:
     tools: Sequence[str] = ()
     tool_style: ToolStyle | None = None
     shows_text: bool = True
-    known_verdicts: int | None = None  # in a conversation that goes on
-    seconds: float | None = None  # after which its turn is ended
+    known_verdicts: int | None = None  # set only when a conversation is continued
+    seconds: float | None = None  # the turn's time limit
     brevity: int = 0  # how often the history has had to be halved, to fit its model's context
 
 
@@ -92,7 +95,7 @@ class Prompter:
         logs: Mapping[Experiment, str] | None = None,
         archive: str | None = None,
         idea: str | None = None,
-        patch: str | None = None,  # that no longer applies
+        patch: str | None = None,  # a patch that no longer applies
         briefing: Briefing | None = None,
         access: Access | None = None,
         experiments_left: int | None = None,
@@ -159,7 +162,7 @@ def _context(planner: Planner, program: str, assignment: Assignment, access: Acc
     window = digest.RECENT
     sees = system.sees if assignment.policy else "all"
     is_partial = sees != "all"
-    if system.recent and assignment.policy:  # a role, such as the archivist, still sees it all
+    if system.recent and assignment.policy:  # a role, such as the archivist, still sees the full history
         window = system.recent
         is_partial = True
     window = max(1, window >> access.brevity)
@@ -255,7 +258,7 @@ def _why_the_last_turn_was_wasted(history: History) -> str | None:
 
 
 def read_files(folder: Path, names: list[str]) -> dict[str, str]:
-    """For an agent that cannot read them itself."""
+    """Return the text of the editable files, for the prompt of an agent that cannot read them itself."""
     if sum((folder / name).stat().st_size for name in names) > LARGEST_FILES_BYTES:
         raise SetupError(
             f"This agent gets the editable files in its prompt, and they are over {LARGEST_FILES_BYTES // 1000} kB. "

@@ -19,7 +19,7 @@ class Idea:
     description: str
     hypothesis: str = ""
     category: str = ""
-    sweep: object = None  # as it was written
+    sweep: object = None  # the request as the agent wrote it, not yet validated
     is_groundwork: bool = False
 
 
@@ -28,7 +28,10 @@ def without_code(reply: str) -> str:
 
 
 def read_idea(reply: str) -> Idea:
-    """The last JSON object with a description, or else the last line."""
+    """Read the idea from the reply's last JSON object with a `description`, `sweep` or `groundwork`.
+
+    If there is none, use the last line as the description.
+    """
     ending = reply[-SEARCHED_CHARACTERS:]
     for brace in reversed(list(re.finditer(r"\{\s*\"", ending))):
         try:

@@ -1,1 +1,4 @@
-"""Source text: parse it, find its constants and regions, compare two versions, and merge them. Pure."""
+"""Parse source text, find its constants and marked regions, compare two versions, and merge them.
+
+This package does no I/O.
+"""

@@ -1,4 +1,4 @@
-"""What an edit amounts to once comments and layout are left aside: changed constants, and changed code."""
+"""Work out which constants and which code an edit changes, ignoring comments and layout."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ from autoresearch.history.values import Edit
 from autoresearch.text import ESCAPE
 
 MOST_NAMES = 60
-LONGEST_TEXT = 80  # of a name or a value, since both go into the journal and into prompts
+LONGEST_TEXT = 80  # characters of a name or a value, since both go into the journal and into prompts
 WORDS_IN_A_LINE = 10
 NAME = re.compile(r"\b[A-Za-z_]\w*")
 ANY_VALUE = " 0"  # the space keeps YAML valid where a list was not indented
@@ -35,12 +35,15 @@ class Line:
     """A line of code. A value that is wrapped over several lines counts as part of its first."""
 
     text: str = ""
-    masked: str = ""  # with the same value for every constant
+    masked: str = ""  # the text with every constant's value replaced by one placeholder
     constants: list[Constant] = field(default_factory=list)
 
 
 def compare(path: str, old: str, new: str) -> Edit:
-    """The edit changes code unless the two versions are the same once the values of their constants are masked."""
+    """Describe the edit between two versions of a file.
+
+    It counts as changing code unless the versions are the same once the values of their constants are masked.
+    """
     before = Source(path, old)
     after = Source(path, new)
     parts = before.changed_parts(after)
@@ -66,7 +69,7 @@ def _compare(before: Source, after: Source) -> Edit:
 
 
 def combine(edits: Sequence[Edit]) -> Edit:
-    """The edits of several files as one, cut to a size that can be stored."""
+    """Merge the edits of several files into one, cut to a size that can be stored."""
     settings = {name: values for edit in edits for name, values in edit.settings.items()}
     names = dict.fromkeys(name[:LONGEST_TEXT] for edit in edits for name in edit.names)
     is_cut = len(settings) > MOST_NAMES  # a scope could not check the names that are left out
@@ -105,7 +108,7 @@ def _structure(source: Source, lines: list[Line]) -> object:
 
 
 def _align(old: list[Line], new: list[Line]) -> tuple[list[Pair], list[str]]:
-    """The constants on the lines that both versions have, and the names on the other lines."""
+    """Return the pairs of constants on the lines that both versions share, and the names on the lines that differ."""
     old = [line for line in old if line.masked.strip()]
     new = [line for line in new if line.masked.strip()]
     matcher = SequenceMatcher(None, [line.masked.rstrip() for line in old], [line.masked.rstrip() for line in new])
@@ -150,7 +153,7 @@ def _on_one_line(value: str) -> str:
 
 
 def _shown(text: str) -> str:
-    """Short, and still different for different texts."""
+    """Shorten a name or a value for display. A cut text ends in a hash, so that different texts stay different."""
     shown = ESCAPE.sub("\ufffd", _on_one_line(text))
     if len(shown) <= LONGEST_TEXT:
         return shown
@@ -171,6 +174,6 @@ def _seedings(text: str) -> list[str]:
 
 
 def _unseeded(path: str, text: str) -> list[str]:
-    """Its words, without the seeds and without the imports that a new call of `seed` brings along."""
+    """Return the file's tokens, ignoring seeds and the imports that a new call of `seed` brings along."""
     code = SEEDING.sub(r"\g<1>0", SEEDING_STATEMENT.sub("", Source(path, text).code))
     return Source(path, re.sub(r"(?m)^import (?:random|numpy as np)$", "", code)).words

@@ -1,4 +1,4 @@
-"""The constants that can be tuned, and the range of each."""
+"""Find the constants that can be tuned and the range of each, and write new values into the text."""
 
 import math
 import re
@@ -22,7 +22,7 @@ class Tunable:
 
     name: str
     value: float
-    span: tuple[int, int]  # of the value in the text
+    span: tuple[int, int]  # the position of the value in the text
     low: float
     high: float
     is_integer: bool
@@ -34,7 +34,7 @@ class Tunable:
         return self.low > 0 and self.high >= 8 * self.low
 
     def spell(self, value: float) -> str:
-        """With three digits, or as many more as a narrow range needs."""
+        """Format a value for the source file, with three significant digits, or more if the range is narrow."""
         if self.is_integer:
             return str(round(value))
         narrowness = max(abs(self.low), abs(self.high)) / (self.high - self.low)
@@ -48,14 +48,14 @@ class Tunable:
 
 @dataclass(frozen=True)
 class Constants:
-    """What a file offers the tuner."""
+    """The constants in one file that the tuner may change, and the problems with the file's marks."""
 
     tunable: list[Tunable]
     problems: list[str]  # one for each `# tune:` line that cannot be followed
 
 
 def find_constants(path: str, text: str) -> Constants:
-    """Those marked `# tune: LOW..HIGH`, and the unmarked ones at the top level. It never raises."""
+    """Find the constants marked `# tune: LOW..HIGH`, and the unmarked ones at the top level. This never raises."""
     source = Source(path, text)
     tunable = []
     problems = []
@@ -75,7 +75,10 @@ def find_constants(path: str, text: str) -> Constants:
 
 
 def find_by_name(path: str, text: str, name: str) -> list[Tunable]:
-    """The numeric constants of that name, with guessed ranges. A marked or top-level one outranks the others."""
+    """Return the numeric constants of that name, with guessed ranges.
+
+    If some are marked or at the top level, return only those.
+    """
     source = Source(path, text)
     named = [constant for constant in source.constants if constant.name == name]
     prominent = [c for c in named if _is_at_top_level(source, c) or any(mark.covers(c) for mark in source.marks)]
@@ -84,14 +87,17 @@ def find_by_name(path: str, text: str, name: str) -> list[Tunable]:
 
 
 def with_values(text: str, values: Mapping[Tunable, str]) -> str:
-    for constant in sorted(values, key=lambda constant: constant.span, reverse=True):  # so that the spans ahead hold
+    for constant in sorted(values, key=lambda constant: constant.span, reverse=True):  # so earlier spans stay valid
         start, end = constant.span
         text = text[:start] + values[constant] + text[end:]
     return text
 
 
 def to_tune(files: Mapping[str, Constants]) -> list[tuple[str, Tunable]]:
-    """Each with its path. Any mark, even a spoiled one, says that the unmarked constants are to be left alone."""
+    """Return the constants that the tuner should search, each with its path.
+
+    Any mark, even a malformed one, means that the unmarked constants are left alone.
+    """
     everything = [(path, constant) for path, found in files.items() for constant in found.tunable]
     marked = [(path, constant) for path, constant in everything if constant.is_marked]
     if marked or any(found.problems for found in files.values()):
@@ -144,7 +150,11 @@ def _with_a_guessed_range(source: Source, text: str, constant: Constant) -> Tuna
 
 
 def _is_at_top_level(source: Source, constant: Constant) -> bool:
-    """Its line is not indented, has only words such as `const int` before the name, and holds no list."""
+    """Return whether a constant is declared at the top level of its file.
+
+    That means that its line is not indented, only words such as `const int` precede its name, and its value is not
+    inside a list.
+    """
     line_start = source.text.rfind("\n", 0, constant.start) + 1
     if source.text[line_start].isspace() or constant.start - line_start > LONGEST_DECLARATION:
         return False
@@ -156,13 +166,16 @@ def _is_at_top_level(source: Source, constant: Constant) -> bool:
 
 
 def _looks_like_an_assignment(code: str) -> bool:
-    """Otherwise the mark is taken for prose."""
+    """Return whether the code before a `# tune:` mark assigns something. If not, the mark is taken for prose."""
     code = code.partition("#")[0]
     return "=" in code or ":" in code
 
 
 def _span_in(text: str, source: Source, constant: Constant) -> tuple[int, int]:
-    """The text as it was given may have a byte order mark and CRLF, which the source has not."""
+    """Return the position of a constant's value in the original text.
+
+    That text may have a byte order mark and CRLF line ends, which `Source` removes.
+    """
     *lines_above, before = source.text[: constant.start].split("\n")
     start = int(text.startswith(BYTE_ORDER_MARK))
     for _ in lines_above:

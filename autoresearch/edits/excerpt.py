@@ -1,4 +1,4 @@
-"""The parts of a large file that an edit touches. Parsing all of it for one changed line would take seconds."""
+"""Extract the parts of a large file that an edit touches. Parsing all of it for one changed line would take seconds."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from itertools import pairwise
 from autoresearch.edits.languages import WITH_SLASH_COMMENTS, suffix_of
 
 LARGE = 50_000  # characters; a smaller file is always taken whole
-# A block begins with a word in the first column, outside strings and comments. So those are matched, to be passed over.
+# A block begins with a word in the first column. Strings and comments are matched only so that they are skipped.
 ONE_LINE_STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 IN_PYTHON = re.compile(
     rf'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\'|{ONE_LINE_STRING}|#[^\n]*|\\\n'''
@@ -24,7 +24,7 @@ WITH_BRACES = re.compile(
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Top-level blocks of the old version, and what stands in their place."""
+    """Consecutive top-level blocks of the old version, and the text that replaces them in the new one."""
 
     start: int  # the number of the first of those blocks
     old: str

@@ -1,4 +1,4 @@
-"""The languages that we know by a file's suffix, and where their comments are."""
+"""Recognise a file's language by its suffix, and blank out its comments."""
 
 import re
 import tokenize
@@ -42,7 +42,7 @@ WITH_SLASH_COMMENTS = {
 }
 LEXERS = WITH_HASH_COMMENTS | WITH_SLASH_COMMENTS
 DIRECTIVES = ("#!", "//go:")  # written as comments, but they take effect
-MOST_LEXED_CHARACTERS = 500_000  # more is generated data, over which Pygments would take many seconds
+MOST_LEXED_CHARACTERS = 500_000  # a larger file is generated data, and Pygments would take many seconds on it
 
 
 def suffix_of(path: str) -> str:
@@ -50,12 +50,12 @@ def suffix_of(path: str) -> str:
 
 
 def python_line_starts(text: str) -> list[int]:
-    """Python also ends a line at a carriage return."""
+    """Return the offset at which each line starts. As in Python's parser, a carriage return ends a line too."""
     return [0, *(match.end() for match in re.finditer(r"[\r\n]", text))]
 
 
 def blank_comments(suffix: str, text: str) -> str:
-    """The text with spaces for its comments, so that every position in it still holds."""
+    """Return the text with its comments replaced by spaces, so that all positions stay the same."""
     pieces = []
     position = 0
     for start, end in _comments(suffix, text):
@@ -71,7 +71,7 @@ def _comments(suffix: str, text: str) -> list[Span]:
         try:
             return list(_python_comments(text))
         except (tokenize.TokenError, SyntaxError, ValueError):
-            pass  # Pygments reads anything
+            pass  # fall back to Pygments, which accepts invalid code
     if suffix in LEXERS and len(text) <= MOST_LEXED_CHARACTERS:
         return sorted(_lexed_comments(suffix, text))
     return []
@@ -100,6 +100,6 @@ def _lexed_comments(suffix: str, text: str) -> Iterator[Span]:
             is_comment = True
         else:
             is_comment = kind in Comment and value.lstrip().startswith("//")
-        is_in_place = text.startswith(value, start)  # some lexers lose count in a here-document
+        is_in_place = text.startswith(value, start)  # some lexers report wrong offsets in a here-document
         if is_comment and is_in_place and not value.startswith(DIRECTIVES):
             yield start, start + len(value)

@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 
 LINE_KEY = re.compile(rb"[^=:(]*")  # what stays the same when a line's value changes
 WORD = re.compile(rb"[A-Za-z_]\w{2,}")
-MOST_PAIRS = 10**6  # of lines, that are compared with each other
+MOST_PAIRS = 10**6  # the most pairs of lines that are compared with each other
 FEWEST_SHARED_LINES = 3  # two edits may have fewer in common by chance
 
 Block = tuple[int, list[bytes], list[bytes]]  # where it starts, its old lines and its new ones
@@ -49,14 +49,20 @@ def merge_lines(base: bytes, best: bytes, proposal: bytes) -> bytes:
 
 
 def _was_written_on_top(base: bytes, best: bytes, proposal: bytes) -> bool:
-    """An agent that learns of a keep during its turn may bring that into its own copy, and go on from there."""
+    """Return whether the proposal already has at least half of the lines that the best added to the base.
+
+    An agent that learns of a keep during its turn may bring that into its own copy, and go on from there.
+    """
     added = _telling_lines(best) - _telling_lines(base)
     shared = added & (_telling_lines(proposal) - _telling_lines(base))
     return shared.total() >= FEWEST_SHARED_LINES and _has_half_of(added, shared)
 
 
 def _not_among(hunks: list[Hunk], others: list[Hunk]) -> Iterator[Hunk]:
-    """Those of which the others have no version: in the same place, or with at least half of their lines."""
+    """Yield the hunks of which `others` hold no version.
+
+    A version is a hunk at the place of an insertion, or a copy of at least half of the hunk's lines.
+    """
     theirs = _telling_lines(b"\n".join(line for other in others for line in other.lines))
     for hunk in hunks:
         shares_a_place = hunk.start == hunk.end and any(other.start <= hunk.start <= other.end for other in others)
@@ -65,7 +71,7 @@ def _not_among(hunks: list[Hunk], others: list[Hunk]) -> Iterator[Hunk]:
 
 
 def collide(base: bytes, one: bytes, other: bytes) -> bool:
-    """Whether the two changed the same line in different ways, so that a merge would lose one of them."""
+    """Return whether two edits changed the same line in different ways, so that a merge would lose one of them."""
     if base in (one, other) or one == other:
         return False
     if b"\0" in base + one + other:
@@ -78,9 +84,9 @@ def collide(base: bytes, one: bytes, other: bytes) -> bool:
 
 
 def brings_the_same(base: bytes, edit: bytes, other: bytes) -> bool:
-    """Whether `other` has at least half of the lines that `edit` adds, or of the names that are new in it.
+    """Return whether `other` has at least half of the lines that `edit` adds, or of the names that are new in it.
 
-    They may be in another place there, and a merge would then have them twice.
+    They may be at a different place in `other`, and a merge would then have them twice.
     """
     for parts in (_telling_lines, _names):
         added = parts(edit) - parts(base)
@@ -110,7 +116,11 @@ def _keys(lines: list[bytes]) -> list[bytes]:
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[Hunk]:
-    """Rare lines are matched first, and common ones only between them. All at once would take quadratic time."""
+    """Yield the hunks that turn `old` into `new`.
+
+    Rare lines are matched first, and common ones only between them, since matching all at once would take quadratic
+    time.
+    """
     for offset, before, after in _changed_blocks(old, new, by_rare_lines=True):
         for start, removed, added in _changed_blocks(before, after, by_rare_lines=_are_long(before, after)):
             yield from _refine(offset + start, removed, added)

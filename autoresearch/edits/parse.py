@@ -1,4 +1,4 @@
-"""The languages whose files we can parse."""
+"""Parse Python, JSON, TOML and YAML files into a form that ignores comments and layout."""
 
 import ast
 import functools
@@ -36,7 +36,10 @@ PARSERS: dict[str, Callable[[bytes], object]] = {
 
 @functools.lru_cache(16)
 def meaning(path: str, source: bytes) -> str | None:
-    """The same for files that differ only in comments and layout. None for another language."""
+    """Return a string that is equal for files that differ only in comments and layout.
+
+    Return None for a language that has no parser here, and raise ParseError for an invalid file.
+    """
     parser = PARSERS.get(suffix_of(path))
     if not parser:
         return None

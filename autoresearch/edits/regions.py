@@ -1,4 +1,4 @@
-"""The parts of a file that its author has marked."""
+"""Find the regions of a file that are marked by `autoresearch: begin` and `end`, or by EVOLVE-BLOCK markers."""
 
 import re
 
@@ -9,7 +9,7 @@ OUTSIDE = ""
 
 
 def split_regions(text: str) -> dict[str, str]:
-    """The text of each marked region by its name, and under "" all the rest, with the markers."""
+    """Return the text of each marked region by its name. All other text, including the markers, is under the key ""."""
     parts = {OUTSIDE: ""}
     name = OUTSIDE
     position = 0

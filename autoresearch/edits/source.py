@@ -1,4 +1,4 @@
-"""One version of one file: its code without comments, its constants and its essence."""
+"""Analyse one version of one file: its code without comments, its constants and its `# tune:` marks."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from autoresearch.text import BYTE_ORDER_MARK, encode_like
 
 TREE_READERS = {".py": python_tree.read, ".yaml": yaml_tree.read, ".yml": yaml_tree.read}
 MARK = re.compile(r"(?:#|//)[ \t]*tune:[ \t]*(\S[^\r\n]*)")
-# The unit of an edit's size. Sessions store sizes, so it must not vary with a lexer's version.
+# An edit's size is counted in these tokens. Sessions store sizes, so they must not vary with a lexer's version.
 STRING = r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`'''
 WORD = re.compile(rf"{STRING}|[\w.]+(?:(?<=\de)[-+]\d+)?|[-+*/<>=!&|]+|\S")
 
@@ -41,7 +41,7 @@ class Source:
 
     @cached_property
     def code(self) -> str:
-        """The text with spaces for its comments."""
+        """The text with its comments replaced by spaces."""
         return blank_comments(self.suffix, self.text)
 
     @property
@@ -54,7 +54,7 @@ class Source:
 
     @property
     def essence(self) -> str | list[str]:
-        """The same for versions that differ only in comments and layout."""
+        """A value that is equal for versions of the file that differ only in comments and layout."""
         with suppress(ParseError):
             if parsed := meaning(self.path, encode_like(self.text, b"")):
                 return parsed
@@ -73,7 +73,10 @@ class Source:
         return True
 
     def changed_parts(self, new: "Source") -> list[tuple[int, "Source", "Source"]] | None:
-        """Of a large file, each with its place. None if the file is small, or if a part cannot be read alone."""
+        """Return the changed parts of a large file, each as its position, its old source and its new source.
+
+        Return None if the file is small, or if a part cannot be parsed alone.
+        """
         if not is_large(self.path, self.text):
             return None
         parts = [
@@ -84,7 +87,7 @@ class Source:
 
     @cached_property
     def marks(self) -> list[Mark]:
-        """Those on lines that have code."""
+        """The `# tune:` comments that are on a line with code."""
         marks = []
         for match in MARK.finditer(self.text):
             line_start = self.text.rfind("\n", 0, match.start()) + 1
@@ -96,7 +99,7 @@ class Source:
 
     @cached_property
     def constants(self) -> list[Constant]:
-        """In the order of the text. None overlaps another."""
+        """The file's constants, in the order of the text. No two overlap."""
         constants = self._read_constants()
         for mark in self.marks:
             if any(map(mark.covers, constants)):

@@ -1,1 +1,1 @@
-"""History -> what to try next. Pure."""
+"""Decide from the session's history what to try next. This package does no I/O."""

@@ -1,4 +1,4 @@
-"""What kind of change an edit is, from the words in its diff or its description."""
+"""Assign categories to an edit, such as `optimiser` or `schedule`, from the words in its diff or its description."""
 
 import functools
 import re
@@ -27,7 +27,7 @@ PHRASES = {
     r"|alloc(s|ate|ations?)?|inline",
 }
 CATEGORIES = list(PHRASES)
-OF_ANY_CODE = ("speed",)  # the other words mean something else outside a neural network
+OF_ANY_CODE = ("speed",)  # outside a neural network, the other categories' words mean something else
 FRAMEWORKS = re.compile(r"\b(?:torch|jax|tensorflow|keras|flax|mlx|tinygrad|bpb|perplexity|nanogpt)\b")
 OF_TRAINING = re.compile(
     r"\b(lr|learning rate|weight decay|dropout|epoch|adamw?|muon|sgd|momentum|softmax|relu|gelu|logit|n layer|n embd"
@@ -49,16 +49,19 @@ def _words(text: str) -> str:
 
 @functools.lru_cache(4)
 def speaks_of_a_network(texts: tuple[str, ...]) -> bool:
-    """Whether names in code, or descriptions in a log, have a framework's name or two words of training."""
+    """Return whether names in code, or descriptions in a log, are about a neural network.
+
+    They are if they name a framework, or have at least two different words about training.
+    """
     words = _words(" | ".join(texts))
     return bool(FRAMEWORKS.search(words)) or len(set(OF_TRAINING.findall(words))) > 1
 
 
 @dataclass(frozen=True)
 class Categories:
-    """Names the category of a text, a constant or an edit."""
+    """A classifier that names the category of a text, a constant or an edit."""
 
-    own: Mapping[str, list[str] | None] = field(default_factory=dict)  # the user's, which come first
+    own: Mapping[str, list[str] | None] = field(default_factory=dict)  # the user's categories, which are tried first
     is_a_network: bool = True
 
     def of_text(self, text: str) -> str | None:
@@ -73,11 +76,14 @@ class Categories:
         return self.of_text(name) or name.lower()
 
     def among(self, names: Iterable[str]) -> list[str]:
-        """The most frequent first."""
+        """Return the categories that these names belong to, the most frequent first."""
         return [name for name, _ in Counter(filter(None, map(self.of_text, names))).most_common()]
 
     def of_edit(self, edit: Edit, label: str, description: str) -> list[str]:
-        """The agent's label counts only where the diff bears it out, or says nothing."""
+        """Return an edit's categories, the main one first.
+
+        The agent's own label counts only if the diff confirms it, or if the diff suggests no category.
+        """
         claimed = label
         if label not in PHRASES:
             claimed = self.of_text(label) or label

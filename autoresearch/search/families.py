@@ -1,4 +1,4 @@
-"""How each family of strategy narrows an assignment. A later family never asks for what an earlier one forbids."""
+"""Narrow an assignment by each family of strategy. A later family never asks for what an earlier one forbids."""
 
 import heapq
 import math
@@ -30,11 +30,11 @@ def narrowed(assignment: Assignment, **constraints: Any) -> Assignment:
 
 @dataclass(frozen=True)
 class Families:
-    """What the strategy's families and the phase know when they narrow one turn's assignment."""
+    """The strategy's families and the phase, each as a method that narrows one turn's assignment."""
 
     history: History
     categories: Categories
-    names: Sequence[str]  # that occur in the editable files
+    names: Sequence[str]  # the identifiers in the editable files
     present: Sequence[str]  # the categories that this agent could work in
     lessons: Sequence[Lesson]
 
@@ -70,13 +70,16 @@ class Families:
         spent = self._spent_categories(diversity, assignment.terms.categories)
         if not spent:
             return assignment
-        if assignment.terms.names:  # a combination that would go on in the same category gives way
+        if assignment.terms.names:  # drop a combination that would continue in the same category
             assignment = narrowed(assignment, names=None).model_copy(update={"operator": "improve", "others": []})
         assignment = narrowed(assignment, not_categories=spent)
         return assignment.model_copy(update={"category": self._neglected(assignment)})
 
     def hypotheses(self, assignment: Assignment, listed: list[str]) -> Assignment:
-        """The user's first, each until it is measured. Then the agent has to state its own."""
+        """Assign the first of the user's hypotheses that is still untested and allowed.
+
+        If there is none, require the agent to state its own.
+        """
         if assignment.operator not in ("improve", "explore"):
             return narrowed(assignment, hypothesis="")
         for text in self._untested(listed):
@@ -103,7 +106,10 @@ class Families:
         return changed
 
     def _operate(self, assignment: Assignment, operator: Operator) -> Assignment:
-        """The assignment stays as it is if there is nothing to combine or to take out."""
+        """Return the assignment with this operator, and with the experiments that the operator works on.
+
+        Return it unchanged if there is nothing to combine or to ablate.
+        """
         others = []
         if operator == "ablate":
             unused = self._unused(operator, assignment.terms.categories)
@@ -120,7 +126,7 @@ class Families:
         return assignment.model_copy(update=update)
 
     def _unused(self, operator: Operator, allowed: list[str] | None) -> list[Experiment]:
-        """Those in the allowed categories that this operator has neither taken nor made."""
+        """Return the experiments in the allowed categories that this operator has neither worked on nor produced."""
         experiments = self.history.in_view.values()
         earlier = [experiment.assignment for experiment in experiments] + self.history.under_way
         used = {number for assignment in earlier if assignment.operator == operator for number in assignment.others}
@@ -133,7 +139,11 @@ class Families:
         return unused
 
     def _spent_categories(self, diversity: Diversity, allowed: list[str] | None) -> list[str]:
-        """All that this span has covered, if those are too few. Otherwise the one whose streak is too long."""
+        """Return the categories that the next turn must avoid.
+
+        If this span of experiments has covered too few categories, these are all that it has covered. Otherwise it is
+        the one whose streak is too long, if any.
+        """
         history = self.history
         tried = []
         for experiment in history.in_view.values():
@@ -159,7 +169,7 @@ class Families:
         return spent
 
     def _untested(self, hypotheses: list[str]) -> list[str]:
-        """Those that are neither measured nor being tested, and have tries left."""
+        """Return the hypotheses that are neither measured nor being tested, and that have tries left."""
         tries: Counter[str | None] = Counter()
         done = {lesson.hypothesis for lesson in self.lessons if lesson.standing != "open" and not lesson.is_foreign}
         for experiment in self.history.in_view.values():
@@ -176,7 +186,10 @@ class Families:
         return min(choices, key=lambda name: tried[name], default=None)
 
     def _most_productive(self, count: int) -> list[str]:
-        """By the gains kept so far, and then by the nearest miss. Refining only adds to those that it chose."""
+        """Return the `count` categories with the largest total gain, breaking ties by the nearest miss.
+
+        The refine phase adds gains only to the categories that it chose, so the choice is stable.
+        """
         gains: dict[str, list[float]] = {}
         for experiment in self.history.in_view.values():
             is_in_curriculum = experiment.assignment.phase in CURRICULUM_GAINS

@@ -1,4 +1,4 @@
-"""The constraints that the diff alone can settle. An agent that ignores them is refused before any run."""
+"""The scope gate: it refuses, before any run, an edit whose diff breaks the constraints of its turn."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase

@@ -1,11 +1,11 @@
-"""Whether two edits try the same thing."""
+"""Decide whether two edits try the same thing."""
 
 from collections.abc import Iterable
 
 from autoresearch.history.values import Edit
 
-ALIKE = 0.6  # the share of the names that they touch
-REMEMBERED = 300  # edits that a new one is held against
+ALIKE = 0.6  # edits are alike if they have this share of their touched names in common
+REMEMBERED = 300  # how many earlier edits a new one is compared with
 
 
 def touched(edit: Edit) -> frozenset[str]:
@@ -17,7 +17,11 @@ def are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def repeats(edit: Edit, earlier: Edit) -> bool:
-    """On whatever parent: it gives the same constants the same values, and changes the code alike, if that did."""
+    """Return whether an edit repeats an earlier one, on whatever parent.
+
+    It does if it gives the same constants the same values and, if the earlier one changed code, has the same names and
+    size.
+    """
     if not touched(earlier):
         return False
     if earlier.has_code and (set(edit.names) != set(earlier.names) or edit.lines != earlier.lines):

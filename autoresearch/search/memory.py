@@ -1,4 +1,7 @@
-"""What earlier sessions found, in bounded room. Of a closing check it holds the finding, and no score."""
+"""Summarise for a prompt what earlier sessions found, in a bounded number of characters.
+
+The summary gives the finding of a closing check, but none of its scores.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -25,10 +28,10 @@ class Lesson:
     changes: str = ""
     edit: Edit = field(default_factory=Edit)
     hypothesis: str = ""
-    standing: str | None = None  # of that hypothesis
-    taken_back: str | None = None  # the user's reason
+    standing: str | None = None  # whether the hypothesis is open, supported or refuted
+    taken_back: str | None = None  # the user's reason for undoing it
     finding: str = ""  # what the closing check of its session showed
-    is_withdrawn: bool = False  # it was kept, and that check went against it
+    is_withdrawn: bool = False  # it was kept, but the closing check went against it
     doubt: str = ""
     is_a_cheat: bool = False  # the review refused it
 
@@ -37,7 +40,10 @@ class Lesson:
         return self.status == "keep" and self.taken_back is None and not self.is_withdrawn
 
     def reversed(self) -> "Lesson":
-        """As it reads once `direction` is corrected: what was kept then is nothing to repeat."""
+        """Return the lesson as it reads once the metric's `direction` is corrected.
+
+        The gain changes sign, and a keep becomes a discard so that it is not repeated.
+        """
         if self.gain is None:
             return self
         status: Status | None = "discard" if self.status == "keep" else self.status
@@ -56,7 +62,10 @@ class Lesson:
 
 
 def standing(experiment: Experiment, noise: float) -> str:
-    """Of its hypothesis. A crash, a refusal or a result within the noise settles nothing."""
+    """Return whether an experiment leaves its hypothesis "supported", "refuted" or "open".
+
+    A crash, a refusal or a result within the noise leaves it open.
+    """
     verdict = experiment.verdict
     if not verdict or verdict.gain is None:
         return "open"
@@ -68,7 +77,10 @@ def standing(experiment: Experiment, noise: float) -> str:
 
 
 def recall(lessons: Sequence[Lesson], room: int) -> str:
-    """Each kind of finding gets a line in turn, the weightiest first, until the room is used up."""
+    """Return a summary of the lessons in at most `room` characters.
+
+    The kinds of finding take turns to add a line, the most important first, until the room is used up.
+    """
     kinds = _kinds(lessons)
     chosen: dict[str, list[str]] = defaultdict(list)
     is_mixed = any(lesson.is_foreign for lesson in lessons)
@@ -133,7 +145,7 @@ def _outcome(lesson: Lesson) -> str:
 
 
 def _open(lesson: Lesson) -> str:
-    """A hypothesis often makes no sense without the edit that it was written for."""
+    """Describe an open hypothesis by the edit that it was written for, without which it often makes no sense."""
     return f"open, after `{one_line(lesson.description, 60)}`"
 
 

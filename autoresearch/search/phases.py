@@ -10,7 +10,7 @@ from autoresearch.search.policies import Policy
 from autoresearch.search.strategy import Curriculum, Scope, Strategy, default_gain
 from autoresearch.search.system import Phase, System
 
-RECENT = 10  # experiments, which show the phase that was reached and whether it still pays
+RECENT = 10  # how many experiments are read to see which phase was reached, and whether it still pays
 CURRICULUM_GAINS = {"explore": 0.0005, "refine": 0.0002, "verify": 0.0001}
 
 
@@ -20,15 +20,15 @@ class PlannedPhase:
 
     name: str
     ends_at: float  # a share of the session
-    min_keep_rate: float = 0.0  # under this, it ends early
+    min_keep_rate: float = 0.0  # the phase ends early if fewer edits than this are kept
     policy: Policy | None = None
     scope: Scope | None = None
     min_gain: Threshold | None = None
-    operators: Sequence[Operator] = ()  # taken in turn
-    top_categories: int | None = None  # it allows only so many, those that gained most
-    requires_names: bool = False  # an edit must touch what the experiments that it is shown touched
-    overrules_policy: bool = False  # otherwise a draft or a crossover stays one
-    begins_with_a_turn: bool = False  # otherwise it has begun for good only with its first experiment
+    operators: Sequence[Operator] = ()  # used in rotation
+    top_categories: int | None = None  # allow only this many categories, those that gained most
+    requires_names: bool = False  # an edit must touch a name that the experiments shown to the agent touched
+    overrules_policy: bool = False  # if not, a draft or a crossover that the policy chose is left as it is
+    begins_with_a_turn: bool = False  # if not, the phase counts as begun only once it has an experiment
 
 
 def plan_phases(system: System, strategy: Strategy, metric: str) -> list[PlannedPhase]:
@@ -38,7 +38,10 @@ def plan_phases(system: System, strategy: Strategy, metric: str) -> list[Planned
 
 
 def current_phase(phases: Sequence[PlannedPhase], history: History, progress: float) -> PlannedPhase | None:
-    """The first that is not over. A session does not go back to an earlier one, even if its limit is raised."""
+    """Return the first phase that is not over.
+
+    A session never goes back to an earlier phase, even if its limit is raised.
+    """
     if not phases:
         return None
     reached = max((index for index, phase in enumerate(phases) if _has_begun(phase, history)), default=0)

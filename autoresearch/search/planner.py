@@ -1,4 +1,4 @@
-"""The next assignment: the policy's choice, narrowed by the phase and the strategy."""
+"""Plan the next assignment: the policy's choice, narrowed by the phase and the strategy."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -21,14 +21,14 @@ from autoresearch.search.system import Role, System
 
 @dataclass(frozen=True)
 class Planner:
-    """Works out one turn's assignment, and the roles that are due before it."""
+    """The planner of one turn. It works out the assignment, and the roles that are due before it."""
 
     history: History
     system: System = field(default_factory=System)
     strategy: Strategy = field(default_factory=Strategy)
     progress: float = 0.0  # the share of the session that is used or spoken for
-    planned: int = 100  # experiments in it
-    names: Sequence[str] = ()  # that occur in the editable files
+    planned: int = 100  # the number of experiments planned for the session
+    names: Sequence[str] = ()  # the identifiers in the editable files
     lessons: Sequence[Lesson] = ()
 
     @property
@@ -41,7 +41,7 @@ class Planner:
         return self.strategy.categories_for(tuple(self.names))
 
     def due_roles(self) -> Iterator[tuple[str, str]]:
-        """Each role whose moment has come, with that moment's name."""
+        """Yield the name of each role that is due, with the name of the moment that it is due for."""
         for name, role in self.system.roles.items():
             moment = self._latest_moment(role)
             if moment and (name, moment) not in self.history.moments:
@@ -62,7 +62,11 @@ class Planner:
         return None
 
     def assign(self, can_read: bool, present: Sequence[str], chance: random.Random) -> Assignment:
-        """`can_read` is false for an agent that reads no prompt. `present` are the categories that it can work in."""
+        """Return the next turn's assignment.
+
+        `can_read` is false for an agent that reads no prompt. `present` lists the categories that the agent can work
+        in.
+        """
         if can_read and (step := next_step(self.history)):
             return step
         phase = self._current_phase()
@@ -87,7 +91,7 @@ class Planner:
         return self._narrow(assignment, phase, can_read, present)
 
     def standing_terms(self) -> Constraints:
-        """Those that the user has set for every edit, whatever the phase and whoever makes it."""
+        """Return the constraints that the user has set for every edit, whatever the phase and whoever makes it."""
         return self._within_the_rules(Assignment(parent=0), self._families([]), self.strategy.scope).terms
 
     def _families(self, present: Sequence[str]) -> Families:
@@ -121,7 +125,10 @@ class Planner:
         return current_phase(phases, self.history, self.progress)
 
     def _situation(self, can_read: bool, chance: random.Random) -> Situation:
-        """A search begins with what the patches have made of the baseline."""
+        """Gather what the policy may know about the current phase.
+
+        Patches do not count as tried: the search begins from the baseline as the patches have left it.
+        """
         history = self.history
         phase = self.phase
         tried = [
@@ -169,7 +176,10 @@ class Planner:
         ]
 
     def _direction(self, assignment: Assignment, situation: Situation) -> str | None:
-        """One for each island. In a tree with stages, one for each child, from the stage at that depth."""
+        """Return the direction that this turn should pursue, if there are any.
+
+        Each island has its own. In a tree with stages, each child gets one from the stage at its depth.
+        """
         directions = self._written_directions() or self.system.directions
         position = self.history.assigned
         stages = self.system.stages
@@ -184,7 +194,7 @@ class Planner:
         return directions[position % len(directions)]
 
     def _written_directions(self) -> list[str]:
-        """The items of the list in the latest note that gives directions."""
+        """Return the list items of the latest note from a role that gives directions."""
         return [item for note in self._notes("directions")[-1:] for item in list_items(note)]
 
     def _depth(self, number: int) -> int:

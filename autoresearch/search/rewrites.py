@@ -1,4 +1,4 @@
-"""The policies that a strategist writes during a session. Each is scored by the progress made under it."""
+"""The policies that a strategist role writes during a session. Each is scored by the progress made under it."""
 
 import json
 import re
@@ -27,7 +27,7 @@ class Rewrites:
         return self._after(len(self.notes))
 
     def scores(self) -> list[tuple[Policy, float]]:
-        """What each has gained for an experiment. The best comes first, and of equals the latest."""
+        """Return the best policies with their mean gain per experiment, best first. Ties go to the later policy."""
         gains = defaultdict(list)
         for experiment in self.history.in_view.values():
             if experiment.verdict and experiment.assignment.policy:
@@ -36,13 +36,17 @@ class Rewrites:
         return [(self._after(count), fmean(gains[count])) for count in ranked[:MOST_LISTED]]
 
     def completed(self, reply: str) -> str:
-        """A reply changes the best policy so far. That may be another by tomorrow, so the note has the outcome."""
+        """Return the reply with the full settings of the policy that it asks for appended.
+
+        A reply gives changes to the best policy so far. A different policy may be the best later, so the note has to
+        store the result.
+        """
         best = next((policy for policy, _ in self.scores()), self.current)
         policy = _read(reply, best)
         return f"{reply}\n\n{json.dumps(_settings(policy))}" if policy else reply
 
     def _after(self, count: int) -> Policy:
-        """The latest that is valid."""
+        """Return the latest valid policy in the first `count` notes, or else the system's own."""
         policies = (_read(note, self.first) for note in reversed(self.notes[:count]))
         return next(filter(None, policies), self.first)
 

@@ -1,4 +1,4 @@
-"""The base of everything that program.md can set about the search."""
+"""The base class, types and readers for the search's settings in program.md."""
 
 import difflib
 import re
@@ -15,7 +15,7 @@ ALL_TOOLS: list[ToolName] = list(get_args(ToolName))
 
 
 class Setting(BaseModel):
-    """A frozen group of keys that refuses any other."""
+    """An immutable group of settings that refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -29,7 +29,7 @@ def nearest(word: str, valid: Iterable[str]) -> str:
 
 
 def switch(value: Any) -> Any:
-    """A key alone, or `true`, turns a thing on with its defaults."""
+    """Read an on/off setting. A key alone, or `true`, turns the feature on with its defaults."""
     if value is None or str(value).lower() in YES:
         return {}
     if str(value).lower() in NO:
@@ -48,7 +48,7 @@ def _names(value: Any) -> Any:
 
 
 def _tools(value: Any) -> Any:
-    """A list, names with commas between them, or a word for none."""
+    """Read the names of tools from a list or a comma-separated string. `none`, `off` and the like mean no tools."""
     if str(value).lower() in (*NO, "none"):
         return []
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Which past experiments resemble an idea, judged by the words of their descriptions."""
+"""Find the past experiments that resemble an idea, by the words of their descriptions."""
 
 import functools
 import itertools
@@ -13,7 +13,7 @@ SATURATION = 1.2
 LENGTH_SHARE = 0.75
 # Two descriptions with a pair of words in common, as in "matrix LR", are closer than two with the same words apart.
 PAIR_WEIGHT = 0.5
-# A value or a direction orders the outcomes that share a subject with the idea. By itself it finds none.
+# A number or a word such as "up" only ranks the outcomes that share a subject with the idea. Alone it is no match.
 DETAIL_WEIGHT = 0.25
 
 WORD = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?[kmx]?\b|\d+(?:\.\d+)?|[^\W\d_]+\d*")
@@ -54,9 +54,9 @@ class Outcome:
 
 
 def most_similar(idea: str, outcomes: Sequence[Outcome], count: int) -> list[Outcome]:
-    """At most `count` outcomes, the closest first. Of two that are equally close, the later one comes first.
+    """Return at most `count` outcomes, the closest to the idea first. Ties go to the later outcome.
 
-    An outcome that shares only small words, numbers or a direction with the idea is left out.
+    An outcome that shares only filler words, numbers or a direction with the idea is left out.
     """
     wanted = _terms(idea)
     described = [_terms(outcome.description) for outcome in outcomes]
@@ -80,7 +80,10 @@ def most_similar(idea: str, outcomes: Sequence[Outcome], count: int) -> list[Out
 
 @functools.lru_cache(maxsize=2**14)  # every idea of a night is compared with the same descriptions
 def _terms(text: str) -> frozenset[str]:
-    """The words of a text, and its pairs of neighbouring words. MATRIX_LR and "matrix learning rates" give the same."""
+    """Return the words of a text, and its pairs of neighbouring words.
+
+    They are normalised, so that MATRIX_LR and "matrix learning rates" give the same terms.
+    """
     found = WORD.findall(CAMEL_HUMP.sub(" ", text).casefold())
     plain = " ".join(_singular(word) for word in found if not FILLER.fullmatch(word))
     words = ANY_NAME.sub(lambda match: ONE_NAME[(match.lastindex or 1) - 1], plain).split()

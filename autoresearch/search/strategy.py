@@ -1,4 +1,4 @@
-"""The five families under `strategy` in program.md."""
+"""The settings under `strategy` in program.md: scope, hypotheses, diversity, simplicity and curriculum."""
 
 import re
 from typing import Annotated, Any, Self
@@ -16,7 +16,10 @@ NANOGPT_NOISE = 0.0003
 
 
 def default_gain(bpb: float, metric: str) -> Threshold:
-    """The defaults are stated for nanoGPT on an H100. For another metric they are as many times its noise."""
+    """Convert a default threshold, which is stated for nanoGPT on an H100, to this metric.
+
+    For another metric, the default is divided by nanoGPT's noise and multiplied by the metric's own.
+    """
     if metric == NANOGPT_METRIC:
         return Threshold(amount=bpb)
     return Threshold(amount=bpb / NANOGPT_NOISE, in_noise=True)
@@ -62,7 +65,7 @@ class Diversity(Setting):
 
 
 class Simplicity(Setting):
-    """How much gain added lines have to earn."""
+    """How much an edit has to gain for the lines that it adds."""
 
     large_gain: Gain | None = None
     lines: PositiveFloat = 30
@@ -96,7 +99,7 @@ def _hypotheses(value: Any) -> Any:
 
 
 def _as_written(item: Any) -> Any:
-    """YAML makes a mapping of a line with a colon in it."""
+    """Turn a hypothesis back into text if YAML read it as a mapping, as it does any line with a colon."""
     if isinstance(item, dict):
         return "; ".join(f"{key}: {value}" for key, value in item.items())
     return item
@@ -150,12 +153,16 @@ class Strategy(Setting):
         return base.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
 
     def categories_for(self, names: tuple[str, ...]) -> Categories:
-        """For code with these names. A scope that names a network's categories says that it is one."""
+        """Return the classifier for code with these identifiers.
+
+        The code counts as a neural network if the identifiers suggest one, or if the scope names a category that only
+        networks have.
+        """
         in_scope = set((self.scope and self.scope.categories) or []) - {*self.categories, *OF_ANY_CODE}
         return Categories(self.categories, bool(in_scope) or speaks_of_a_network(names))
 
     def with_hypotheses_of(self, prose: str) -> "Strategy":
-        """The list under a heading `Hypotheses` counts too."""
+        """Add the items listed under a `Hypotheses` heading of the prose, if the hypotheses family is on."""
         if self.hypotheses is None:
             return self
         items = [item for section in sections(prose, r"^hypotheses\b") for item in list_items(section)]

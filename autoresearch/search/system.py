@@ -1,4 +1,4 @@
-"""The coordinates under `system` in program.md. A published system is one setting of them."""
+"""The settings under `system` in program.md. Each published system is one choice of these settings."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -18,18 +18,18 @@ Temperature = Annotated[float, Field(ge=0, le=2)]  # of the model's sampling
 
 
 class Role(Setting):
-    """A call of an agent that gives a note or a review, and the moment at which it comes."""
+    """A call of an agent that gives a note or a review, and the moment at which it is made."""
 
     prompt: str
     when: Literal["start", "phase", "stall", "interval", "turn", "review", "handover", "end"]
-    every: Count = 5  # verdicts, for `interval`
+    every: Count = 5  # the number of verdicts between calls, for `when: interval`
     tools: Literal["none", "read", "edit"] = "none"
-    uses: Tools = Field(default_factory=list)  # of the runner's tools, as far as the user allows them
+    uses: Tools = Field(default_factory=list)  # which of the runner's tools it gets, if the user allows them
     temperature: Temperature | None = None
     conversation: Count = 1
     reads: Names = None
     rounds: Annotated[int, Field(ge=0, le=10)] = 0  # times that it may send the work back to its author
-    keeps: Count = 1  # of its latest notes, for whoever reads them
+    keeps: Count = 1  # how many of its latest notes a reader is shown
     gives: Literal["note", "directions", "policy", "veto", "write-up"] = "note"
 
     @model_validator(mode="after")
@@ -45,7 +45,7 @@ class Role(Setting):
 
 
 class Reminder(Setting):
-    """Words that the editing agent's prompt has now and then."""
+    """Text that is added to the editing agent's prompt at intervals, or when the search stalls."""
 
     prompt: str
     when: Literal["interval", "stall"] = "interval"
@@ -81,16 +81,16 @@ class System(Setting):
     roles: dict[str, Role] = Field(default_factory=dict)
     reads: Names = None  # whose notes the editing agent reads; by default, all that come before its turn
     reminders: dict[str, Annotated[Reminder | None, Switch]] = Field(default_factory=dict)
-    tools: Tools = ALL_TOOLS  # of the editing agent, as far as the user allows them
+    tools: Tools = ALL_TOOLS  # the editing agent's tools, as far as the user allows them
     temperature: Temperature | None = None
     references: list[str] = Field(default_factory=lambda: ["references/**/*"], min_length=1)
     memory: bool = True
     conversation: Count = 8  # turns, at most, before the agent starts afresh
     recent: Count | None = None  # experiments in the prompt; the rest are listed in a file
     sees: Literal["all", "island", "siblings"] = "all"  # whose results the prompt lists
-    logs: NonNegativeInt = 0  # of the latest runs, with their curves and the end of their output
+    logs: NonNegativeInt = 0  # how many of the latest runs are shown with their curves and the end of their output
     novelty: bool = False
-    correct_after: Count | None = None  # attempts in a row that are alike
+    correct_after: Count | None = None  # warn the agent after this many similar attempts in a row with no keep
     max_experiments: Count | None = None
     wants: list[Want] = Field(default_factory=list)
 
@@ -124,7 +124,7 @@ class System(Setting):
 
     @property
     def sources(self) -> set[str]:
-        """All that anyone reads."""
+        """The names of all the roles and other sources that the editing agent or any role reads."""
         return {name for role in [None, *self.roles.values()] for name in self.read_by(role)}
 
     @property
@@ -132,13 +132,13 @@ class System(Setting):
         return [self.policy, *(phase.policy for phase in self.phases if phase.policy)]
 
     def in_phase(self, name: str | None) -> tuple[list[ToolName], float | None]:
-        """The editing agent's tools and temperature."""
+        """Return the editing agent's tools and temperature in the named phase."""
         phase = next((phase for phase in self.phases if phase.name == name), Phase(name=""))
         tools = self.tools if phase.tools is None else phase.tools
         return tools, self.temperature if phase.temperature is None else phase.temperature
 
     def coordinates(self) -> dict[str, Any]:
-        """Each by its path, as program.md would set it."""
+        """Return each setting under its dotted path, as program.md would set it."""
         return dict(_flatten("", {name: value for name, value in self if name not in ("name", "about", "omits")}))
 
 

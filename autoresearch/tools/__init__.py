@@ -1,1 +1,1 @@
-"""What an agent may use during its turn. The runner serves it, so that it is the same for every back end."""
+"""The tools that an agent may use during its turn. The runner serves them, so every back end gets the same ones."""

@@ -37,7 +37,7 @@ LONGEST_ANSWER = 16_000
 
 
 class Archive:
-    """The folder, which grows with the verdicts."""
+    """The folder that holds each judged experiment as plain files. It grows as verdicts come in."""
 
     def __init__(self, record: Record, shows_text: bool, has_earlier_sessions: bool) -> None:
         self.folder = record.workspace.scratch / "archive"
@@ -45,7 +45,7 @@ class Archive:
         self._record = record
         self._shows_text = shows_text
         self._has_earlier_sessions = has_earlier_sessions
-        self._written = 0  # of this session's verdicts
+        self._written = 0  # how many of this session's verdicts are written
         self._writing = threading.Lock()
 
     async def update(self) -> None:
@@ -67,7 +67,7 @@ class Archive:
         self.earlier_outcomes = []
         for journal in self._record.workspace.journals():
             if self._has_earlier_sessions and journal.tag != self._record.history.tag:
-                with suppress(SetupError):  # the report tells of a damaged one
+                with suppress(SetupError):  # skip a damaged journal; the report mentions it
                     earlier = journal.history()
                     self._write(earlier, earlier.judged)
                     self.earlier_outcomes += outcomes_of(earlier, "an earlier session")
@@ -134,13 +134,16 @@ class ArchiveArguments(BaseModel):
     @field_validator("ideas", mode="before")
     @classmethod
     def _as_lines(cls, value: object) -> object:
-        """Models send a list for a plural, whatever the schema says."""
+        """Join a list into lines. Models send a list for a plural name, whatever the schema says."""
         return "\n".join(map(str, value)) if isinstance(value, list) else value
 
 
 @dataclass(frozen=True)
 class ArchiveReader:
-    """Reads the folder for agents whose own tools cannot leave their copy, and looks up any agent's ideas."""
+    """The tool that reads the archive, for agents whose own tools cannot leave their copy.
+
+    It also looks up past experiments that resemble an agent's ideas.
+    """
 
     archive: Archive
     history: History

@@ -1,4 +1,4 @@
-"""How a process of the agent's reaches its turn's tools: one line of JSON each way, over a Unix socket."""
+"""The Unix socket through which an agent's processes call their turn's tools, with one line of JSON each way."""
 
 import asyncio
 import json
@@ -18,12 +18,15 @@ Message = dict[str, Any]
 
 @asynccontextmanager
 async def serving(path: Path, answer: Callable[[Message], Awaitable[Message]]) -> AsyncIterator[None]:
-    """Calls that are still at work when the block ends are cancelled, and waited for."""
+    """Answer requests on a Unix socket for the duration of the block.
+
+    Calls that are still running when it ends are cancelled, and waited for.
+    """
     calls: set[asyncio.Future[Any]] = set()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            with suppress(ValueError, ConnectionError):  # the caller has gone, or is none of ours
+            with suppress(ValueError, ConnectionError):  # the caller has gone, or sent no valid request
                 call = track(answer(dict(json.loads(await reader.readline()))))
                 hang_up = track(_until_closed(reader))
                 await asyncio.wait([call, hang_up], return_when=asyncio.FIRST_COMPLETED)
@@ -61,7 +64,10 @@ async def _until_closed(reader: asyncio.StreamReader) -> None:
 
 
 async def ask(request: Message, address: str | None = None) -> Message:
-    """With no `tool`, the answer lists them. Cancelling this cancels the call."""
+    """Send a request to the runner, and return its answer.
+
+    A request with no `tool` gets the list of tools. Cancelling this coroutine cancels the call.
+    """
     try:
         reader, writer = await asyncio.open_unix_connection(address or os.environ[VARIABLE])
         with closing(writer):

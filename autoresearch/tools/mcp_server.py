@@ -1,4 +1,4 @@
-"""An agent's CLI starts this as its MCP server. It passes each call on to the runner, through the given socket."""
+"""The MCP server that an agent's CLI starts. It passes each call on to the runner, through the given socket."""
 
 import asyncio
 import sys

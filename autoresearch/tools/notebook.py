@@ -1,4 +1,4 @@
-"""The tool `notebook`: the agent's own notes. The journal holds them, and each turn has a file of them to write."""
+"""The tool `notebook`: the agent's own notes. The journal stores them, and each turn gets them as a file to edit."""
 
 import os
 from contextlib import suppress
@@ -30,7 +30,7 @@ class NotebookArguments(BaseModel):
 
 @dataclass
 class Notebook:
-    """One turn's file. Other turns write theirs meanwhile, so saving merges."""
+    """One turn's copy of the notebook. Other turns write theirs at the same time, so saving merges the changes."""
 
     path: Path
     record: Record
@@ -61,7 +61,7 @@ class Notebook:
         self._adopt(self.record.history.notebook or "")
 
     def save(self) -> None:
-        """Take in what the agent has written to the file, and give it what others have."""
+        """Merge the agent's file with what other turns have saved, and write the result to journal and file."""
         self._adopt(bounded(merge(self.base, self.record.history.notebook or "", self._read())))
 
     def _adopt(self, text: str) -> None:
@@ -75,7 +75,7 @@ class Notebook:
                 file.write(text)
 
     def _read(self) -> str:
-        """Anything but a plain file counts as no change."""
+        """Return the text of the notebook's file. If that is missing or no regular file, treat it as unchanged."""
         try:
             with os.fdopen(os.open(self.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 if not file.seekable():
@@ -93,7 +93,10 @@ def _as_stored(text: str) -> str:
 
 
 def merge(base: str, theirs: str, mine: str) -> str:
-    """By lines: what either has added stays, and what either has removed goes."""
+    """Merge two versions of the notebook line by line.
+
+    Lines that either added stay, and lines that either removed go.
+    """
     if theirs == base:
         return mine
     before = set(base.splitlines())
@@ -104,7 +107,7 @@ def merge(base: str, theirs: str, mine: str) -> str:
 
 
 def bounded(text: str) -> str:
-    """The newest notes are at the end."""
+    """Cut the text to the notebook's size by dropping its beginning, since the newest notes are at the end."""
     if len(text) <= LONGEST:
         return text
     end = text[len(CUT) - LONGEST :]

@@ -1,4 +1,4 @@
-"""What came of the past experiments that are most like an idea, so that an agent can choose before it runs one.
+"""Show an agent the results of the past experiments that are most like its ideas, so that it can choose among them.
 
 An outcome has only a description and a result, since models have been found to choose worse with explanations.
 """
@@ -17,7 +17,7 @@ LONGEST_IDEA = 1000
 
 
 def look_up(text: str, outcomes: Sequence[Outcome]) -> str:
-    """`text` has an idea on each line. Of outcomes that are equally similar, the later ones are shown."""
+    """List the most similar outcomes for each idea in `text`, which has one per line. Ties go to later outcomes."""
     ideas = [idea for line in text.splitlines() if (idea := wording.one_line(line, LONGEST_IDEA))]
     if not 1 <= len(ideas) <= MOST_IDEAS:
         raise ToolError(f"Give from 1 to {MOST_IDEAS} ideas, one on each line. You gave {len(ideas)}.")
@@ -34,7 +34,10 @@ def _line(outcome: Outcome) -> str:
 
 
 def outcomes_of(history: History, where: str) -> list[Outcome]:
-    """Each has as its source `where`, and the name under which the archive has the rest of it."""
+    """Return the outcomes of a session's experiments.
+
+    The source of each is `where`, followed by the name under which the archive holds the details.
+    """
     return [
         Outcome(experiment.description, _result(history, experiment), f"{where}, {history.tag}-{experiment.number}")
         for experiment in history.judged
@@ -43,7 +46,10 @@ def outcomes_of(history: History, where: str) -> list[Outcome]:
 
 
 def _tells_of_an_idea(experiment: Experiment) -> bool:
-    """A gate's refusal tells nothing of one, and the losing points of one sweep would crowd out all else."""
+    """Return whether an experiment's result says something about an idea.
+
+    A gate's refusal does not. The losing points of a sweep are left out too, since they would crowd out all else.
+    """
     proposal = experiment.proposal
     if not proposal or not experiment.runs or proposal.is_undo or proposal.assignment.operator == "rollback":
         return False

@@ -15,13 +15,13 @@ from autoresearch.record.journal import Journal
 
 VARIABLE = "AUTORESEARCH_SCRIPTS"
 MOST_MEGABYTES = 20
-LEAST_BYTES = 4096  # that an entry counts for, so that their number is bounded too
+LEAST_BYTES = 4096  # each entry counts for at least this, so that their number is bounded too
 MOST_NAMED = 30
 
 
 @dataclass(frozen=True)
 class Scripts:
-    """All turns of a session share it, also those that run at the same time."""
+    """The folder of helper scripts. All turns of a session share it, including those that run at the same time."""
 
     folder: Path
 
@@ -30,12 +30,15 @@ class Scripts:
         return cls(journal.folder / "scripts")
 
     def listing(self) -> str:
-        """A section for the prompt, or nothing while the folder is empty."""
+        """Return a section for the prompt that lists the scripts, or "" if there are none."""
         names = [f"{entry.name}/" if entry.is_dir() else entry.name for entry in _entries(self.folder)]
         return f"\n# Your scripts\n\nThe folder ${VARIABLE} holds: {_named(names)}\n" if names else ""
 
     def trim(self) -> str:
-        """Delete the largest entries until the rest fit. Returns what the agent should be told, if anything."""
+        """Delete the largest entries until the rest fit.
+
+        Return a message for the agent, or "" if nothing was deleted.
+        """
         sizes = {entry.name: _size(entry) for entry in _entries(self.folder)}
         excess = sum(sizes.values()) - MOST_MEGABYTES * 2**20
         deleted = []
@@ -46,7 +49,7 @@ class Scripts:
             deleted.append(name)
         if not deleted:
             return ""
-        with suppress(OSError):  # that must not cost the turn its edit
+        with suppress(OSError):  # a failure here must not cost the turn its edit
             remove(self.folder, deleted)
         return f"${VARIABLE} holds {MOST_MEGABYTES} MB, so its largest entries have been deleted: {_named(deleted)}"
 
@@ -60,7 +63,10 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
 
 
 def _size(top: os.DirEntry[str]) -> int:
-    """With all that it holds. The runner is not confined, so it follows no link."""
+    """Return the size of an entry, including everything inside it.
+
+    The runner is not confined, so it follows no links.
+    """
     size = 0
     entries = [top]
     for entry in entries:

@@ -1,4 +1,4 @@
-"""The tool `shell`: a command in the agent's copy, which can harm neither a run nor the machine."""
+"""The tool `shell`: it runs a command in the agent's copy, in a way that harms neither a run nor the machine."""
 
 import shutil
 from collections import deque
@@ -45,7 +45,7 @@ class ShellArguments(BaseModel):
 
 
 class FloodError(Exception):
-    """Ends the command from inside the listener of its output."""
+    """Raised by the output listener to end a command that prints too much."""
 
 
 @dataclass
@@ -80,10 +80,14 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Shell:
-    """Runs it as a gate is run, but with no hidden paths, few of the user's variables, and no network."""
+    """The tool that runs a command.
+
+    The command is run like a gate, but it cannot read hidden paths, gets few of the user's variables, and has no
+    network unless `web` is allowed.
+    """
 
     place: Workplace
-    paths: dict[str, Path]  # of the other tools, by their variables
+    paths: dict[str, Path]  # the other tools' files and folders, by the environment variables that name them
     has_network: bool
 
     name: ClassVar[str] = "shell"
@@ -127,7 +131,10 @@ class Shell:
         return answer
 
     def _tidy(self) -> list[str]:
-        """Otherwise what a command leaves behind would get the edit refused, or go into git with it."""
+        """Restore frozen files and trim the scripts after a command, and return remarks on that and on any new files.
+
+        Otherwise what a command leaves behind would get the edit refused, or go into git with it.
+        """
         place = self.place
         workspace = place.record.workspace
         task = place.record.history.task
@@ -141,7 +148,11 @@ class Shell:
         return remarks
 
     def _env(self, sandbox: Sandbox | None) -> dict[str, str]:
-        """What `env` passes through by name alone is the user's, and so is left out like the rest of theirs."""
+        """Return the command's environment.
+
+        A variable that `env` in program.md passes through by name alone is the user's, so it is left out like the
+        user's other variables.
+        """
         place = self.place
         task = place.record.history.task
         env = {
@@ -164,7 +175,7 @@ class Shell:
         if not is_confined(workspace, task):
             return None
         writable = self.place.writable
-        # A referee guards its compile cache against the trainer, and not against this.
+        # A referee guards its compile cache against the trainer, but not against this shell.
         if not task.has_referee and not seals_the_caches(workspace, task):
             writable += locate_writable(task.writable, workspace.root)
         sandbox = Privacy(workspace, task).for_an_agent(writable, hidden=locate(GPU_DEVICES, workspace.root))

@@ -1,4 +1,4 @@
-"""What a tool is, and what it knows of the turn that it serves."""
+"""The `Tool` protocol, and what a tool knows about the turn that it serves."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ from autoresearch.tools.scripts import Scripts
 
 
 class ToolError(Exception):
-    """Ends one call. Its text is the agent's answer."""
+    """An error that ends one tool call. Its message is the answer that the agent gets."""
 
 
 class Tool(Protocol):
@@ -46,17 +46,17 @@ class Loan:
 
 @dataclass
 class Workplace:
-    """One turn's copy, with its way to the session's devices."""
+    """What a tool works with during one turn: the turn's copy, and a way to borrow one of the session's devices."""
 
     turn: int
     copy: Copy
     record: Record
     feedback: Feedback
-    loans: list[Loan]  # that the scheduler has yet to grant, of all turns
-    clock: asyncio.Timeout  # the turn's
+    loans: list[Loan]  # the requests that the scheduler has yet to grant, shared by all turns
+    clock: asyncio.Timeout  # the turn's time limit
     scripts: Scripts | None = None  # if the turn may use them
-    device_seconds: float = 0.0  # that the present call has had
-    waited_seconds: float = 0.0  # before it had the device
+    device_seconds: float = 0.0  # how long the current call has had the device
+    waited_seconds: float = 0.0  # how long the current call waited for the device
 
     @property
     def writable(self) -> list[Path]:
@@ -65,7 +65,10 @@ class Workplace:
 
     @asynccontextmanager
     async def device(self) -> AsyncIterator[Device]:
-        """The agent's `timeout` stands still meanwhile, since a wait for a whole run is not its doing."""
+        """Borrow a device from the scheduler for the duration of the block.
+
+        The agent's `timeout` is paused meanwhile, since the wait for a whole run to end is not its fault.
+        """
         loop = asyncio.get_running_loop()
         time_left = (self.clock.when() or 0.0) - loop.time()
         self.clock.reschedule(None)

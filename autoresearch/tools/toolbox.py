@@ -1,4 +1,4 @@
-"""The tools of one turn, and the session's store from which each turn gets its own."""
+"""`Toolbox`, which serves the tools of one turn, and `ToolStore`, which gives each turn of a session its toolbox."""
 
 import asyncio
 import os
@@ -41,7 +41,7 @@ NOTICEABLE_WAIT = 1.0  # seconds
 
 
 def choose_tools(wanted: Sequence[ToolName] | None, workspace: Workspace, task: Task) -> tuple[list[ToolName], str]:
-    """Also returns what the user should be told."""
+    """Return the tools that the session allows, and a notice for the user, which may be empty."""
     names = list(USUAL if wanted is None else wanted)
     if "shell" not in names or is_confined(workspace, task):
         return names, ""
@@ -52,10 +52,10 @@ def choose_tools(wanted: Sequence[ToolName] | None, workspace: Workspace, task: 
 
 
 class Toolbox:
-    """Answers one turn's calls, one at a time. Whatever goes wrong in a call is that call's answer."""
+    """The server of one turn's tool calls. It answers them one at a time, and returns an error as the call's answer."""
 
     def __init__(self, place: Workplace, tools: Sequence[Tool], paths: Mapping[str, Path], log: Log) -> None:
-        self.paths = paths  # by their variables
+        self.paths = paths  # by the environment variables that name them
         self.folders = [path for path in paths.values() if path.is_dir()]
         self.writable = place.writable
         self.functions = [_as_a_function(tool) for tool in tools]
@@ -94,7 +94,7 @@ class Toolbox:
         except ValidationError as error:
             problem = error.errors()[0]
             raise ToolError(f"{'.'.join(map(str, problem['loc'])) or 'The arguments'}: {problem['msg']}.") from error
-        self.save_notes()  # the call may wait for long, and the runner may not live to see its end
+        self.save_notes()  # the call may wait a long time, and the runner may die meanwhile
         try:
             return await tool.call(checked)
         finally:
@@ -112,7 +112,11 @@ class Toolbox:
         return {"text": answer.text, "has_failed": answer.has_failed}
 
     def environment(self) -> dict[str, str]:
-        """For the agent's own process. `autoresearch` has to be found, however the runner was started."""
+        """Return the variables that let the agent's own process reach the tools.
+
+        This also puts an `autoresearch` script on its PATH, so that the command is found however the runner was
+        started.
+        """
         folder = self._place.copy.temporary / "bin"
         folder.mkdir()
         (folder / "autoresearch").write_text(f'#!/bin/sh\nexec {shlex.join(python_module("autoresearch"))} "$@"\n')
@@ -122,7 +126,7 @@ class Toolbox:
 
 
 def _as_a_function(tool: Tool) -> dict[str, Any]:
-    """In the plain schema that every provider takes: one type for each parameter."""
+    """Describe a tool as a function, in the plain schema that every provider accepts: one type for each parameter."""
     schema = tool.arguments.model_json_schema()
     properties = {
         name: {"type": details.get("type", "string"), "description": details["description"]}
@@ -134,12 +138,12 @@ def _as_a_function(tool: Tool) -> dict[str, Any]:
 
 @dataclass
 class ToolStore:
-    """What the turns of a session share."""
+    """The state of the tools that all turns of a session share."""
 
     record: Record
     names: Sequence[ToolName]
     shows_text: bool
-    remembers: bool  # earlier sessions
+    remembers: bool  # whether earlier sessions' experiments and notes are available
     loans: list[Loan] = field(default_factory=list)
     known_outcomes: Sequence[Outcome] = ()  # of other people's experiments
 
@@ -150,24 +154,27 @@ class ToolStore:
         self._references: References = {}
 
     def names_for(self, agent: Agent, wanted: Sequence[ToolName]) -> list[ToolName]:
-        """A system, a phase or a role gets none that the user has not allowed."""
+        """Return those of the wanted tools that this agent gets.
+
+        A system, a phase or a role never gets a tool that the user has not allowed.
+        """
         if not agent.tool_style:
             return []
         allowed = [name for name in self.names if name != "trial" or may_have_trials(self.record.history)]
         return [name for name in allowed if name in wanted]
 
     def list_scripts(self, agent: Agent, names: Sequence[ToolName]) -> str:
-        """For the prompt of a turn that has these tools, if it can use the scripts."""
+        """Return the prompt's list of scripts, or "" if a turn with these tools cannot use them."""
         can_run_them = "shell" in names or agent.tool_style == "commands"
         return self.scripts.listing() if "notebook" in names and can_run_them else ""
 
     def take_over_the_notebook(self) -> None:
-        """From the last session that had one."""
+        """Start this session's notebook from that of the last session that had one."""
         history = self.record.history
         if "notebook" not in self.names or not self.remembers or history.notebook is not None:
             return
         for journal in reversed(self.record.workspace.journals()):
-            with suppress(SetupError):  # the report tells of a damaged one
+            with suppress(SetupError):  # skip a damaged journal; the report mentions it
                 notes = [event for event in journal.events() if isinstance(event, events.Noted)]
                 if notes:
                     self.record.add(notes[-1])

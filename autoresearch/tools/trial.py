@@ -1,8 +1,9 @@
-"""The tool `trial`: a short run of the edit as it stands. It makes no row and gets no verdict.
+"""The tool `trial`: a short run of the edit as it stands. It adds no row to the results and gets no verdict.
 
-A difference means something only between runs on one seed. But on the seed of the best's own runs, an agent could try
-variants until one is lucky on the very seed that will judge it. So trials have a seed of their own, and the best makes
-the same trial once, to be compared with. That also holds where `trial` is a shorter command, with scores of its own.
+Two scores can be compared only if they come from the same seed. But on the seed of the best's own runs, an agent could
+try variants until one is lucky on the very seed that will judge it. So trials have a seed of their own, and the best
+runs the same trial once for comparison. That also works when `trial` in program.md is a shorter command, with scores of
+its own.
 """
 
 from collections.abc import Iterator
@@ -30,10 +31,10 @@ from autoresearch.scores.output import Output
 from autoresearch.tools.tool import ToolError, Workplace
 
 SHORT_RUN = 30.0  # seconds
-TRIAL_SEED = 500  # between the search's and the closing check's, so that no verdict rests on luck that a trial chose
+TRIAL_SEED = 500  # unused by the search and the closing check, so that no verdict rests on luck that a trial found
 TRIALS_IN_A_TURN = 4
-SHARE = 0.2  # of the devices' time
-FREE_SECONDS = 120.0  # that trials may take whatever their share
+SHARE = 0.2  # the share of the devices' time that trials may take
+FREE_SECONDS = 120.0  # trials may take this long even if it exceeds their share
 
 References = dict[tuple[str, str, int], Result]  # the best's own trials, by commit, node and the drifts noticed so far
 
@@ -43,17 +44,20 @@ class NoArguments(BaseModel):
 
 
 def may_have_trials(history: History) -> bool:
-    """Without the key `trial`, that is known only once the baseline has run."""
+    """Return whether the task has a `trial` command, or runs that are short enough to serve as trials.
+
+    Without that command, the answer is only known once the baseline has run.
+    """
     seconds = [run.seconds for run in history.baseline.runs if not run.fault]
     return bool(history.task.trial) or min(seconds, default=0.0) < SHORT_RUN
 
 
 @dataclass
 class Trial:
-    """Runs it as any job is run: in a fresh copy, on a device that the scheduler lends."""
+    """The tool that runs the edit like any other job: in a fresh copy, on a device that the scheduler lends."""
 
     place: Workplace
-    references: References  # of the whole session
+    references: References  # shared by the whole session
     made: int = 0
 
     name: ClassVar[str] = "trial"
@@ -91,7 +95,10 @@ class Trial:
         return "\n".join(lines)
 
     async def _reference(self, job: Job, result: Result, best: Experiment, device: Device) -> Result | None:
-        """The same trial of the best, if the edit's has given any figure to compare."""
+        """Return the best's result in the same trial, running it unless it is cached.
+
+        Return None if the edit's trial failed or gave no figure to compare.
+        """
         if result.cause or not (result.output.numbers or result.output.curve):
             return None
         record = self.place.record
@@ -165,7 +172,7 @@ class Trial:
 
 
 def _scores(output: Output, reference: Output | None) -> Iterator[str]:
-    """A line for each objective that the trial printed, however much output has followed it."""
+    """Yield a line for each objective that the trial printed, however much output followed it."""
     theirs = reference.quantities if reference else {}
     for name, direction in output.task.objectives.items():
         if not (own := output.quantities.get(name)):
@@ -180,7 +187,7 @@ def _scores(output: Output, reference: Output | None) -> Iterator[str]:
 
 
 def _as_a_run(result: Result) -> Run:
-    """The figures besides the scores, in the form in which a prompt compares two runs."""
+    """Return a trial's figures other than its scores as a `Run`, so that `digest` can compare them as in a prompt."""
     output = result.output
     metrics = {name: value for name, value in output.numbers.items() if name not in output.task.objectives}
     return Run(experiment=0, seed=TRIAL_SEED, seconds=result.seconds, metrics=metrics, curve=output.curve)

@@ -1,1 +1,1 @@
-"""The programs and endpoints that can be the agent. `choose.py` lists them."""
+"""The programs and endpoints that can act as the agent. `choose.py` lists them."""

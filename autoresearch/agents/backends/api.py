@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible chat endpoint."""
+"""The `api` agent, which works with any OpenAI-compatible chat endpoint."""
 
 import os
 import re
@@ -17,7 +17,7 @@ ENDPOINT = re.compile(r"https?://([^\s/@]*@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5
 
 
 class ApiAgent:
-    """A model behind an address, with no program of its own."""
+    """A model that is called directly at a URL, with no agent program in between."""
 
     reads_files = False
     reads_prompt = True

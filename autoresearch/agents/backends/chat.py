@@ -45,7 +45,7 @@ EDIT = {
 
 
 class Chat:
-    """The model is asked again if its edit does not apply."""
+    """One turn's exchange with a chat model. The model is asked again if its edit does not apply."""
 
     def __init__(
         self, turn_input: TurnInput, ask: Callable[[list[Message], float | None, Extras], Awaitable[Answer]]
@@ -84,7 +84,7 @@ class Chat:
         return Reply(text, total([answer.usage for answer in self._answers]), failure)
 
     async def _reply(self) -> Answer:
-        """The model's next answer that calls no tool."""
+        """Ask the model and serve its tool calls, until it gives an answer that calls no tool. Return that answer."""
         while len(self._answers) < MOST_STEPS:
             allowance = self._input.allowance
             if allowance is not None:
@@ -124,7 +124,7 @@ class Chat:
         return self._apply(str(arguments.get("blocks", ""))) or "The edit is made."
 
     def _take_edit(self, answer: Answer, text: str) -> str | None:
-        """Returns what was wrong with the reply, if anything."""
+        """Apply the reply's edit, if one is expected. Return the problem to tell the model of, or None."""
         if answer.is_cut:
             return CUT_SHORT
         needs_none = self._input.role not in (None, AUTHOR) or self._has_edited
@@ -146,13 +146,16 @@ class Chat:
         return self._files() != self._first_files
 
     def _files(self) -> dict[str, str]:
-        """These texts are written back, so a byte that is no UTF-8 has to survive."""
+        """Return the text of each editable file.
+
+        The texts are written back, so bytes that are not UTF-8 must survive decoding.
+        """
         folder = self._input.folder
         names = [name for name in self._names if _is_inside(folder, name) and (folder / name).is_file()]
         return {name: decode_exactly((folder / name).read_bytes()) for name in names}
 
     def _apply(self, reply: str) -> str | None:
-        """Returns what was wrong with it, if anything."""
+        """Apply the edits in a reply to the files. Return the reason if they cannot be applied, and otherwise None."""
         try:
             files = self._files()
             texts = apply_edits(unmask(reply, "\n".join([*files, *files.values()])), files)
@@ -164,7 +167,10 @@ class Chat:
 
 
 def _is_inside(folder: Path, name: str) -> bool:
-    """The runner is not confined, so it checks for itself that no link leads out of the copy."""
+    """Return whether a path stays inside the folder once links are resolved.
+
+    The runner is not confined, so it has to check this itself.
+    """
     return Path(os.path.realpath(folder / name)).is_relative_to(folder)
 
 

@@ -1,4 +1,4 @@
-"""From the options in program.md to agents that are ready to work."""
+"""Build and check the agent that an entry in program.md names. For `auto`, find the first one that works."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -41,7 +41,7 @@ def choose(options: Options, folder: Path, files: list[str]) -> Agent:
             continue
         except SetupError as error:
             unfit.append(str(error))
-    if unfit:  # whoever has installed an agent does not expect a night of the tuner
+    if unfit:  # someone who installed an agent would not expect a silent fallback to the tuner
         raise SetupError("\n".join([*unfit, "Or, with no language model: --agent tuner"]))
     try:
         return choose(Options(name="tuner"), folder, files)

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The back end for Claude Code."""
 
 import json
 import os
@@ -27,7 +27,7 @@ LOGIN_SETTINGS = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"
 
 
 class Claude(CliAgent):
-    """Runs `claude -p` with only the tools that read and edit files, and the runner's."""
+    """An agent that runs `claude -p` with only the tools that read and edit files, plus the runner's tools."""
 
     program = "claude"
     package = "@anthropic-ai/claude-code"
@@ -43,7 +43,7 @@ class Claude(CliAgent):
         text = self.ask("auth", "status")
         if text is None:
             return None
-        status = dict(re.findall(r'"(\w+)": *"([^"]*)"', text))  # warnings may stand around its JSON
+        status = dict(re.findall(r'"(\w+)": *"([^"]*)"', text))  # warnings may surround the JSON
         source = status.get("apiKeySource")
         if source and source in os.environ:
             return f"the key from {source}, by the token. It outranks a subscription, so unset it to use one"
@@ -60,7 +60,10 @@ class Claude(CliAgent):
         return "its stored login"
 
     def _login_settings(self) -> dict[str, Any]:
-        """--restricted ignores the user's settings, but a gateway's address and key may be there."""
+        """Return the part of the user's Claude settings that is needed to log in.
+
+        --restricted ignores the user's settings, but a gateway's address and key may be there.
+        """
         try:
             settings = json.loads(decode((self.own_paths()[0] / "settings.json").read_bytes()))
             return {key: settings[key] for key in LOGIN_SETTINGS if key in settings}
@@ -90,7 +93,7 @@ class Claude(CliAgent):
             arguments += ["--mcp-config", json.dumps({"mcpServers": {MCP_NAME: server}})]
             allowed.append(f"mcp__{MCP_NAME}")
         else:
-            arguments += ["--safe-mode"]  # it turns off every MCP server, even one that is named
+            arguments += ["--safe-mode"]  # this turns off every MCP server, even one that is named
         if turn_input.session_id:
             arguments += ["--resume", turn_input.session_id]
         elif not turn_input.conversation:
@@ -105,11 +108,11 @@ class Claude(CliAgent):
         return arguments + self.model_flag()
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
-        # Not through --settings, since anyone can read a command line.
+        # These are not passed through --settings, since anyone can read a command line.
         own = {name: str(value) for name, value in self._login_settings().get("env", {}).items()}
         return own | {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "2",  # longer waits are the runner's, which can turn to another agent
+            "CLAUDE_CODE_MAX_RETRIES": "2",  # the runner handles longer waits, as it can switch agents
             "CLAUDE_CODE_TMPDIR": str(turn_input.temporary),
             "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -137,7 +140,7 @@ class Claude(CliAgent):
                 cost=_own_cost(event, transcript.earlier),
             )
             transcript.usages.append(usage)
-            # A limit that paid overage covered is no failure. `subtype` says "success" even after an API error.
+            # A limit is no failure if paid overage covered it. `subtype` says "success" even after an API error.
             if not event["is_error"]:
                 transcript.failure = None
             elif not transcript.failure:
@@ -150,7 +153,11 @@ class Claude(CliAgent):
 
 
 def _own_cost(result: Event, earlier: Usage) -> float | None:
-    """After a resume, its cost and `modelUsage` are those of the whole conversation, and `usage` is the turn's."""
+    """Return the cost of this turn alone.
+
+    After a resume, Claude's `total_cost_usd` and `modelUsage` cover the whole conversation, while `usage` covers only
+    the turn.
+    """
     cost: float | None = result.get("total_cost_usd")
     own = (result.get("usage") or {}).get("output_tokens", 0)
     counted = sum(model["outputTokens"] for model in (result.get("modelUsage") or {}).values())

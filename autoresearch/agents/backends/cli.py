@@ -1,4 +1,4 @@
-"""What the coding agents' command-line programs share: one process for a turn, printing JSON events."""
+"""The base class of the coding agents' command-line programs. Each turn is one process that prints JSON events."""
 
 import asyncio
 import json
@@ -26,10 +26,10 @@ from autoresearch.process.error_text import telling_line
 from autoresearch.process.places import home_path
 
 MCP_NAME = "autoresearch"
-MCP_START_SECONDS = 300  # at low priority, on a busy machine
+MCP_START_SECONDS = 300  # generous, since the server may start at low priority on a busy machine
 MCP_CALL_SECONDS = 86_400  # a call may wait for a whole run, and the runner has its own limits
 
-LINGER_SECONDS = 5.0  # after its turn's last event, for saving the conversation
+LINGER_SECONDS = 5.0  # time to save the conversation after the turn's last event
 CUT_SHORT = Failure(kind="empty", message="it stopped in the middle of its work, so its edit was dropped")
 
 VERSION = re.compile(r"(?<![\w.:/])\d+\.\d+\.\d+")
@@ -39,15 +39,15 @@ Event = dict[str, Any]
 
 @dataclass
 class Transcript:
-    """What a program's events have told so far about its turn."""
+    """What a program's events have reported so far about the current turn."""
 
-    earlier: Usage  # of the conversation's earlier turns, which some programs count again
+    earlier: Usage  # the usage of the conversation's earlier turns, which some programs count again
     text: str = ""
     usages: list[Usage] = field(default_factory=list)
     failure: Failure | None = None
-    complaint: str | None = None  # an error whose kind shows only in the error output
-    is_complete: bool = False  # the program has told of its turn's end
-    is_at_work: bool = False  # the model has not spoken since its last call of a tool, or was cut off
+    complaint: str | None = None  # an error message that can be classified only with the help of stderr
+    is_complete: bool = False  # the program has reported the end of its turn
+    is_at_work: bool = False  # the model has said nothing since its last tool call, or was cut off
     heard_at: float = 0.0
     session_id: str | None = None
 
@@ -57,11 +57,11 @@ class EndTurnError(Exception):
 
 
 class CliAgent(ABC):
-    """A coding agent's program. A subclass gives its arguments, finds its login and reads its events."""
+    """An agent that is a coding agent's CLI. A subclass builds the arguments, finds the login and reads the events."""
 
     program: str
-    package: str  # on npm
-    oldest_version: str  # that has all the flags which a turn uses
+    package: str  # its name on npm
+    oldest_version: str  # the first version with all the flags that a turn uses
     login: str  # how to log in
     reply_limit_variable: str | None = None
     reads_files = True
@@ -69,12 +69,12 @@ class CliAgent(ABC):
     tool_style: ToolStyle = "functions"
     can_resume = True
     is_local = False
-    provider: str | None = None  # whose published prices apply, if the program tells no cost itself
+    provider: str | None = None  # whose published prices apply, if the program reports no cost itself
 
     def __init__(self, options: Options) -> None:
         self.options = with_published_prices(options, self.provider) if self.provider else options
         self.payer: str | None = None
-        self._affordable_tokens: int | None = None  # of a reply, once a host has refused longer ones
+        self._affordable_tokens: int | None = None  # the limit on a reply, once a host has refused longer ones
 
     @property
     def knows_cost(self) -> bool:
@@ -82,11 +82,11 @@ class CliAgent(ABC):
 
     @abstractmethod
     def find_login(self) -> str | None:
-        """The one that will pay, in words."""
+        """Describe the login that will pay for the turns, or return None if the program is not logged in."""
 
     @abstractmethod
     def own_paths(self) -> list[Path]:
-        """Its configuration, which it must be able to write to renew a login."""
+        """Return the paths of the program's configuration, which it must be able to write to renew a login."""
 
     @abstractmethod
     def arguments(self, turn_input: TurnInput) -> list[str]: ...
@@ -95,7 +95,7 @@ class CliAgent(ABC):
     def read(self, event: Event, transcript: Transcript) -> None: ...
 
     def read_error(self, line: str, transcript: Transcript) -> None:  # noqa: B027 (most have nothing to find there)
-        """Called for each line of its error output."""
+        """Read one line of the program's stderr. By default, ignore it."""
 
     def variables(self, turn_input: TurnInput) -> dict[str, str]:
         return {}
@@ -104,7 +104,7 @@ class CliAgent(ABC):
         return [*files_of_program(self.program), *self.other_logins()]
 
     def other_logins(self) -> list[Path]:
-        """What it reads outside its own paths in order to log in, as to a cloud account."""
+        """Return the paths outside `own_paths` that the program reads to log in, such as those of a cloud account."""
         return []
 
     def check(self, folder: Path, files: list[str]) -> None:
@@ -125,7 +125,7 @@ class CliAgent(ABC):
                 f"It may need Node 20 or newer (`node --version`). Then install it again: {update}"
             )
         found = VERSION.search(done.stdout)
-        # A build from source calls itself 0.0.0.
+        # A build from source reports version 0.0.0.
         if found and (0, 0, 0) < _numbers(found[0]) < _numbers(self.oldest_version):
             raise SetupError(f"{self.program} {found[0]} is too old: a turn needs {self.oldest_version}. Run: {update}")
 
@@ -135,7 +135,7 @@ class CliAgent(ABC):
 
         def on_line(line: str) -> None:
             transcript.heard_at = time.monotonic()
-            with suppress(ValueError, LookupError, TypeError, AttributeError):  # a line that is no event of ours
+            with suppress(ValueError, LookupError, TypeError, AttributeError):  # skip lines that are not known events
                 self.read(json.loads(line), transcript)
             spent = priced(total(transcript.usages), self.options).cost or 0
             if turn_input.allowance is not None and spent > turn_input.allowance and not transcript.is_complete:
@@ -178,7 +178,7 @@ class CliAgent(ABC):
         return ["--model", self.options.model] if self.options.model else []
 
     def ask(self, *arguments: str) -> str | None:
-        """The output of a quick command that calls no model, or None if it fails."""
+        """Run a quick subcommand that calls no model. Return its output, or None if it fails."""
         done = self._call(*arguments)
         return None if done.returncode else done.stdout
 
@@ -192,7 +192,10 @@ class CliAgent(ABC):
 
 
 async def _unless_it_lingers(program: Awaitable[tuple[Exit, str]], transcript: Transcript) -> tuple[Exit, str]:
-    """A program that has finished its turn and does not exit is ended, and counts as if it had."""
+    """Wait for the program, and return its exit and error output.
+
+    If it has finished its turn but does not exit, end it and report a successful exit.
+    """
     running = asyncio.ensure_future(program)
     try:
         while not (await asyncio.wait([running], timeout=1))[0]:

@@ -1,4 +1,4 @@
-"""OpenAI's Codex CLI."""
+"""The back end for OpenAI's Codex CLI."""
 
 import json
 import os
@@ -24,7 +24,7 @@ PATCH_FAILED = Failure(
 
 
 class Codex(CliAgent):
-    """Runs `codex exec` with its own shell turned off."""
+    """An agent that runs `codex exec` with Codex's own shell turned off."""
 
     program = "codex"
     provider = "openai"
@@ -47,7 +47,7 @@ class Codex(CliAgent):
         return [home_path("CODEX_HOME", ".codex")]
 
     def arguments(self, turn_input: TurnInput) -> list[str]:
-        # Its own sandbox cannot start inside Landlock, which then does the same work.
+        # Codex's sandbox cannot start inside Landlock, and Landlock does the same job.
         sandbox = "danger-full-access" if turn_input.sandbox else "workspace-write"
         arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox]
         if not turn_input.conversation:
@@ -70,7 +70,7 @@ class Codex(CliAgent):
             if item["type"] == "agent_message":
                 transcript.text = item["text"]
                 transcript.is_at_work = not item["text"].strip()
-            elif item["type"] == "file_change":  # where its sandbox cannot start, this is the only sign
+            elif item["type"] == "file_change":  # a failed change is the only sign that its sandbox cannot start
                 transcript.failure = PATCH_FAILED if item["status"] == "failed" else None
                 transcript.is_at_work = True
         elif event["type"] == "turn.completed":

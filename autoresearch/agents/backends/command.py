@@ -1,4 +1,7 @@
-"""An agent that is a program: it gets the prompt on stdin, in the copy."""
+"""Run an agent's program in the turn's copy, with the prompt on stdin.
+
+This holds the agent behind --agent-command, and the helpers that it shares with the CLI back ends.
+"""
 
 import os
 import re
@@ -30,15 +33,18 @@ DENIED_FIX = (
 
 
 def files_of_command(command: str) -> list[Path]:
-    """The programs and scripts that it names, wherever they lie."""
-    with suppress(ValueError):  # the shell will tell of a missing quote
+    """Return the files of every program and script that a shell command names, wherever they are installed."""
+    with suppress(ValueError):  # the shell will report a missing quote
         words = [os.path.expandvars(word) for word in shlex.split(command)]
         return [path for word in words if NAMES_A_FILE.fullmatch(word) for path in files_of_program(word)]
     return []
 
 
 def files_of_program(name: str) -> list[Path]:
-    """With the environment or the package that it is installed in. Nothing, if this is no program and no script."""
+    """Return a program's file, and the environment or package that it is installed in.
+
+    The list is empty unless the name is that of a program or a script.
+    """
     name = os.path.expanduser(name)  # noqa: PTH111
     found = shutil.which(name) or (name if SCRIPT.search(name) and os.path.isfile(name) else "")  # noqa: PTH113
     if not found.startswith("/"):
@@ -56,7 +62,10 @@ async def run_program(
     on_line: Listener,
     on_error_line: Listener | None = None,
 ) -> tuple[Exit, str]:
-    """Returns how it ended, and the last of its error output. It may write `own_paths` besides the copy."""
+    """Run an agent's program, and return its exit and the end of its stderr.
+
+    The program may write to `own_paths` as well as to the copy.
+    """
     errors: deque[str] = deque(maxlen=30)
 
     def on_output(line: str) -> None:
@@ -86,7 +95,7 @@ async def run_program(
 
 
 class CommandAgent:
-    """--agent-command: any program."""
+    """An agent that runs any shell command, as given with --agent-command."""
 
     reads_files = True
     reads_prompt = True
@@ -100,7 +109,7 @@ class CommandAgent:
         self.options = options
 
     def check(self, folder: Path, files: list[str]) -> None:
-        """Only running a shell command can show whether it works."""
+        """Check nothing, because only running a shell command can show whether it works."""
 
     def needs(self) -> list[Path]:
         return files_of_command(self.options.command or "")

@@ -1,4 +1,4 @@
-"""One call of an OpenAI-compatible chat endpoint: its dialect, the reply's length, and what it cost."""
+"""Call an OpenAI-compatible chat endpoint: adapt to its dialect, limit the reply's length, and work out the cost."""
 
 import asyncio
 import importlib
@@ -26,15 +26,15 @@ ENDS_WITH_THE_IDEA = re.compile(r'"description"[^{}]*\}[\s`]*\Z')
 OVER_THE_CAP = Failure(kind="budget", message="another call would pass --max-cost")
 
 Message = dict[str, Any]
-Extras = dict[str, Any]  # fields of a request that not every host takes
+Extras = dict[str, Any]  # the fields of a request that not every host accepts
 
 
 @dataclass(frozen=True)
 class Answer(Reply):
-    """The reply to one call."""
+    """The endpoint's reply to one call."""
 
-    is_cut: bool = False  # it ran out of tokens, so its text is only a part
-    message: Message = field(default_factory=dict)  # as it came, since some hosts want their own fields back
+    is_cut: bool = False  # the model ran out of tokens, so the text is incomplete
+    message: Message = field(default_factory=dict)  # as received, since some hosts want their own fields back
 
     @property
     def calls(self) -> list[dict[str, Any]]:
@@ -42,12 +42,12 @@ class Answer(Reply):
 
 
 class Endpoint:
-    """A chat endpoint. It learns what the host takes from the host's refusals, which cost nothing."""
+    """A chat endpoint. It learns which fields and limits the host accepts from refusals, which cost nothing."""
 
     def __init__(self, base_url: str, key: str | None, options: Options) -> None:
         address, _, query = base_url.partition("?")
         self._base_url = address.rstrip("/").removesuffix("/chat/completions")
-        self._query = dict(parse_qsl(query, keep_blank_values=True))  # it may hold a key, so no message has it
+        self._query = dict(parse_qsl(query, keep_blank_values=True))  # it may hold a key, so messages never show it
         self._key = key
         self._options = options
         self._limit_fields = list(LIMIT_FIELDS)  # the first has not been refused yet
@@ -63,7 +63,7 @@ class Endpoint:
         affordable = self._affordable_tokens([*messages, {"content": offered or ""}], allowance)
         if affordable is not None and affordable < min(SHORTEST_REPLY_TOKENS, self._accepted_tokens):
             return Answer(usage=Usage(cost=0), failure=OVER_THE_CAP)
-        covered = None  # by the account's credit, which is asked anew for each call, since it may be topped up
+        covered = None  # reply tokens that the account's credit covers; found anew each call, as it may be topped up
         while True:
             limit = min(filter(None, [self._limit(affordable), covered]), default=None)
             try:
@@ -86,7 +86,7 @@ class Endpoint:
             except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:
                 cause = f"no whole answer from {self._base_url}: {error}"
                 return Answer(failure=Failure(kind="transient", message=cause))
-            self._accepted_extras |= offered.keys() - {"temperature"}  # a later phase's may be out of its range
+            self._accepted_extras |= offered.keys() - {"temperature"}  # a later phase's temperature may be refused
             self.refused_extras |= extras.keys() - offered.keys()
             if answer.is_cut:
                 return self._after_a_cut(answer, limit, affordable)
@@ -107,7 +107,7 @@ class Endpoint:
     def _client(self) -> Any:
         import openai
 
-        is_azure = "api-version" in self._query  # whose deployments take a key under a header of their own
+        is_azure = "api-version" in self._query  # Azure takes the key in a header of its own
         return openai.AsyncOpenAI(
             base_url=self._base_url,
             api_key=self._key or "none",
@@ -125,7 +125,10 @@ class Endpoint:
         return int(for_the_reply / (prices.output or 1e-9))
 
     def _limit(self, affordable: int | None) -> int | None:
-        """None leaves it to the host, whose own limit is usually the model's."""
+        """Return the token limit for the next reply.
+
+        None leaves the limit to the host, which usually allows the model's maximum.
+        """
         if affordable is not None:
             return min(self._wanted_tokens or USUAL_REPLY_TOKENS, self._accepted_tokens, affordable)
         if self._wanted_tokens:
@@ -133,7 +136,10 @@ class Endpoint:
         return None
 
     def _learn_from(self, status: int, refusal: str, limit: int) -> bool:
-        """Whether the refusal was of the limit, and there is another way to state that."""
+        """If the host refused the token limit, switch to its other field name or lower it.
+
+        Return whether the request is now worth sending again.
+        """
         if status not in (400, 422):
             return False
         names_the_field = self._limit_fields[0] in refusal
@@ -150,7 +156,10 @@ class Endpoint:
         return False
 
     def _doubted_extra(self, status: int, refusal: str, offered: Extras) -> str | None:
-        """One to try without. Hosts word this refusal in many ways, so it is believed only if that then works."""
+        """Return the optional field that may have caused a refusal, so that the request can be retried without it.
+
+        Hosts word this refusal in many ways, so the field counts as unsupported only if the retry works.
+        """
         untried = [name for name in offered if name not in self._accepted_extras]
         named = [name for name in untried if re.search(EXTRA_WORDS[name], refusal, re.I)]
         if named and status in (400, 404, 422, 500, 501):
@@ -158,10 +167,13 @@ class Endpoint:
         if not untried or status not in (400, 422):
             return None
         self._bare_refusals += 1
-        return untried[-1] if self._bare_refusals > 1 else None  # one may be chance
+        return untried[-1] if self._bare_refusals > 1 else None  # a single unexplained refusal may be chance
 
     def _after_a_cut(self, answer: Answer, limit: int | None, affordable: int | None) -> Answer:
-        """Unless the user set the limit, the next reply gets more room."""
+        """Return the answer for a reply that ran out of tokens, as a budget failure if --max-cost set the limit.
+
+        Otherwise give the next reply more room, unless the user set the limit.
+        """
         if limit and limit == affordable and answer.usage.output_tokens >= limit:
             return Answer(answer.text, answer.usage, OVER_THE_CAP)
         if not self._options.max_tokens:
@@ -169,7 +181,7 @@ class Endpoint:
         return answer
 
     def _read(self, body: dict[str, Any], messages: list[Message], limit: int | None) -> Answer:
-        if body.get("error"):  # some gateways put it under status 200
+        if body.get("error"):  # some gateways send errors with status 200
             return Answer(failure=classify(str(body["error"]), login=LOGIN))
         choice = body["choices"][0]
         text = choice["message"].get("content") or ""
@@ -192,7 +204,7 @@ class Endpoint:
 
 
 def _checked_call(call: dict[str, Any], number: int) -> dict[str, Any]:
-    """Some hosts give no id, or the arguments as an object."""
+    """Return a tool call in the standard form. Some hosts omit the id, or send the arguments as an object."""
     arguments = call["function"].get("arguments") or "{}"
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments)
@@ -218,7 +230,7 @@ def _usage(tokens: dict[str, Any]) -> Usage:
 
 
 def _guess_usage(messages: list[Message], reply: dict[str, Any]) -> dict[str, int]:
-    """Where a server does not count, the cap still has to hold."""
+    """Estimate the tokens used, so that the cost cap holds even if the server reports no usage."""
     written = [
         {"content": str(reply.get(name) or "")} for name in ("content", "reasoning_content", "reasoning", "tool_calls")
     ]
@@ -226,7 +238,10 @@ def _guess_usage(messages: list[Message], reply: dict[str, Any]) -> dict[str, in
 
 
 def most_tokens(messages: list[Message]) -> int:
-    """Prose and code take three to four bytes for a token, and columns of figures about two."""
+    """Return a high estimate of the tokens in the messages.
+
+    Prose and code take three to four bytes per token, and columns of figures about two.
+    """
     return size_in_bytes(messages) // 2
 
 

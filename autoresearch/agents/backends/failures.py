@@ -20,13 +20,13 @@ BAD_KEY = re.compile(
     r"|missing environment variable|auth(entication)? method|refresh token|log in again|sign in again",
     re.I,
 )
-TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI says so under 429, but no wait helps
+TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI sends this with status 429, but waiting does not help
 TOO_LONG = re.compile(
     r"context.?(length|window|size|limit|overflow)|(prompt|input|message)s? (is |are )?too long|reduce the length"
     r"|too many (input )?tokens|(input|prompt) tokens? (count|limit).{0,40}exceed|maximum (prompt|model) length",
     re.I,
 )
-AFFORDABLE = re.compile(r"can only afford (\d+)")  # as OpenRouter says it, which reserves the longest possible reply
+AFFORDABLE = re.compile(r"can only afford (\d+)")  # OpenRouter reserves credit for the longest possible reply
 SHORTEST_AFFORDABLE = 1000  # tokens; under that the account is as good as empty
 NO_MODEL = re.compile(r"model.{0,80}(not found|does not exist|not supported)|model_?not_?found", re.I)
 LIMIT = re.compile(
@@ -41,7 +41,7 @@ TRANSIENT = re.compile(
 )
 STATUS = re.compile(r"""(?:status(?:.?code)?|\bcode|error|http)\W{0,5}([45]\d\d)\b""", re.I)
 
-# What counts when reading strictly.
+# The patterns for reading a command's output strictly.
 NAMED_STATUS = re.compile(
     r"\b(?:HTTP(?:/[\d.]+| ?Error| status)?|API Error|returned error|(?<!exit )status(?:.?code)?)\W{1,3}([45]\d\d)\b"
     r"|\berror (?:code: )?([45]\d\d)(?:$|:| -)"
@@ -129,7 +129,7 @@ def _kind(text: str, status: int | None, login: str) -> tuple[FailureKind, str]:
 
 
 def _strict_kind(line: str, output: str) -> FailureKind:
-    """A user's command is broken, unless its last line clearly names a limit or an outage."""
+    """Classify the failure of a user's command: it is broken, unless its last line names a limit or an outage."""
     if _is_own_bug(line, output) or NO_CREDIT.search(line) or TOO_LARGE.search(line):
         return "broken"
     named = NAMED_STATUS.search(line)
@@ -151,7 +151,10 @@ def _strict_kind(line: str, output: str) -> FailureKind:
 
 
 def _is_own_bug(line: str, output: str) -> bool:
-    """Go by the type of the last exception, whose message may go on over several lines."""
+    """Return whether the output shows a bug in the command itself, such as a KeyError or a failed assertion.
+
+    This goes by the type of the last exception in the whole output, since its message may span several lines.
+    """
     if line == FAILED_FETCH:
         return False
     exceptions = EXCEPTION.findall(output)
@@ -161,7 +164,7 @@ def _is_own_bug(line: str, output: str) -> bool:
 
 
 def affordable_tokens(refusal: str) -> int | None:
-    """The longest reply to ask for, if a host has refused only because a longer one might cost too much."""
+    """Return the longest reply to ask for, if the host refused only because a longer one might cost too much."""
     found = AFFORDABLE.search(refusal)
     return int(found[1]) * 9 // 10 if found and int(found[1]) >= SHORTEST_AFFORDABLE else None
 
@@ -171,7 +174,7 @@ def _shown(message: str) -> str:
 
 
 def status_in(text: str) -> int | None:
-    """The last HTTP status that the text names."""
+    """Return the last HTTP status that the text names, or None."""
     statuses = STATUS.findall(text)
     return int(statuses[-1]) if statuses else None
 
@@ -199,7 +202,7 @@ def _next_time(clock: re.Match[str], now: float) -> float:
     moment = present.replace(hour=hour, minute=int(clock["minute"] or 0), second=59)  # the text drops the seconds
     if clock["month"]:
         moment = moment.replace(month=time.strptime(clock["month"], "%b").tm_mon, day=int(clock["day"]))
-    if moment >= present - timedelta(minutes=10):  # a time just past is a slow clock, not tomorrow
+    if moment >= present - timedelta(minutes=10):  # a time just past means that clocks differ, not tomorrow
         return moment.timestamp()
     if clock["month"]:
         return moment.replace(year=moment.year + 1).timestamp()

@@ -1,4 +1,4 @@
-"""Google's Gemini CLI."""
+"""The back end for Google's Gemini CLI."""
 
 import json
 import os
@@ -17,10 +17,10 @@ ALLOWED = ["read_file", "list_directory", "glob", "grep_search", "replace", "wri
 WEB = ["google_web_search", "web_fetch"]
 SETTINGS: dict[str, Any] = {
     "model": {"maxSessionTurns": MOST_STEPS},
-    "general": {"maxAttempts": 2},  # longer waits are the runner's, which can turn to another agent
+    "general": {"maxAttempts": 2},  # the runner handles longer waits, as it can switch agents
     "privacy": {"usageStatisticsEnabled": False},
 }
-LOGINS = {  # in the order in which it looks for them
+LOGINS = {  # in the order in which Gemini looks for them
     "GOOGLE_GENAI_USE_GCA": "oauth-personal",
     "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
     "GEMINI_API_KEY": "gemini-api-key",
@@ -33,7 +33,7 @@ PAYERS = {
 
 
 class Gemini(CliAgent):
-    """Runs `gemini` with only the tools that read and edit files, and the runner's."""
+    """An agent that runs `gemini` with only the tools that read and edit files, plus the runner's tools."""
 
     program = "gemini"
     provider = "google"
@@ -53,7 +53,7 @@ class Gemini(CliAgent):
         return PAYERS.get(kind, f"its login `{kind}`")
 
     def _login_kind(self) -> str | None:
-        chosen = re.search(r'"selectedType"\s*:\s*"([^"]+)"', self._own_text("settings.json"))  # it may have comments
+        chosen = re.search(r'"selectedType"\s*:\s*"([^"]+)"', self._own_text("settings.json"))  # JSON with comments
         if chosen:
             return chosen[1]
         return next((kind for name, kind in LOGINS.items() if os.environ.get(name)), None)
@@ -78,7 +78,10 @@ class Gemini(CliAgent):
         return {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
 
     async def take_turn(self, turn_input: TurnInput) -> Reply:
-        """It is set up through the copy's own settings, so that the user's stay as they are, login included."""
+        """Take a turn with a temporary settings file in the copy.
+
+        That leaves the user's own settings, including the login, as they are.
+        """
         path = turn_input.folder / ".gemini" / "settings.json"
         original = path.read_bytes() if path.exists() else None
         path.parent.mkdir(exist_ok=True)
@@ -86,7 +89,7 @@ class Gemini(CliAgent):
         try:
             return await super().take_turn(turn_input)
         finally:
-            if not path.parent.is_symlink():  # which the agent's shell could have pointed anywhere
+            if not path.parent.is_symlink():  # the agent's shell could have made it a link to anywhere
                 path.unlink(missing_ok=True)
                 if original is not None and path.parent.is_dir():
                     path.write_bytes(original)
@@ -104,7 +107,7 @@ class Gemini(CliAgent):
             if event["status"] == "error":
                 transcript.complaint = event.get("error", {}).get("message", "its stream was not valid")
             stats = event["stats"]
-            output = stats["total_tokens"] - stats["input_tokens"]  # with its thinking, which is billed as output
+            output = stats["total_tokens"] - stats["input_tokens"]  # includes thinking, which is billed as output
             transcript.usages.append(
                 Usage(input_tokens=stats["input"], cached_tokens=stats["cached"], output_tokens=output)
             )

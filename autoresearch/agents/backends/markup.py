@@ -1,4 +1,7 @@
-"""Find the edits in a model's reply. Text inside an edit is the edit's own, whatever tags or fences it holds."""
+"""Find the edits in a model's reply, and strip its thinking.
+
+Tags and fences inside an edit are treated as part of the edit's text.
+"""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +17,7 @@ PATH_LINE = re.compile(r"[\s#*`>-]*(?:(?:file|path)(?:name)?\W+)?([\w./ -]+?)[\s
 
 THOUGHT_BEGINS = re.compile(r"\s*<think(?:ing)?>")
 THOUGHT_ENDS = re.compile(r"</think(?:ing)?>")
-# Some chat templates open the thought themselves, so that a reply has only its end.
+# Some chat templates supply the opening <think> themselves, so the reply has only the closing tag.
 UNOPENED_THOUGHT_ENDS = re.compile(r"^\s*</think(?:ing)?>|(?<=\S)</think(?:ing)?>\s*$")
 MENTION = re.compile(r"`[^`]{1,80}`|<think(?:ing)?>.{0,80}?</think(?:ing)?>")
 
@@ -25,7 +28,7 @@ class EditError(Exception):
 
 @dataclass(frozen=True)
 class Block:
-    """The lines between SEARCH and REPLACE, with the divider."""
+    """The lines between the SEARCH and REPLACE markers, including the divider."""
 
     path: str | None
     lines: list[str]
@@ -77,14 +80,17 @@ def without_thoughts(reply: str) -> str:
 
 
 def find_edits(answer: str, files: Iterable[str]) -> list[Block | Listing]:
-    """In their order. Raises EditError if any is unfinished, since the others are then only a part of the edit."""
+    """Return the edits of a reply in order.
+
+    Raise EditError if any is unfinished, since the others would then be only part of the change.
+    """
     lines = answer.split("\n")
     names = list(files)
     block_ends = _block_ends(lines)
     edits: list[Block | Listing] = []
-    path = None  # the last that was named
-    label = None  # the same, if nothing has come since
-    is_wrapped = False  # in a fence that only holds blocks
+    path = None  # the path that was named last
+    label = None  # that path, if no other text has come since
+    is_wrapped = False  # inside a fence that only wraps SEARCH/REPLACE blocks
     index = 0
     while index < len(lines):
         line = lines[index]
@@ -119,7 +125,7 @@ def find_edits(answer: str, files: Iterable[str]) -> list[Block | Listing]:
 
 
 def _block_ends(lines: list[str]) -> dict[int, int]:
-    """For each line that opens a block, the one that closes it. A block may quote whole blocks."""
+    """Map the index of each line that opens a block to that of the line that closes it. Blocks may be nested."""
     ends = {}
     openings = []
     for index, line in enumerate(lines):
@@ -131,7 +137,10 @@ def _block_ends(lines: list[str]) -> dict[int, int]:
 
 
 def _fence_end(lines: list[str], start: int) -> int | None:
-    """An inner fence that names its language opens a pair of its own."""
+    """Return the index of the line that closes the fence at `start`, or None.
+
+    An inner fence that names its language opens a nested pair.
+    """
     outer = FENCE.fullmatch(lines[start])
     assert outer
     depth = 1
@@ -145,18 +154,18 @@ def _fence_end(lines: list[str], start: int) -> int | None:
 
 
 def _listing(lines: list[str], start: int, has_edits: bool) -> tuple[int, list[str]]:
-    """Its last line, and its text."""
+    """Return the index at which the code fence at `start` ends, and the lines inside it."""
     end = _fence_end(lines, start)
     if end is not None:
         return end, lines[start + 1 : end]
     rest = lines[start + 1 :]
-    if has_edits and lines[start].strip() in ("```", "```json") and _is_the_idea(rest):  # a fence too many
+    if has_edits and lines[start].strip() in ("```", "```json") and _is_the_idea(rest):  # a stray fence
         return len(lines), []
     raise _cut_short("the closing fence")
 
 
 def _is_the_idea(lines: list[str]) -> bool:
-    """The JSON that ends a reply, or nothing at all."""
+    """Return whether the lines are empty, or hold only the JSON description that ends a reply."""
     text = "".join(lines).strip()
     return not text or (text.startswith("{") and '"description"' in text and len(lines) <= 8)
 

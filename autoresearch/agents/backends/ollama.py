@@ -1,4 +1,7 @@
-"""Ollama: the API agent with local defaults, and a guard against a prompt that the server would cut without a word."""
+"""The back end for Ollama: the API agent with local defaults.
+
+It also refuses a prompt that the server would silently truncate.
+"""
 
 import asyncio
 import json
@@ -16,12 +19,12 @@ from autoresearch.agents.backends.endpoint import Answer, Extras, Message, size_
 from autoresearch.errors import SetupError
 from autoresearch.history.values import Failure
 
-ROOM_TOKENS = 2048  # for the reply
-PROMPT_BYTES = 9000  # of instructions and history, once the session is under way
+ROOM_TOKENS = 2048  # context to leave free for the reply
+PROMPT_BYTES = 9000  # the usual size of the instructions and history, once the session is under way
 
 
 class Ollama(ApiAgent):
-    """A model on an Ollama server, which a local one unloads after each turn."""
+    """A model on an Ollama server. If the server is local, the model is unloaded after each turn."""
 
     can_resume = False  # its context is small, and unloading it empties its cache
     _context: int | None = None
@@ -37,7 +40,7 @@ class Ollama(ApiAgent):
 
     @property
     def key(self) -> str | None:
-        return None  # OPENAI_API_KEY is not this server's to see
+        return None  # OPENAI_API_KEY must not be sent to this server
 
     @property
     def knows_cost(self) -> bool:
@@ -84,7 +87,7 @@ class Ollama(ApiAgent):
         )
 
     def _unload(self) -> None:
-        """Otherwise the model would hold its share of the GPU's memory through the next run."""
+        """Unload a local model, which would otherwise hold GPU memory throughout the next run."""
         if self.is_local:
             with suppress(OSError, ValueError):
                 self._call("generate", model=self.options.model, keep_alive=0)

@@ -1,4 +1,4 @@
-"""opencode."""
+"""The back end for the opencode CLI."""
 
 import json
 import os
@@ -34,7 +34,7 @@ HOMES = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CO
 
 
 class Opencode(CliAgent):
-    """Runs `opencode run` with only the tools that read and edit files, and the runner's."""
+    """An agent that runs `opencode run` with only the tools that read and edit files, plus the runner's tools."""
 
     program = "opencode"
     package = "opencode-ai"
@@ -78,7 +78,7 @@ class Opencode(CliAgent):
         settings["permission"] = {"*": "deny"} | dict.fromkeys(ALLOWED, "allow")
         if turn_input.may_search:
             settings["permission"] |= dict.fromkeys(WEB, "allow")
-            variables["OPENCODE_ENABLE_EXA"] = "1"  # its search
+            variables["OPENCODE_ENABLE_EXA"] = "1"  # turns on its web search
         if turn_input.mcp_server:
             server = {"type": "local", "command": turn_input.mcp_server, "timeout": 1000 * MCP_CALL_SECONDS}
             settings["mcp"] = {MCP_NAME: server}
@@ -99,7 +99,10 @@ class Opencode(CliAgent):
             transcript.failure = self.failure(message, error.get("statusCode"), json.dumps(error))
 
     def read_error(self, line: str, transcript: Transcript) -> None:
-        """It would sit out a limit in silence, for hours. A brief rate limit in mid-turn is left to it."""
+        """End the turn if opencode logs a limit, which it would otherwise wait out silently for hours.
+
+        A brief rate limit in the middle of a turn is left for opencode to handle.
+        """
         logged = STREAM_ERROR.search(line)
         if not logged or (transcript.usages and "usage limit" not in logged[1].lower()):
             return

@@ -1,14 +1,17 @@
-"""The published prices of a model, so that a cap in dollars needs none typed. The table comes with genai-prices."""
+"""Look up a model's published prices in genai-prices, so that a cost cap works without the user typing them."""
 
 from decimal import Decimal
 
 from autoresearch.agents.agent import Options, Prices
 
-SAMPLE = 1000  # tokens; few enough for the price of short prompts, where a model has several
+SAMPLE = 1000  # tokens to price; few enough to get the rate for short prompts, where a model has several rates
 
 
 def with_published_prices(options: Options, provider: str | None = None, url: str | None = None) -> Options:
-    """The user's own prices come first. A model is looked up only at its own host, since prices differ."""
+    """Return the options with the model's published prices filled in, unless the user gave prices.
+
+    A model is looked up only for the host that serves it, since hosts charge differently.
+    """
     model = options.model
     if options.prices or not model:
         return options

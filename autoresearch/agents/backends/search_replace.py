@@ -18,7 +18,7 @@ ELISION = re.compile(
 
 
 def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
-    """The new text of each file that changes. Either all edits apply, or none."""
+    """Return the new text of each file that the reply changes. Either all of its edits apply, or none does."""
     if len(reply) > LONGEST_REPLY:
         raise EditError(f"Your reply is over {LONGEST_REPLY:,} characters. Send a smaller edit.")
     edits = find_edits(without_thoughts(reply), files)
@@ -47,7 +47,7 @@ def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
 
 
 def _apply_block(block: Block, texts: dict[str, str]) -> str:
-    """Returns the path of the file."""
+    """Apply one SEARCH/REPLACE block to `texts` in place, and return the path of the file that it edits."""
     dividers = [index for index, line in enumerate(block.lines) if DIVIDER.fullmatch(line)][:MOST_DIVIDERS]
     if not dividers:
         raise EditError("A block has no ======= between SEARCH and REPLACE, so it was cut short or malformed.")
@@ -56,7 +56,7 @@ def _apply_block(block: Block, texts: dict[str, str]) -> str:
         paths = [block.path] if block.path else list(texts)
         return [path for path in paths if search and _places(texts.get(path, "").split("\n"), search)]
 
-    # A heading's underline looks like the divider, so SEARCH takes as much as the file really has.
+    # A heading's underline looks like the divider, so take the longest SEARCH text that is really in the file.
     divider = max((index for index in dividers if files_with(block.lines[:index])), default=dividers[0])
     search = block.lines[:divider]
     new = block.lines[divider + 1 :]
@@ -84,7 +84,7 @@ def _whole_file(path: str, lines: list[str], old: str) -> str:
 
 
 def _replace(path: str, lines: list[str], search: list[str], new: list[str]) -> list[str]:
-    if _is_fenced(search) and not _places(lines, search):  # the fence is the model's, not the file's
+    if _is_fenced(search) and not _places(lines, search):  # the model added the fence; the file lacks it
         search = search[1:-1]
         if _is_fenced(new):
             new = new[1:-1]
@@ -97,7 +97,7 @@ def _replace(path: str, lines: list[str], search: list[str], new: list[str]) -> 
         return [*lines[:start], *_reindent(new, search[0], lines[start]), *lines[start + len(search) :]]
     text = "\n".join(lines)
     fragment = "\n".join(search)
-    within = re.compile(rf"(?<![\w.]){re.escape(fragment)}(?![\w.])")  # a line without its comment, say
+    within = re.compile(rf"(?<![\w.]){re.escape(fragment)}(?![\w.])")  # such as a line quoted without its comment
     if not places and len(within.findall(text)) == 1:
         return within.sub(lambda _: "\n".join(new), text).split("\n")
     if places:

@@ -1,4 +1,4 @@
-"""How the tuner, which reads no prompt, still follows its assignment and uses memory."""
+"""Make the tuner follow its assignment and use earlier sessions' lessons, although it reads no prompt."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -27,7 +27,10 @@ Moves = dict[Key, str]  # new values, as they are written
 
 
 def within_constraints(turn_input: TurnInput, space: Space) -> Space:
-    """Where a phase leaves it nothing, it takes what the user's own scope allows, and the gate decides."""
+    """Return the constants that this turn's constraints let the tuner change.
+
+    If the phase's categories leave none, return all that are in scope, and leave the decision to the gate.
+    """
     constraints = turn_input.assignment.terms
     scoped = [key for key, constant in space.items() if _is_in_scope(constant, constraints)]
     allowed = [key for key in scoped if constraints.allows(_category(turn_input, key))]
@@ -40,7 +43,11 @@ def suggested(turn_input: TurnInput, space: Space) -> set[Key]:
 
 
 def known_moves(turn_input: TurnInput, space: Space) -> Iterator[Moves]:
-    """A combination or an ablation that was asked for. Until something is kept, what earlier sessions kept."""
+    """Yield the moves to try before sampling any.
+
+    First comes the combination or ablation that the assignment asks for. Then, until this session has kept something,
+    come the values that earlier sessions kept.
+    """
     assignment = turn_input.assignment
     if assignment.operator in ("combine", "ablate"):
         values = {}
@@ -87,6 +94,6 @@ def _spelled(settings: Mapping[str, str], space: Space) -> Moves:
             value = float(settings[key.name])
         except (KeyError, ValueError):
             continue
-        if not constant.is_marked or constant.low <= value <= constant.high:  # a guessed range moves with the value
+        if not constant.is_marked or constant.low <= value <= constant.high:  # only a marked range is binding
             spelled[key] = settings[key.name]
     return spelled

@@ -1,6 +1,7 @@
-"""Where a sweep looks next: a Gaussian process over the unit cube, and its expected improvement.
+"""Choose a sweep's next point, by the expected improvement of a Gaussian process over the unit cube.
 
-A sweep has about eight points. TPE, which the tuner uses for a whole night, ends further from the best with so few.
+A sweep has only about eight points. With so few, TPE, which the tuner uses for a whole night, ends further from the
+optimum.
 """
 
 import math
@@ -14,12 +15,12 @@ Array = NDArray[np.float64]
 
 LENGTHS = (0.15, 0.25, 0.4, 0.7, 1.2)
 SPACING = 0.12
-NOISES = (1e-6, 1e-3, 0.03, 0.3)  # variances, against the signal's
+NOISES = (1e-6, 1e-3, 0.03, 0.3)  # noise variances, relative to the signal's variance
 
 
 @dataclass(frozen=True)
 class Process:
-    """One setting of the kernel, conditioned on the points so far."""
+    """A Gaussian process with one length scale and one noise level, conditioned on the points so far."""
 
     points: Array
     heights: Array
@@ -36,7 +37,7 @@ class Process:
 
     @property
     def _amplitude(self) -> float:
-        """The signal's variance that explains the heights best."""
+        """The signal variance that best explains the measured heights."""
         return float(self.heights @ np.linalg.solve(self._covariance, self.heights)) / len(self.points)
 
     @property
@@ -44,7 +45,7 @@ class Process:
         return -len(self.points) * math.log(self._amplitude) - float(np.linalg.slogdet(self._covariance)[1])
 
     def predict(self, candidates: Array) -> tuple[Array, Array]:
-        """Their means and standard deviations."""
+        """Return the predicted mean and standard deviation at each candidate."""
         kernel = self._kernel(candidates)
         weights = np.linalg.solve(self._covariance, kernel.T).T
         variances = self._amplitude * (1 - (weights * kernel).sum(axis=1))
@@ -52,7 +53,10 @@ class Process:
 
 
 def promise(candidates: Array, points: Array, heights: list[float | None], is_last: bool) -> Array:
-    """Of each candidate; higher is better. A point with no height, such as a crash, counts as the worst."""
+    """Return how promising each candidate is; higher is better.
+
+    A point with no height, such as a crash, counts as the worst.
+    """
     known = [height for height in heights if height is not None]
     if len(points) < points.shape[1] + 2 or len(set(known)) < 2:
         return _room_around(candidates, points)
@@ -61,18 +65,18 @@ def promise(candidates: Array, points: Array, heights: list[float | None], is_la
     processes = [Process(points, scaled, length, noise) for length, noise in product(LENGTHS, NOISES)]
     process = max(processes, key=lambda process: process.likelihood)
     means, deviations = process.predict(candidates)
-    if is_last:  # what exploring might teach could no longer be used
+    if is_last:  # no later point could profit from exploring
         return means
     z = (means - process.predict(points)[0].max()) / deviations
     below = (1 + np.vectorize(math.erf)(z / math.sqrt(2))) / 2
     expected: Array = deviations * (z * below + np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
-    # With several constants it would crowd round the best so far, long before the ranges have been seen.
+    # With several constants, the points would otherwise crowd round the best long before the ranges are covered.
     is_too_near = _squared_distances(candidates, points).min(axis=1) < (SPACING * (points.shape[1] - 1)) ** 2
     return np.where(is_too_near, -1.0, expected)
 
 
 def _room_around(candidates: Array, points: Array) -> Array:
-    """Far from the points, and not on an edge, where the best seldom lies."""
+    """Score each candidate by its distance from the tried points and from the edges, where the best seldom lies."""
     to_points = np.sqrt(_squared_distances(candidates, points)).min(axis=1, initial=math.inf)
     to_edges = np.minimum(candidates, 1 - candidates).min(axis=1)
     room: Array = np.minimum(to_points, 3 * to_edges)
@@ -80,7 +84,10 @@ def _room_around(candidates: Array, points: Array) -> Array:
 
 
 def _standardised(heights: Array) -> Array:
-    """A run that diverged would flatten all other differences, so large losses count by their logarithm."""
+    """Scale the heights to mean 0 and variance 1.
+
+    Large losses count by their logarithm, since a run that diverged would otherwise flatten all other differences.
+    """
     losses = heights.max() - heights
     softened = -np.log1p(losses / (2 * np.median(losses[losses > 0])))
     standardised: Array = (softened - softened.mean()) / softened.std()

@@ -1,4 +1,4 @@
-"""The sweep that a reply asks for: checked against the edit's files, and then searched point by point."""
+"""Validate the sweep that a reply asks for against the edit's files, and then choose its points one by one."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -19,16 +19,16 @@ CLEAR_LOSS = 3  # times the noise of one run, or about twice that of the differe
 FORM = '{"ranges": {"NAME": [LOW, HIGH]}, "experiments": 8}'
 
 Point = dict[str, float]
-Measured = tuple[Point, float | None]  # with its height, if it has one
+Measured = tuple[Point, float | None]  # a point, and its height if it has one
 Texts = Mapping[str, str]  # by path
 
 
 class SweepError(Exception):
-    """Tells the agent why its sweep cannot be made."""
+    """A sweep that cannot be made. The message tells the agent why."""
 
 
 class SweepRequest(BaseModel):
-    """As the agent writes it."""
+    """The request for a sweep, as the agent writes it in its reply."""
 
     ranges: dict[str, tuple[FiniteFloat, FiniteFloat]]
     experiments: PositiveInt = 8
@@ -48,7 +48,7 @@ def read_request(value: Any) -> SweepRequest:
 
 
 def plan(request: SweepRequest, texts: Texts) -> Sweep:
-    """`texts` are the editable files that may hold the constants."""
+    """Turn a request into a sweep, by finding each of its constants in `texts`, the editable files."""
     paths = {}
     integers = []
     for name, bounds in request.ranges.items():
@@ -75,11 +75,11 @@ def point_in(sweep: Sweep, texts: Texts) -> Point:
 def next_point(
     sweep: Sweep, texts: Texts, tried: Sequence[Measured], is_last: bool, seed: int, noise: float = 0.0
 ) -> tuple[Point, dict[str, str]]:
-    """The most promising one that is new, and the files with it."""
+    """Return the most promising point that has not been tried, and the files' texts with its values written in."""
     constants = _constants(sweep, texts)
     points = np.array([[_to_unit(constants[name], point[name]) for name in constants] for point, _ in tried])
     heights = [height for _, height in tried]
-    # With several constants no point lies behind another, and the losers only steer the search.
+    # With several constants, a loser rules out no part of the ranges. It only steers the search.
     low, high = _around_the_best(list(points.flat), heights, noise) if len(constants) == 1 else (0.0, 1.0)
     if low >= high:
         raise SweepError("its whole range lies beyond a value that has already lost on this code")
@@ -95,9 +95,10 @@ def next_point(
 
 
 def _around_the_best(places: Sequence[float], heights: Sequence[float | None], noise: float) -> tuple[float, float]:
-    """The part of one constant's range, from 0 to 1, between the nearest clear losers on either side of the best.
+    """Return the part of one constant's range, scaled from 0 to 1, between the clear losers nearest to the best.
 
-    Beyond a loser, a value could win only if the score had a second peak. One within the noise of the best is no loser.
+    Beyond a loser, a value could win only if the score had a second peak. A value within the noise of the best does not
+    count as a loser.
     """
     scored = [(place, height) for place, height in zip(places, heights, strict=True) if height is not None]
     if not scored:
@@ -127,7 +128,7 @@ def _with(spelled: Mapping[Tunable, str], sweep: Sweep, texts: Texts) -> dict[st
 
 
 def _to_unit(constant: Tunable, value: float) -> float:
-    """The edit's own value may lie outside the range."""
+    """Map a value onto its constant's range, scaled from 0 to 1. The edit's own value may fall outside that."""
     if not constant.is_logarithmic:
         return (value - constant.low) / (constant.high - constant.low)
     if value <= 0:

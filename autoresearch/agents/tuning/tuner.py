@@ -1,7 +1,8 @@
-"""Optuna's TPE over a file's constants. It needs no key, and it is the yardstick that a language model has to beat.
+"""The tuner: an agent that searches numeric constants with Optuna's TPE sampler.
 
-It keeps no state: each turn rebuilds the study from the experiments' commits. It moves a few constants at a time
-from the best, since a night has too few runs to search them all at once.
+It needs no API key, and it is the yardstick that a language model has to beat. It keeps no state: each turn rebuilds
+the study from the experiments' commits. It moves only a few constants at a time away from the best, since a night has
+too few runs to search them all at once.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ MOVED_AT_ONCE = 2
 RANDOM_TRIALS = 5
 REMEMBERED_TRIALS = 300
 DRAWS = 30
-ALWAYS_RANDOM = 10**9  # as a number of random trials
+ALWAYS_RANDOM = 10**9  # a number of random startup samples so large that TPE never takes over
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,10 @@ def _write(folder: Path, space: Space, moves: Moves) -> None:
 
 
 def _choose(turn_input: TurnInput, space: Space, tried: list[Tried]) -> Moves:
-    """The first moves from the best that lead somewhere new."""
+    """Return the first set of changes to the best's constants that gives an untried point.
+
+    It is empty if none is found.
+    """
     best = _values(space)
     best_height = turn_input.history.best.height or 0.0
     for values, gain in steer.remembered_failures(turn_input, space):

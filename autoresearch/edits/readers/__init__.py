@@ -1,4 +1,4 @@
-"""The definition of a constant. Each module here finds them in one kind of file."""
+"""The `Constant` class. Each module in this package finds the constants in one kind of file."""
 
 from dataclasses import dataclass
 
@@ -11,5 +11,5 @@ class Constant:
     """
 
     name: str
-    start: int  # of the value in the text
+    start: int  # the position of the value in the text
     end: int

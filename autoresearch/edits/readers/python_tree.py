@@ -1,4 +1,4 @@
-"""The constants of a Python file, from its syntax tree."""
+"""Find the constants of a Python file in its syntax tree."""
 
 import ast
 import re
@@ -104,7 +104,7 @@ def _pair_off(targets: list[ast.expr], values: list[ast.expr]) -> bool:
 
 
 def _literals(value: ast.expr) -> Iterator[ast.expr]:
-    """The value itself, or else the literal items of a collection that also holds code."""
+    """Yield the value if it is a literal, or else the literal items of a collection that also holds code."""
     if _is_literal(value):
         yield value
     elif isinstance(value, SEQUENCES):
@@ -112,7 +112,7 @@ def _literals(value: ast.expr) -> Iterator[ast.expr]:
             yield from _literals(item)
     elif isinstance(value, ast.Dict):
         for key, item in zip(value.keys, value.values, strict=True):
-            if not _is_string(key):  # under a string, it is a constant of that name
+            if not _is_string(key):  # a value under a string key is a constant with that name
                 yield from _literals(item)
 
 

@@ -1,4 +1,4 @@
-"""The constants of a file for which we have no tree with positions, from its tokens."""
+"""Find the constants of a file from its tokens, when there is no syntax tree with positions for it."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ LONGEST_DECLARATION = 30  # in tokens
 
 @dataclass(frozen=True)
 class Token:
-    """A word, a string, a sign or a line end."""
+    """A word, a string, a punctuation mark or a line end."""
 
     text: str
     start: int
@@ -62,7 +62,7 @@ def read(suffix: str, code: str) -> Iterator[Constant]:
 
 
 def _name_given_at(suffix: str, tokens: list[Token], index: int) -> Token | None:
-    """The name whose value would start after this token."""
+    """Return the name that is being assigned to, if its value would start after the token at `index`."""
     token = tokens[index]
     if token.text in ("=", ":", ":=") or (token.text == "<-" and suffix == ".r"):
         return _declared_name(tokens[max(0, index - LONGEST_DECLARATION) : index])
@@ -73,7 +73,10 @@ def _name_given_at(suffix: str, tokens: list[Token], index: int) -> Token | None
 
 
 def _declared_name(before: list[Token]) -> Token | None:
-    """RATE, in `double RATE`, `double RATE[2]` and `const RATE: [f64; 2]`."""
+    """Return the name that the tokens before an assignment declare.
+
+    For example, that is RATE in `double RATE`, `double RATE[2]` and `const RATE: [f64; 2]`.
+    """
     clause: list[Token] = []
     depth = 0
     for token in reversed(before):
@@ -97,7 +100,7 @@ def _declared_name(before: list[Token]) -> Token | None:
 
 
 def _value(suffix: str, tokens: list[Token], first: int) -> range | None:
-    """The indices of the value's tokens, if a literal value starts here."""
+    """Return the indices of the value's tokens, if a literal value starts at `first`."""
     literal = _literal_value(tokens, first)
     if literal or suffix not in WITH_BARE_VALUES or tokens[first].text in OPENING:
         return literal
@@ -125,7 +128,10 @@ def _literal_value(tokens: list[Token], first: int) -> range | None:
 
 
 def _goes_on(tokens: list[Token], index: int) -> bool:
-    """As `0.9, 0.99` does after its comma, and `2 *` on the next line."""
+    """Return whether a value continues past this token, as `0.9, 0.99` does past its comma.
+
+    It also continues past a line end that follows an operator.
+    """
     if tokens[index].text == ",":
         return tokens[index + 1].is_number
     return tokens[index].text == "\n" and tokens[index - 1].text in OPERATORS

@@ -1,4 +1,4 @@
-"""The constants of a YAML file, from its tree of nodes."""
+"""Find the constants of a YAML file in its tree of nodes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -51,7 +51,10 @@ def _is_literal(node: yaml.Node | None) -> bool:
 
 
 def _end(node: yaml.Node) -> int:
-    """A block sequence's own end lies past the comments that follow it."""
+    """Return the offset at which a node's value ends.
+
+    A block sequence's own end mark lies past the comments that follow it, so the end of its last item is used.
+    """
     if isinstance(node, yaml.SequenceNode) and not node.flow_style:
         return _end(node.value[-1])
     return int(node.end_mark.index)

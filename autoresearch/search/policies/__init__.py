@@ -27,8 +27,8 @@ class Situation:
     history: History
     phase: str | None
     root: Experiment  # the baseline, or the best when this phase began
-    tried: list[Experiment]  # since then and still in view, with a verdict or without
-    under_way: list[Assignment]  # since then, and not yet an experiment
+    tried: list[Experiment]  # the experiments of this phase that are still in view, with a verdict or without
+    under_way: list[Assignment]  # the assignments of this phase that are not yet experiments
     can_repair: bool
     chance: random.Random
     progress: float = 0.0  # the share of the session that is used or spoken for
@@ -38,14 +38,14 @@ class Situation:
         return [experiment.assignment for experiment in self.tried] + self.under_way
 
     def repairable(self, experiment: Experiment, depth: int, repair_check: bool = False) -> bool:
-        """Whether it failed, and has fewer than `depth` repairs behind it."""
+        """Return whether the experiment failed in a repairable way, and has had fewer than `depth` repairs."""
         verdict = experiment.verdict
         if not verdict or not self.can_repair or experiment.holds_undone:
             return False
         is_the_users_edit = experiment.wish and experiment.wish.tree
         if is_the_users_edit or experiment.number in self.history.taken_up:
             return False
-        if experiment.assignment.sweeps is not None:  # only its values are at fault
+        if experiment.assignment.sweeps is not None:  # a sweep's point fails because of its values, not its code
             return False
         is_refused = repair_check and verdict.gate in CODE_GATES
         broke_in_the_rebase = experiment.was_carried and verdict.gate in (*CODE_GATES, "screen")
@@ -56,7 +56,7 @@ class Situation:
 
 
 def repair(experiment: Experiment) -> Assignment:
-    """Under the same constraints as the edit that failed."""
+    """Return the assignment to repair a failed experiment, under the same constraints as that experiment."""
     update = {"parent": experiment.parent, "operator": "debug", "repairs": experiment.number, "builds_on": None}
     return experiment.assignment.model_copy(update=update)
 

@@ -1,4 +1,8 @@
-"""Improve the best, with an attempt at a repair after a crash. It may add fresh strands, or drafts on a stall."""
+"""The greedy policy: improve the best, and try a repair after a crash.
+
+It can also start strands, which are stretches of turns with a fresh memory, and write new drafts when the search
+stalls.
+"""
 
 from pydantic import NonNegativeInt
 
@@ -7,9 +11,9 @@ from autoresearch.history.values import Assignment
 from autoresearch.search.policies import Policy, Situation, repair
 from autoresearch.search.setting import Count
 
-RECENT = 4  # verdicts for each worker; a crash need not be the latest by the time an agent is free
-DRAFT_EVERY = 5  # turns of a stall; the others stay with the best
-STRAND_SHARE = 0.25  # of the experiments from one strand to the next
+RECENT = 4  # verdicts per worker to search for a crash, which may not be the latest by the time an agent is free
+DRAFT_EVERY = 5  # during a stall, one turn in this many is a draft; the others improve the best
+STRAND_SHARE = 0.25  # the share of each `fresh_every` experiments that a strand takes
 
 
 class Greedy(Policy):
@@ -17,7 +21,7 @@ class Greedy(Policy):
 
     repairs: NonNegativeInt = 1
     repair_check: bool = False  # also repair what the syntax gate, `build` or `check` refuses
-    draft_after: Count | None = None  # verdicts with no keep
+    draft_after: Count | None = None  # start drafting after this many verdicts with no keep
     fresh_every: Count | None = None  # experiments between the starts of two strands
 
     def assign(self, situation: Situation) -> Assignment:

@@ -1,4 +1,7 @@
-"""Parents by rank from islands, which may keep a grid of elites, trade migrants and be reseeded."""
+"""The population policy: choose parents by rank from islands.
+
+An island may keep a grid of elites, take in migrants and be reseeded.
+"""
 
 import math
 from bisect import bisect_left
@@ -14,8 +17,8 @@ from autoresearch.search.policies import Policy, Situation, height, repair
 from autoresearch.search.setting import Count, Share
 
 Island = list[Experiment]  # the best first
-RECENT = 4  # of an island's experiments, among which a failure is still worth a repair
-DISCOUNT = 0.8  # of a value, for each generation that it is passed back
+RECENT = 4  # a failure is worth a repair only among this many of its island's latest experiments
+DISCOUNT = 0.8  # the factor on a descendant's value, for each generation that it is passed back
 EXPLORATION = 0.5
 
 
@@ -33,11 +36,11 @@ class Population(Policy):
     shown: NonNegativeInt = 0
     show: Literal["best", "puct", "random", "islands"] = "best"
     parents: Literal["rank", "puct", "latest"] = "rank"
-    samples: Count = 1  # for each step, of which only the best joins the island
-    bolder: Share = 0.0  # of the turns, which ask for a change of structure
+    samples: Count = 1  # edits per step, of which only the best joins the island
+    bolder: Share = 0.0  # the share of turns that ask for a change of structure
     repairs: NonNegativeInt = 0
     repair_check: bool = False
-    merge_at: Share | None = None  # of the session; then the best takes in each other island's best
+    merge_at: Share | None = None  # after this share of the session, the best is crossed with each island's best
 
     def assign(self, situation: Situation) -> Assignment:
         turns = [assignment for assignment in situation.assigned if assignment.sweeps is None]
@@ -102,7 +105,7 @@ class Population(Policy):
     def _parent(self, number: int, island: Island, situation: Situation) -> Experiment:
         if self.parents == "puct":
             return _by_puct(number, island, situation)[0]
-        if self.parents == "latest" and situation.can_repair:  # the tuner could not find its way back
+        if self.parents == "latest" and situation.can_repair:  # the tuner could not recover from a worse parent
             own = [member for member in self._members(situation) if member.assignment.island == number]
             return own[-1] if own else situation.root
         return self._by_rank(island, situation)
@@ -114,7 +117,10 @@ class Population(Policy):
         return situation.chance.choices(island, weights)[0]
 
     def _members(self, situation: Situation) -> list[Experiment]:
-        """The best of each step, in the order of the verdicts. A sweep belongs to the step that it follows."""
+        """Return the best experiment of each step, in the order of the verdicts.
+
+        A sweep belongs to the step that it follows.
+        """
         scored = sorted((tried for tried in situation.tried if tried.height is not None), key=height)
         by_step = {tried.assignment.step: tried for tried in scored}
         winners = {*by_step.values(), *(tried for tried in scored if tried.assignment.step is None)}
@@ -142,7 +148,11 @@ class Population(Policy):
         return islands
 
     def _cell(self, experiment: Experiment, history: History) -> object:
-        """In a grid: its category, how its size changed, and how its speed compares with the baseline's."""
+        """Return the experiment's cell, of which an island keeps only the best member.
+
+        In a grid, the cell is set by the edit's category, its change in size, and its speed relative to the baseline.
+        Without a grid, each experiment has its own cell.
+        """
         if not self.grid:
             return experiment.number
         proposal = experiment.proposal
@@ -153,7 +163,10 @@ class Population(Policy):
 
 
 def _by_puct(number: int, island: Island, situation: Situation) -> Island:
-    """First those that are good or have inspired good ones, but less so the more often they have been used."""
+    """Sort an island by PUCT.
+
+    Members that are good or have inspired good ones come first, and a member drops the more often it is used.
+    """
     scored = [member for member in [situation.root, *situation.tried] if member.height is not None]
     low = min(map(height, scored))
     own = {member.number: height(member) - low for member in scored}

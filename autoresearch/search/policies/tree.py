@@ -1,4 +1,8 @@
-"""Several drafts, then debugging, and either the best or Monte Carlo tree search without rollouts."""
+"""The tree policies.
+
+They write several drafts, debug failures, and then improve the best or a node chosen by Monte Carlo tree search without
+rollouts.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -11,7 +15,7 @@ from autoresearch.search.setting import Count, Share
 
 
 class Tree(Policy):
-    """Drafts from the root, repairs by chance, and otherwise improves the best."""
+    """A policy that first drafts from the root, and then improves the best or, at random, repairs a failure."""
 
     drafts: NonNegativeInt = 5
     debug: Share = 0.5
@@ -36,11 +40,14 @@ class MCTS(Tree):
     exploration: NonNegativeFloat = 0.25
 
     def improvement(self, situation: Situation) -> Assignment:
-        """To the first node with room for a child. A failure, or a turn under way, is a visit that found nothing."""
+        """Descend by UCT to the first node with room for another child, and assign that as the parent.
+
+        A failure, or a turn under way, counts as a visit that gained nothing.
+        """
         heights = [node.height for node in [situation.root, *situation.tried] if node.height is not None]
         low = min(heights)
         span = max(heights) - low or 1
-        # Drafts take none of the root's room, or the baseline itself would never be improved.
+        # Drafts do not count as children of the root, or the baseline itself would never be improved.
         width = Counter(child.parent for child in situation.assigned if child.operator not in ("draft", "debug"))
         visits = Counter(assignment.parent for assignment in situation.under_way)
         value: dict[int, float] = defaultdict(float)
