@@ -1,4 +1,4 @@
-"""Why a job has no result that counts."""
+"""The causes for which a job fails, and how to recognise them in older journals or state them without output."""
 
 import builtins
 import re
@@ -7,7 +7,7 @@ from typing import Literal
 
 
 class Cause(StrEnum):
-    """What the program goes by. The message beside it is only for people and agents."""
+    """Why a job failed. Decisions go by this, and the message beside it is only for people and agents."""
 
     TIMEOUT = auto()
     OUT_OF_MEMORY = auto()
@@ -24,7 +24,7 @@ class Cause(StrEnum):
 
     @property
     def status(self) -> Literal["crash", "discard"]:
-        """What it makes of an experiment. Code that works and is only not good enough has not crashed."""
+        """The verdict that this cause gives. Code that works but is not good enough is a discard, not a crash."""
         return "discard" if self in (Cause.OTHER_FORM, Cause.REQUIRE, Cause.PRUNED) else "crash"
 
 

@@ -1,4 +1,4 @@
-"""The lines of the journal."""
+"""The events of the journal, one for each line."""
 
 from typing import Annotated, Literal
 
@@ -27,7 +27,7 @@ IdleCause = Literal["agent", "gates", "limit"]
 
 
 class Stamped(Value):
-    """What every event has."""
+    """The base of all events, which holds the time of each by both clocks."""
 
     at: float = 0.0  # Unix time
     elapsed: float = 0.0  # seconds for which the session had a runner
@@ -47,7 +47,10 @@ class Began(Stamped):
 
 
 class Launched(Stamped):
-    """A runner took the session up: at its start, at each resume, and for `verify` (check) and `try` (trial)."""
+    """A runner started on the session: at its start, at each resume, or for `verify` or `try`.
+
+    The stored purpose is `check` for `verify`, and `trial` for `try`.
+    """
 
     type: Literal["launched"] = "launched"
     version: int = FORMAT_VERSION  # of the lines that follow, since a later release may resume the session
@@ -93,12 +96,12 @@ class TurnBegan(Stamped):
     program: str | None = None  # the version of program.md that it saw
     assignment: Assignment | None = None
     role: str | None = None  # instead of an assignment
-    moment: str | None = None  # the occasion for that role
-    wish: str | None = None  # the id of the one that it serves
+    moment: str | None = None  # the occasion on which that role is called
+    wish: str | None = None  # the id of the user's request that it serves
 
 
 class ToolUsed(Stamped):
-    """An agent's call of a tool has its answer."""
+    """An agent's call of a tool has finished."""
 
     type: Literal["tool_used"] = "tool_used"
     turn: int
@@ -110,22 +113,22 @@ class Noted(Stamped):
     """The notebook changed."""
 
     type: Literal["noted"] = "noted"
-    text: str  # all of it
+    text: str  # the whole notebook
 
 
 class TurnEnded(Stamped):
-    """With a proposal, a note or a failure."""
+    """A turn ended with a proposal, a note or a failure."""
 
     type: Literal["turn_ended"] = "turn_ended"
     turn: int
     usage: Usage = Usage()
     proposal: Proposal | None = None
-    note: str | None = None  # a role's reply; or the words of an edit's, if the system reads those
+    note: str | None = None  # a role's reply, or the prose of an editing agent's reply if the system reads that
     failure: Failure | None = None
 
 
 class Dropped(Stamped):
-    """Rebased onto a new best, the proposal turned out to be a repeat."""
+    """A proposal was dropped, because it repeated an experiment once it was rebased onto a new best."""
 
     type: Literal["dropped"] = "dropped"
     turn: int
@@ -144,14 +147,14 @@ class Opened(Stamped):
 
 
 class RunBegan(Stamped):
-    """A run has a device."""
+    """A run was started on a device."""
 
     type: Literal["run_began"] = "run_began"
     request: RunRequest
 
 
 class RunLost(Stamped):
-    """The machine failed, not the idea."""
+    """A run does not count, because the machine failed and not the edit."""
 
     type: Literal["run_lost"] = "run_lost"
     request: RunRequest
@@ -159,14 +162,14 @@ class RunLost(Stamped):
 
 
 class RunEnded(Stamped):
-    """A run has a score or a fault."""
+    """A run ended with a score or a fault."""
 
     type: Literal["run_ended"] = "run_ended"
     run: Run
 
 
 class Drifted(Stamped):
-    """The same code now scores otherwise on this machine."""
+    """The same code now scores differently on this machine."""
 
     type: Literal["drifted"] = "drifted"
     node: str = ""

@@ -1,4 +1,4 @@
-"""A proposal put to the test."""
+"""An experiment, with its runs and its verdict, and the readings that those runs give."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from autoresearch.history.wording import rounded_like
 
 
 class Reading(NamedTuple):
-    """One score of the search."""
+    """The score of one successful run of the search, with when and where it was measured."""
 
-    position: int  # among the session's runs, from 1; the machine drifts by this clock
+    position: int  # among the session's runs, from 1; the model of drift uses this as its time
     experiment: int
     seed: int
     node: str
@@ -20,13 +20,13 @@ class Reading(NamedTuple):
 
     @property
     def place(self) -> tuple[str, str]:
-        """Scores are compared only within one."""
+        """The node and the fingerprint. Scores are compared only if they share both."""
         return self.node, self.fingerprint
 
 
 @dataclass(eq=False)
 class Experiment:
-    """A commit with a number, its runs, and at last its verdict."""
+    """A numbered commit, with its runs and, once it is judged, its verdict."""
 
     number: int
     commit: str
@@ -50,7 +50,7 @@ class Experiment:
 
     @property
     def score(self) -> float | None:
-        """The verdict's mean, with as many digits as the task printed."""
+        """The mean score in the verdict, rounded to as many digits as the task printed."""
         if not self.verdict or self.verdict.score is None:
             return None
         return rounded_like(self.verdict.score, [run.score for run in self.runs if run.score is not None])
@@ -62,12 +62,15 @@ class Experiment:
         return self.verdict.gain
 
     def latest_runs(self, most: int) -> list[Run]:
-        """Those without a fault that were made alike."""
+        """Return up to `most` of the latest successful runs, all with the node and the fingerprint of the last one."""
         runs = [run for run in self.runs if not run.fault][-most:]
         return [run for run in runs if (run.node, run.fingerprint) == (runs[-1].node, runs[-1].fingerprint)]
 
     def reason(self, shows_text: bool) -> str:
-        """Its verdict's. Without text it quotes no command, since one could repeat a hidden file."""
+        """Return the reason for the verdict.
+
+        Unless `shows_text` is set, it quotes no command's output, since that could repeat a hidden file.
+        """
         verdict = self.verdict
         assert verdict
         if shows_text:
@@ -86,7 +89,7 @@ class Experiment:
 
     @property
     def is_settled(self) -> bool:
-        """Its verdict is about the edit, and not about a turn's terms or a session that ended too soon."""
+        """Whether the verdict is about the edit, not about one turn's constraints or a session that ended early."""
         verdict = self.verdict
         if not verdict or not verdict.is_final:
             return False
@@ -110,7 +113,11 @@ class Experiment:
 
     @property
     def is_a_dead_end(self) -> bool:
-        """It was not kept, is no parent nor meant for one, and settles no question that may come up again."""
+        """Whether the search can forget this experiment.
+
+        It can if the experiment was not kept, is not a parent nor meant to be one, and settles no question that may
+        come up again.
+        """
         assignment = self.assignment
         has_settled = assignment.terms.hypothesis or assignment.operator == "ablate"
         return not (self.is_kept or self.has_children or assignment.is_pinned or has_settled)

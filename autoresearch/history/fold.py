@@ -48,16 +48,16 @@ class History:
         self.open_turns: dict[int, Turn] = {}  # of this runner
         self.totals = CostTotals()
         self.waiting: dict[int, Proposal] = {}  # by turn, oldest first
-        self.wishes: dict[str, UserRequest] = {}  # those that have no proposal yet
+        self.wishes: dict[str, UserRequest] = {}  # the user's requests that have no proposal yet
         self.notes: dict[str, list[str]] = defaultdict(list)  # by role
-        self.moments: set[tuple[str, str | None]] = set()  # that each role has had
-        self.notebook: str | None = None  # until it is first written or taken over from the last session
+        self.moments: set[tuple[str, str | None]] = set()  # each role, with each occasion it was called on
+        self.notebook: str | None = None  # None until it is first written or taken over from the last session
         self.tool_calls: Counter[str] = Counter()
         self.lent_seconds: dict[str, float] = defaultdict(float)  # of the devices, by tool
         self.taken_up: set[int] = set()  # the experiments that a turn has started from, to repair or build on them
         self.unapplied: dict[str, Patch] = {}  # by digest: the patches that wait for an agent to carry them out
         self.has_an_agents_edit = False  # since the launch
-        self._has_a_patch = False  # likewise
+        self._has_a_patch = False  # also since the launch
 
         self.baseline = Experiment(0, began.commit, branch_commit=began.commit, height=0.0)
         self.experiments: list[Experiment] = []  # by number
@@ -66,14 +66,14 @@ class History:
         self.in_view: dict[int, Experiment] = {}  # all but the old dead ends; a turn's work is bounded by these
         self.kept: list[Experiment] = []  # without the baseline
         self.undone: dict[tuple[str, int], Experiment] = {}  # by the keep that each took back
-        self.revised: set[int] = set()  # those that the runner has proposed to retry or to roll back
+        self.revised: set[int] = set()  # experiments that the runner has proposed to retry or to roll back
         self.rolled_back: dict[int, Experiment] = {}  # by the keep that each took back
         self.withdrawn: events.Withdrawn | None = None
         self.restarts = 0  # experiments that lost their parent to a review, and so were proposed again
         self.stalled = 0  # verdicts since the last keep, without those of sweeps
-        self.since_keep = 0  # with them
+        self.since_keep = 0  # verdicts since the last keep, with those of sweeps
         self.categories: Counter[str] = Counter()  # of all experiments
-        self.shapes = {"": 0}  # what each experiment tried
+        self.shapes = {"": 0}  # for each shape of the code, the experiment that tried it
         self.uncombined: dict[int, int] = {}  # pairs of winners that finished together
         self.stacked: set[int] = set()  # the near misses that the runner has proposed together with others
         self.groundwork: list[Experiment] = []  # that no turn has started from yet
@@ -84,7 +84,7 @@ class History:
         self.run_seconds = 0.0  # what the next run will probably take
         self.position = 0  # of the search's last run
         self.resumed_at = 0  # the runs up to this position were made by an earlier runner
-        self.repeats: list[Reading] = []  # of the experiments that have several, in their order
+        self.repeats: list[Reading] = []  # the readings of the experiments that have several, in the order of the runs
         self.drifts: list[tuple[int, events.Drifted]] = []  # each with the position at which it was noticed
         self.checks: list[Run] = []
         self.idle_seconds: Counter[str] = Counter()
@@ -111,7 +111,7 @@ class History:
 
     @property
     def tried(self) -> int:
-        """How many experiments have a verdict, without the baseline."""
+        """The number of experiments that have a verdict, without the baseline."""
         return max(0, len(self.judged) - 1 - self.restarts)
 
     @property
@@ -124,7 +124,7 @@ class History:
 
     @property
     def first_run(self) -> Run | None:
-        """The baseline's first that counts. It sets the units, and the scale of a suite."""
+        """The baseline's first successful run. It sets the units, and the scale of a suite."""
         return next((run for run in self.baseline.runs if not run.fault), None)
 
     @property
@@ -134,20 +134,20 @@ class History:
 
     @property
     def unit_of_the_figures(self) -> str:
-        """The score's. A suite's score has none, so for that it is the first row's."""
+        """The unit of the score. A suite's score has none, so for a suite it is the unit of the first row."""
         first = self.first_run
         names = first.rows if first and self.task.is_a_suite else [self.task.metric]
         return next((self.units.get(name, "") for name in names), "")
 
     @property
     def is_measured(self) -> bool:
-        """The baseline and the best were both judged under the present fingerprint."""
+        """Whether the baseline and the best were both judged under the present fingerprint."""
         fingerprints = self.baseline.fingerprint, self.best.fingerprint
         return self.baseline.verdict is not None and fingerprints == (self.launch.fingerprint,) * 2
 
     @property
     def is_safe_to_leave(self) -> bool:
-        """This runner has seen the task work, and an agent too, unless patches come before its first turn."""
+        """Whether the user can leave: the baseline has a score, and this runner has had an agent's edit or a patch."""
         return (self.has_an_agents_edit or self._has_a_patch) and bool(self.scores(self.baseline))
 
     @property
@@ -156,13 +156,13 @@ class History:
 
     @property
     def under_way(self) -> list[Assignment]:
-        """Those that have no experiment yet."""
+        """The assignments of the waiting proposals and the open turns, which have no experiment yet."""
         asked = [turn.began.assignment for turn in self.open_turns.values() if turn.began.assignment]
         return [proposal.assignment for proposal in self.waiting.values()] + asked
 
     @property
     def assigned(self) -> int:
-        """How many experiments come before the next turn's, besides the baseline."""
+        """The number of experiments that come before the next turn's, besides the baseline."""
         return len(self.experiments) - 1 + len(self.under_way)
 
     @property
@@ -176,14 +176,14 @@ class History:
 
     @property
     def standing_keeps(self) -> list[Experiment]:
-        """Without those that were taken back, and without the experiments that took them back."""
+        """The keeps that still stand, without those that were taken back and those that took them back."""
         taken_back = self.taken_back
         keeps = [keep for keep in self.kept if keep.proposal and not keep.proposal.takes_back]
         return [keep for keep in keeps if (self.tag, keep.number) not in taken_back]
 
     @property
     def drift(self) -> dict[str, float]:
-        """What the same code has gained by the machine alone, on each node that has moved."""
+        """For each node that has drifted, how much the same code has gained through the machine alone."""
         totals: dict[str, float] = defaultdict(float)
         for _, event in self.drifts:
             totals[event.node] += event.gain
@@ -191,7 +191,7 @@ class History:
 
     @property
     def largest_drift(self) -> float:
-        """Of the node that has moved most."""
+        """The drift of the node that has moved most."""
         return max(self.drift.values(), key=abs, default=0.0)
 
     @property
@@ -200,7 +200,7 @@ class History:
 
     @property
     def due_sweeps(self) -> list[Experiment]:
-        """The first experiments of those whose latest point has its verdict."""
+        """The first experiment of each sweep that is ready for its next point, since its latest has a verdict."""
         waiting = {proposal.assignment.sweeps for proposal in self.waiting.values()}
         firsts = [self.experiments[number] for number in self.sweeps if number not in waiting]
         return [first for first in firsts if [first, *first.swept][-1].verdict]
@@ -212,7 +212,10 @@ class History:
         return any(assignment.operator == "patch" for assignment in waiting + running)
 
     def repeated_by(self, shape: str, assignment: Assignment, wish: UserRequest | None) -> int | None:
-        """The experiment that has tried this already. An undo or a revision may go back to any but the best."""
+        """Return the number of the experiment that has already tried code of this shape, or None.
+
+        An undo or a revision may go back to any earlier code, so it counts as a repeat only of the best.
+        """
         number = self.shapes.get(shape)
         may_go_back = assignment.is_a_revision or (wish and wish.undoes)
         if may_go_back and number != self.best.number:
@@ -220,18 +223,21 @@ class History:
         return number
 
     def current_runs(self, experiment: Experiment, node: str | None = None) -> list[Run]:
-        """Those that can be compared with a run made now on this node; by default, on the node of its first score."""
+        """Return the experiment's runs that can be compared with a run made now on this node.
+
+        The default is the node of the experiment's first score.
+        """
         runs = [run for run in experiment.runs if run.fingerprint == self.launch.fingerprint]
         if node is None:
             node = next((run.node for run in runs if not run.fault), "")
         return [run for run in runs if run.node == node]
 
     def readings(self, experiment: Experiment, node: str) -> list[Reading]:
-        """Those that can be compared with a run made now on this node."""
+        """Return the experiment's readings that can be compared with a run made now on this node."""
         return [reading for reading in experiment.readings if reading.place == (node, self.launch.fingerprint)]
 
     def scores(self, experiment: Experiment, node: str | None = None) -> dict[int, float]:
-        """The latest for each seed."""
+        """Return the experiment's latest score for each seed, among its current runs."""
         return {r.seed: r.score for r in self.current_runs(experiment, node) if r.score is not None and r.fault is None}
 
     def gain(self, before: float, after: float) -> float:
@@ -411,7 +417,7 @@ class History:
                 self._roll_back(self.experiments[experiment.assignment.others[0]], experiment)
 
     def _restart(self, experiment: Experiment, verdict: Verdict) -> None:
-        """Its proposal waits again, as if it had never been opened."""
+        """Put the experiment's proposal back at the front of the queue, as if it had never been opened."""
         assert experiment.proposal
         experiment.verdict = verdict
         self.judged.append(experiment)
@@ -425,7 +431,10 @@ class History:
             self.experiments[experiment.assignment.sweeps].swept.remove(experiment)
 
     def _advance_sweep(self, experiment: Experiment, verdict: Verdict) -> None:
-        """An edit that does not work is not worth tuning, and a constant that is out of scope stays so."""
+        """End the sweep that this experiment belongs to, if it has no points left or the verdict makes it pointless.
+
+        An edit that does not work is not worth tuning, and a constant that is out of scope stays so.
+        """
         first = experiment.assignment.sweeps
         if first is None and (verdict.status == "crash" or verdict.gate not in (None, "require")):
             self.sweeps.pop(experiment.number, None)
@@ -439,7 +448,7 @@ class History:
             del self.sweeps[first]
 
     def _roll_back(self, keep: Experiment, rollback: Experiment) -> None:
-        """The gain that the keep seemed to make was never there, so neither it nor the rollback's counts."""
+        """Record a rollback. The keep's gain was never real, so neither it nor the rollback's adds to the height."""
         self.rolled_back[keep.number] = rollback
         if rollback.height is not None:
             rollback.height -= rollback.gain + keep.gain

@@ -1,4 +1,4 @@
-"""The calls of agents, and their totals."""
+"""The record of each call of an agent, and the running totals of their costs."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -29,13 +29,13 @@ class Turn:
 
     @property
     def is_unpriced(self) -> bool:
-        """Whether it may be billed, and has not told its cost."""
+        """Whether this turn may be billed but has not reported its cost."""
         return self.usage.cost is None and not (self.failure and self.failure.kind in PROVIDER_FAILURES)
 
 
 @dataclass
 class CostTotals:
-    """Of all turns, and of the edits by each agent's place under `agent`."""
+    """Running totals of the cost of all turns, and of each agent's edits by its place under `agent`."""
 
     cost: float = 0.0  # in dollars, of the turns whose cost is known
     max_turn_cost: float = 0.0

@@ -1,4 +1,4 @@
-"""What events are made of. All of it is stored, so a field that has been released keeps its name and meaning."""
+"""The values that events are made of. They are stored, so a field that has been released keeps its name and meaning."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -13,13 +13,13 @@ FailureKind = Literal["limit", "transient", "fatal", "hung", "broken", "empty", 
 ToolName = Literal["shell", "trial", "archive", "notebook", "web"]
 RECORD = "record.tsv"  # under `try_first`: what others have tried on this task
 LOST_PARENT = "parent"  # the gate of an edit that was begun on a would-be keep, which was then refused
-INSTRUCTIONS = "instructions"  # the runner's own count of those that a run executes
+INSTRUCTIONS = "instructions"  # the runner's own count of the instructions that a run executes
 WALL_SECONDS = "wall_seconds"  # the runner's own timing of a run
 MEMORY_METRICS = {"peak_vram_mb": 1 / 1024, "peak_memory_mb": 1 / 1024, "memory_gb": 1.0}
 
 
 class Value(BaseModel):
-    """A stored thing, which never changes."""
+    """The base of all stored values, which are immutable."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -55,7 +55,7 @@ class Task(Value):
 
     @property
     def objectives(self) -> dict[str, Direction]:
-        """The metric first."""
+        """The direction of each objective, with the metric first."""
         return {self.metric: self.direction} | self.also
 
     @property
@@ -67,7 +67,7 @@ class Task(Value):
 
     @property
     def is_a_suite(self) -> bool:
-        """Its metric names several rows, which are scored together."""
+        """Whether the metric names several rows, which are scored together."""
         return "*" in self.metric
 
     @property
@@ -77,17 +77,17 @@ class Task(Value):
 
     @property
     def names(self) -> list[str]:
-        """Of all that a run must print."""
+        """The names of all the figures that a run must print."""
         return list(dict.fromkeys([self.metric, *self.also, *self.require]))
 
 
 def gain(direction: Direction, before: float, after: float) -> float:
-    """Positive is better."""
+    """Return how much better `after` is than `before`. A loss is negative."""
     return before - after if direction == "minimize" else after - before
 
 
 class Limits(Value):
-    """When a session ends. None is no limit."""
+    """The limits at which a session ends. None means no limit."""
 
     experiments: int | None = None
     runs: int | None = None  # of the search, without the baseline's
@@ -101,7 +101,7 @@ class Limits(Value):
 
 
 class Usage(Value):
-    """What a turn took from a model."""
+    """The tokens and the money that a turn used."""
 
     input_tokens: int = 0  # without the cached ones
     cached_tokens: int = 0
@@ -129,7 +129,7 @@ class UserRequest(Value):
 
 
 class Threshold(Value):
-    """A least gain."""
+    """The smallest gain that is enough, as an amount or in multiples of the noise."""
 
     amount: float
     in_noise: bool = False  # the amount is in multiples of the noise
@@ -139,7 +139,7 @@ class Threshold(Value):
 
 
 class Constraints(Value):
-    """What the runner holds one edit to. None is no condition."""
+    """The conditions that the runner holds one edit to. None means no condition."""
 
     categories: list[str] | None = None
     not_categories: list[str] | None = None
@@ -152,7 +152,7 @@ class Constraints(Value):
     is_novel: bool | None = None  # it must be unlike what memory holds
     min_gain: Threshold | None = None
     large_gain: Threshold | None = None  # under this, the size of the code counts
-    large_gain_lines: float | None = None  # so many added lines have to earn a large gain
+    large_gain_lines: float | None = None  # an edit that adds this many lines must gain `large_gain`
 
     def allows(self, category: str) -> bool:
         if self.categories and category not in self.categories:
@@ -161,7 +161,7 @@ class Constraints(Value):
 
     @property
     def of_the_verdict(self) -> "Constraints":
-        """Without the conditions on the diff."""
+        """The constraints that the verdict applies, without those on the diff."""
         return Constraints(
             ceilings=self.ceilings,
             min_gain=self.min_gain,
@@ -171,7 +171,7 @@ class Constraints(Value):
 
     @property
     def of_a_sweep(self) -> "Constraints":
-        """Its points keep to the scope too, and test the same hypothesis."""
+        """The constraints for a sweep's points: those of the verdict, with the same scope and hypothesis."""
         kept = {"constants": self.constants, "regions": self.regions, "categories": self.categories}
         return self.of_the_verdict.model_copy(update={**kept, "hypothesis": self.hypothesis})
 
@@ -182,7 +182,7 @@ RunnersOperator = Revision | Literal["combine", "stack", "sweep", "patch"]
 
 
 class Patch(Value):
-    """Names a file under `try_first`."""
+    """The identity of a patch file under `try_first`."""
 
     name: str
     digest: str  # of its diff
@@ -216,11 +216,14 @@ class Assignment(Value):
         return self.repairs or self.builds_on or self.parent
 
     def followed_up(self, operator: RunnersOperator, parent: int, others: list[int]) -> "Assignment":
-        """For an edit of the runner's that follows from this one's. What a sweep gains is new, even on a patch."""
+        """Return the assignment for a proposal of the runner's that follows from this assignment's edit.
+
+        A sweep does not inherit the patch, since what it gains is new.
+        """
         update = {"operator": operator, "parent": parent, "others": others, "repairs": None, "builds_on": None}
         if operator == "sweep":
             return self.model_copy(update=update | {"terms": self.terms.of_a_sweep, "patch": None})
-        return self.model_copy(update=update | {"terms": self.terms.of_the_verdict})  # its diff has met the others
+        return self.model_copy(update=update | {"terms": self.terms.of_the_verdict})  # its diff has already passed
 
     @property
     def is_a_revision(self) -> bool:
@@ -228,7 +231,7 @@ class Assignment(Value):
 
     @property
     def sweeps(self) -> int | None:
-        """The experiment whose constants it tunes."""
+        """The number of the experiment whose constants this assignment tunes, or None if it is no point of a sweep."""
         return self.others[0] if self.operator == "sweep" else None
 
 
@@ -236,8 +239,8 @@ class Edit(Value):
     """What a diff does, leaving comments and layout aside."""
 
     settings: dict[str, tuple[str, str]] = {}  # constants, with their old and new values
-    has_code: bool = False  # it changes more than those
-    names: list[str] = []  # that the rest of it adds, removes or stands beside
+    has_code: bool = False  # it changes more than constants
+    names: list[str] = []  # identifiers that its other changes add, remove or stand beside
     regions: list[str] = []  # the marked ones that it changes, and "" for anywhere else
     lines: float = 0.0  # that it adds on balance, at ten tokens to a line
     categories: list[str] = []  # the main one first
@@ -269,7 +272,7 @@ class Proposal(Value):
     sweep: Sweep | None = None  # that is to follow it
     sweep_problem: str | None = None  # why the one that was asked for cannot be made
     point: dict[str, float] = {}  # its values of the swept constants
-    groundwork: int = 0  # if the next turn is to start from it: which step of such groundwork it is
+    groundwork: int = 0  # its step in a chain of edits that the next turn builds on, or 0
 
     @property
     def category(self) -> str:
@@ -281,7 +284,7 @@ class Proposal(Value):
 
     @property
     def is_the_users(self) -> bool:
-        """They wrote the edit themselves, or saved it as a patch."""
+        """Whether the user wrote this edit, or saved it as a patch."""
         return bool(self.wish and self.wish.tree) or self.assignment.operator == "patch"
 
     @property
@@ -290,18 +293,18 @@ class Proposal(Value):
 
 
 class RunRequest(Value):
-    """Names one run."""
+    """The identity of one run: which experiment, with which seed, where and what for."""
 
     experiment: int
     seed: int
     purpose: Literal["search", "check"] = "search"
     node: str = ""  # scores are compared only within one; empty where all devices are alike
     repeat: int = 0  # how often this experiment has been run with this seed on this node before
-    budget: float | None = None  # seconds of training, for a check that is longer than the task's own runs
+    budget: float | None = None  # seconds of training, for a closing check with longer runs than the task's own
 
 
 class Tally(Value):
-    """The tests that a command says it has run."""
+    """The numbers of tests that a command says it has passed and skipped."""
 
     passed: int
     skipped: int
@@ -312,7 +315,7 @@ class Form(Value):
 
     patterns: dict[str, str] = {}  # by which rows and further figures were found. Only the run that found them has it
     printed: dict[str, int] = {}  # how often each of the task's names had a value, in the stream that counts
-    on_stderr: list[str] = []  # those that had one only there
+    on_stderr: list[str] = []  # the names that had a value only on stderr
     lines: int = 0
     ending: str = ""  # a digest of the last line, without its numbers
     tally: Tally | None = None
@@ -349,7 +352,7 @@ class Run(RunRequest):
 
     @property
     def figures(self) -> dict[str, float]:
-        """Its metrics, with its memory in one unit."""
+        """The run's metrics, plus its peak memory as `memory_gb` if it printed that in any unit."""
         memory = [self.metrics[name] * unit for name, unit in MEMORY_METRICS.items() if name in self.metrics]
         if not memory:
             return dict(self.metrics)
@@ -360,7 +363,7 @@ Ruling = Literal["approve", "doubt", "reject", "none"]
 
 
 class Review(Value):
-    """What a model made of a would-be keep."""
+    """A model's ruling on a would-be keep."""
 
     ruling: Ruling
     reason: str = ""  # for `none`, why there is no ruling
@@ -374,7 +377,7 @@ class Verdict(Value):
     score: float | None = None  # the mean of its runs, without the outliers
     gain: float | None = None
     suspicious: bool = False
-    doubts: list[str] = []  # why it is; formats 1 and 2 do not say
+    doubts: list[str] = []  # why it is suspicious; formats 1 and 2 do not say
     belies_its_score: bool = False  # a discard whose score is better than the best's, or a keep whose score is not
     combine_with: int | None = None  # another winner, which was kept while this one ran
     gate: str | None = None  # the one that refused it
@@ -385,7 +388,7 @@ class Verdict(Value):
 
 @dataclass(frozen=True)
 class Now:
-    """One moment by both clocks."""
+    """One moment, as the session's elapsed time and as Unix time."""
 
     elapsed: float  # seconds for which the session has had a runner; nobody can set this clock
     unix: float  # for deadlines and providers' resets

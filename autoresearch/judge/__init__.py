@@ -1,1 +1,1 @@
-"""History -> the next run, or the verdict. Pure."""
+"""Decides from the history which run an experiment needs next, or what its verdict is. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""What moves scores far beyond their noise."""
+"""The rare events that move scores far beyond their noise: outliers, jumps and blow-ups."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,9 +8,10 @@ from autoresearch.history.experiment import Reading
 
 @dataclass(frozen=True)
 class Anomaly:
-    """An outlier is in one run, and a jump of the machine's level lasts.
+    """One outlier, jump or blow-up, with its size.
 
-    A blow-up is in every run of one code with one seed, so it is the code's doing and not the machine's.
+    An outlier affects one run. A jump is a lasting change in the machine's level. A blow-up affects every run of one
+    code with one seed, so the code causes it and not the machine.
     """
 
     kind: Literal["outlier", "jump", "blow-up"]
@@ -19,7 +20,7 @@ class Anomaly:
     size: float = 0.0  # added to the score
 
     def share_in(self, reading: Reading) -> float:
-        """How likely it is to be in this reading."""
+        """Return the probability that this anomaly affects the reading."""
         if reading.node != self.after.node:
             return 0.0
         if self.kind == "outlier":

@@ -1,4 +1,4 @@
-"""What the scores of different experiments say of the noise, which matters while repeats are few."""
+"""Bounds on the noise, taken from the scores of different experiments. They matter while there are few repeats."""
 
 import math
 from collections.abc import Sequence
@@ -15,16 +15,17 @@ OFF_THE_GRID = 0.02  # of a step
 
 @dataclass(frozen=True)
 class Bounds:
-    """The noise is unlikely to be above `ceiling`, and cannot be seen below the score's `resolution`."""
+    """The limits of the noise: it is unlikely to be above `ceiling`, and cannot be seen below `resolution`."""
 
     ceiling: Noise
     resolution: float
 
 
 def ceiling_from(steps: list[float]) -> Noise:
-    """The steps from one experiment's score to the next's are not noise, but they hold it.
+    """Return a likely upper bound on the noise, from the differences between successive experiments' scores.
 
-    It is rounded, so that the model is not fitted anew after every run.
+    Those differences are not noise, but they include it. The bound is rounded up to a power of two, so that the model
+    is not fitted anew after every run.
     """
     steps = [step for step in steps if step]
     if len(steps) < 2:
@@ -35,7 +36,7 @@ def ceiling_from(steps: list[float]) -> Noise:
 
 
 def resolution_of(scores: list[float]) -> float:
-    """The step of a score that lies on a grid, as an accuracy does; otherwise zero."""
+    """Return the step of the grid that the scores lie on, as accuracies do, or zero if they show no grid."""
     values = sorted(set(scores))
     gaps = [high - low for low, high in pairwise(values)]
     if not gaps:
@@ -49,7 +50,10 @@ def resolution_of(scores: list[float]) -> float:
 
 
 def step_of(*sides: Sequence[float]) -> float:
-    """As `resolution_of`, for a few runs of each code. One value for each shows no grid, unless all are whole."""
+    """Return the step of the scores' grid, as `resolution_of` does, given a few runs of each code.
+
+    If each code has only one value, that shows no grid, unless all the values are whole numbers.
+    """
     scores = [score for side in sides for score in side]
     shown = resolution_of(scores) if any(len(set(side)) > 1 for side in sides) else 0.0
     return shown or float(all(float(score).is_integer() for score in scores))

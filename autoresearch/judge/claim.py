@@ -1,4 +1,4 @@
-"""What a session has shown. Every report, page, notice, pull request and memory says this, and nothing else."""
+"""Decides what a session has shown. Every report, page, notice, pull request and memory states this same claim."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ Word = Literal["held", "repeats", "unclear", "worse", "failed", "unchecked", "no
 
 @dataclass(frozen=True)
 class Doubt:
-    """Why a keep may be a fake."""
+    """A reason to suspect that a keep's gain is fake."""
 
     experiment: int
     reason: str
@@ -21,7 +21,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Claim:
-    """The one judgement of a gain."""
+    """The conclusion about a session's gain, with the closing check's result and any doubts."""
 
     word: Word
     checked: CheckedGain | None = None
@@ -39,7 +39,7 @@ class Claim:
 
     @property
     def finding(self) -> str:
-        """In words and with no score, so that an agent may read it too."""
+        """The claim as a sentence. It holds no score, so that an agent may read it too."""
         where = "the holdout" if self.is_on_a_holdout else "new seeds"
         return {
             "held": f"The gain held on {where}",
@@ -53,7 +53,7 @@ class Claim:
 
 
 def claim_of(history: History, is_sealed: bool = False) -> Claim:
-    """With `is_sealed`, the closing check is left out, since an agent may still be at work."""
+    """Return what the session has shown. `is_sealed` leaves the closing check out, as an agent may still be at work."""
     if not history.standing_keeps:
         return Claim("none")
     claim = Claim("unchecked") if is_sealed else claim_of_a_check(Check.of(history))
@@ -75,8 +75,9 @@ def claim_of_a_check(check: Check) -> Claim:
 
 
 def should_be_withdrawn(history: History) -> bool:
-    """Whether the user is better off with the baseline: the check refutes the best, or leans against it."""
-    if history.withdrawn or any(tag != history.tag for tag, _ in history.undone):  # the baseline has what they undid
+    """Return whether to go back to the baseline, because the closing check refutes the best or leans against it."""
+    # The baseline holds a change that the user undid.
+    if history.withdrawn or any(tag != history.tag for tag, _ in history.undone):
         return False
     claim = claim_of(history)
     if claim.is_refuted:
@@ -93,5 +94,5 @@ def _doubts(history: History) -> Iterator[Doubt]:
 
 
 def _failed_seeds(runs: Sequence[Run]) -> list[str]:
-    """Those of the search, after the verdict."""
+    """Return a doubt, as a list of at most one, if a run of the keep failed later in the search."""
     return [f"a later run of it failed, with seed {run.seed}" for run in runs if run.fault][:1]

@@ -1,4 +1,4 @@
-"""The closing check: the baseline against the best, on seeds that no search and no other check has used."""
+"""The closing check: compares the best with the baseline on seeds that no search or earlier closing check used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from autoresearch.judge.noise import Noise
 
 PAIRS = 3
 DISAGREEMENT = 2.0  # the pairs' deviation over the search's noise, beyond which that noise does not describe them
-OUTLYING = 3.0  # the same, beyond which one of them is probably an outlier
+OUTLYING = 3.0  # the same ratio, beyond which one pair probably holds an outlier
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CheckedGain:
 
 @dataclass(frozen=True)
 class LongerCheck:
-    """What `verify --budget` found."""
+    """The result of a closing check with longer runs, as `verify --budget` makes."""
 
     seconds: float  # for which both sides trained
     checked: CheckedGain | None
@@ -37,7 +37,7 @@ class LongerCheck:
 
 @dataclass(frozen=True)
 class Check:
-    """The runs of a change and of the baseline, on seeds that the search never used."""
+    """The runs of one closing check: a change and the baseline, on seeds that the search never used."""
 
     history: History  # of the search
     baseline: Sequence[Run]
@@ -48,7 +48,10 @@ class Check:
 
     @classmethod
     def of(cls, history: History, budget: float | None = None) -> "Check":
-        """A failure stands for good. A score counts only under the present fingerprint."""
+        """Collect the session's closing check of the best, at this training budget.
+
+        A failed run always counts. A score counts only if it was measured under the present fingerprint.
+        """
         runs = [run for run in history.checks if run.budget == budget and history.kept]
         runs = [run for run in runs if run.fault or run.fingerprint == history.launch.fingerprint]
         baseline, changed = ([run for run in runs if run.experiment == side] for side in (0, history.best.number))
@@ -84,14 +87,17 @@ class Check:
 
     @cached_property
     def gain(self) -> CheckedGain:
-        """Three pairs alone would give a very wide interval, so the search's noise counts too if they agree."""
+        """The mean gain over the pairs, with its 95% interval.
+
+        Three pairs alone would give a very wide interval, so the search's noise is pooled with theirs if the two agree.
+        """
         gains = self._gains(self.pairs)
         noise = self._spread
         if self._is_trimmed:
             gains = self._gains(self.counted_pairs)
             cut = (len(self.pairs) - len(gains)) // 2
-            noise = Noise(_spread(gains + [gains[0], gains[-1]] * cut).squares, len(gains) - 1)  # Yuen's
-        else:  # this code may vary more than the search's did, so that only makes the pairs' own noise surer
+            noise = Noise(_spread(gains + [gains[0], gains[-1]] * cut).squares, len(gains) - 1)  # Yuen's method
+        else:  # this code may vary more than the search's did, so pooling never lowers the pairs' own noise
             pooled = noise + self._noise_of_the_search
             noise = Noise(max(pooled.squares, noise.deviation**2 * pooled.freedom), pooled.freedom)
         if not self.varies:
@@ -104,13 +110,17 @@ class Check:
 
     @property
     def counted_pairs(self) -> list[tuple[float, float]]:
-        """If they vary far more than the search's runs, the machine may have made the highest and the lowest fifth."""
+        """The pairs that count towards the gain, sorted by their gain.
+
+        If they vary far more than the search's runs did, the highest and the lowest fifth are left out, since the
+        machine may have caused those.
+        """
         cut = len(self.pairs) // 5 if self._is_trimmed else 0
         return sorted(self.pairs, key=lambda pair: self.history.gain(*pair))[cut : len(self.pairs) - cut]
 
     @property
     def holds_an_outlier(self) -> bool:
-        """One run seems to be far off, and there are too few pairs to leave it out. A further round would do."""
+        """Whether one run seems far off, with too few pairs to leave it out. One more round would give enough."""
         if len(self.pairs) != PAIRS or self.failure:
             return False
         noise = self._noise_of_the_search
@@ -118,7 +128,7 @@ class Check:
 
     @property
     def needs_a_further_round(self) -> bool:
-        """An outlier has spoilt it, or it would leave the user on a change that may well be a loss."""
+        """Whether a second round is needed: an outlier spoilt the first, or the change may well still be a loss."""
         if len(self.pairs) != PAIRS or self.failure or not self.varies:
             return False
         return self.holds_an_outlier or self.gain.low < 0 <= self.gain.gain
@@ -130,7 +140,10 @@ class Check:
 
     @cached_property
     def _noise_of_the_search(self) -> Noise:
-        """It says nothing of longer runs, or of a holdout, which may be far smaller data."""
+        """The noise measured in the search.
+
+        It is left unknown for longer runs, and for a holdout, which may be far smaller data.
+        """
         return Noise() if self.is_on_a_holdout or self.is_longer else estimator_for(self.history).noise
 
     @property
@@ -142,7 +155,7 @@ class Check:
 
 
 def closing_runs(history: History, node: str = "") -> list[RunRequest]:
-    """What the present round of three pairs still needs. After a whole round, the next one.
+    """Return the runs that the present round of three pairs still needs or, after a whole round, the next round.
 
     A pair is run back to back, so half of an earlier one is not used. The sides take turns to go first.
     """
@@ -168,7 +181,7 @@ def was_checked(history: History) -> bool:
 
 
 def longer_checks(history: History) -> list[LongerCheck]:
-    """The shortest first."""
+    """Return the result of each closing check that `verify --budget` finished, the shortest budget first."""
     checks = {budget: Check.of(history, budget) for budget in sorted({run.budget or 0 for run in history.checks} - {0})}
     return [
         LongerCheck(budget, None if check.failure else check.gain, check.failure)
@@ -178,6 +191,6 @@ def longer_checks(history: History) -> list[LongerCheck]:
 
 
 def _spread(gains: list[float]) -> Noise:
-    """Each is a difference of two runs, and so has twice a run's variance."""
+    """Return the noise of one run, from the pairs' gains. A gain is a difference, so it has twice a run's variance."""
     spread = Noise.within(gains)
     return Noise(spread.squares / 2, spread.freedom)

@@ -22,7 +22,10 @@ def fault(experiment: Experiment) -> Verdict | None:
 
 
 def is_no_worse(experiment: Experiment, gain: float, noise: float, history: History) -> bool:
-    """Within the noise of the highest keep, not only of the last, so that small losses cannot pile up."""
+    """Return whether the experiment is built on the best and scores within the noise of the highest keep.
+
+    Comparing it only with the last keep would let small losses pile up.
+    """
     if experiment.parent != history.best.number:
         return False
     peak = max(kept.height for kept in [history.baseline, *history.kept] if kept.height is not None)

@@ -1,4 +1,4 @@
-"""Signs that a gain may be a fake. None of them refuses it: each goes with the keep to wherever that is shown."""
+"""Finds signs that a gain may be fake. A doubt never refuses a keep, but is shown wherever the keep is."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ CLOCK_NOISE = 0.1  # seconds
 
 @dataclass(frozen=True)
 class Comparison:
-    """A candidate's runs and the best's, on one node."""
+    """Compares a candidate's runs with the best's on one node, to find doubts about its gain."""
 
     history: History
     candidate: Experiment
@@ -52,7 +52,10 @@ class Comparison:
         return None
 
     def _of_the_clock(self) -> str | None:
-        """If the score is the time of much of the run, then the run has to get shorter with it."""
+        """Return a doubt if the score is a time that fell, but the run did not get shorter by the runner's clock.
+
+        This applies only where the score times a large part of the run.
+        """
         metric = self.history.task.metric
         unit = seconds_in(metric, self._old[0].unit)
         if not unit or self.history.task.is_a_suite:
@@ -97,7 +100,7 @@ class Comparison:
 
 
 def _ratio(before: float, after: float) -> float:
-    """Of the larger to the smaller. A score that starts at zero, or below it, has none that means anything."""
+    """Return the ratio of the larger score to the smaller, or 1 if `before` is not positive and so gives no ratio."""
     if before <= 0:
         return 1.0
     return max(before / after, after / before) if after > 0 else math.inf

@@ -1,4 +1,4 @@
-"""How much better one experiment is than another, and how sure that is. Every gain that is shown comes from here."""
+"""Estimates how much better one experiment is than another, and how sure that is. Every gain shown comes from here."""
 
 import functools
 import math
@@ -46,13 +46,13 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Holds the true gain 95 times in 100."""
+        """The 95% confidence interval of the gain."""
         margin = t_quantile(0.975, self.noise.freedom) * self.error
         return self.gain - margin, self.gain + margin
 
     @property
     def is_stale(self) -> bool:
-        """The machine may have moved between the two sides' runs by more than their noise."""
+        """Whether the machine may have drifted between the two sides' runs by more than their noise."""
         return self.error > 2 * self.noise.deviation
 
 
@@ -61,21 +61,21 @@ class Estimator(Protocol):
 
     @property
     def noise(self) -> Noise:
-        """Between runs that share their seed and the machine's state."""
+        """The noise between runs that share their seed and the machine's state."""
 
     @property
     def noise_between_seeds(self) -> float:
-        """That, with the seed's shared effect."""
+        """The standard deviation between runs with different seeds, which includes the seed's shared effect."""
 
     @property
     def anomalies(self) -> Sequence[Anomaly]:
         """The machine's outliers and jumps."""
 
     def compare(self, new: Sequence[Reading], old: Sequence[Reading]) -> Estimate | None:
-        """The gain of `new` over `old`, or None if they share no seed and place."""
+        """Return the gain of `new` over `old`, or None if they share no seed and place."""
 
     def drift(self, node: str, since: int) -> float:
-        """What the same code has gained by the machine alone, since this position."""
+        """Return how much the same code has gained through the machine alone, since the run at position `since`."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class PairedEstimator:
 
 @dataclass(frozen=True)
 class ModelEstimator:
-    """Allows for the seed's shared effect, the machine's level and outliers."""
+    """Compares runs by the fitted model, which allows for seed effects, the machine's level and outliers."""
 
     direction: Direction
     model: "Model"
@@ -120,7 +120,7 @@ class ModelEstimator:
 
     @functools.cached_property
     def noise_between_seeds(self) -> float:
-        """The plain deviation of a code's scores. Runs that an anomaly sets apart are not compared."""
+        """The pooled standard deviation of each code's scores. Runs that an anomaly sets apart are not compared."""
         scores: dict[tuple[object, ...], dict[int, float]] = {}
         for reading in self.model.readings:
             shares = [anomaly.share_in(reading) for anomaly in self.model.anomalies]
@@ -150,7 +150,10 @@ class ModelEstimator:
         return Estimate(gain(self.direction, 0.0, difference), error, len(shared), self.noise)
 
     def _latest(self, readings: Sequence[Reading], place: tuple[str, str], seeds: set[int]) -> list[Reading]:
-        """The model knows no anomaly from before its first reading, so an older one is used only for its seed."""
+        """Return the readings of one side to compare: its recent ones at this place, and the last for each shared seed.
+
+        The model knows no anomaly from before its first reading, so an older reading is used only if its seed needs it.
+        """
         start = self.model.readings[0].position
         recent = [reading for reading in readings if reading.place == place and reading.position >= start]
         last = _last_of_each_seed(readings)
@@ -169,7 +172,7 @@ class ModelEstimator:
 
 
 def estimator_for(history: History, around: Reading | None = None) -> Estimator:
-    """Fitted to the latest repeats, or to those of a reading's time."""
+    """Return an estimator fitted to the latest repeated runs, or to those made near the reading `around`."""
     end = len(history.repeats)
     fingerprint = history.launch.fingerprint
     if around:
@@ -205,22 +208,22 @@ def outliers(estimator: Estimator) -> set[Reading]:
 
 
 def measure_noise(history: History) -> Noise:
-    """From repeats of the same code alone. The spread between different experiments is not noise."""
+    """Return the noise, measured from repeats of the same code. The spread between experiments is not noise."""
     return estimator_for(history).noise
 
 
 def unit_of_gain(history: History) -> float:
-    """For the user's thresholds, which are in multiples of the noise between seeds."""
+    """Return the unit of the user's thresholds: the noise between seeds, or the nominal noise if none was measured."""
     return estimator_for(history).noise_between_seeds or nominal_noise(history)
 
 
 def nominal_noise(history: History) -> float:
-    """For where none is known: the same share of the score as nanoGPT's."""
+    """Return a stand-in for unknown noise: the same share of the score as nanoGPT's noise is of its score."""
     return 0.0003 * max(map(abs, history.scores(history.best).values()), default=0.0)
 
 
 def _by_conditions(readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> dict[tuple[object, ...], float]:
-    """The latest score for each seed, place and state of the machine."""
+    """Return the latest score for each seed, place and state of the machine."""
     return {(run.seed, run.place, *(anomaly.share_in(run) for anomaly in anomalies)): run.score for run in readings}
 
 

@@ -1,4 +1,4 @@
-"""A session's runs as one node sees them, and the requests for more."""
+"""Answers questions about the runs on one node, and builds the requests for further runs there."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +33,7 @@ class Evidence:
         return max((reading.position for reading in self.readings(experiment)[-1:]), default=0)
 
     def seeds(self, experiment: Experiment) -> int:
-        """The highest that it has been run with."""
+        """Return the highest seed that the experiment has been run with."""
         return max((run.seed for run in self.history.current_runs(experiment, self.node)), default=0)
 
     def compare(self, new: Experiment, old: Experiment) -> Estimate | None:
@@ -50,13 +50,19 @@ class Evidence:
 
     @property
     def has_a_rerun_that_differs(self) -> bool:
-        """Whether one code has scored otherwise with one seed. Nothing else can tell the machine from the seed."""
+        """Whether the same code and seed have given different scores.
+
+        Only that tells the machine's noise from the seed's.
+        """
         repeats = [reading for reading in self.history.repeats[-4 * WINDOW :] if reading.node == self.node]
         runs = {(reading.experiment, reading.seed, reading.score) for reading in repeats}
         return len(runs) > len({(experiment, seed) for experiment, seed, _ in runs})
 
     def lead(self, new: Experiment, old: Experiment) -> int:
-        """How many more of its runs beat the other's nearest with that seed than lose to it. It needs no model."""
+        """Return the wins minus the losses of `new`, each run against the nearest run of `old` with the same seed.
+
+        This count needs no model of the noise.
+        """
         lead = 0
         for own in self.readings(new):
             matched = [reading for reading in reversed(self.readings(old)) if reading.seed == own.seed]
@@ -67,7 +73,10 @@ class Evidence:
         return lead
 
     def has_the_best_run(self, new: Experiment, old: Experiment) -> bool:
-        """Since its first. Load only slows a run, so the best ones show the code most clearly."""
+        """Return whether `new` has the best single run of either side since its own first run.
+
+        Load only slows a run, so the best runs show the code most clearly.
+        """
         own = self.readings(new)
         beside = [reading for reading in self.readings(old) if reading.position > own[0].position]
         return max(own + beside, key=lambda reading: self.history.gain(0.0, reading.score)) in own
@@ -77,20 +86,26 @@ class Evidence:
         return RunRequest(experiment=experiment.number, seed=seed, node=self.node, repeat=repeat)
 
     def rerun(self, experiment: Experiment, seed: int) -> RunRequest | None:
-        """A seed on which it has failed is not tried again."""
+        """Return a request to run the experiment with this seed again, or None if it has failed on that seed."""
         if any(run.fault and run.seed == seed for run in self.history.current_runs(experiment, self.node)):
             return None
         return self.request(experiment, seed)
 
     def run_up_to(self, seeds: int, experiment: Experiment) -> RunRequest | None:
-        """A seed that it lacks. One on which it has failed counts as done, but for the first."""
+        """Return a request for a seed from 1 to `seeds` that the experiment lacks, or None if it has them all.
+
+        A seed on which it failed counts as done, except for seed 1.
+        """
         runs = self.history.current_runs(experiment, self.node)
         done = {run.seed for run in runs if run.seed > 1 or not run.fault}
         missing = [self.request(experiment, seed) for seed in range(1, seeds + 1) if seed not in done]
         return min(missing, key=lambda request: request in self.history.running, default=None)
 
     def rerun_of_an_outlier(self, experiment: Experiment) -> RunRequest | None:
-        """On the same seed, which shows whether it was the machine or the code. One that recurs is left at that."""
+        """Return a request to repeat an outlying run with the same seed, or None if there is none to repeat.
+
+        The repeat shows whether the machine or the code caused it. An outlier that recurs is not repeated again.
+        """
         if not self.outliers:
             return None
         by_seed: dict[int, list[Reading]] = {}

@@ -1,7 +1,26 @@
-"""Fit the model to the night's repeated runs.
+"""Fits the model of the scores in `model.py` to the session's repeated runs.
 
-A night has few of them, too few for a library's optimiser. So the deviations are chosen from a small grid, by
-restricted likelihood with a prior, and outliers and jumps by forward selection.
+A session has too few of them for a library's optimiser. So the deviations are chosen from a small grid, by restricted
+likelihood with a prior, and outliers and jumps by forward selection.
+
+For example, one experiment is run nine times, with the seeds 1, 2, 3, 1, 2, 3, 1, 2, 3. Lower scores are better, and
+nothing bounds the noise:
+
+    >>> def fitted(*scores):
+    ...     readings = [Reading(i + 1, 0, i % 3 + 1, "", "", score) for i, score in enumerate(scores)]
+    ...     model = fit(readings, Bounds(Noise(), 0.0), resumed_at=0, better=-1)
+    ...     found = [(each.kind, each.after.position, round(each.size, 2)) for each in model.anomalies]
+    ...     return round(model.noise.deviation, 2), found
+
+These scores have a standard deviation of 1.0. The fit finds that run 5 is an outlier, and that the noise is only 0.13:
+
+    >>> fitted(10.01, 10.2, 9.9, 10.1, 13.0, 10.03, 9.8, 10.12, 9.97)
+    (0.13, [('outlier', 5, 2.98)])
+
+If the scores stay high from run 5 on, it finds a jump in the machine's level instead:
+
+    >>> fitted(10.0, 10.2, 9.9, 10.1, 13.0, 13.0, 12.8, 13.1, 13.0)
+    (0.14, [('jump', 5, 2.93)])
 """
 
 import itertools
@@ -41,10 +60,10 @@ EXACT = 1e-10  # of a figure; a difference below this comes from the arithmetic
 
 
 def fit(readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> Model:
-    """`better` is the sign of a gain.
+    """Return the likeliest model of these readings. `better` is 1 if higher scores are better, and -1 if lower are.
 
-    Anomalies are added one by one, and the likeliest model on the way is taken. The way goes on past a step that
-    does not    pay, since many anomalies hide one another.
+    Anomalies are added one at a time, and the likeliest model along the way is taken. The search goes on past a step
+    that makes the model less likely, since several anomalies can hide one another.
     """
     search = _Search(readings, bounds, resumed_at, better)
     model = search.best_model()
@@ -60,7 +79,10 @@ def fit(readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: in
 
 
 class _Search:
-    """Regression on anomalies, for every point of the grid at once. Arrays have a row for each point."""
+    """A forward selection of anomalies, by regression at every point of the grid at once.
+
+    Its arrays have a row for each point.
+    """
 
     def __init__(self, readings: Sequence[Reading], bounds: Bounds, resumed_at: int, better: int) -> None:
         self.readings = readings
@@ -100,7 +122,7 @@ class _Search:
 
     @property
     def evidence(self) -> Array:
-        """Its log."""
+        """The log of the evidence for the chosen anomalies, at each point of the grid."""
         evidence: Array = self.log_weights + self._log_likelihood(self.squares)
         return evidence
 
@@ -109,7 +131,7 @@ class _Search:
         return len(self.chosen) < self.most_anomalies and bool((self.squares > self.floor).all())
 
     def add_a_anomaly(self) -> bool:
-        """Returns False if the runs can tell no further one apart."""
+        """Add the likeliest further anomaly. Return False if the runs cannot tell any further one apart."""
         lengths = np.maximum(self.lengths, self.shortest)
         sizes = (self.residuals[:, None, :] @ self.columns)[:, 0] / lengths
         nothing = np.maximum(EXACT * self.squares, self.floor)[:, None]
@@ -138,7 +160,7 @@ class _Search:
         return True
 
     def _explain(self, column: Array) -> None:
-        """A step of Gram and Schmidt."""
+        """Project an anomaly's column out of the residuals and the other columns, by one Gram-Schmidt step."""
         unit = column - column @ self.basis.swapaxes(1, 2) @ self.basis
         unit /= np.linalg.norm(unit, axis=2, keepdims=True)
         self.basis = np.concatenate([self.basis, unit], axis=1)
@@ -146,7 +168,7 @@ class _Search:
         self.residuals = self.residuals - unit[:, 0] * (unit @ self.residuals[:, :, None])[:, 0]
 
     def _log_likelihood(self, squares: Array) -> Array:
-        """With the size of the noise integrated out."""
+        """Return the log likelihood of these sums of squared residuals, with the size of the noise integrated out."""
         squares = np.maximum(squares, self.freedom * self.least_variance)
         fit = math.lgamma(self.freedom / 2) - self.freedom / 2 * np.log(math.pi * squares)
         if not self.ceiling.freedom:
@@ -156,7 +178,7 @@ class _Search:
         return fit - penalty
 
     def _noise(self) -> Noise:
-        """Averaged over the grid. Where its points disagree, the noise has fewer degrees of freedom."""
+        """Return the noise, averaged over the grid. If its points disagree, the noise has fewer degrees of freedom."""
         evidence = self.evidence
         weights = np.exp(evidence - evidence.max())
         logs = np.log(np.maximum(self.squares / self.freedom, self.least_variance))
@@ -188,7 +210,7 @@ def _possible_anomalies(readings: Sequence[Reading]) -> list[Anomaly]:
 
 
 def _patterns(readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> Array:
-    """A column for each anomaly, which says what readings hold it."""
+    """Return a matrix with a column for each anomaly, which holds the anomaly's share in each reading."""
     return np.array([[anomaly.share_in(reading) for anomaly in anomalies] for reading in readings])
 
 

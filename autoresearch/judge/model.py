@@ -25,7 +25,10 @@ LARGEST_ANOMALY = 10_000  # times the noise; a larger one is discounted just as 
 
 @dataclass(frozen=True)
 class Model:
-    """The fitted parts. Deviations are in multiples of the noise."""
+    """A fitted model of the scores.
+
+    `seed_effect`, `rerun_noise` and `drift` are deviations in multiples of the noise.
+    """
 
     readings: Sequence[Reading]
     noise: Noise  # between matched runs
@@ -35,7 +38,7 @@ class Model:
     anomalies: Sequence[Anomaly] = ()
 
     def difference(self, new: Sequence[Reading], old: Sequence[Reading]) -> tuple[float, float]:
-        """Of the two codes' effects, with its standard error."""
+        """Return the effect of the code in `new` minus that of the code in `old`, and its standard error."""
         readings = sorted({*self.readings, *new, *old})
         columns = _columns_of_codes(readings)
         # While the seed's effect is unknown, a run with another seed must not stand in.
@@ -54,7 +57,7 @@ class Model:
         return float(shares @ weights.T @ scores), self.noise.deviation * math.sqrt(shares @ contrast)
 
     def levels(self) -> dict[Reading, float]:
-        """The machine's, at each reading, up to a constant."""
+        """Return the machine's level at each reading, up to a constant."""
         contrasts = contrasts_of(self.readings)
         covariance = contrasts @ self._covariance(self.readings) @ contrasts.T
         weights = contrasts.T @ np.linalg.solve(covariance, contrasts @ scores_of(self.readings))
@@ -68,7 +71,10 @@ class Model:
         return covariance + self._of_anomalies(readings, self.anomalies)
 
     def _of_anomalies(self, readings: Sequence[Reading], anomalies: Sequence[Anomaly]) -> Array:
-        """A jump may have come anywhere between the two readings that show it."""
+        """Return the covariance that the anomalies add.
+
+        A jump may lie anywhere between the two readings that show it.
+        """
         covariance = np.zeros((len(readings), len(readings)))
         for anomaly in anomalies:
             share = np.array([anomaly.share_in(reading) for reading in readings])
@@ -78,14 +84,17 @@ class Model:
 
 
 def covariances_of(readings: Sequence[Reading], shapes: Array) -> Array:
-    """One matrix for each row of seed effect, rerun noise and drift."""
+    """Return the readings' covariance matrix for each row of `shapes`: a seed effect, a rerun noise and a drift."""
     seed_effect, rerun_noise, drift = shapes.T**2
     weights = np.column_stack([seed_effect, 1 - rerun_noise, rerun_noise, drift])
     return np.tensordot(weights, _parts(readings), axes=1)
 
 
 def _parts(readings: Sequence[Reading]) -> Array:
-    """What two runs share: their seed; their seed and code; being the same run; and the drift up to the earlier."""
+    """Return four matrices that say what each two runs share.
+
+    They are for the same seed, the same seed and code, the very same run, and the drift up to the earlier run.
+    """
     same_seed = _same([reading.seed for reading in readings])
     same_code = _same([reading.experiment for reading in readings])
     steps = np.array([reading.position - readings[0].position for reading in readings])
@@ -106,7 +115,7 @@ def _columns_of_codes(readings: Sequence[Reading]) -> Array:
 
 
 def contrasts_of(readings: Sequence[Reading]) -> Array:
-    """A row for each run less the one before it of the same code, in which the code's effect cancels."""
+    """Return a matrix whose rows subtract from each run the previous run of the same code, to cancel its effect."""
     last: dict[tuple[int, tuple[str, str]], int] = {}
     later = []
     earlier = []

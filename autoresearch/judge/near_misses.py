@@ -1,4 +1,4 @@
-"""Edits that beat the best by too little to be kept. Gains mostly add up, so several together may be enough."""
+"""Finds edits that beat the best by too little to be kept. Gains mostly add up, so several together may be enough."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ SMALLEST_SHARE = 0.25  # of the bar; a smaller gain is more likely luck than not
 
 
 def unstacked(history: History) -> list[Experiment]:
-    """The recent discards that gained something and are in no stack yet, the largest gain first."""
+    """Return the recent discards that gained something and are in no stack yet, the largest gain first."""
     found = [
         experiment
         for experiment in history.judged[-RECENT_VERDICTS:]
@@ -28,7 +28,10 @@ def _may_be_stacked(experiment: Experiment, history: History) -> bool:
 
 
 def near(discards: Sequence[Experiment], bar: float) -> list[Experiment]:
-    """One that passed the bar was discarded for another reason, which a stack would not cure."""
+    """Return the discards whose gain fell a little short of `bar`.
+
+    One that passed the bar was discarded for another reason, which a stack would not cure.
+    """
     return [discard for discard in discards if SMALLEST_SHARE * bar <= discard.gain < bar]
 
 

@@ -24,7 +24,10 @@ class Noise:
 
     @property
     def is_known(self) -> bool:
-        """Roughly. One degree of freedom can be wrong by orders of magnitude."""
+        """Whether the noise is at least roughly known.
+
+        With one degree of freedom it can be off by orders of magnitude.
+        """
         return self.freedom >= 2
 
     @property
@@ -34,7 +37,10 @@ class Noise:
 
 @functools.cache
 def t_quantile(probability: float, freedom: int) -> float:
-    """Student's t, for a probability above one half. SciPy would add a second to every start for this one function."""
+    """Return the quantile of Student's t, for a probability above one half.
+
+    Importing SciPy for this one function would add a second to every start.
+    """
     low = 0.0
     high = math.pi / 2
     for _ in range(50):
@@ -47,7 +53,7 @@ def t_quantile(probability: float, freedom: int) -> float:
 
 
 def _central_mass(angle: float, freedom: int) -> float:
-    """P(|t| < sqrt(freedom) tan(angle)), by the finite series that whole degrees of freedom allow."""
+    """Return P(|t| < sqrt(freedom) tan(angle)), by the finite series that whole degrees of freedom allow."""
     is_odd = freedom % 2
     term = math.cos(angle) if is_odd else 1.0
     total = 0.0

@@ -19,7 +19,7 @@ class Stop:
 
 
 class Pruner(Protocol):
-    """Is asked at each new point of a run's curve."""
+    """Decides at each new point of a run's loss curve whether to stop the run."""
 
     def prune(self, curve: Curve) -> Stop | None: ...
 

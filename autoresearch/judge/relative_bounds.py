@@ -1,4 +1,7 @@
-"""The bounds in percent under `require`. Runs are compared seed by seed, and a figure's own noise is allowed for."""
+"""Applies the bounds under `require` that are in percent of the baseline.
+
+Runs are compared seed by seed, and each figure's own noise is allowed for.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -55,6 +58,6 @@ def first_clear(task: Task, runs: Sequence[Run], baseline: Sequence[Run], sure: 
 
 
 def _by_seed(task: Task, runs: Sequence[Run], name: str) -> dict[int, float]:
-    """The latest value for each seed."""
+    """Return the latest value of the figure `name` for each seed, from the successful runs."""
     values = {run.seed: run.score if name == task.metric else run.metrics.get(name) for run in runs if not run.fault}
     return {seed: value for seed, value in values.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Runs that test the machine and not the edit, so that a candidate is compared with the machine as it is now."""
+"""Chooses the reruns that test the machine and not the edit, so a candidate is judged on the machine as it is now."""
 
 from autoresearch.history.experiment import Experiment, Reading
 from autoresearch.history.values import RunRequest
@@ -18,7 +18,10 @@ STARTLING = 3  # times the gain of each of the latest keeps
 def control(
     evidence: Evidence, candidate: Experiment, estimate: Estimate, policy: Thresholds, reruns: int | None
 ) -> RunRequest | None:
-    """The next that this verdict needs. `reruns` is the user's limit on the candidate's own runs."""
+    """Return the next rerun that the candidate's verdict needs, or None.
+
+    `reruns` is the user's limit on its own runs.
+    """
     best = evidence.history.best
     own = evidence.readings(candidate)
     before = [reading for reading in evidence.readings(best) if reading.position < own[-1].position]
@@ -36,14 +39,17 @@ def control(
 
 
 def outlier(evidence: Evidence, experiment: Experiment, planned: int) -> RunRequest | None:
-    """Its rerun, unless too many have been made beyond those that were planned."""
+    """Return a rerun of the experiment's outlier, unless it has had too many runs beyond the `planned` ones."""
     if len(evidence.readings(experiment)) >= planned + RERUNS_OF_OUTLIERS:
         return None
     return evidence.rerun_of_an_outlier(experiment)
 
 
 def _next_seed_of_the_baseline(evidence: Evidence, own: Reading) -> RunRequest | None:
-    """Its reruns have lost much as the candidate did. This early, it takes several seeds to tell that from noise."""
+    """Return a rerun of the baseline on another seed, if all its reruns lost over half as much as the candidate did.
+
+    The machine may have become worse. Before the first keep, it takes several seeds to tell that from noise.
+    """
     history = evidence.history
     if history.kept or any(anomaly.kind == "jump" for anomaly in evidence.estimator.anomalies):
         return None
@@ -60,7 +66,7 @@ def _next_seed_of_the_baseline(evidence: Evidence, own: Reading) -> RunRequest |
 
 
 def _is_stale(evidence: Evidence, estimate: Estimate) -> bool:
-    """Whether the best's runs, all made before the candidate's last, are too old for this verdict."""
+    """Return whether the best's runs, all made before the candidate's last, are too old for this verdict."""
     history = evidence.history
     of_the_best = evidence.readings(history.best)
     last = of_the_best[-1]
@@ -78,19 +84,22 @@ def _is_from_before_a_resume(evidence: Evidence, last: Reading) -> bool:
 
 
 def _may_have_moved(estimate: Estimate) -> bool:
-    """The model finds the machine so unsteady that its level could account for the verdict."""
+    """Return whether the model finds the machine so unsteady that its drift could account for the verdict."""
     return estimate.is_stale and estimate.z > -CLEAR
 
 
 def _is_startling(evidence: Evidence, estimate: Estimate) -> bool:
-    """A gain far beyond the night's others may be the machine's."""
+    """Return whether the gain is so far beyond those of the latest keeps that the machine may have caused it."""
     if estimate.z < LARGE_GAIN:
         return False
     return all(estimate.gain > STARTLING * keep.gain for keep in evidence.history.kept[-SUSPECTS:])
 
 
 def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, count: int) -> bool:
-    """Different edits seldom lose the same amount, but a slower machine takes the same from each."""
+    """Return whether at least `count` experiments in a row have lost about the same amount since this reading.
+
+    Different edits seldom lose the same amount, but a slower machine takes the same from each.
+    """
     losses = [-estimate.gain]
     for experiment in reversed(evidence.history.judged[-3 * count :]):
         if experiment.judged_at <= since.position or min(losses) <= 0:
@@ -103,9 +112,9 @@ def _has_like_losses(evidence: Evidence, estimate: Estimate, since: Reading, cou
 
 
 def _audit(evidence: Evidence, since: int) -> RunRequest | None:
-    """If the machine was kinder than it is, a keep may owe its gain to that. Both of its sides are run again.
+    """Return a rerun of a keep or of its rival, if the keep may owe its gain to unusually good scores from the machine.
 
-    Neither is, if it has been run after `since`.
+    Both sides are run again, except for one that has been run after the position `since`.
     """
     history = evidence.history
     for anomaly in evidence.estimator.anomalies:
@@ -122,7 +131,10 @@ def _audit(evidence: Evidence, since: int) -> RunRequest | None:
 
 
 def _may_owe_its_gain(evidence: Evidence, keep: Experiment, flattered: Reading, flattery: float) -> bool:
-    """It was run by the time of the flattered reading, and never in turns with its rival."""
+    """Return whether scores that were too good by `flattery` may explain the keep's gain.
+
+    They may if the keep was run by the time of the `flattered` reading, and never alternately with its rival.
+    """
     assert keep.rival
     own = evidence.readings(keep)
     if not own or own[0].position > flattered.position or keep.gain < flattery / 2:

@@ -1,4 +1,4 @@
-"""Verdicts that later runs go against, and the runs that would settle those in doubt."""
+"""Finds the verdicts that later runs contradict, and the runs that would settle the doubtful ones."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ MOST_SEEDS = 5
 
 
 def is_a_loss(evidence: Evidence, keep: Experiment) -> Estimate | None:
-    """Its estimate, if that shows a loss and both sides have been run since it was kept."""
+    """Return the keep's estimate if it now shows a clear loss and both sides have been run since the verdict."""
     assert keep.rival
     if min(evidence.last_position(keep), evidence.last_position(keep.rival)) <= keep.judged_at:
         return None
@@ -24,7 +24,7 @@ def is_a_loss(evidence: Evidence, keep: Experiment) -> Estimate | None:
 
 
 def second_look(evidence: Evidence, discard: Experiment) -> Estimate | None:
-    """Its estimate from all that is known now, unless the machine's moves hide it."""
+    """Return a discard's estimate from all the runs there are now, or None if the machine's drift hides its gain."""
     assert discard.rival
     estimate = evidence.compare(discard, discard.rival)
     if not estimate or not estimate.is_stale:
@@ -33,7 +33,7 @@ def second_look(evidence: Evidence, discard: Experiment) -> Estimate | None:
     later = [reading for reading in evidence.readings(discard.rival) if reading.position > first]
     if not later or later[0].position <= discard.judged_at:  # its verdict knew of the move
         return None
-    # The machine moved at some time between the rival's runs. If this lost a good part of that, it ran afterwards.
+    # The machine moved between the rival's runs. If the discard lost a good part of that move, it ran after it.
     trusted = [reading for reading in later if reading not in evidence.outliers]
     paired = PairedEstimator(evidence.history.task.direction, estimate.noise)
     after = paired.compare(evidence.readings(discard), trusted[:1])
@@ -43,7 +43,10 @@ def second_look(evidence: Evidence, discard: Experiment) -> Estimate | None:
 
 
 def revisable(evidence: Evidence) -> Iterator[Experiment]:
-    """The latest keeps and discards of the agents', newest first. The user's own verdicts stand."""
+    """Yield the latest keeps and then the latest discards whose verdicts may be revised, each newest first.
+
+    Verdicts on the user's own requests stand.
+    """
     history = evidence.history
     discards = [experiment for experiment in history.judged[-RECENT_VERDICTS:] if not experiment.is_kept]
     for experiment in [*reversed(history.kept[-RECENT_KEEPS:]), *reversed(discards)]:
@@ -59,7 +62,7 @@ def revisable(evidence: Evidence) -> Iterator[Experiment]:
 
 
 def settling_run(evidence: Evidence) -> RunRequest | None:
-    """For a keep that was a close call, or a near miss. The two sides take turns."""
+    """Return a run that helps to settle a close keep or a near miss, or None. The two sides take turns."""
     for experiment in revisable(evidence):
         assert experiment.rival
         estimate = evidence.compare(experiment, experiment.rival)

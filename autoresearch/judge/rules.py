@@ -1,4 +1,8 @@
-"""The keep rules. A repeat costs an idea only while the device is the bottleneck, so each rule has two policies."""
+"""The keep rules that `rigor` chooses from.
+
+Repeating a run takes time from new ideas only while the device is the bottleneck. So each rule has two sets of
+thresholds: one for when repeats are costly, and one for when they are free.
+"""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -16,22 +20,25 @@ PROMISING = 0.5  # standard errors
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Thresholds are in standard errors of the gain. Between `clear_loss` and `clear_win`, the call is close."""
+    """How often to run a candidate, and the gains, in standard errors, that decide its verdict.
+
+    A gain between `clear_loss` and `clear_win` is a close call.
+    """
 
     most_runs: int
     clear_loss: float
     clear_win: float
-    enough: float  # to be kept when the runs are spent
+    enough: float  # the gain that is kept once all runs are made
     interleaves: bool = False  # each candidate is run twice at least, and the best after each of its runs
     further_runs: int = 0  # beyond `most_runs`, for an edit that is promising but would not yet be kept
 
 
 @dataclass(frozen=True)
 class KeepRule:
-    """What `rigor` names."""
+    """The settings behind one value of `rigor`."""
 
     baseline_runs: int
-    costly: Thresholds  # while a repeat costs an idea
+    costly: Thresholds  # while repeats take time from new ideas
     free: Thresholds
     models_the_machine: bool = True  # otherwise the best is never run again, and no verdict is revised
     doubts_the_noise: bool = False  # raises `clear_win` and `enough` while the noise rests on few repeats
@@ -42,7 +49,7 @@ class KeepRule:
         return t_quantile(NormalDist().cdf(threshold), freedom)
 
 
-ANY_GAIN = Thresholds(most_runs=2, clear_loss=0, clear_win=0, enough=0)  # the second run is for suspicion
+ANY_GAIN = Thresholds(most_runs=2, clear_loss=0, clear_win=0, enough=0)  # the second run is only for a suspicious gain
 RULES: dict[Rigor, KeepRule] = {
     "fast": KeepRule(baseline_runs=1, costly=ANY_GAIN, free=ANY_GAIN, models_the_machine=False),
     "balanced": KeepRule(

@@ -1,4 +1,7 @@
-"""The further objectives of `also`. A difference in one counts only if it stands out from that one's own noise."""
+"""Compares experiments in the further objectives under `also`.
+
+A difference counts only if it stands out from that objective's own noise.
+"""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +38,10 @@ class Objectives:
         return experiment.latest_runs(LATEST)
 
     def clear_gains(self, new: Sequence[Run], old: Sequence[Run]) -> dict[str, float]:
-        """A loss is negative, and a difference within the noise is left out."""
+        """Return the gain in each further objective.
+
+        A loss is negative, and a difference within the noise is left out.
+        """
         gains = {}
         for name, direction in self.history.task.also.items():
             ours, theirs = values(new, name), values(old, name)
@@ -53,7 +59,10 @@ class Objectives:
         return self.clear_gains(self.runs(new), self.runs(old))
 
     def front(self) -> list[Experiment]:
-        """Those that no other matches in every objective, from the best score down. The best is always one."""
+        """Return the Pareto front: the experiments that no other matches in every objective, from the best score down.
+
+        The best is always on it. Without further objectives, the front is empty.
+        """
         history = self.history
         if not history.task.also or not history.best.verdict:
             return []
@@ -70,7 +79,7 @@ class Objectives:
         return t_quantile(SURE, noise.freedom) * noise.deviation * math.sqrt(2)
 
     def _matches(self, one: Experiment, other: Experiment) -> bool:
-        """It is clearly worse in nothing."""
+        """Return whether `one` is not clearly worse than `other` in any objective."""
         if (other.height or 0.0) - (one.height or 0.0) > self._noise_of_a_gain:
             return False
         return all(change > 0 for change in self.against(one, other).values())

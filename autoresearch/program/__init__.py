@@ -1,1 +1,1 @@
-"""program.md -> validated settings."""
+"""Reads program.md into validated settings."""

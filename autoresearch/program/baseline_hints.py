@@ -1,4 +1,4 @@
-"""What to do about a baseline that could not be scored."""
+"""Advice for the user when the baseline could not be scored, or was denied a path."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def advise(workspace: Workspace, task: Task, result: Result) -> str:
     is_unread = result.cause in (Cause.NO_SCORE, Cause.NOT_FINITE) and task.metric not in result.output.numbers
     if is_unread and (ways := ways_to_read(task.metric, result.output.text)):
         lines = [f"{as_key('pattern', way.pattern)}  # reads {way.found.text}" for way in ways]
-        return "\n  ".join([f"{task.metric} does stand in its output. To read it, add to program.md:", *lines])
+        return "\n  ".join([f"{task.metric} does appear in its output. To read it, add to program.md:", *lines])
     if names := missed(workspace, task, tail):
         fix = "Name" if is_named_like_keys(names[0]) else "`git add` it, or name"
         return f"A run sees only tracked files, and {names[0]} is not one. {fix} it under `link`."

@@ -1,4 +1,7 @@
-"""Fit a system and a strategy to the workspace. A preset gives way and says so; the user's strategy does not."""
+"""Fits a system and a strategy to the workspace.
+
+A preset goes without what the workspace lacks, and says so. A strategy of the user's that does not fit is an error.
+"""
 
 import difflib
 import sys
@@ -33,7 +36,7 @@ SHORTEST_CURRICULUM = 60
 
 @dataclass(frozen=True)
 class EditableCode:
-    """What the editable files hold."""
+    """The text of the editable files, with the names and the marked regions in them."""
 
     texts: dict[str, str]
     names: list[str]
@@ -51,7 +54,10 @@ class EditableCode:
         return cls(texts, list(names), regions)
 
     def categories(self, strategy: Strategy, can_read: bool) -> list[str]:
-        """Those in which an agent can work. The tuner has only the constants."""
+        """Return the categories of edit that an agent can make here.
+
+        The tuner can reach only those of the constants.
+        """
         categories = strategy.categories_for(tuple(self.names))
         scope = strategy.scope or Scope(constants=["*"])
         if can_read:
@@ -80,7 +86,7 @@ def read_references(root: Path, settings: Settings) -> str:
 
 
 class Fit(NamedTuple):
-    """A system, less what this workspace cannot give it."""
+    """A system without the parts that this workspace cannot support, and notes that tell the user so."""
 
     system: System
     notes: list[str]  # on what it has to do without
@@ -167,7 +173,7 @@ def _unknown_names(kind: str, patterns: list[str], present: list[str]) -> Iterat
 
 
 def check_ceilings(strategy: Strategy, history: History) -> None:
-    """A cap on what the task never prints would discard every run."""
+    """Raise if `scope` caps a figure that the baseline does not print, since that would discard every run."""
     printed = next((run.figures for run in history.baseline.runs if not run.fault), None)
     if not strategy.scope or printed is None:
         return

@@ -34,12 +34,12 @@ class Document:
     """A program.md whose keys have been read, but not yet validated."""
 
     prose: str
-    text: str = ""  # all of it
+    text: str = ""  # the whole file
     keys: dict[str, Any] | None = None  # None if there is no front matter
     lines: dict[Place, int] = field(default_factory=dict)
 
     def line_of(self, place: Place) -> int:
-        """The line of this key, or of the nearest one around it that the file has."""
+        """Return the line of this key or, if the file lacks it, of the nearest key that encloses it."""
         while place:
             if place in self.lines:
                 return self.lines[place]
@@ -73,7 +73,7 @@ def split(text: str) -> Document:
 
 
 def with_keys(text: str, lines: str) -> str:
-    """They go under the keys that the text has."""
+    """Return the text with `lines` added at the end of its front matter."""
     opening = OPENING.match(text)
     closing = opening and CLOSING.search(text, opening.end())
     assert closing
@@ -81,13 +81,16 @@ def with_keys(text: str, lines: str) -> str:
 
 
 def _plain_spaces(source: str) -> str:
-    """Editors and web pages leave tabs and no-break spaces where YAML allows only spaces."""
+    """Replace the tabs and no-break spaces that editors and web pages leave where YAML allows only spaces."""
     source = re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(4), source.replace("\xa0", " "), flags=re.M)
     return re.sub(r"(?<=:)\t+|(?<![ \t])[ \t]++(?=#|$)", " ", source, flags=re.M)
 
 
 def _refuse_tags(source: str, offset: int) -> None:
-    """YAML takes the `!` of `! grep x` or `!= 0` for a tag and drops it, which would turn the meaning round."""
+    """Raise if an unquoted value starts with `!`, as `! grep x` and `!= 0` do.
+
+    YAML takes the `!` for a tag and drops it, which would reverse the meaning.
+    """
     for token in yaml.scan(source, yaml.BaseLoader):
         if isinstance(token, yaml.TagToken) and token.value[0] != "!!":
             assert token.start_mark

@@ -16,7 +16,7 @@ Row = tuple[int, list[str]]  # the number of the line on which it ends, and its 
 
 
 def read_record(path: Path) -> list[Outcome]:
-    """The rows below the header. The column `source` may be left out, and other columns are passed over."""
+    """Return an outcome for each row below the header. The column `source` is optional, and others are ignored."""
     header, rows = _table(path)
     for name in COLUMNS:
         if header.count(name) > 1:
@@ -43,7 +43,7 @@ def read_record(path: Path) -> list[Outcome]:
 
 
 def _table(path: Path) -> tuple[list[str], list[Row]]:
-    """The header's names, and the rows below it. A title may stand above it."""
+    """Return the column names and the rows below the header. A title may stand above the header."""
     text = _text(path)
     for separator in SEPARATORS:
         try:

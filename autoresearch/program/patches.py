@@ -22,7 +22,7 @@ FORMAT_PATCH = re.compile(r"From [0-9a-f]{40,} ")
 
 @dataclass(frozen=True)
 class PatchFile:
-    """A known change: what its author says of it, and the diff."""
+    """A patch file's diff, with its author's description of it."""
 
     name: str
     description: str
@@ -31,13 +31,13 @@ class PatchFile:
 
     @property
     def patch(self) -> Patch:
-        """It is known by its diff, so that one which was renamed or reworded is not tried again."""
+        """The patch's identity. It goes by the diff, so a patch that was renamed or reworded is not tried again."""
         diff = self.diff.rstrip()  # editors add and drop blank lines at the end
         return Patch(name=self.name, digest=hashlib.sha256(os.fsencode(diff)).hexdigest()[:16])
 
 
 def read_patches(git: Git, root: Path, folder: str) -> list[PatchFile]:
-    """In the order of their names, where 2 comes before 10."""
+    """Read the folder's patches in the natural order of their names, where 2 comes before 10."""
     if not (root / folder).is_dir():
         raise SetupError(
             f"`try_first` in program.md names {folder}, which is not a folder here. Make it, or remove that line."
@@ -72,7 +72,10 @@ def _read(git: Git, path: Path, name: str) -> PatchFile:
 
 
 def _words(head: str) -> tuple[str, str]:
-    """The first line and the rest. In the output of `git format-patch`, the subject and the message."""
+    """Split the text above a diff into a description and an explanation.
+
+    They are the first line and the rest or, in the output of `git format-patch`, the subject and the message.
+    """
     if FORMAT_PATCH.match(head):
         subject = email.message_from_string(head, policy=email.policy.default).get("Subject", "")
         return re.sub(r"^\[PATCH.*?\] *", "", subject), head.partition("\n\n")[2].partition("---\n")[0]

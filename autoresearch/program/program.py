@@ -84,12 +84,12 @@ def validate(
 
 
 def from_flags(flags: Mapping[str, Any], root: Path | None = None) -> Settings:
-    """Where there is no program.md, or none yet. A bad value is reported as the flag that gave it."""
+    """Return settings from the flags alone, for when there is no program.md. An error names the flag at fault."""
     return validate(Document(""), UNDECIDED, flags, root).settings
 
 
 def flagged_agents(agents: list[Options], flags: Flags) -> list[Options]:
-    """An agent that a flag names keeps the options that program.md gives it."""
+    """Return the agents with the flags applied. An agent that a flag names keeps its options from program.md."""
     name = None
     update = {}
     if "model" in flags:

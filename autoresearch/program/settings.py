@@ -1,4 +1,4 @@
-"""The keys of program.md."""
+"""The keys of program.md, with their types, defaults and validation."""
 
 from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Literal
@@ -37,7 +37,7 @@ feedback_mode = values.one_of({"text": "text", "numbers": "numbers"})
 
 
 def agent_options(entry: Any) -> Any:
-    """A name stands for `{name: NAME}`, and a mapping with a command needs no name."""
+    """Normalise one entry under `agent`. A name stands for `{name: NAME}`, and a command needs no name."""
     if not isinstance(entry, dict):
         entry = {"name": entry}
     entry = {key: value for key, value in entry.items() if value is not None}
@@ -142,7 +142,10 @@ class Settings(BaseModel):
         return Judge(RULES[self.rigor], self.reruns, self.min_gain)
 
     def shows_text(self, task: Task) -> bool:
-        """Runs can read `hidden` paths, and so could print them."""
+        """Return whether agents may see the text that runs print.
+
+        By default they may not if any path is `hidden`, since runs can read those paths and so could print them.
+        """
         if self.feedback is None:
             return not task.hidden and not self.hidden
         return self.feedback == "text"

@@ -1,4 +1,4 @@
-"""`system` in program.md: a preset's name or file, a mapping, or a name with overrides."""
+"""Reads `system` in program.md, which is a preset's name or file, a mapping, or a name with overrides."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ def default_system() -> System:
 
 
 def read_system(value: Any, root: Path | None) -> Any:
-    """Returns the mapping that `System` validates."""
+    """Merge the value of `system` over its preset, and return the mapping that `System` validates."""
     if isinstance(value, System):
         return value
     if not isinstance(value, str | dict):
@@ -47,7 +47,7 @@ def read_system(value: Any, root: Path | None) -> Any:
 
 
 def _forget(name: str, system: dict[str, Any]) -> None:
-    """A role that is switched off has no readers, and no critic who would send its work back."""
+    """Remove a switched-off role from what the others read, and drop any critic that would send its work back."""
     roles = system["roles"]
     for other, role in list(roles.items()):
         if not isinstance(role, dict) or not isinstance(role.get("reads"), list) or name not in role["reads"]:
@@ -61,7 +61,7 @@ def _forget(name: str, system: dict[str, Any]) -> None:
 
 
 def _with_defaults(roles: dict[str, Any]) -> dict[str, Any]:
-    """The roles that are switched on, each over the built-in role of its name."""
+    """Return the roles that are switched on, each merged over the built-in role of the same name."""
     chosen = {}
     for name, given in roles.items():
         fields = switch(given)
@@ -95,7 +95,10 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _merge(base: Any, override: Any) -> Any:
-    """Another policy starts from its own defaults."""
+    """Merge `override` into `base` recursively.
+
+    A mapping with another `name`, such as another policy, replaces the base and so starts from its own defaults.
+    """
     is_alike = isinstance(base, dict) and isinstance(override, dict)
     if not is_alike or override.get("name", base.get("name")) != base.get("name"):
         return override

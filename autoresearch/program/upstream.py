@@ -1,4 +1,4 @@
-"""The keys for a program.md that has none, as in karpathy/autoresearch and its forks."""
+"""Supplies the keys for a program.md with no front matter, as in karpathy/autoresearch and its forks."""
 
 import os
 import shutil
@@ -35,7 +35,7 @@ def is_checkout(root: Path) -> bool:
 
 
 def defaults(root: Path) -> dict[str, Any]:
-    """What forks keep, whatever they measure."""
+    """Return the keys that all forks share, whatever metric they measure."""
     return {
         "edit": ["train.py"],
         "run": f"{interpreter(root)} train.py",
@@ -53,7 +53,7 @@ def interpreter(root: Path) -> str:
 
 
 def _caches(root: Path) -> list[str]:
-    """In their default places, and wherever a variable has moved them."""
+    """Return the caches that a run may write to, in their default places and wherever a variable has moved them."""
     hub_home = ["$HF_HOME"]
     if os.environ.get("HF_HOME") and root.is_relative_to(Path(os.environ["HF_HOME"]).expanduser().resolve()):
         hub_home = ["$HF_HOME/hub", "$HF_HOME/xet"]  # all of it would open the checkout to the run
@@ -63,5 +63,5 @@ def _caches(root: Path) -> list[str]:
 
 
 def log_name(root: Path, metric: str) -> str:
-    """results.tsv, unless that is a table which our rows would spoil."""
+    """Return the name for the log: results.tsv, unless that holds a table which our rows would spoil."""
     return "results.tsv" if Results(root / "results.tsv").can_be_continued(metric) else OTHER_LOG

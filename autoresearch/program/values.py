@@ -1,4 +1,4 @@
-"""Values as people write them. Each reader raises a ValueError that says what to write instead."""
+"""Reads values as people write them. Each reader raises a ValueError that says what to write instead."""
 
 import math
 import re
@@ -32,7 +32,7 @@ def one_of(meanings: Mapping[str, Any], shown: Iterable[str] = ()) -> Callable[[
 
 
 def duration(value: Any) -> float:
-    """In seconds, which a bare number is taken to be."""
+    """Read a length of time, and return it in seconds. A bare number means seconds."""
     seconds, rest = read_duration(str(value).strip())
     if not rest and 0 < seconds < 1e8:
         return seconds
@@ -40,7 +40,7 @@ def duration(value: Any) -> float:
 
 
 def length_of_a_session(value: Any) -> float:
-    """Whoever writes 8 means hours, and would wake to a session of eight seconds."""
+    """Read a duration that must have a unit. Whoever writes 8 means hours, and would get a session of eight seconds."""
     text = str(value).strip()
     if re.fullmatch(r"[\d.]+", text):
         raise ValueError(f"{value!r} has no unit. Write it like {text}h or {text}m.")
@@ -85,7 +85,7 @@ def inside(path: str) -> str:
 
 
 def variables(value: Any) -> Any:
-    """`env` is a mapping, or a list of `NAME` and `NAME=value`."""
+    """Turn `env` into a mapping. It may be written as one, or as a list of `NAME` and `NAME=value`."""
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         return value
@@ -97,7 +97,7 @@ def variables(value: Any) -> Any:
 
 
 def memory(value: Any) -> Any:
-    """On, off, or the places to import from."""
+    """Read `memory`, which is on, off, or a list of the places to import from."""
     word = str(value).lower()
     if word in YES + NO:
         return word in YES

@@ -10,7 +10,7 @@ from autoresearch.history.values import Task
 
 
 def program_text(keys: Mapping[str, Any], prose: str) -> str:
-    """The keys as front matter, quoted wherever YAML needs it, and under them the prose."""
+    """Return the text of a program.md: the keys as front matter, quoted where YAML needs it, and then the prose."""
     return "\n".join(["---", *(as_key(key, value) for key, value in keys.items()), "---", prose])
 
 
@@ -21,9 +21,9 @@ def as_key(key: str, value: Any) -> str:
 
 
 def own_prose(task: Task, timing: bool, files: Sequence[str], numbers: Mapping[str, float], goal: str) -> str:
-    """A goal, context, rules and ideas to start from. `numbers` are what the first run printed.
+    """Return the prose for a new program.md: a goal, context, rules and ideas to start from.
 
-    A `goal` of the task's own takes the place of the generic ideas.
+    `numbers` are what the first run printed. A `goal` of the task's own takes the place of the generic ideas.
     """
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("autoresearch.program"),

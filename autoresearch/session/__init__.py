@@ -1,1 +1,1 @@
-"""The running night. `scheduler` decides, `runner` acts, and `start` puts the parts together."""
+"""A running session. `scheduler` decides, `runner` acts, and `start` puts the parts together."""

@@ -1,4 +1,4 @@
-"""What the session's limits still allow."""
+"""Works out how much time, money and how many experiments the session's limits still allow."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from autoresearch.history.values import Limits, Now
 from autoresearch.judge.closing import PAIRS
 from autoresearch.scores.quantity import Quantity
 
-UNLIMITED_PLAN = 100  # experiments, over which phases are laid out where no limit says
+UNLIMITED_PLAN = 100  # experiments that the phases are spread over when the session has no limit
 # Slurm grants no overtime, so the session aims to end this long before its job does.
 JOB_MARGIN_SECONDS = 60  # for the last commit, the report and the notices
 JOB_MARGIN_RUNS = 2  # for a closing check that runs over
@@ -18,14 +18,14 @@ JOB_MARGIN_RUNS = 2  # for a closing check that runs over
 
 @dataclass(frozen=True)
 class Budget:
-    """The limits, at one moment."""
+    """What is left of the session's limits at one moment."""
 
     history: History
     now: Now
 
     @property
     def limits(self) -> Limits:
-        """A runner that `try` started does what the user asked for, and nothing else."""
+        """The limits in force. A runner that `try` started gets no experiments beyond what the user asked for."""
         launch = self.history.launch
         return Limits(experiments=0) if launch.purpose == "trial" else launch.limits
 
@@ -46,10 +46,13 @@ class Budget:
 
     @property
     def search_seconds_left(self) -> float:
-        """Less the closing check's time, unless that would eat half of a short session."""
+        """The time left for the search.
+
+        Time for the closing check is set aside, unless that would take half of a short session.
+        """
         runs = self.history.best.runs
         rounds = self._rounds(2 * PAIRS)
-        if runs and runs[0].node:  # the check stays on one node
+        if runs and runs[0].node:  # the closing check stays on one node
             rounds = 2 * PAIRS
         check = (rounds + 1) * self.run_seconds  # one more for a rerun of the last experiment
         if self.history.kept and check < (self.now.elapsed + self.seconds_left) / 2:
@@ -71,7 +74,7 @@ class Budget:
 
     @property
     def _patience_left(self) -> float:
-        """A keep renews it."""
+        """How many more experiments may go without a keep. Each keep resets the count."""
         running = sum(number > 0 for number in self.history.unjudged)
         return _left(self.limits.patience, self.history.since_keep + running)
 
@@ -91,7 +94,7 @@ class Budget:
 
     @property
     def progress(self) -> float:
-        """By whichever limit is nearest, counting the proposals under way."""
+        """The share of the session that is used up, by the nearest limit and counting the proposals under way."""
         history = self.history
         limits = self.limits
         ahead = len(history.under_way)
@@ -108,7 +111,7 @@ class Budget:
 
     @property
     def planned(self) -> int:
-        """How many experiments the session will probably have."""
+        """The number of experiments that the session will probably have in all."""
         seconds = self.now.elapsed + self.seconds_left
         by_time = seconds * self.history.launch.workers / max(self.run_seconds, 0.1)
         most = min(self.limits.experiments or math.inf, self.limits.runs or math.inf, by_time)
@@ -116,7 +119,7 @@ class Budget:
 
     @property
     def experiments_ahead(self) -> int | None:
-        """How many can still be proposed, if a limit says."""
+        """The number of experiments that can still be proposed, or None if no limit bounds it."""
         history = self.history
         by_time = self.search_seconds_left * history.launch.workers / self.run_seconds if self.run_seconds else math.inf
         most = min(self.experiments_left, self._runs_left, by_time)
@@ -144,13 +147,16 @@ class Budget:
 
     @property
     def _dollars_left(self) -> float:
-        """A turn that has not told its cost, as when it was cut off, counts as the most expensive one so far."""
+        """The money left under the cost limit.
+
+        A turn that has not reported its cost, as when it was cut off, counts as the most expensive turn so far.
+        """
         totals = self.history.totals
         return _left(self.limits.cost, totals.cost + totals.unpriced * totals.max_turn_cost)
 
     @property
     def allowance(self) -> float | None:
-        """The dollars that a turn which has begun may spend."""
+        """The dollars that a turn which has already begun may spend, or None if there is no cost limit."""
         if self.limits.cost is None:
             return None
         return self._dollars_left + self.history.totals.max_turn_cost
@@ -161,7 +167,7 @@ class Budget:
 
 
 def target_score(limits: Limits, history: History) -> float | None:
-    """In the unit of the session's scores. None also where it cannot be converted."""
+    """Return the target in the unit of the session's scores, or None if there is none or it cannot be converted."""
     if limits.target is None or not limits.target_unit:
         return limits.target
     unit = next((run.unit for run in history.baseline.runs if not run.fault), "")

@@ -1,4 +1,4 @@
-"""An agent's turn for an edit: its assignment, the roles around it, its conversation and its prompt."""
+"""Asks an agent for an edit: picks the assignment, calls the roles around the turn, and writes the prompt."""
 
 import shutil
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ from autoresearch.session.turn import Prompt, SessionTurns, TurnRequest, TurnRes
 from autoresearch.tools.archive import INDEX
 
 LISTING = f"{STATE}/archive.md"
-STRANDS = ("strands",)  # as a speaker, whose name no role can have
+STRANDS = ("strands",)  # the conversation key for strands; a tuple, so that it cannot clash with a role's name
 LONGEST_SHOWN_PATCH = 20_000
 LONGEST_SHOWN_DIFF = 4000
 LONGEST_SHOWN_LOG = 3000
@@ -37,7 +37,7 @@ LONGEST_SHOWN_LOG = 3000
 
 @dataclass(frozen=True)
 class Brief:
-    """What one turn is asked for."""
+    """Everything that is settled about a turn when it begins."""
 
     number: int
     assignment: Assignment
@@ -50,7 +50,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class EditTurns:
-    """Gets proposals from agents."""
+    """Runs the turns in which an agent edits the code, and records the proposal or failure of each."""
 
     record: Record
     turns: SessionTurns
@@ -185,7 +185,10 @@ class EditTurns:
         return logs
 
     def _lists_apart(self, member: AgentState) -> bool:
-        """What `recent` leaves out of the prompt is listed in the copy, whatever tools the agent has."""
+        """Return whether the agent's copy gets a file that lists the experiments.
+
+        The file holds what `recent` leaves out of the prompt, and does not depend on the agent's tools.
+        """
         return bool(self.watcher.system.recent) and member.agent.reads_files
 
     def _copy_the_index(self, folder: Path) -> str:

@@ -19,13 +19,13 @@ from autoresearch.session.proposals import Proposals
 
 @dataclass(frozen=True)
 class FollowUps:
-    """Each is measured on the present best, like any edit."""
+    """Builds proposals from earlier experiments. Each is measured against the current best, like any edit."""
 
     record: Record
     proposals: Proposals
 
     async def combine(self, number: int, rival: int) -> None:
-        """The one edit on top of the other's code."""
+        """Propose the edit of experiment `number` on top of the code of `rival`, since each won alone."""
         history = self.record.history
         winner = history.experiments[number]
         onto = history.experiments[rival] if history.best is winner else history.best
@@ -39,7 +39,7 @@ class FollowUps:
         await self.proposals.without_a_model(RUNNER, assignment, make)
 
     async def stack(self, misses: Sequence[Experiment], bar: float) -> None:
-        """As many of them as fit together, if those still add up to a gain that would be kept."""
+        """Propose the near misses that merge cleanly as one edit, if their gains still add up to `bar`."""
         best = self.record.history.best
         tree, stacked = await in_thread(self._merge, best.commit, misses)
         if not add_up(stacked, bar):
@@ -65,7 +65,7 @@ class FollowUps:
         return tree, stacked
 
     async def revise(self, experiment: Experiment, estimate: Estimate) -> None:
-        """Roll a keep back, or try a discard again."""
+        """Propose to roll a keep back, or to try a discard again."""
         git = self.record.git
         best = self.record.history.best
         number = experiment.number

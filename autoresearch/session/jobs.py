@@ -1,4 +1,4 @@
-"""The session's jobs: gates and runs. A failure that may be the machine's is tested before an idea is blamed."""
+"""Runs the session's gates and measurements, and rules out the machine before blaming an edit for a failure."""
 
 import asyncio
 import os
@@ -32,7 +32,7 @@ from autoresearch.session.scheduler import SLOW_CHECK
 from autoresearch.session.state import Candidate, CheckProposal, CompileAhead
 from autoresearch.text import decode
 
-PAUSES = (0.2, 1, 2, 4)  # before each further attempt at a run that the machine fails, in runs' lengths
+PAUSES = (0.2, 1, 2, 4)  # waits before each retry of a run that the machine failed, in run lengths
 LEAST_SHARE_OF_A_BUDGET = 0.75
 HOLDOUT_ALLOWANCE = 5  # times a derived timeout, since the baseline's runs say little of a holdout's length
 
@@ -45,9 +45,9 @@ class Jobs:
     here: Device  # for `build` and `check`, which need no GPU
     observer: Observer
     lessons: list[Lesson] = field(default_factory=list)
-    may_work_ahead: Callable[[], bool] = lambda: False  # beside a run
-    gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # on the baseline
-    _gate_forms: dict[JobKind, list[Form]] = field(default_factory=dict)  # likewise
+    may_work_ahead: Callable[[], bool] = lambda: False  # whether other work may go on during a run
+    gate_seconds: dict[JobKind, float] = field(default_factory=dict)  # what each gate took on the baseline
+    _gate_forms: dict[JobKind, list[Form]] = field(default_factory=dict)  # each gate's output form on the baseline
     _has_warned_of_the_holdout: bool = False
     _has_told_of_a_build: bool = False
 
@@ -61,7 +61,7 @@ class Jobs:
         return bool(kind.command(self._task)) and not (kind is JobKind.BUILD and self.compiles_ahead)
 
     async def try_gates(self, device: Device) -> None:
-        """A gate that the baseline fails would refuse every idea, all night."""
+        """Run each gate on the baseline, and raise if one fails, since it would refuse every edit all night."""
         for kind, place in ((JobKind.BUILD, self.here), (JobKind.CHECK, self.here), (JobKind.SCREEN, device)):
             if not self._is_a_gate(kind):
                 continue
@@ -80,7 +80,10 @@ class Jobs:
             self._gate_forms[kind] = [] if kind is JobKind.BUILD else [result.output.form]
 
     async def check(self, action: CheckProposal) -> Candidate | None:
-        """The gates that need no device, cheapest first."""
+        """Rebase a proposal onto its parent, and run the gates that need no device, cheapest first.
+
+        Return None if a slow refusal at low priority proves nothing.
+        """
         proposal = action.proposal
         tree = f"{proposal.draft}^{{tree}}"
         shape = proposal.shape
@@ -103,12 +106,16 @@ class Jobs:
             began = time.monotonic()
             refusal = await self._gate(kind, tree, log(*action.key), self.here, action.low_priority)
             was_slow = time.monotonic() - began >= SLOW_CHECK * self.gate_seconds[kind]
-            if refusal and action.low_priority and was_slow:  # it may only have starved
+            if refusal and action.low_priority and was_slow:  # it may have failed only for lack of CPU time
                 return None
         return Candidate(tree, shape, refusal)
 
     async def compile_ahead(self, action: CompileAhead) -> None:
-        """However it ends, the run compiles what is missing. That costs the device's time, so the user hears once."""
+        """Fill the compile cache for a candidate while the device is busy with another run.
+
+        A failure does no harm, since the candidate's run compiles what is missing. That costs device time, so the user
+        is told once.
+        """
         job = Job(JobKind.BUILD, action.tree, self.record.journal.build_log(*action.key), low_priority=True)
         with suppress(LostError):  # the device's own run will find that
             result = await self._lab.execute(job, action.device)
@@ -117,7 +124,7 @@ class Jobs:
                 self._has_told_of_a_build = True
                 self.observer.note(
                     f"A build ahead stopped early, so the device waits while that run compiles: {one_line(cause, 300)} "
-                    f"Its output is in {os.path.relpath(job.log)}. Further ones are not told."
+                    f"Its output is in {os.path.relpath(job.log)}. Later ones are not reported."
                 )
 
     async def screen(self, experiment: Experiment, device: Device) -> Verdict | None:
@@ -127,9 +134,12 @@ class Jobs:
     async def _gate(
         self, kind: JobKind, commit: str, log: Path, device: Device, low_priority: bool = False
     ) -> Verdict | None:
-        """A refusal that may be the machine's doing stands only if it recurs after the baseline has passed."""
+        """Run one gate, and return its refusal, or None if the code passes.
+
+        A refusal that the machine may have caused stands only if it recurs after the baseline has passed the gate.
+        """
         usual = self.gate_seconds[kind]
-        # A machine that has become busy gets a run's time more.
+        # Allow one run's timeout extra, in case the machine has become busy.
         timeout = (run_timeout(self._history) or 0) + min(allowance(usual), 20 * usual + 5)
         job = Job(kind, commit, log, timeout=timeout, low_priority=low_priority, forms=self._gate_forms[kind])
         result = await self._lab.execute(job, device)
@@ -145,7 +155,7 @@ class Jobs:
         return _refusal(kind, result) if result.cause else None
 
     async def measure(self, request: RunRequest, device: Device) -> None:
-        """The runner has announced the first attempt."""
+        """Make one run and write its result to the journal. The runner has already written the first `RunBegan`."""
         result = await self._despite_the_machine(request, device)
         experiment = self._history.experiments[request.experiment]
         run = result.as_a_run(request, self._history.launch.fingerprint)
@@ -166,9 +176,10 @@ class Jobs:
             self._warn_of_the_holdout(result)
 
     async def _despite_the_machine(self, request: RunRequest, device: Device) -> Result:
-        """A crash of code that has scored counts only if it recurs.
+        """Make a run, and repeat it if its crash may not be the code's fault.
 
-        One that may be the machine's doing has to recur right after the best has run well.
+        A crash of code that has scored before counts only if it recurs. A crash that the machine may have caused has to
+        recur right after the best has run well.
         """
         pauses = list(PAUSES)
         is_decisive = False
@@ -193,7 +204,7 @@ class Jobs:
 
     @property
     def _has_lost_its_data(self) -> bool:
-        """Then no wait helps: `setup` has to run again."""
+        """Whether the files from `setup` are gone. Waiting does not help then: `setup` has to run again."""
         return bool(self._task.setup) and not self.record.workspace.set_up_mark.exists()
 
     async def _run(self, request: RunRequest, device: Device) -> Result:
@@ -228,7 +239,10 @@ class Jobs:
         return job
 
     def _is_in_doubt(self, result: Result) -> bool:
-        """Whether a crash may be the machine's doing: by its cause, or because the last idea ended just the same."""
+        """Return whether the machine may have caused this crash.
+
+        Either its cause suggests so, or the last experiment failed with the same message.
+        """
         history = self._history
         if not result.cause or result.cause.status != "crash" or all(run.fault for run in history.best.runs):
             return False
@@ -241,7 +255,7 @@ class Jobs:
         return bool(self._history.experiments[request.experiment].readings)
 
     async def _control(self, request: RunRequest, crash: Result, device: Device) -> str | None:
-        """Run the best where the crash was. Returns why that fails too, if it does."""
+        """Run the best on the device that had the crash. Return its error message if it fails too, or else None."""
         history = self._history
         seed = next(run.seed for run in history.best.runs if not run.fault) + history.began.seed_offset
         log = self.record.journal.log(f"{request.experiment:04d}-control")
@@ -264,7 +278,10 @@ class Jobs:
         )
 
     def _tell_of_denials(self, log: Path) -> None:
-        """The task has gone on without them, perhaps more slowly or with other data."""
+        """Tell the user of any paths that the sandbox denied to the baseline.
+
+        The task went on without them, perhaps more slowly or with other data.
+        """
         with suppress(OSError):
             if advice := on_denials(self.record.workspace, self._task, decode(log.read_bytes())):
                 self.observer.note(advice)

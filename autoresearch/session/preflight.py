@@ -1,4 +1,4 @@
-"""The quick checks that `run` makes before the user leaves, and that `doctor` reports one by one."""
+"""The preflight: quick tests of the setup that `run` makes before the user leaves, and `doctor` reports one by one."""
 
 import os
 import shutil
@@ -38,7 +38,7 @@ LEAST_FREE_BYTES = 500 * 2**20
 
 @dataclass(frozen=True)
 class Preflight:
-    """Each check raises SetupError with the fix. What it finds on the way is kept for the session."""
+    """Tests the setup, and raises SetupError with the fix. What it finds on the way is cached for the session."""
 
     workspace: Workspace
     settings: Settings
@@ -72,7 +72,7 @@ class Preflight:
 
     @cached_property
     def pool(self) -> AgentPool:
-        """Asking an agent whether it is ready can take seconds."""
+        """The session's agents. They are cached, because asking an agent whether it is ready can take seconds."""
         root = self.workspace.root
         labels = []
         members: list[AgentState] = []
@@ -101,7 +101,10 @@ class Preflight:
 
     @property
     def reviewers(self) -> AgentPool:
-        """Those that read each would-be keep. A user's own command may not expect such a call."""
+        """The agents that review each would-be keep.
+
+        By default a user's own command is left out, since it may not expect such a call.
+        """
         readers = self.pool.readers
         if self.settings.review is not None:
             return readers if self.settings.review else AgentPool([])
@@ -143,17 +146,17 @@ class Preflight:
         if not self.task.try_first:
             return []
         path = self.workspace.root / self.task.try_first / RECORD
-        return read_record(path) if os.path.lexists(path) else []  # a broken link is told of
+        return read_record(path) if os.path.lexists(path) else []  # a broken link gets an error
 
     @cached_property
     def tools(self) -> tuple[list[ToolName], str]:
-        """With what the user should be told of them."""
+        """The tools that agents may use, and a note about them for the user."""
         if not self.pool.can_read:
             return [], ""
         return choose_tools(self.settings.tools, self.workspace, self.task)
 
     def search(self, program: Program) -> list[str]:
-        """Returns what the user should be told."""
+        """Test the settings of the search, and return the notes that the user should see."""
         if self.settings.ray:
             check_ray(self.settings.ray)
         else:
@@ -168,7 +171,7 @@ class Preflight:
         return list(filter(None, notes))
 
     def _refuse_an_editable_policy(self) -> None:
-        """A policy runs inside the runner, unconfined, and so do the packages that hold it."""
+        """Raise if the agent may edit a policy or a package that holds it, since these run unconfined in the runner."""
         editable = {(self.workspace.root / name).resolve() for name in self.files}
         for policy in self.settings.system.policies:
             for name in accumulate(type(policy).__module__.split("."), lambda package, part: f"{package}.{part}"):
@@ -185,7 +188,7 @@ class Preflight:
 
 
 def code_in(workspace: Workspace, history: History) -> fitting.EditableCode:
-    """The best's editable files, which the checkout may not have yet."""
+    """Return the editable files of the best experiment. They come from git, as the checkout may not have them yet."""
     entries = workspace.git.entries(history.best.commit, workspace.editable(history.task))
     files = {os.path.relpath(entry.path, workspace.prefix): entry for entry in entries if entry.is_file}
     return fitting.EditableCode.read(list(files), lambda name: workspace.git.read(files[name]))

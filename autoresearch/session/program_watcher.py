@@ -1,4 +1,4 @@
-"""program.md as it stands before each turn. The user steers by saving it, and a broken save keeps the last good one."""
+"""Rereads program.md before each turn, so the user can steer by saving it. A broken save leaves the last good one."""
 
 import hashlib
 import random
@@ -21,7 +21,8 @@ from autoresearch.session.budget import Budget
 from autoresearch.session.preflight import Preflight, code_in
 from autoresearch.text import decode
 
-# Spelt out, so that a class can be renamed, or its fields reordered, and stored names still match.
+# How each class is written for a version's hash. Fixed here, so that renaming a class or reordering its fields does not
+# change the version names that journals store.
 SPELLINGS: dict[type, tuple[str, str]] = {
     Strategy: ("Strategy", "scope hypotheses diversity simplicity curriculum categories"),
     Scope: ("Scope", "categories constants regions memory_gb params_m"),
@@ -42,7 +43,7 @@ class ProgramVersion:
 
 
 class ProgramWatcher:
-    """Holds the last good version, and plans each turn under it."""
+    """Holds the last valid version of program.md, and plans each turn by it."""
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class ProgramWatcher:
         self._observer = observer
         self._has_front_matter = program.has_front_matter
         self._code = preflight.code
-        self._categories: dict[bool, list[str]] = {}  # that the code offers, by whether the agent can read
+        self._categories: dict[bool, list[str]] = {}  # those open to an agent, by whether it reads prompts
         self.version = self._adopt(program, self._code)
         self._seen = program.text
 

@@ -1,4 +1,4 @@
-"""Where proposals come from: an agent's edit, the user's, or the runner's own. Each is a turn in the journal."""
+"""Makes proposals from an agent's edit, the user's or the runner's own. Each is a turn in the journal."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ NO_MONEY = "the cost limit leaves no room for an agent to carry out an idea in w
 
 @dataclass(frozen=True)
 class Proposals:
-    """Makes them. A tree becomes a proposal unless it repeats one. That happens off the event loop."""
+    """Turns an edited tree into a proposal, unless it repeats an earlier one. That work runs off the event loop."""
 
     record: Record
     watcher: ProgramWatcher
@@ -33,7 +33,11 @@ class Proposals:
     def of_an_agent(
         self, turn: int, assignment: Assignment, tree: str, idea: Idea, request: UserRequest | None
     ) -> Proposal | Failure:
-        """A sweep that cannot be made does not cost the edit. A repair takes over the one that was called off."""
+        """Make a proposal from an agent's edit, with the sweep that it asked for, if any.
+
+        If the sweep cannot be made, the edit is still proposed. A repair inherits the sweep that was called off when
+        the edit it repairs failed.
+        """
         start = self.record.history.experiments[assignment.start]
         if not idea.sweep and assignment.repairs and start.proposal and start.proposal.sweep:
             idea = replace(idea, sweep=start.proposal.sweep.model_dump())
@@ -92,7 +96,7 @@ class Proposals:
         make: Callable[[int], Proposal | Failure],
         request_id: str | None = None,
     ) -> None:
-        """A turn that `make` does, given its number."""
+        """Record a turn that calls no model. `make` is given the turn's number, and returns its outcome."""
         number = self.record.next_turn
         self.record.add(events.TurnBegan(turn=number, agent=agent, assignment=assignment, wish=request_id))
         outcome = await in_thread(make, number)

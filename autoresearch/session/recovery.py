@@ -1,4 +1,4 @@
-"""Take a night up again by itself, as a resume would, when its cache was cleared or its disk was full for a moment."""
+"""Resumes a session automatically after its cache was cleared or its disk was full for a moment."""
 
 import asyncio
 import errno
@@ -23,9 +23,13 @@ async def despite_the_disk(
     preflight: Preflight,
     observer: Observer,
 ) -> str:
-    """By the time that `search` raises, its copies are deleted, with whatever a run has written into them."""
+    """Run `search`, and start it again after passing trouble with the disk. Return why the search ended.
+
+    By the time `search` raises, its scratch copies are deleted, along with whatever a run wrote into them. So a disk
+    that a run filled has room again.
+    """
     history = record.history
-    failures: list[int] = []  # the number of verdicts at each
+    failures: list[int] = []  # how many verdicts there were at each failure
     while True:
         try:
             return await search(launch)

@@ -1,4 +1,4 @@
-"""The review of a would-be keep. It sees the goal, the evaluator and the diff, but not the author's reasons."""
+"""Has a model review a would-be keep. It sees the goal, the evaluator and the diff, but not the author's reasons."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from autoresearch.session.turn import Prompt, TurnRequest
 from autoresearch.text import decode
 
 ROLE = "reviewer"
-MOMENT = "keep "  # and its number
+MOMENT = "keep "  # followed by the experiment's number
 MOST_SECONDS = 300
 CONTEXT_LINES = 30
 LONGEST_DIFF = 100_000  # characters
@@ -32,7 +32,7 @@ EVALUATORS = re.compile(r"(?i)(?<![a-z])(?:bench\w*|perf|eval\w*|score\w*)(?![a-
 
 @dataclass(frozen=True)
 class KeepReview:
-    """Asks each agent that is free, in turn, until one gives a ruling."""
+    """Asks the free reviewers one after another, until one gives a ruling."""
 
     record: Record
     roles: Roles
@@ -84,7 +84,11 @@ class KeepReview:
         return wording.rounded_like(fmean(scores), scores)
 
     def _evaluator(self, folder: Path) -> dict[str, str]:
-        """The frozen files that the commands name, then those named like a benchmark. The copy has no hidden one."""
+        """Return the text of the frozen files that probably compute the score, by file name.
+
+        Files that `run` or `check` names come first, then files named like a benchmark. Only files in the reviewer's
+        copy count, which leaves out the hidden ones.
+        """
         workspace = self.record.workspace
         task = self.record.history.task
         words = re.findall(r"[\w./-]+", f"{task.run} {task.check or ''}")

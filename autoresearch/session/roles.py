@@ -1,4 +1,4 @@
-"""Calls the system's roles. Each reply is a note in the journal, and a role that fails only leaves none."""
+"""Calls the system's roles. Each reply becomes a note in the journal, and a role that fails just leaves no note."""
 
 import asyncio
 import re
@@ -39,7 +39,7 @@ REVISE_THE_NOTE = "Your last version is above, with a review that has sent it ba
 
 @dataclass
 class Occasion:
-    """What the roles that are called together work on, as the latest of them has left it."""
+    """The work that roles which are called together share. Each role updates it for the next."""
 
     assignment: Assignment
     notes: dict[str, str] = field(default_factory=dict)  # by role
@@ -48,7 +48,7 @@ class Occasion:
 
 
 class Roles:
-    """The turns around an edit that give notes: before it, in review of it, now and then, and at the end."""
+    """Runs the turns that give notes: before an edit, in review of it, at intervals, and at the session's end."""
 
     def __init__(self, turns: SessionTurns, watcher: ProgramWatcher, pool: AgentPool, observer: Observer) -> None:
         self._turns = turns
@@ -58,10 +58,13 @@ class Roles:
         self._record = turns.record
         self._history = turns.record.history
         self._system = watcher.system
-        self._calling = asyncio.Lock()  # so that each moment is met once, and no turn starts before its notes
+        self._calling = asyncio.Lock()  # so that a due role is called once, and no turn starts before its notes
 
     def notes_for(self, role: Role | None, fresh: Mapping[str, str], conversation: Conversation) -> dict[str, str]:
-        """`fresh` are this very turn's, which other turns may have overtaken in the journal."""
+        """Return the notes that a role reads, by source. A `role` of None stands for the editing agent.
+
+        `fresh` holds the notes written for this very turn, since the journal's latest may belong to another turn.
+        """
         notes = {}
         for name in self._system.read_by(role):
             source = self._system.roles.get(name)
@@ -88,7 +91,7 @@ class Roles:
                 await self._call_in_rounds(name, Occasion(self._on_the_best(planner.phase), moment=moment))
 
     async def prepare(self, assignment: Assignment) -> dict[str, str]:
-        """The chain of roles before an edit. A repair needs none."""
+        """Call the roles that come before an edit, and return their notes. A repair skips them."""
         occasion = Occasion(assignment)
         for name in self._called("turn"):
             if assignment.repairs is None:
@@ -96,7 +99,7 @@ class Roles:
         return occasion.notes
 
     async def review(self, assignment: Assignment, fresh: Mapping[str, str], tree: str) -> tuple[str, str | None]:
-        """Returns the edit as the reviews left it, and a veto if there is one."""
+        """Call the roles that review an edit. Return the tree as they left it, and their veto if there is one."""
         occasion = Occasion(assignment, dict(fresh), edit=tree)
         veto = None
         for name in self._called("review"):
@@ -107,7 +110,10 @@ class Roles:
         return occasion.edit or tree, veto
 
     async def hand_over(self, member: AgentState, conversation: Conversation, tools: list[ToolName]) -> None:
-        """The editing agent's last words. It keeps its tools, or its provider's cache would miss."""
+        """Ask the editing agent for a handover note before its conversation ends.
+
+        It keeps the same tools, or its provider's prompt cache would miss.
+        """
         for name in self._called("handover"):
             role = self._system.roles[name].model_copy(update={"tools": "read", "uses": tools})
             await self._speak(member, conversation, name, role, Occasion(self._on_the_best()))
@@ -124,7 +130,10 @@ class Roles:
         return Assignment(parent=self._history.best.number, phase=phase)
 
     async def _call_in_rounds(self, name: str, occasion: Occasion) -> str | None:
-        """While it objects, the work goes back to its author. Returns the objection that is left."""
+        """Call a role, and send the work back to its author while the role objects, for at most `rounds` rounds.
+
+        Return the objection that remains, if any.
+        """
         role = self._system.roles[name]
         objection = _objection(await self._call(name, role, occasion))
         for _ in range(role.rounds):
@@ -134,7 +143,10 @@ class Roles:
         return objection
 
     def _author(self, critic: str, role: Role, occasion: Occasion) -> tuple[str, Role]:
-        """Who revises the work: for an edit, a role that reads and may use what the editing agent did."""
+        """Return the name and the role of whoever revises the work that `critic` rejected.
+
+        For an edit, that is a role with the editing agent's notes and tools.
+        """
         system = self._system
         if role.when == "review":
             tools, temperature = system.in_phase(occasion.assignment.phase)
@@ -148,7 +160,7 @@ class Roles:
         return name, author.model_copy(update=update)
 
     async def _call(self, name: str, role: Role, occasion: Occasion) -> str | None:
-        """Returns its note, or None if it was skipped or failed."""
+        """Call a role on the first free agent. Return its note, or None if it was skipped or failed."""
         free = self._pool.readers.free(self._record.now)
         if not free:
             return None
@@ -212,7 +224,10 @@ class Roles:
     async def take(
         self, member: AgentState, request: TurnRequest, conversation: Conversation, moment: str | None
     ) -> TurnResult | None:
-        """A role's turn. If it fails, it is ended in the journal; otherwise the caller ends it."""
+        """Take a role's turn, and return its result, or None if it failed.
+
+        A failed turn is ended in the journal here. The caller has to end a successful one.
+        """
         record = self._record
         began = record.now
         label = member.agent.options.label
@@ -220,7 +235,7 @@ class Roles:
         record.add(events.TurnBegan(turn=number, agent=label, member=member.place, role=request.role, moment=moment))
         try:
             result = await self._turns.take(member, request, conversation)
-        except SetupError as error:  # of its template
+        except SetupError as error:  # the role's template is broken
             reply = Reply(usage=Usage(cost=0), failure=Failure(kind="broken", message=str(error)))
             result = TurnResult(reply, request.tree)
         if result.reply.failure:  # if only its own edit had to be dropped, its note still counts
@@ -245,7 +260,7 @@ class Roles:
 
 
 def ruling_of(note: str) -> tuple[Ruling, str]:
-    """The last in a reply, with its reason."""
+    """Return the last ruling in a reply, and its reason."""
     word, reason = [("none", ""), *RULING.findall(note)][-1]
     return cast(Ruling, word.lower()), reason or ("" if word == "APPROVE" else "it gave no reason")
 

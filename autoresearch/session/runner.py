@@ -59,8 +59,8 @@ from autoresearch.session.state import (
     WorkResult,
 )
 
-INBOX_SECONDS = 0.2  # between two looks for what other terminals have asked
-BUSY_SECONDS = 0.02  # of deciding and recording, before the work in flight gets a turn
+INBOX_SECONDS = 0.2  # how often to look for requests from other terminals
+BUSY_SECONDS = 0.02  # how long the loop may decide and record before it yields to the work in flight
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Runner:
                     await self._wait(0.0)
         finally:
             for work, task in self._tasks.items():
-                if work not in self.state.cancelled:  # a second time would cut its tidying short
+                if work not in self.state.cancelled:  # cancelling twice would interrupt its cleanup
                     task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
@@ -165,7 +165,10 @@ class Runner:
         self._tasks[work] = asyncio.create_task(coroutine)
 
     async def _wait(self, until: float) -> None:
-        """Until then, or until some work ends or another terminal asks for something."""
+        """Wait until the elapsed time `until`, until some work ends, or until it is time to read the inbox.
+
+        Then collect the work that has ended, and record what other terminals have asked for.
+        """
         state = self.state
         record = self.record
         began = record.now

@@ -127,7 +127,7 @@ def closing_rules() -> list[Rule]:
 
 
 def advance_experiments(state: State, now: Now) -> list[Action]:
-    """Each takes its next step: the screen, a run of its own or of the best, or its verdict."""
+    """Take the next step of an experiment that has a device: `screen`, a run of it or of the best, or its verdict."""
     history = state.history
     for experiment, device in state.assigned.items():
         if device in state.jobs or (state.under_review and state.under_review.experiment is experiment):
@@ -164,7 +164,7 @@ def _conclude(state: State, experiment: Experiment, judge: Judge) -> list[Action
 
 
 def end_review(state: State, now: Now) -> list[Action]:
-    """`stop --now` does not wait for it, and the keep stands unreviewed."""
+    """Record the verdict once a keep's review has ended. `stop --now` does not wait, and the keep stands unreviewed."""
     review = state.under_review
     stop = state.history.stop_asked
     if not review or (review in state.in_flight and not (stop and stop.now)):
@@ -178,7 +178,7 @@ def _restart(experiment: Experiment) -> RecordVerdict:
 
 
 def lend_device(state: State, now: Now) -> list[Action]:
-    """Between two jobs, and ahead of the next: a whole turn is waiting for the answer."""
+    """Lend a device to an agent's tool between two jobs. The tool goes first, since a whole turn waits for it."""
     if not _owes_a_loan(state, now):
         return []
     for device in [*state.free, *state.assigned.values()]:
@@ -188,12 +188,18 @@ def lend_device(state: State, now: Now) -> list[Action]:
 
 
 def _owes_a_loan(state: State, now: Now) -> bool:
-    """The baseline's first run goes before all, since it sets the limits of a trial."""
+    """Return whether a tool should get a device now.
+
+    The baseline's first run goes before any tool, since it sets the limits of a trial.
+    """
     return bool(state.loans) and state.history.has_baseline and not _ending(state, now)
 
 
 def assign_devices(state: State, now: Now) -> list[Action]:
-    """To what has just been opened, or was cut short by a kill or a lost device. What a gate refused needs none."""
+    """Give a free device to an experiment that was just opened, or was interrupted by a kill or a lost device.
+
+    An experiment that a gate refused needs no device, and gets its verdict at once.
+    """
     if len(state.assigned) == len(state.history.unjudged):
         return []
     for experiment in state.history.unjudged.values():
@@ -209,7 +215,7 @@ def assign_devices(state: State, now: Now) -> list[Action]:
 
 
 def make_owed_runs(state: State, now: Now) -> list[Action]:
-    """What any verdict needs first: the baseline's runs, and the best's again once the fingerprint has changed."""
+    """Start a run that every verdict depends on: the baseline's, or the best's once the fingerprint has changed."""
     history = state.history
     owed = _owed_runs(state)
     if not owed or (_ending(state, now) and not history.unjudged):
@@ -223,7 +229,7 @@ def make_owed_runs(state: State, now: Now) -> list[Action]:
 
 
 def review_verdicts(state: State, now: Now) -> list[Action]:
-    """Once for each new fit of the model, which may show that the machine has moved, or that a verdict was wrong."""
+    """Look at each new fit of the noise model once, for a drift of the machine or a verdict that was wrong."""
     history = state.history
     if not state.judge.rule.models_the_machine or not state.free or not history.baseline.verdict:
         return []
@@ -241,7 +247,7 @@ def review_verdicts(state: State, now: Now) -> list[Action]:
 
 
 def make_spare_run(state: State, now: Now) -> list[Action]:
-    """A device that would wait longer than a run takes settles close calls instead."""
+    """Use a device to settle close calls, if it would otherwise wait for longer than a run takes."""
     history = state.history
     budget = Budget(history, now)
     if not state.free or _seconds_until_a_proposal(state, now) <= max(budget.run_seconds, 1.0):
@@ -258,13 +264,13 @@ def make_spare_run(state: State, now: Now) -> list[Action]:
 
 
 def idle_devices(state: State) -> list[Device]:
-    """Those that wait for nothing but a proposal."""
+    """Return the free devices that wait only for a proposal, and owe no run of the baseline or the best."""
     owed = _owed_runs(state)
     return [device for device in state.free if device.node not in owed]
 
 
 def _owed_runs(state: State) -> dict[str, RunRequest]:
-    """By node, for the nodes that have a free device."""
+    """Return the run of the baseline or the best that each node owes, for the nodes that have a free device."""
     if state.history.is_measured:
         return {}
     nodes = {device.node for device in state.free}
@@ -273,7 +279,10 @@ def _owed_runs(state: State) -> dict[str, RunRequest]:
 
 
 def _are_repeats_free(state: State, now: Now) -> bool:
-    """They cost no idea if runs are short, or if the device would otherwise wait for the agent."""
+    """Return whether repeating a run takes no time from new ideas.
+
+    That is so if runs are short, or if the device would otherwise wait for the agent.
+    """
     budget = Budget(state.history, now)
     if budget.limits.runs is not None or budget.search_seconds_left <= 0 or state.history.stop_asked:
         return False
@@ -290,7 +299,10 @@ def _judge(state: State, node: str) -> Judge:
 
 
 def clear_out_proposals(state: State, now: Now) -> list[Action]:
-    """Refusals are judged at once, so that the next prompt has them. The baseline's row still comes first."""
+    """Drop a proposal that repeats an experiment, or open one that a gate refused.
+
+    A refusal is judged at once, so that the next prompt shows it, but never before the baseline's verdict.
+    """
     history = state.history
     for proposal, candidate in _checked(state):
         if _is_a_repeat(history, proposal, candidate) and not state.under_review:
@@ -302,7 +314,7 @@ def clear_out_proposals(state: State, now: Now) -> list[Action]:
 
 
 def open_next_experiment(state: State, now: Now) -> list[Action]:
-    """The first proposal that has passed the gates. The last place is kept for a request of the user's."""
+    """Open the first proposal that has passed the gates. The budget's last experiment is saved for a user's request."""
     history = state.history
     if not history.baseline.verdict or not idle_devices(state) or _ending(state, now):
         return []
@@ -318,7 +330,10 @@ def _is_a_repeat(history: History, proposal: Proposal, candidate: Candidate) -> 
 
 
 def check_proposals(state: State, now: Now) -> list[Action]:
-    """Beside a run, the gates have low priority. If that starves them, they begin afresh once a device waits."""
+    """Start the gates for the proposals that wait for them.
+
+    Beside a run, the gates have low priority. If that starves them, they start again once a device is idle.
+    """
     history = state.history
     has_an_idle_device = bool(idle_devices(state))
     due = sorted(_wanted_checks(state) - state.checks.keys() - state.candidates.keys())
@@ -336,7 +351,10 @@ def check_proposals(state: State, now: Now) -> list[Action]:
 
 
 def cancel_checks(state: State, now: Now) -> list[Action]:
-    """Those on a parent that is no longer the right one, and those that starve. A priority cannot be raised."""
+    """Cancel the gates that run on an outdated parent, or that starve at low priority.
+
+    A process's priority cannot be raised, so a starved gate has to start again.
+    """
     if not state.checks:
         return []
     wanted = _wanted_checks(state)
@@ -346,7 +364,10 @@ def cancel_checks(state: State, now: Now) -> list[Action]:
 
 
 def compile_ahead(state: State, now: Now) -> list[Action]:
-    """Only beside a run, and for the card that is next to be free. Once a candidate's own run begins, that compiles."""
+    """Compile a candidate during a run, for the device that will be free next.
+
+    Once the candidate's own run begins, that run does the compiling.
+    """
     if not state.compiles_ahead:
         return []
     wanted = _wanted_checks(state)
@@ -362,7 +383,7 @@ def compile_ahead(state: State, now: Now) -> list[Action]:
 
 
 def likely_next_tree(state: State) -> str | None:
-    """What the only device will run next if its present run ends in a discard, as most do."""
+    """Return the tree that the only device will run next if its present run ends in a discard, as most do."""
     history = state.history
     if history.stop_asked or not history.baseline.verdict or history.task.screen or state.loans:
         return None
@@ -370,7 +391,10 @@ def likely_next_tree(state: State) -> str | None:
 
 
 def _wanted_checks(state: State) -> set[tuple[int, int]]:
-    """With one device, the next proposal is checked on the running experiment too, to be ready for either verdict."""
+    """Return the turn and the parent of each proposal that should go through the gates.
+
+    With one device, the next proposal is also tried on top of the running experiment, to be ready for either verdict.
+    """
     history = state.history
     wanted = {(proposal.turn, _parent(state, proposal).number) for proposal in history.waiting.values()}
     if history.launch.workers == 1:
@@ -384,7 +408,10 @@ def _wanted_checks(state: State) -> set[tuple[int, int]]:
 
 
 def _check_deadlines(state: State) -> dict[CheckProposal, float]:
-    """When each check at low priority will have kept a device waiting for longer than a whole check takes."""
+    """Return the time at which to give up on each gate that runs at low priority.
+
+    That is when it has kept a device idle for longer than the gates take from the start.
+    """
     checks = [check for check in state.checks.values() if check.low_priority]
     if not checks:
         return {}
@@ -394,7 +421,10 @@ def _check_deadlines(state: State) -> dict[CheckProposal, float]:
 
 
 def _checked(state: State) -> list[tuple[Proposal, Candidate]]:
-    """The user's first, then the runner's own while their evidence is fresh, and then the oldest."""
+    """Return the proposals that have been through the gates, with their candidates, in the order to run them.
+
+    The user's come first, then the runner's own while their evidence is fresh, and then the oldest.
+    """
     checked = []
     for proposal in state.history.waiting.values():
         if candidate := state.candidates.get((proposal.turn, _parent(state, proposal).number)):
@@ -441,7 +471,7 @@ def combine_winners(state: State, now: Now) -> list[Action]:
 
 
 def try_patches(state: State, now: Now) -> list[Action]:
-    """One ahead of the devices, so that it is checked and compiled while the one before it runs."""
+    """Propose the next patch, one ahead of the devices, so that its gates and compiling overlap the run before it."""
     history = state.history
     if not state.patches or state.is_proposing or history.waiting or history.stop_asked:
         return []
@@ -465,7 +495,7 @@ def stack_near_misses(state: State, now: Now) -> list[Action]:
 
 
 def advance_sweeps(state: State, now: Now) -> list[Action]:
-    """Each point waits for the last one's verdict, since a sweep has too few to place any blindly."""
+    """Propose a sweep's next point once the last has its verdict. A sweep has too few points to place any blindly."""
     history = state.history
     if state.is_proposing or history.stop_asked or not Budget(history, now).has_room_for(1):
         return []
@@ -494,12 +524,18 @@ def start_turn(state: State, now: Now) -> list[Action]:
 
 
 def _may_precede_the_baseline(state: State, member: AgentState) -> bool:
-    """One turn does, to show early that the agent works. The user's own templates may count on a score."""
+    """Return whether this agent may take one turn before the baseline has a score, to show early that it works.
+
+    It may not if there are roles or a prompt of the user's, since the user's templates may count on a score.
+    """
     return member.agent.reads_prompt and not member.agent.options.prompt and not state.has_roles
 
 
 def _look_ahead(state: State, member: AgentState, budget: Budget) -> int:
-    """Just enough proposals to fill the devices: a stale idea is a worse idea, and costs money."""
+    """Return how many proposals may be under way at once.
+
+    It is just enough to keep the devices busy: a stale idea is a worse idea, and costs money.
+    """
     history = state.history
     # A sweep or groundwork keeps one device busy, and the agent's next idea should know what it found.
     sweeps = len(history.sweeps) + sum(bool(p.sweep) for p in history.waiting.values())
@@ -519,7 +555,10 @@ def _seconds_to_propose(state: State) -> float:
 
 
 def _seconds_until_a_proposal(state: State, now: Now) -> float:
-    """Without overlap, a device must stay free for the turn, however long that takes."""
+    """Estimate how long a free device has until the next proposal is ready.
+
+    Without overlap it is zero during a turn, since the device must stay free however long the turn takes.
+    """
     if state.history.waiting or state.is_proposing or (state.turns and not state.overlap):
         return 0.0
     if state.turns:
@@ -536,7 +575,7 @@ def stop_at_once(state: State, now: Now) -> list[Action]:
 
 
 def fail_early(state: State, now: Now) -> list[Action]:
-    """If no agent can work at all, the user should hear of it while still there, and not after the baseline."""
+    """Give up if no agent can work at all, so that the user hears of it while still there, not after the baseline."""
     members = state.pool.members
     if not members or any(member.has_worked or not member.is_given_up for member in members):
         return []
@@ -552,14 +591,14 @@ def end_search(state: State, now: Now) -> list[Action]:
 
 
 def publish(state: State, now: Now) -> list[Action]:
-    """Last, so that the next run starts first."""
+    """Publish new verdicts to the branch and the log. The search asks this rule last, so the next run starts first."""
     if any(isinstance(work, Publish) for work in state.in_flight):
         return []
     return [Publish()] if state.published != len(state.history.judged) else []
 
 
 def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
-    """Why no further experiment is to be opened."""
+    """Return the action that ends the search, or None if further experiments may still be opened."""
     history = state.history
     budget = Budget(history, now)
     if history.stop_asked:
@@ -591,7 +630,10 @@ def _ending(state: State, now: Now) -> EndSearch | GiveUp | None:
 
 
 def _can_serve_the_user(state: State, budget: Budget) -> bool:
-    """A request outranks the limits, but does not wait past the deadline for an agent."""
+    """Return whether a request of the user's can still be served.
+
+    A request outranks the limits, but does not wait past the deadline for an agent.
+    """
     if any(proposal.wish for proposal in state.history.waiting.values()):
         return True
     wait = state.pool.readers.seconds_until_free(budget.now)
@@ -600,13 +642,13 @@ def _can_serve_the_user(state: State, budget: Budget) -> bool:
 
 
 def last_failed_turn(history: History) -> Turn:
-    """Of those in which an agent was asked for an edit."""
+    """Return the latest failed turn in which an agent was asked for an edit."""
     turns = reversed(history.turns.values())
     return next(turn for turn in turns if turn.failure and turn.began.assignment and turn.began.member is not None)
 
 
 def _next_change(state: State, now: Now) -> float:
-    """The first moment at which time alone can give a rule something to do."""
+    """Return the first moment at which the passing of time alone can give a rule something to do."""
     if state.end_reason is not None:
         return math.inf
     budget = Budget(state.history, now)
@@ -632,7 +674,10 @@ def call_last_roles(state: State, now: Now) -> list[Action]:
 
 
 def plan_closing_check(state: State, now: Now) -> list[Action]:
-    """On one node, since scores are compared only within one. If a device is lost, it is planned again."""
+    """Plan the closing check's runs, and plan them again if a device is lost.
+
+    They all go on one node, since scores are compared only within a node.
+    """
     history = state.history
     if state.closing_runs is not None or state.jobs or state.cancelled or not state.devices:
         return []
@@ -647,7 +692,7 @@ def plan_closing_check(state: State, now: Now) -> list[Action]:
 
 
 def extend_closing_check(state: State, now: Now) -> list[Action]:
-    """By one round, if that may settle it and nobody is kept waiting."""
+    """Add one round to the closing check, if that may settle it, and there is time or the runs are short."""
     history = state.history
     if state.closing_runs != [] or state.closing_rounds != 1 or state.jobs or history.launch.budget:
         return []

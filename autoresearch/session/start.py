@@ -1,4 +1,4 @@
-"""Put a session's parts together, and take them apart again however it ends."""
+"""Sets a session up, puts its parts together, and takes them apart again however it ends."""
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -52,7 +52,7 @@ async def search(
     observer: Observer,
     before_patches: Callable[[], Awaitable[None]] | None = None,
 ) -> str:
-    """Returns why it ended."""
+    """Run the search and its closing check, and return why the search ended."""
     history = record.history
     settings = program.settings
     pool = preflight.pool
@@ -115,14 +115,14 @@ def _likely_next_run(state: State) -> NextRun | None:
 
 
 async def closing_check(record: Record, launch: events.Launched, settings: Settings, observer: Observer) -> None:
-    """With no search before it."""
+    """Run the closing check alone, with no search before it."""
     async with _take_up(record, launch, settings, observer, spares=0) as (_, executor, devices):
         state = State(record.history, AgentPool([]), settings.judge, devices, end_reason="it only checks")
         await Runner(state, record, Jobs(record, Device(executor), observer), None, observer).run()
 
 
 def end_session(record: Record, reason: str) -> None:
-    """The user is not left on code that the closing check went against."""
+    """Record the session's end, and withdraw the best if the closing check went against it."""
     record.end(reason, withdraws_the_best=should_be_withdrawn(record.history))
 
 
@@ -133,7 +133,7 @@ async def set_up(
     observer: Observer,
     before_download: Callable[[], Awaitable[None]] | None = None,
 ) -> tuple[str, str]:
-    """Once for each session and machine. Returns the machine, and the line that `setup` printed."""
+    """Run the task's `setup`, once for each session and machine. Return the machine's id and `setup`'s line."""
     here = f"{machine.identify_machine()}-{workspace.identity}"
     if history and history.launch.machine == here and workspace.set_up_mark.exists():
         return here, history.launch.setup_line
@@ -174,7 +174,10 @@ def _shapes_anew(record: Record) -> dict[str, int]:
 async def _take_up(
     record: Record, launch: events.Launched, settings: Settings, observer: Observer, spares: int
 ) -> AsyncIterator[tuple[Scratch, LocalExecutor, list[Device]]]:
-    """Gives the copies, this machine for what needs no GPU, and the devices for the runs."""
+    """Record the launch, and yield the scratch copies, the local executor and the devices for the runs.
+
+    The local executor also serves the jobs that need no GPU.
+    """
     workspace = record.workspace
     task = record.history.task
     start = record.history.baseline.commit
@@ -194,7 +197,7 @@ async def _take_up(
             hardware = machine.describe_hardware()
             for note in await executor.try_the_cards([device.env for device in devices]):
                 observer.note(note)
-        if not record.is_watched:  # as it is if the session is taken up again
+        if not record.is_watched:  # it already is after a recovery
             observer.attach(record)
             record.is_watched = True
         record.add(launch.model_copy(update={"workers": len(devices), "hardware": hardware}))
@@ -202,10 +205,10 @@ async def _take_up(
 
 
 def _reuse_measurements(record: Record) -> None:
-    """If the last session measured this very code under the same fingerprint, its runs count for the baseline."""
+    """Reuse the last session's runs for the baseline, if it measured this very code under the same fingerprint."""
     history = record.history
     journals = [journal for journal in record.workspace.journals() if journal.tag != history.tag]
-    if not journals or history.task.is_a_suite:  # whose scores are ratios to another baseline
+    if not journals or history.task.is_a_suite:  # a suite's scores are ratios to its own session's baseline
         return
     earlier = journals[-1].history_to_read()
     editable = record.workspace.editable(history.task)

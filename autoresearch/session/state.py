@@ -1,4 +1,4 @@
-"""What the scheduler can ask for, and what it sees. All that must outlive the runner is in the history, not here."""
+"""The scheduler's actions, and the state that it reads. Whatever must outlive the runner is in the history instead."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -37,7 +37,10 @@ class StartTurn:
 
 @dataclass(frozen=True, eq=False)
 class CheckProposal:
-    """Make a Candidate. At low priority it may end with None, if it was too slow to prove anything."""
+    """Rebase a proposal and run the gates on it, which gives a Candidate.
+
+    At low priority it may end with None, if it was too slow to prove anything.
+    """
 
     proposal: Proposal
     parent: Experiment
@@ -78,12 +81,12 @@ class ReviewKeep:
     """Have a model read a would-be keep for cheating. With overlap, its device goes on to the next experiment."""
 
     experiment: Experiment
-    judge: Judge  # that would keep it
+    judge: Judge  # the judge that would keep it
 
 
 @dataclass(frozen=True, eq=False)
 class Lend:
-    """Leave a device to a tool of an agent's, until that gives it back."""
+    """Lend a device to an agent's tool, until the tool gives it back."""
 
     device: Device
     loan: Loan
@@ -91,7 +94,7 @@ class Lend:
 
 @dataclass(frozen=True, eq=False)
 class Publish:
-    """Bring the branch and the log up to the journal."""
+    """Bring the branch and the log up to date with the journal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +111,7 @@ class ProposeForUser:
 
 @dataclass(frozen=True, eq=False)
 class ProposePatch:
-    """Propose a patch from `try_first`. It ends with a Failure if that has to wait for the verdicts to come."""
+    """Propose a patch from `try_first`. It ends with a Failure if the patch has to wait for pending verdicts."""
 
     patch: Patch
     may_wait: bool
@@ -163,21 +166,21 @@ class NoteDrift:
 
 @dataclass(frozen=True)
 class AcceptFit:
-    """Note that this fit of the model calls for nothing further."""
+    """Note that this fit of the noise model shows no drift or wrong verdict to act on."""
 
     estimator: Estimator
 
 
 @dataclass(frozen=True)
 class DropProposal:
-    """On its new parent, it repeats an experiment."""
+    """Drop a proposal that, on its new parent, repeats an experiment."""
 
     proposal: Proposal
 
 
 @dataclass(frozen=True)
 class OpenExperiment:
-    """Give a proposal its number."""
+    """Make a proposal an experiment, with a number and a commit."""
 
     proposal: Proposal
     parent: Experiment
@@ -186,7 +189,7 @@ class OpenExperiment:
 
 @dataclass(frozen=True)
 class AssignDevice:
-    """The device serves this experiment until its verdict."""
+    """Reserve a device for this experiment until its verdict."""
 
     device: Device
     experiment: Experiment
@@ -209,7 +212,7 @@ class Cancel:
 
 @dataclass(frozen=True)
 class EndSearch:
-    """From here on, only the closing rules apply."""
+    """End the search. From here on, only the closing rules apply."""
 
     reason: str
 
@@ -230,14 +233,14 @@ class GiveUp:
 
 @dataclass(frozen=True)
 class WakeAt:
-    """There is nothing to do until some work ends, or until this time by `Now.elapsed`."""
+    """Wait until some work ends, or until `Now.elapsed` reaches this time."""
 
     elapsed: float
 
 
 @dataclass(frozen=True)
 class Finish:
-    """Nothing is in flight, and nothing is left."""
+    """Leave the loop, since no work is in flight and none is left."""
 
 
 Action = (
@@ -267,7 +270,7 @@ class State:
     judge: Judge
     devices: list[Device]  # without the lost ones
     overlap: bool = False  # whether agents and gates may work beside a run
-    cores: float | None = None  # set if builds go beside a run only where these leave room; if not, `overlap` decides
+    cores: float | None = None  # if set, a build overlaps a run only if these cores leave room for it
     compiles_ahead: bool = False  # the task's `build` is no gate, and only spares a run its compiling
     has_roles: bool = False
     reviews_keeps: bool = False
@@ -275,8 +278,8 @@ class State:
     end_reason: str | None = None  # once the search is over
 
     patches: list[Patch] = field(default_factory=list)  # still to be proposed, in their order
-    is_patch_deferred: bool = False  # the first of them does not apply, and waits for the verdicts to come
-    stacked_last: list[Experiment] = field(default_factory=list)  # the near misses that were last gone through
+    is_patch_deferred: bool = False  # the first patch does not apply, and waits for pending verdicts
+    stacked_last: list[Experiment] = field(default_factory=list)  # the near misses last considered for a stack
 
     in_flight: dict[Work, float] = field(default_factory=dict)  # with when each began
     cancelled: set[Work] = field(default_factory=set)
@@ -287,19 +290,19 @@ class State:
     jobs: dict[Device, DeviceWork] = field(default_factory=dict)
     free: dict[Device, float] = field(default_factory=dict)  # with no job and no experiment, and since when
     assigned: dict[Experiment, Device] = field(default_factory=dict)
-    loans: list[Loan] = field(default_factory=list)  # that tools wait for; they add and withdraw their own
+    loans: list[Loan] = field(default_factory=list)  # tools' requests for a device, which they add and withdraw
 
     candidates: dict[tuple[int, int], Candidate] = field(default_factory=dict)  # by turn and parent
-    starved: set[tuple[int, int]] = field(default_factory=set)  # checks that low priority could not settle
-    compiled: set[tuple[int, int]] = field(default_factory=set)  # candidates for which that has been begun
+    starved: set[tuple[int, int]] = field(default_factory=set)  # proposals whose gates starved at low priority
+    compiled: set[tuple[int, int]] = field(default_factory=set)  # candidates whose compiling ahead has begun
     screened: dict[Experiment, Verdict | None] = field(default_factory=dict)
     turn_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
     gate_seconds: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
     under_review: ReviewKeep | None = None  # until its verdict; no other keep may pass it
-    accepted_fit: Estimator | None = None  # the one by which the verdicts were last gone through
+    accepted_fit: Estimator | None = None  # the fit under which the verdicts were last reviewed
     refusals: int = 0  # in a row
     is_out_of_money: bool = False  # an agent has said so
-    published: int | None = None  # how many verdicts
+    published: int | None = None  # how many verdicts have been published
     closing_runs: list[RunRequest] | None = None  # not yet begun; None until they are planned
     closing_rounds: int = 0  # planned so far
     has_called_last_roles: bool = False
@@ -402,13 +405,13 @@ class State:
                 self.screened[work.experiment] = result
 
     def abandon(self, work: Work, now: Now) -> None:
-        """It was cancelled, and has stopped."""
+        """Forget work that was cancelled and has now stopped."""
         self._remove(work, now)
         if isinstance(work, CheckProposal):
             self._note_starved(work)
 
     def lose(self, job: DeviceWork, now: Now) -> None:
-        """Its device has failed. What that had to do goes to another."""
+        """Drop the device on which this job failed, so that its work goes to another."""
         self.assigned = {experiment: device for experiment, device in self.assigned.items() if device is not job.device}
         self._remove(job, now)
         del self.free[job.device]

@@ -22,7 +22,10 @@ class Sweeps:
     record: Record
 
     def begin(self, asked: object, tree: str, start: Experiment) -> tuple[str, Sweep, Point]:
-        """With no edit of its own, the turn proposes the sweep's first point."""
+        """Plan the sweep that an agent asked for. Return the tree to propose, the sweep, and that tree's point.
+
+        If the turn made no edit of its own, it proposes the sweep's first point.
+        """
         request = read_request(asked)
         texts = self._texts(tree, request.ranges)
         sweep = plan(request, texts)
@@ -33,7 +36,7 @@ class Sweeps:
         return tree, sweep.model_copy(update={"experiments": sweep.experiments - 1}), point
 
     def go_on(self, first: Experiment) -> tuple[Assignment, Callable[[], tuple[Point, str]]]:
-        """The next point's assignment, and the slow work of choosing that point and making its tree.
+        """Return the next point's assignment, and a slow function that chooses the point and makes its tree.
 
         The point is made on the sweep's own latest keep, so that the diff is only the new values.
         """
@@ -49,7 +52,10 @@ class Sweeps:
     def _new_point(
         self, sweep: Sweep, source: Experiment, members: dict[Experiment, Point], left: int
     ) -> tuple[Point, str]:
-        """With its tree. One that an earlier experiment has tried already tells its result for nothing."""
+        """Choose a point that has not been tried, and return it with its tree.
+
+        If an earlier experiment has tried the chosen point, its result is reused and another point is chosen.
+        """
         record = self.record
         history = record.history
         texts = self._texts(source.commit, sweep.ranges)
@@ -65,7 +71,7 @@ class Sweeps:
             tried.append((point, history.experiments[earlier].height))
 
     def _related(self, sweep: Sweep) -> list[Experiment]:
-        """The latest experiments that tuned these constants or changed nothing else, and their parents."""
+        """Return the latest experiments that tuned these constants or changed nothing else, and their parents."""
         experiments = self.record.history.experiments
         numbers = set()
         for experiment in experiments[-HORIZON:]:
@@ -75,7 +81,10 @@ class Sweeps:
         return [experiments[number] for number in sorted(numbers)[-MOST_COMPARED:]]
 
     def _measured(self, sweep: Sweep, source: Experiment, experiments: Sequence[Experiment]) -> Iterator[Measured]:
-        """Only results of the same code count, since another change may have moved the best value."""
+        """Yield the point and the height of each experiment that differs from `source` only in the swept constants.
+
+        Results of other code do not count, since another change may have moved the best value.
+        """
         for experiment in experiments:
             has_a_result = experiment.verdict and experiment.runs and not experiment.holds_undone
             if has_a_result and _changes_only(sweep, self.record.edits.analyse(source.commit, experiment.commit)):

@@ -1,4 +1,4 @@
-"""`try_first`: patches that become a session's first experiments, with no turn of an agent."""
+"""Turns the patches under `try_first` into a session's first experiments, without asking an agent."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,10 +23,10 @@ class TryFirst:
     record: Record
     proposals: Proposals
     files: Sequence[PatchFile]
-    has_a_reader: bool  # an agent that can carry out a patch which does not apply
+    has_a_reader: bool  # whether an agent can carry out a patch that does not apply
 
     def due(self, machine: str, remembers: bool) -> list[Patch]:
-        """Those that neither this session nor an earlier one on this machine has dealt with."""
+        """Return the patches that neither this session nor an earlier one on this machine has dealt with."""
         history = self.record.history
         if not self.files:
             return []
@@ -39,12 +39,15 @@ class TryFirst:
         return [file.patch for file in self.files if file.patch in patches.values() and file.patch.digest not in done]
 
     def _settled_earlier(self, machine: str) -> Iterator[str]:
-        """A keep is not settled for code that lacks it, as when this session began on the user's own branch."""
+        """Yield the digests of the patches that earlier sessions have settled.
+
+        A kept patch is not settled if this session's code lacks it, as when it began on the user's own branch.
+        """
         now = self.record.history
         histories = []
         for journal in self.record.workspace.journals():
             if journal.tag != now.tag:
-                with suppress(SetupError):  # the report tells of a damaged one
+                with suppress(SetupError):  # the report mentions a damaged journal
                     histories.append(journal.history())
         taken_back = {keep for history in [*histories, now] for keep in history.taken_back}
         for history in histories:
@@ -66,7 +69,7 @@ class TryFirst:
         return next((file for file in self.files if file.patch.digest == patch.digest), None)
 
     def next_for_an_agent(self) -> Assignment | None:
-        """The first patch that did not apply, and that no turn has been given."""
+        """Return an assignment for the first patch that did not apply and that no turn has been given, if any."""
         history = self.record.history
         for patch in history.unapplied.values():
             if self.file(patch) and all(other.patch != patch for other in history.under_way):
@@ -74,7 +77,10 @@ class TryFirst:
         return None
 
     async def propose(self, patch: Patch, may_wait: bool) -> Failure | None:
-        """If it does not apply and `may_wait`, it returns that and writes nothing: a keep may yet make it apply."""
+        """Propose a patch on top of the best.
+
+        If it does not apply and `may_wait` is set, return the failure and record nothing: a keep may yet make it apply.
+        """
         file = self.file(patch)
         assert file
         best = self.record.history.best
@@ -101,7 +107,7 @@ class TryFirst:
 
 
 def _declined(history: History) -> Iterator[str]:
-    """Those that came to no new edit."""
+    """Yield the digests of the patches whose turn gave no new edit."""
     for turn in history.turns.values():
         assignment = turn.began.assignment
         if assignment and assignment.patch and turn.failure and turn.failure.kind == "empty":

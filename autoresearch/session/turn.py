@@ -1,4 +1,7 @@
-"""One call of an agent, for an edit, a role, a design or a suggestion: copy, confine, prompt, time, snapshot."""
+"""Makes one call of an agent, for an edit, a role, a design or a suggestion.
+
+A turn copies the code, confines the agent, prompts it under a time limit, and takes a snapshot of its edit.
+"""
 
 import asyncio
 import math
@@ -171,7 +174,7 @@ class SessionTurns:
     tool_store: ToolStore
 
     async def take(self, member: AgentState, request: TurnRequest, conversation: Conversation) -> TurnResult:
-        """The caller has announced it in the journal."""
+        """Take a turn, and save its prompt and reply. The caller has already written `TurnBegan` to the journal."""
         history = self.record.history
         folder = self.record.journal.turn_folder(request.number)
 
@@ -204,7 +207,7 @@ class SessionTurns:
         return replace(result, reply=replace(result.reply, failure=failure))
 
     def fail(self, member: AgentState, number: int, usage: Usage, failure: Failure) -> Failure:
-        """End the turn. Returns the failure as it is stored, with the time of the next attempt."""
+        """End the turn with a failure. Return the failure as it is stored, with the time of the next attempt."""
         retry_at = member.retry_at(failure, self.record.now)
         if self.record.history.turns[number].began.role and failure.kind not in PROVIDER_FAILURES:
             retry_at = None  # the role is skipped
@@ -214,7 +217,10 @@ class SessionTurns:
 
 
 def _with_less_to_read(member: AgentState, failure: Failure, was_resumed: bool, has_spoken: bool) -> Failure:
-    """If a shorter conversation or prompt may help, the agent's next ones are shorter, and the failure passes."""
+    """Shorten the agent's next conversation or prompt if that may cure this failure, and return the failure to record.
+
+    A failure that this may cure becomes a transient one, so the agent is asked again.
+    """
     is_too_long = failure.kind == "overflow"
     if was_resumed and (is_too_long or (failure.kind in ("fatal", "broken") and not has_spoken)):
         member.conversations.note_a_loss()
