@@ -1,3 +1,5 @@
+"""The commands `stop`, which ends a session, and `verify`, which makes its closing check."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +17,6 @@ def stop(
     ] = None,
 ) -> None:
     """End the session, after this experiment or now."""
-    from autoresearch.cli.stop import verify
     from autoresearch.commands.stop import Ending
     from autoresearch.history.wording import duration
     from autoresearch.record.workspace import Workspace

@@ -148,9 +148,9 @@ class EvaluatorTest:
             return Finding("noise", "ok", f"none: all {len(self.scores)} runs gave the same score")
         # A gain has to survive its first run, and then be enough over all of them.
         is_cheap = median(run.seconds for run in self.runs) <= CHEAP_RUN
-        policy = judge.rule.free if is_cheap else judge.rule.costly
-        runs = judge.reruns or policy.most_runs
-        errors = max(policy.clear_loss + USUALLY, (policy.enough + USUALLY) / math.sqrt(runs))
+        thresholds = judge.rule.free if is_cheap else judge.rule.costly
+        runs = judge.reruns or thresholds.most_runs
+        errors = max(thresholds.clear_loss + USUALLY, (thresholds.enough + USUALLY) / math.sqrt(runs))
         smallest = max(judge.min_gain, errors * math.sqrt(2) * noise)
         text = f"{wording.amount(noise)} over {len(self.scores)} runs, so a night can find gains of about "
         text += f"{wording.amount(smallest)}{f' ({smallest / size:.1%})' if size else ''} or more"

@@ -1,4 +1,4 @@
-"""One tiny turn, which is the only way to learn whether a provider accepts a login."""
+"""Test an agent with one tiny turn, which is the only way to learn whether its provider accepts the login."""
 
 from dataclasses import dataclass
 
@@ -11,15 +11,15 @@ from autoresearch.process.secrets import redact
 from autoresearch.record.observer import Observer
 from autoresearch.record.workspace import Workspace
 
-TRIAL_FILE = "trial.py"
-TRIAL_TEXT = "ANSWER = 41  # tune: 1..99\n"
-TRIAL_PROMPT = f"The file {TRIAL_FILE} holds this line:\n\n{TRIAL_TEXT}\nChange 41 to 42 in it, and stop.\n"
+TEST_FILE = "trial.py"
+TEST_TEXT = "ANSWER = 41  # tune: 1..99\n"
+TEST_PROMPT = f"The file {TEST_FILE} holds this line:\n\n{TEST_TEXT}\nChange 41 to 42 in it, and stop.\n"
 
 
 async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
-    """Raises SetupError unless the agent makes it."""
-    result, text = await edit_alone(workspace, task, agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
-    if result.failure or text in (TRIAL_TEXT, ""):
+    """Have the agent make a tiny edit, and describe the result. Raise SetupError if it makes none."""
+    result, text = await edit_alone(workspace, task, agent, TEST_FILE, TEST_TEXT, TEST_PROMPT)
+    if result.failure or text in (TEST_TEXT, ""):
         cause = result.failure.message if result.failure else f"its output is in {workspace.state / 'agent.log'}"
         raise SetupError(f"{agent.options.label} made no edit: {cause}")
     return f"{agent.options.label} edited a test file; {_cost(result.reply)}"
@@ -27,7 +27,7 @@ async def tiny_edit(workspace: Workspace, task: Task, agent: Agent) -> str:
 
 @dataclass
 class Logins:
-    """Tries them once, before whatever would keep the user from learning of a bad one for long."""
+    """Tries the agents' logins once, before a download or patches would delay the news of a bad one."""
 
     workspace: Workspace
     task: Task
@@ -42,7 +42,7 @@ class Logins:
         await self._try("To try the patches with no language model, add --agent tuner.")
 
     async def _try(self, last_words: str) -> None:
-        """It stops at the first agent that answers, and raises if none does."""
+        """Try the agents in order until one answers. If all are refused, raise SetupError, ending with `last_words`."""
         if self._are_tried:
             return
         self._are_tried = True
@@ -52,7 +52,7 @@ class Logins:
                 break
             label = member.agent.options.label
             self.observer.doing(f"Trying the login of {label}")
-            result, _ = await edit_alone(self.workspace, self.task, member.agent, TRIAL_FILE, TRIAL_TEXT, TRIAL_PROMPT)
+            result, _ = await edit_alone(self.workspace, self.task, member.agent, TEST_FILE, TEST_TEXT, TEST_PROMPT)
             reply = result.reply
             if not reply.failure or reply.failure.kind in ("empty", "limit"):
                 member.has_worked = not reply.failure

@@ -38,15 +38,15 @@ class Judge:
     repeats_are_free: bool = False
 
     @property
-    def policy(self) -> Thresholds:
+    def thresholds(self) -> Thresholds:
         return self.rule.free if self.repeats_are_free else self.rule.costly
 
     def smallest_gain(self, history: History) -> float:
         """Return about the least that an edit has to gain to be kept."""
         noise = estimator_for(history).noise
-        runs = self._most_runs if self.policy.interleaves else 1  # otherwise a smaller gain gets no second run
+        runs = self._most_runs if self.thresholds.interleaves else 1  # otherwise a smaller gain gets no second run
         error = noise.deviation * math.sqrt(2 / runs)
-        return max(self.min_gain, self.rule.raised(self.policy.enough, noise.freedom) * error)
+        return max(self.min_gain, self.rule.raised(self.thresholds.enough, noise.freedom) * error)
 
     # The runs
 
@@ -64,7 +64,7 @@ class Judge:
             return evidence.request(experiment, 1)
         if self.rule.models_the_machine:
             estimate = self._against_the_best(evidence, experiment)
-            if request := reruns.control(evidence, experiment, estimate, self.policy, self.reruns):
+            if request := reruns.control(evidence, experiment, estimate, self.thresholds, self.reruns):
                 return request
         if self._has_runs_left(evidence, experiment) and self._is_open(evidence, experiment):
             return evidence.request(experiment, seeds + 1)
@@ -108,13 +108,13 @@ class Judge:
 
     @property
     def _most_runs(self) -> int:
-        return self.reruns or self.policy.most_runs
+        return self.reruns or self.thresholds.most_runs
 
     def _has_runs_left(self, evidence: Evidence, candidate: Experiment) -> bool:
         runs = len(evidence.readings(candidate))
         if runs < self._most_runs:
             return True
-        if self.reruns or runs >= self._most_runs + self.policy.further_runs:
+        if self.reruns or runs >= self._most_runs + self.thresholds.further_runs:
             return False
         estimate = self._against_the_best(evidence, candidate)
         return estimate.z > PROMISING and not self._decide(evidence, candidate, estimate)[0]
@@ -130,14 +130,14 @@ class Judge:
             return True
         if estimate.gain < self.min_gain and self.min_gain:
             return False
-        return estimate.z > self.policy.clear_loss and not self._is_a_clear_win(estimate)
+        return estimate.z > self.thresholds.clear_loss and not self._is_a_clear_win(estimate)
 
     def _counts_the_pairs(self, estimate: Estimate) -> bool:
         """A busy machine can fool the model, so interleaved runs must also win pair by pair."""
-        return self.policy.interleaves and estimate.noise.deviation > 0
+        return self.thresholds.interleaves and estimate.noise.deviation > 0
 
     def _is_a_clear_win(self, estimate: Estimate) -> bool:
-        return estimate.z > self.rule.raised(self.policy.clear_win, estimate.noise.freedom)
+        return estimate.z > self.rule.raised(self.thresholds.clear_win, estimate.noise.freedom)
 
     def _needs_a_second_seed(self, evidence: Evidence, candidate: Experiment, estimate: Estimate) -> bool:
         """Whether a gain on one seed needs a second for some other reason than being a close call."""
@@ -196,7 +196,7 @@ class Judge:
             return True, ", and taken back as you asked"
         if experiment.holds_undone:
             return False, ", but it builds on a change that you took back"
-        if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.policy.enough):
+        if experiment.assignment.operator == "rollback" and (gain >= 0 or estimate.z > -self.thresholds.enough):
             return True, f", so #{experiment.assignment.others[0]} is rolled back"
         is_a_win, remark = self._is_a_win(evidence, experiment, estimate)
         merit = None if is_a_win else _other_merit(experiment, history)
@@ -220,7 +220,7 @@ class Judge:
         return True, ""
 
     def _is_enough(self, estimate: Estimate) -> bool:
-        return estimate.z > self.rule.raised(self.policy.enough, estimate.noise.freedom)
+        return estimate.z > self.rule.raised(self.thresholds.enough, estimate.noise.freedom)
 
     def _winner_beside(self, evidence: Evidence, experiment: Experiment, kept: bool) -> int | None:
         """Return the best's number if it was kept while this ran, and both gained. Gains are never assumed to add."""
@@ -250,7 +250,7 @@ class Judge:
         evidence = Evidence(history, self.node)
         for experiment in revisions.revisable(evidence):
             if experiment.is_kept:
-                if loss := revisions.is_a_loss(evidence, experiment):
+                if loss := revisions.clear_loss(evidence, experiment):
                     return experiment, loss
                 continue
             estimate = revisions.second_look(evidence, experiment)

@@ -1,4 +1,4 @@
-"""What the runner does differently for a task that has a referee, apart from what `Task.has_referee` switches off."""
+"""Decide whether a task with a referee can start its runs early, and whether its `build` only compiles ahead."""
 
 import re
 from pathlib import Path
@@ -14,7 +14,7 @@ def why_no_early_start(task: Task, editable: list[str]) -> str | None:
     if not task.has_referee:
         return "the task has no referee"
     if task.score_file or WALL_SECONDS in task.names:
-        return f"`score_file` and `{WALL_SECONDS}` go by the start of the command"
+        return f"`score_file` and `{WALL_SECONDS}` depend on when the command starts"
     if any(Path(path).name == "prepare.py" for path in editable):
         return "prepare.py is editable"
     if not _is_only_the_referee(task.run, "run"):
@@ -23,7 +23,10 @@ def why_no_early_start(task: Task, editable: list[str]) -> str | None:
 
 
 def only_compiles_ahead(task: Task) -> bool:
-    """The referee's `build` makes nothing that a run would not make for itself, so nothing should wait for it."""
+    """Return whether `build` is just the referee's.
+
+    That makes nothing that a run would not make for itself, so nothing should wait for it.
+    """
     return task.has_referee and _is_only_the_referee(task.build or "", "build")
 
 

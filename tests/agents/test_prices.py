@@ -2,8 +2,9 @@
 
 import pytest
 
-from autoresearch.agents.agent import Options, Prices
+from autoresearch.agents.agent import Options, PublishedPrices, priced
 from autoresearch.agents.backends.choose import BACK_ENDS
+from autoresearch.history.values import Usage
 
 
 def agent(name, **options):
@@ -13,8 +14,14 @@ def agent(name, **options):
 def test_a_known_model_has_its_hosts_prices(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     for name in ("api", "codex"):
-        assert agent(name, model="gpt-4o").options.prices == Prices(input=2.5, cached=1.25, output=10)
+        assert agent(name, model="gpt-4o").options.prices == PublishedPrices(input=2.5, cached=1.25, output=10)
     assert agent("gemini", model="gemini-2.5-pro").knows_cost
+
+
+def test_a_cost_that_the_host_reports_comes_before_published_prices():
+    options = agent("codex", model="gpt-4o").options
+    assert priced(Usage(output_tokens=10**6), options).cost == 10
+    assert priced(Usage(output_tokens=10**6, cost=3), options).cost == 3
 
 
 def test_your_own_prices_come_first():

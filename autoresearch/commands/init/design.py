@@ -70,7 +70,7 @@ class Designer:
         self.tree = saved if saved and self.workspace.git.resolve(f"{saved}^{{tree}}") else self._start
 
     def _untracked(self) -> list[str]:
-        """Return the tree to start from. It has untracked files too, since the question may be about one."""
+        """Return the untracked source files that the question names."""
         named = untracked.missed(self.workspace, NOTHING, self.question)
         wanted = [name for name in named if untracked.is_source(self.workspace, name)]
         return [path for name in wanted for path in untracked.sources(self.workspace, name)]
