@@ -57,8 +57,8 @@ class Quantity:
         """Convert it to that unit. It stays as it is if the two units do not measure the same thing."""
         if unit == self.unit:
             return self
-        if unit in TYPED_SECONDS and self.unit in TYPED_SECONDS:
-            return Quantity(float(f"{self.value * TYPED_SECONDS[self.unit] / TYPED_SECONDS[unit]:.14g}"), unit)
+        if unit in TYPED_SECONDS and self.unit in SECONDS:
+            return Quantity(float(f"{self.value * SECONDS[self.unit] / TYPED_SECONDS[unit]:.14g}"), unit)
         factor = 1.0
         for power, ours, theirs in zip((1, -1), self.unit.partition("/")[::2], unit.partition("/")[::2], strict=True):
             old, new = _meanings(ours), _meanings(theirs)

@@ -180,6 +180,6 @@ def test_small_losses_of_a_row_do_not_add_up(toy):
     toy.write("score.py", "from params import A, B\nprint(f'test_a: {A} ms')\nprint(f'test_b: {B} ms')\n")
     toy.configure(metric="test_*", overlap=False)
     toy.commit()
-    toy.run("A=4.0 B=5.07", "A=3.0 B=5.14", "A=2.0")
+    toy.run("put('A', 4); put('B', 5.07)", "put('A', 3); put('B', 5.14)", "A=2.0")
     assert toy.column("status") == ["keep", "keep", "discard", "keep"]
     assert "than the baseline's: test_b" in toy.reasons()[2]

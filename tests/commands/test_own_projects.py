@@ -172,7 +172,7 @@ def test_cargo_builds_start_from_the_compiled_dependencies(space):
     in_a_copy = f"test -f target/dependency -a -f Cargo.lock && {sys.executable} bench.py"
     install(space, "cargo", f'if [ -n "$CARGO_TARGET_DIR" ]; then {setting_up}; else {in_a_copy}; fi')
     init(space, "cargo bench --bench lex -- --quick 2>&1", "loss", "--check", "cargo test -q")
-    assert task(space).build.endswith(" target && cargo bench --no-run --bench lex && cargo test --no-run -q")
+    assert task(space).build.endswith(" target) && cargo bench --no-run --bench lex && cargo test --no-run -q")
     assert task(space).link == ["Cargo.lock"]
 
 
@@ -196,7 +196,7 @@ def test_a_setup_that_init_proposed_is_taken_back_if_it_fails(space):
 def test_cargo_compiles_as_the_command_would(tmp_path, run, compiles):
     (tmp_path / "Cargo.toml").touch()
     keys = build_tools.downloads(tmp_path, from_flags({"edit": ["src"], "run": run}).task)
-    assert keys["build"].endswith(f" target && {compiles}")
+    assert keys["build"].endswith(f" target) && {compiles}")
 
 
 def test_go_gets_its_build_cache_before_any_run_is_denied_it(tmp_path, monkeypatch):

@@ -63,7 +63,8 @@ def test_errors_are_exceptions(toy, call, cause):
 
 
 def test_an_interrupt_pauses_and_the_same_call_resumes(toy):
-    call = f"autoresearch.run(agent_command={toy.agent('A=4.0 SLEEP=2')[1]!r}, max_experiments=1)"
+    command = toy.agent("put('A', 4.0); put('SLEEP', 1)")[1]
+    call = f"autoresearch.run(agent_command={command!r}, max_experiments=1)"
     code = f"""
         import autoresearch, signal
         signal.signal(signal.SIGTERM, print)

@@ -311,13 +311,13 @@ def test_what_is_no_log_is_refused(read, tmp_path):
 
 
 SCORES = [("val_bpb", -1), ("val_loss", -1), ("accuracy", 1), ("f1", 1), ("runtime_ms", -1), ("sharpe", 1)]
-VERDICTS = [("keep", "discard", "crash"), ("KEPT", "REVERTED", "ERROR"), ("accepted", "rejected", "timeout")]
+STATUSES = [("keep", "discard", "crash"), ("KEPT", "REVERTED", "ERROR"), ("accepted", "rejected", "timeout")]
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_a_night_reads_the_same_in_the_layouts_that_other_tools_use(read, seed):
     chance = random.Random(seed)
-    (metric, sign), (keep, discard, crash) = chance.choice(SCORES), chance.choice(VERDICTS)
+    (metric, sign), (keep, discard, crash) = chance.choice(SCORES), chance.choice(STATUSES)
     best = baseline = 0.6
     rows = []
     for number, status in enumerate([keep, keep, discard, *chance.choices([keep, discard, discard, crash], k=20)]):
@@ -333,6 +333,8 @@ def test_a_night_reads_the_same_in_the_layouts_that_other_tools_use(read, seed):
     chance.shuffle(names)
     layout = chance.choice(["\t", ",", ";", " | ", "json"])
     lines = [layout.join(map(str, cells)) for cells in [names, *([row[name] for name in names] for row in rows)]]
+    if layout == " | ":
+        lines = [f"| {line} |" for line in lines]
     if layout == "json":
         lines = [json.dumps({name: row[name] for name in names}) for row in rows]
     counts = [sum(row["status"] == status for row in rows) for status in (keep, discard, crash)]
