@@ -178,7 +178,7 @@ def test_times_and_rates_have_no_common_score(rate):
 
 def test_small_losses_of_a_row_do_not_add_up(toy):
     toy.write("score.py", "from params import A, B\nprint(f'test_a: {A} ms')\nprint(f'test_b: {B} ms')\n")
-    toy.configure(metric="test_*", overlap=False)
+    toy.configure(metric="test_*", overlap=False, rigor="balanced")
     toy.commit()
     toy.run("put('A', 4); put('B', 5.07)", "put('A', 3); put('B', 5.14)", "A=2.0")
     assert toy.column("status") == ["keep", "keep", "discard", "keep"]
