@@ -21,7 +21,7 @@ from autoresearch.history import wording
 from autoresearch.history.values import RECORD
 from autoresearch.program.known_outcomes import read_record
 from autoresearch.report.foreign.columns import read_log
-from autoresearch.report.trials import Trial, trials_of
+from autoresearch.report.log import Entry, entries_of
 from autoresearch.search.similar import Outcome, most_similar
 from autoresearch.text import decode
 from autoresearch.tools.precedents import look_up
@@ -63,9 +63,9 @@ class Pair:
     """Two experiments, and what was known before their stretch began."""
 
     night: str
-    earlier: Sequence[Trial]
-    a: Trial
-    b: Trial
+    earlier: Sequence[Entry]
+    a: Entry
+    b: Entry
 
 
 @dataclass(frozen=True)
@@ -84,47 +84,47 @@ def scrub(description: str) -> str:
 
 
 def stretches(path: Path, noise: float, chance: random.Random) -> list[list[Pair]]:
-    trials = trials_of(read_log(path, METRIC, "minimize"))
-    for trial in trials:
-        trial.description = scrub(trial.description)
+    entries = entries_of(read_log(path, METRIC, "minimize"))
+    for entry in entries:
+        entry.description = scrub(entry.description)
     found = []
-    for start in range(1, len(trials), STRETCH):
-        candidates = _candidates(trials[start : start + STRETCH])
+    for start in range(1, len(entries), STRETCH):
+        candidates = _candidates(entries[start : start + STRETCH])
         chance.shuffle(candidates)
         pairs: list[Pair] = []
         while candidates and len(pairs) < MOST_PAIRS:
             first = candidates.pop()
             if second := next((other for other in candidates if _differ(first, other, noise)), None):
                 candidates.remove(second)
-                pairs.append(Pair(path.stem, trials[:start], *chance.sample([first, second], 2)))
+                pairs.append(Pair(path.stem, entries[:start], *chance.sample([first, second], 2)))
         if pairs:
             found.append(pairs)
     return found
 
 
-def _candidates(stretch: Sequence[Trial]) -> list[Trial]:
+def _candidates(stretch: Sequence[Entry]) -> list[Entry]:
     """One that follows up a keep of the same stretch is left out: "from 0.05 to 0.06" tells that 0.05 was kept."""
     kept: list[Outcome] = []
-    found: dict[str, Trial] = {}
-    for trial in stretch:
-        is_measured = trial.gain is not None and trial.status in ("keep", "discard")
-        if is_measured and trial.description and not most_similar(trial.description, kept, 1):
-            found.setdefault(trial.description, trial)
-        if trial.status == "keep":
-            kept.append(Outcome(trial.description, ""))
+    found: dict[str, Entry] = {}
+    for entry in stretch:
+        is_measured = entry.gain is not None and entry.status in ("keep", "discard")
+        if is_measured and entry.description and not most_similar(entry.description, kept, 1):
+            found.setdefault(entry.description, entry)
+        if entry.status == "keep":
+            kept.append(Outcome(entry.description, ""))
     return list(found.values())
 
 
-def _differ(first: Trial, second: Trial, noise: float) -> bool:
+def _differ(first: Entry, second: Entry, noise: float) -> bool:
     return abs((first.gain or 0) - (second.gain or 0)) > noise
 
 
-def _outcome(trial: Trial, night: str) -> Outcome:
+def _outcome(entry: Entry, night: str) -> Outcome:
     """In the words of `outcomes_of`, which needs a journal."""
-    result = {"keep": "kept", "discard": "discarded"}.get(trial.status or "", "crashed")
-    if trial.gain is not None and result != "crashed":
-        result += f", {METRIC} {wording.change(trial.gain) if trial.gain else 'unchanged'}"
-    return Outcome(trial.description, result, f"this session, {night}-{trial.position}")
+    result = {"keep": "kept", "discard": "discarded"}.get(entry.status or "", "crashed")
+    if entry.gain is not None and result != "crashed":
+        result += f", {METRIC} {wording.change(entry.gain) if entry.gain else 'unchanged'}"
+    return Outcome(entry.description, result, f"this session, {night}-{entry.position}")
 
 
 def question(number: int, pair: Pair, record: Sequence[Outcome] | None) -> str:
@@ -134,8 +134,8 @@ def question(number: int, pair: Pair, record: Sequence[Outcome] | None) -> str:
     )
     if record is None:
         return text
-    tried = [trial for trial in pair.earlier if trial.description and trial.status and not trial.is_baseline]
-    outcomes = [*record, *(_outcome(trial, pair.night) for trial in tried)]
+    tried = [entry for entry in pair.earlier if entry.description and entry.status and not entry.is_baseline]
+    outcomes = [*record, *(_outcome(entry, pair.night) for entry in tried)]
     ideas = f"{pair.a.description}\n{pair.b.description}"
     return f"{text}\n{look_up(ideas, outcomes)}\n"
 

@@ -4,11 +4,11 @@ import time
 
 from rich.text import Text
 
+from autoresearch.commands.status import STAY, clock
 from autoresearch.history import events, wording
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.turns import RUNNER
-from autoresearch.history.values import RunRequest
 from autoresearch.scores.quantity import Quantity
 from autoresearch.session import review
 from autoresearch.session.budget import target_score
@@ -16,7 +16,6 @@ from autoresearch.session.budget import target_score
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
 INDENT = " " * 12
 DAY_AND_TIME = "%a %H:%M %Z (UTC%z)"
-STAY = "Stay until the baseline has a score and the first edit is ready."
 
 
 def describe(event: events.Event, history: History) -> Text | None:
@@ -72,25 +71,6 @@ def verdict(experiment: Experiment) -> Text:
     return Text.assemble(f"{f'#{experiment.number}':<3} ", status, score, experiment.description, reason)
 
 
-def at_rest(history: History) -> str:
-    """Of a session that has no runner."""
-    if not history.stop:
-        cause = "its runner died, or is on another machine"
-    elif history.stop.final:
-        return f"Session {history.tag} has ended: {history.stop.reason}. `autoresearch report` sums it up."
-    else:
-        cause = history.stop.reason.rstrip(".")
-    return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
-
-
-def activity(request: RunRequest, history: History) -> str:
-    experiment = history.experiments[request.experiment]
-    purpose = "Closing check of" if request.purpose == "check" else "Running"
-    where = f", on {request.node}" if request.node else ""
-    again = " again" if request.repeat else ""
-    return f"{purpose} #{experiment.number}{again}, seed {request.seed}{where}: {experiment.description}"
-
-
 def _opening(history: History) -> str:
     verb = "Resuming" if history.has_baseline else "Starting"
     opening = f"{verb} on {history.branch}: {history.task.direction} {history.task.metric}."
@@ -123,9 +103,3 @@ def _useless_target(history: History) -> Text:
         return Text()
     problem = f"The score cannot be converted to {limits.target_unit}, so `target` will not end the session."
     return Text(f"\n{problem} Write it with no unit, and restart `run`.", "yellow")
-
-
-def clock(moment: float) -> str:
-    if moment - time.time() < 20 * 3600:
-        return time.strftime("%H:%M:%S", time.localtime(moment))
-    return time.strftime("%a %d %b %H:%M", time.localtime(moment))

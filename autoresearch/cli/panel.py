@@ -6,14 +6,21 @@ from rich.console import Group, RenderableType
 from rich.rule import Rule
 from rich.text import Text
 
-from autoresearch.cli import lines
-from autoresearch.commands.status import Progress, standing
+from autoresearch.commands.status import (
+    BETWEEN_RUNS,
+    STAY,
+    STOPPING,
+    Progress,
+    activity,
+    is_unproven,
+    next_attempt,
+    standing,
+)
 from autoresearch.history import wording
 from autoresearch.history.values import RunRequest
 from autoresearch.record.record import Record
 from autoresearch.session.budget import Budget
 
-BETWEEN_RUNS = "Waiting for the next idea"
 MOST_RUNS = 7
 BAR_WIDTH = 24
 SPARK_WIDTH = 20
@@ -41,34 +48,27 @@ class Panel:
         run, *others = running or [None]
         return Group(
             Rule(Text(self._history.branch), align="left", style="dim"),
-            clipped(lines.activity(run, self._history) if run else passing, "bold"),
+            clipped(activity(run, self._history) if run else passing, "bold"),
             clipped(self._progress(run, running[run]) if run else "", "cyan"),
-            *(clipped(lines.activity(other, self._history)) for other in others[:MOST_RUNS] if other),
+            *(clipped(activity(other, self._history)) for other in others[:MOST_RUNS] if other),
             clipped(self._next()),
-            *([clipped(lines.STAY, "yellow")] if self._is_unproven else []),
+            *([clipped(STAY, "yellow")] if is_unproven(self._history) else []),
             clipped(standing(self._history, self._budget.seconds_left)),
         )
-
-    @property
-    def _is_unproven(self) -> bool:
-        history = self._history
-        return history.launch.purpose == "search" and not history.is_safe_to_leave and not history.stop_asked
 
     def _next(self) -> str:
         history = self._history
         if any(request.purpose == "check" for request in list(history.running)):
             return ""
         if history.stop_asked:
-            return "Next: it stops, as you asked"
+            return STOPPING
         for proposal in sorted(list(history.waiting.values()), key=lambda proposal: not proposal.wish):  # noqa: C414
             return f"Next: {proposal.description}"
         for turn in list(history.open_turns.values())[-1:]:
             seconds = wording.duration(round(self._record.elapsed - turn.began.elapsed))
             return f"Next: {turn.began.role or turn.agent} is thinking, {seconds}"
-        last = history.turns.get(len(history.turns))
-        if last and last.failure and (until := last.failure.retry_at):
-            return f"Next: {last.agent} is asked again at {lines.clock(until)}"
-        return ""
+        retry = next_attempt(history)
+        return f"Next: {retry}" if retry else ""
 
     def _progress(self, run: RunRequest, began: float) -> str:
         output = self._logs.of(run, began)

@@ -10,6 +10,7 @@ from autoresearch.cli import options
 from autoresearch.errors import SetupError
 
 if TYPE_CHECKING:
+    from autoresearch.commands.static_page import Read
     from autoresearch.history.fold import History
     from autoresearch.record.workspace import Workspace
     from autoresearch.report.summary import Summary
@@ -56,9 +57,10 @@ def report(
 
         save(summary, _to_write("--plot", plot, file))
     if html:
-        from autoresearch.report import page
+        from autoresearch.commands import static_page
 
-        _to_write("--html", html, file).write_text(page.render(summary, workspace), "utf-8")
+        page = static_page.render(workspace, summary, lambda read: _gather(file, tag, metric, direction, read)[1])
+        _to_write("--html", html, file).write_text(page, "utf-8")
     if as_json:
         print(json.dumps(summary.as_json(), indent=2))
     elif as_markdown:
@@ -78,11 +80,12 @@ def _to_write(flag: str, path: Path, log: Path | None) -> Path:
 
 
 def _gather(
-    file: Path | None, tag: str | None, metric: str | None, direction: str | None
+    file: Path | None, tag: str | None, metric: str | None, direction: str | None, read: "Read | None" = None
 ) -> tuple["Workspace | None", "Summary"]:
     from autoresearch.program.program import load
     from autoresearch.program.settings import read_direction
     from autoresearch.program.values import read_flag
+    from autoresearch.record.journal import Journal
     from autoresearch.record.workspace import PROGRAM, Workspace
     from autoresearch.report.sources import gather, gather_session
 
@@ -99,8 +102,11 @@ def _gather(
         task = load(workspace.root / PROGRAM).settings.task
     if tag:
         workspace = workspace or Workspace.find(Path.cwd())
-        return workspace, gather_session(workspace, workspace.session(tag), task)
-    return workspace, gather(file, workspace, task, metric, way)
+        history = workspace.session(tag)
+        if read:
+            history = read(workspace.journal(history.tag))
+        return workspace, gather_session(workspace, history, task)
+    return workspace, gather(file, workspace, task, metric, way, read or Journal.history)
 
 
 def print_report(workspace: "Workspace", history: "History") -> None:

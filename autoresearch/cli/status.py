@@ -71,14 +71,14 @@ def _show(workspace: "Workspace", watch: bool) -> None:
     from autoresearch.cli.panel import Panel
     from autoresearch.cli.report import print_report
     from autoresearch.cli.view import watching
-    from autoresearch.commands.status import LATEST, standing
+    from autoresearch.commands.status import LATEST, at_rest, setting_up, standing
     from autoresearch.record.follower import Follower
     from autoresearch.report.claim import claim_lines
 
     console = Console(highlight=False)
     follower = Follower.of_runner(workspace, wait=watch)
-    if not follower and workspace.runner:
-        print(f"A runner (process {workspace.runner}) is setting up, or doing work other than a session's.")
+    if not follower and (runner := workspace.runner):
+        print(setting_up(runner))
         return
     watched = follower or Follower(workspace, workspace.session().tag)
     record = watched.record
@@ -99,4 +99,4 @@ def _show(workspace: "Workspace", watch: bool) -> None:
     console.print(Text(standing(history, None)))
     for line in claim_lines(history, is_sealed=not history.has_ended):
         console.print(Text(line), soft_wrap=True)
-    console.print(Text(lines.at_rest(history), "bold"), soft_wrap=True)
+    console.print(Text(at_rest(history), "bold"), soft_wrap=True)

@@ -13,7 +13,8 @@ from rich.live import Live
 from rich.text import Text
 
 from autoresearch.cli import lines
-from autoresearch.cli.panel import BETWEEN_RUNS, Panel, clipped
+from autoresearch.cli.panel import Panel, clipped
+from autoresearch.commands.status import BETWEEN_RUNS, activity
 from autoresearch.history import events, wording
 from autoresearch.history.fold import History
 from autoresearch.record.record import Record
@@ -58,7 +59,7 @@ class PlainView:
         if text:
             self.show(text)
         elif isinstance(event, events.RunBegan):
-            self.note(lines.activity(event.request, history))
+            self.note(activity(event.request, history))
 
 
 class LiveView(PlainView):

@@ -1,145 +1,189 @@
-"""The parts of the live page, from the journal of the latest session. It writes nothing."""
+"""This module answers the live page from the journal of the latest session. It writes nothing."""
 
+import secrets
 import threading
-import time
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autoresearch.agents.feedback import Feedback
-from autoresearch.commands.status import Progress, Status, standing, status_of
-from autoresearch.errors import SetupError
-from autoresearch.history.values import Run
-from autoresearch.history.wording import printable
-from autoresearch.program.program import load
-from autoresearch.record.follower import Follower
-from autoresearch.record.workspace import PROGRAM, Workspace
-from autoresearch.report import outline, page
-from autoresearch.report.experiment import diff_lines
+from autoresearch.commands import status
+from autoresearch.commands.sealing import Censor, Seal, withholds_text
+from autoresearch.history import events, wording
+from autoresearch.history.experiment import Experiment
+from autoresearch.history.fold import History
+from autoresearch.record.journal import Journal, Reader
+from autoresearch.record.record import Record
+from autoresearch.record.workspace import Workspace
+from autoresearch.report.digits import Digits
+from autoresearch.report.experiment import NO_COMMIT, diff_lines
+from autoresearch.report.page import head, parts
+from autoresearch.report.page.rows import RowFeed
 from autoresearch.report.sources import gather_session
-from autoresearch.report.summary import Summary
 
-MOST_RUNS = 8
-RESTING = 5  # times as long as the last overview took, before the next is made
-STATES = {"running": "is running", "paused": "is paused", "dead": "has lost its runner", "ended": "has ended"}
+MOST_LISTED = 8  # of the runs, the proposals and the turns in progress
 
 
-@dataclass(frozen=True)
-class Overview:
-    """The part that changes only with a verdict."""
+class SealedSession:
+    """This is a session as the page may see it under one seal. Another seal takes another of these."""
 
-    version: str
-    summary: Summary
-    html: str
-    rests_until: float
+    def __init__(self, workspace: Workspace, began: events.Began, seal: Seal) -> None:
+        self.seal = seal
+        self.edition = secrets.token_hex(4)  # a page that holds another edition's rows drops them
+        self.applied = 1  # events
+        self.history = History(began)
+        self._workspace = workspace
+        self._record = Record(workspace, self.history)
+        self._censor = Censor(self.history, seal)
+        self._progress = status.Progress(self._record)
+        self._feed = RowFeed(workspace, self.history)
+        self._diffs: dict[int, list[tuple[str, str]]] = {}
+        self._findings: tuple[int, dict[str, Any]] = (0, {})
+
+    def follow(self, journal: list[events.Event]) -> None:
+        for event in journal[self.applied :]:
+            self._record.follow(self._censor.censored(event))
+            self.applied += 1
+
+    def news(self, edition: str, revisions: int) -> dict[str, Any]:
+        self._feed.update()
+        return {
+            "edition": self.edition,
+            "events": self.applied,
+            "revisions": len(self._feed.revisions),
+            "rows": self._feed.revisions[revisions if edition == self.edition else 0 :],
+            "head": self._head(),
+        }
+
+    def _head(self) -> dict[str, Any]:
+        history = self.history
+        now = status.status_of(self._record, self._progress)
+        state: str = now.state
+        lines = _lines(history, now)
+        if now.state != "running" and (runner := self._workspace.runner):
+            state = "starting"
+            lines = [status.setting_up(runner), *lines]
+        elif now.state == "running" and history.stop_asked:
+            state = "stopping"
+        running = [
+            {"name": str(run.experiment), "progress": run.progress, "text": text, "time": _time_of(run, history)}
+            for run, request in zip(now.running[:MOST_LISTED], history.running, strict=False)
+            for text in [status.activity(request, history)]
+        ]
+        return head.of_a_session(history, now.seconds, now.seconds_left) | {
+            "state": state,
+            "stateName": status.STATE_NAMES[state],
+            "place": f"{self._workspace.root.name} · {history.branch}",
+            "opened": len(history.experiments),
+            "now": lines,
+            "running": running,
+        }
+
+    def part(self, path: str) -> object:
+        match path.split("/"):
+            case ["findings"]:
+                if self._findings[0] != self.applied:
+                    self._findings = (self.applied, parts.findings(gather_session(self._workspace, self.history)))
+                return self._findings[1]
+            case ["experiment", number] if number.isdecimal():
+                return self._experiment(self.history.experiments[int(number)])
+            case ["curves", number] if number.isdecimal():
+                return self._curves(self.history.experiments[int(number)])
+        raise LookupError(path)
+
+    def _experiment(self, member: Experiment) -> dict[str, Any]:
+        history = self.history
+        if self._diffs.get(member.number, NO_COMMIT) is NO_COMMIT:
+            self._diffs[member.number] = diff_lines(self._workspace, history, member, parts.MOST_DIFF_LINES)
+        hides_text = self.seal.hides_text
+        output = self._record.journal.end_of_output(member)
+        output = Feedback(history, not hides_text).output(output, parts.has_failed(member))
+        described = parts.experiment(history, member, self._diffs[member.number], Digits.of(history))
+        return described | parts.evidence(history, member, output, hides_text)
+
+    def _curves(self, member: Experiment) -> list[dict[str, Any]]:
+        by_seed = {curve["seed"]: curve for curve in parts.curves(member.runs)}
+        for run in status.status_of(self._record, self._progress).running:
+            if run.experiment == member.number and len(run.curve) > 1:
+                by_seed[run.seed] = {"seed": run.seed, "points": run.curve, "isRunning": True}
+        return list(by_seed.values())
 
 
-@dataclass
-class Watched:
-    """One session. Its closing check is kept out of its history until it has ended."""
+def _lines(history: History, now: status.Status) -> list[str]:
+    """Say all that the terminal's `status` says besides the runs, the most pressing first."""
+    trouble = [f"The last turn failed. {now.trouble}"] if now.trouble and now.state != "ended" else []
+    drift = [f"Machine drift: the same code scores {wording.change(history.largest_drift)}."] if history.drifts else []
+    if now.state != "running":
+        return [status.state_sentence(history, now.state), *trouble, *drift]
+    lines = [status.STOPPING] if history.stop_asked else []
+    if retry := status.next_attempt(history):
+        lines.append(f"Next: {retry}.")
+    lines += trouble
+    if len(now.running) > MOST_LISTED:
+        lines.append(f"{wording.count(len(now.running) - MOST_LISTED, 'more run')} in progress.")
+    lines += [f"Waiting: {proposal.description}" for proposal in now.waiting[:MOST_LISTED]]
+    lines += [
+        f"{turn.agent} is thinking, {wording.duration(round(turn.seconds))}" for turn in now.thinking[:MOST_LISTED]
+    ]
+    if status.is_unproven(history):
+        lines.append(status.STAY)
+    return [*lines, *drift] or ([] if now.running else [status.BETWEEN_RUNS])
 
-    follower: Follower
-    progress: Progress
-    sealed: list[Run] = field(default_factory=list)
-    overview: Overview | None = None
 
-    def catch_up(self) -> None:
-        self.follower.catch_up()
-        history = self.follower.record.history
-        checks = self.sealed + history.checks
-        history.checks, self.sealed = (checks, []) if history.has_ended else ([], checks)
+def _time_of(run: status.Running, history: History) -> str:
+    expected = f" of ~{wording.duration(history.run_seconds)}" if history.run_seconds else ""
+    return wording.duration(round(run.seconds)) + expected
 
 
 class LivePage:
-    """Answers the page's script. Each request may come from a thread of its own."""
+    """This follows the workspace's latest session. Each request may come from a thread of its own."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._watched: Watched | None = None
         self._lock = threading.Lock()
+        self._reader: Reader | None = None
+        self._events: list[events.Event] = []
+        self._has_ended = False
+        self._session: SealedSession | None = None
 
-    def frame(self) -> str:
-        return page.frame(["page.js", "live.js"], summary=None)
-
-    def news(self, session: str, version: str, rows: int) -> dict[str, str | None]:
-        """What a page lacks that has this version of that session, with so many rows."""
+    def news(self, edition: str = "", revisions: int = 0) -> dict[str, Any]:
+        """Return what a page lacks that has so many revisions of that edition's rows."""
         with self._lock:
-            watched = self._latest()
-            if not watched:
-                now = "<h1>No session yet</h1><p>It shows here once <code>autoresearch run</code> has begun one.</p>"
-                return {"title": "autoresearch", "now": now, "session": "", "version": "", "overview": "", "rows": ""}
-            history = watched.follower.record.history
-            status = status_of(watched.follower.record, watched.progress)
-            overview = self._overview(watched, status)
-            own = f"{history.tag} {history.began.at}"
-            is_new = (session, version) != (own, overview.version)
-            trials = overview.summary.trials[rows if session == own else 0 :] if is_new else []
-            return {
-                "title": f"{standing(history, None)}  ·  {self._workspace.root.name}",
-                "now": self._now(watched, status, overview.summary),
-                "session": own,
-                "version": overview.version,
-                "overview": overview.html if is_new else None,
-                "rows": _parts().rows(trials),
-            }
+            if session := self._latest():
+                return session.news(edition, revisions)
+        runner = self._workspace.runner
+        state = "starting" if runner else "idle"
+        line = status.setting_up(runner) if runner else "It shows here once `autoresearch run` has begun one."
+        top = {"state": state, "stateName": status.STATE_NAMES[state], "place": self._workspace.root.name}
+        return {"edition": "", "events": 0, "revisions": 0, "rows": [], "head": top | {"now": [line], "running": []}}
 
-    def experiment(self, number: int) -> str:
+    def part(self, path: str) -> object:
         with self._lock:
-            watched = self._latest()
-            if not watched:
-                raise LookupError(number)
-            record = watched.follower.record
-            history = record.history
-            member = history.experiments[number]
-            details = page.Details.of(
-                history, member, diff_lines(self._workspace, history, member, page.MOST_DIFF_LINES)
-            )
-            feedback = Feedback(history, self._shows_text(watched))
-            output = feedback.output(printable(record.journal.end_of_output(member)), has_failed=bool(details.output))
-            facts = [fact for fact in details.facts if feedback.shows_text or fact[0] != "Metrics"]
-            return str(_parts().details(replace(details, facts=facts, output=output)))
+            if session := self._latest():
+                return session.part(path)
+        raise LookupError(path)
 
-    def _shows_text(self, watched: Watched) -> bool:
-        """What is withheld from the agent is not served either, while an agent may be at work."""
-        history = watched.follower.record.history
-        with suppress(SetupError, OSError):
-            return history.has_ended or load(self._workspace.root / PROGRAM).settings.shows_text(history.task)
-        return history.has_ended
-
-    def _latest(self) -> Watched | None:
+    def _latest(self) -> SealedSession | None:
         journals = self._workspace.journals()
-        if not journals:
+        began = journals[-1].began if journals else None
+        if not began:
             return None
-        if not self._watched or self._watched.follower.record.history.began != journals[-1].began:
-            follower = Follower(self._workspace, journals[-1].tag)
-            self._watched = Watched(follower, Progress(follower.record))
-        self._watched.catch_up()
-        return self._watched
+        self._read_on(journals[-1])
+        # What is withheld from the agent is not served either, while an agent may be at work.
+        is_open = not self._has_ended
+        seal = Seal(hides_checks=is_open, hides_text=is_open and withholds_text(self._workspace, began.task))
+        if not self._session or self._session.seal != seal:
+            self._session = SealedSession(self._workspace, began, seal)
+        self._session.follow(self._events)
+        return self._session
 
-    def _overview(self, watched: Watched, status: Status) -> Overview:
-        history = watched.follower.record.history
-        version = f"{len(history.judged)} {len(history.checks)} {status.state}"
-        old = watched.overview
-        began = time.monotonic()
-        if old and (old.version == version or began < old.rests_until):
-            return old
-        summary = gather_session(self._workspace, history)
-        html = page.templates().get_template("overview.html.j2").render(page.overview(summary))
-        watched.overview = Overview(version, summary, html, began + (1 + RESTING) * (time.monotonic() - began))
-        return watched.overview
-
-    def _now(self, watched: Watched, status: Status, summary: Summary) -> str:
-        history = watched.follower.record.history
-        title = f"Session {status.tag} {STATES[status.state]}" + (f": {status.reason}" if status.reason else "")
-        line = standing(history, status.seconds_left)
-        runs = [
-            (run, page.Curves.of(run.curve, history, history.experiments[run.experiment]))
-            for run in status.running[:MOST_RUNS]
-        ]
-        claim = {"claim": summary.claim, "headline": outline.headline(summary)}
-        template = page.templates().get_template("now.html.j2")
-        return template.render(claim, status=status, title=title, standing=line, runs=runs)
-
-
-def _parts() -> Any:
-    return page.templates().get_template("parts.html.j2").module
+    def _read_on(self, journal: Journal) -> None:
+        if not self._reader or self._events[:1] != [journal.began]:
+            self._reader = Reader(journal)
+            self._events = []
+            self._has_ended = False
+            self._session = None
+        for event in self._reader.news():
+            self._events.append(event)
+            if isinstance(event, events.Stopped):
+                self._has_ended = event.final
+            elif isinstance(event, events.Launched) and event.purpose == "search":
+                self._has_ended = False

@@ -155,7 +155,8 @@ class Notifier:
         history = self._history
         if history.stop and history.has_ended:
             summary = gather_session(self._workspace, history)
-            facts = [f"{name}: {text}" for name, text in outline.facts(summary) if name in ("Best", "Rows", "Cost")]
+            wanted = ("Best", "Experiments", "Cost")
+            facts = [f"{name}: {text}" for name, text in outline.facts(summary) if name in wanted]
             return "\n".join([f"{heading} has ended: {history.stop.reason}.", *outline.headline(summary), *facts])
         if isinstance(error, PausedError) and error.exit_status == 128 + signal.SIGINT:  # so the user is there
             return ""

@@ -1,6 +1,7 @@
-"""Where a session stands. The terminal, `status --json` and the live page all show this."""
+"""This module says where a session stands. The terminal, `status --json` and the page all show it."""
 
 import math
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -11,18 +12,32 @@ from autoresearch.history.values import Direction, RunRequest
 from autoresearch.judge.claim import Doubt, Word, claim_of
 from autoresearch.judge.closing import CheckedGain
 from autoresearch.record.record import Record
+from autoresearch.record.workspace import Workspace
+from autoresearch.report.page.head import tried_of_the_limit
 from autoresearch.scores.output import Output
 from autoresearch.session.budget import Budget
 from autoresearch.text import decode
 
 LATEST = 5
+STAY = "Stay until the baseline has a score and the first edit is ready."
+BETWEEN_RUNS = "Waiting for the next idea"
+STOPPING = "Next: it stops, as you asked"
+STATE_NAMES = {
+    "idle": "No session",
+    "starting": "Setting up",
+    "running": "Running",
+    "stopping": "Stopping",
+    "paused": "Paused",
+    "dead": "Runner lost",
+    "ended": "Ended",
+}
 
 State = Literal["running", "paused", "dead", "ended"]
 
 
 @dataclass(frozen=True)
 class Running:
-    """A run in progress."""
+    """This run is in progress."""
 
     experiment: int
     description: str
@@ -36,7 +51,7 @@ class Running:
 
 @dataclass(frozen=True)
 class Waiting:
-    """A proposal that has no device yet."""
+    """This proposal has no device yet."""
 
     turn: int
     description: str
@@ -44,7 +59,7 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Thinking:
-    """A turn in progress."""
+    """This turn of an agent is in progress."""
 
     turn: int
     agent: str
@@ -53,7 +68,7 @@ class Thinking:
 
 @dataclass(frozen=True)
 class Latest:
-    """A recent verdict."""
+    """This is one of the latest verdicts."""
 
     experiment: int
     description: str
@@ -64,7 +79,7 @@ class Latest:
 
 @dataclass(frozen=True)
 class Status:
-    """The fields of `status --json`."""
+    """These are the fields of `status --json`."""
 
     state: State
     reason: str | None  # for which it paused or ended
@@ -91,7 +106,7 @@ class Status:
 
 
 class Progress:
-    """Reads on in the logs of the runs in progress."""
+    """This follows the logs of the runs in progress, and reads each line only once."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -113,7 +128,7 @@ class Progress:
 
 def status_of(record: Record, progress: Progress) -> Status:
     history = record.history
-    state = _state(record)
+    state = state_of(record.workspace, history)
     is_running = state == "running"
     left = Budget(history, record.now).seconds_left
     last_turn = history.turns.get(len(history.turns))
@@ -152,9 +167,8 @@ def status_of(record: Record, progress: Progress) -> Status:
     )
 
 
-def _state(record: Record) -> State:
-    history = record.history
-    if record.workspace.runner == history.launch.process and (not history.stop or history.launch.purpose != "search"):
+def state_of(workspace: Workspace, history: History) -> State:
+    if workspace.runner == history.launch.process and (not history.stop or history.launch.purpose != "search"):
         return "running"
     if history.stop:
         return "ended" if history.stop.final else "paused"
@@ -173,13 +187,58 @@ def _running(record: Record, progress: Progress, request: RunRequest, began: flo
 
 def standing(history: History, seconds_left: float | None) -> str:
     score = history.best.score
-    most = history.launch.limits.experiments
     has_a_deadline = seconds_left is not None and math.isfinite(seconds_left)
     parts = [
         f"Best {wording.score(score)} (#{history.best.number})" if score is not None else "",
-        f"{history.tried}{'' if most is None else f' of {most}'} tried, {len(history.kept)} kept",
+        f"{tried_of_the_limit(history)} tried, {len(history.kept)} kept",
         f"machine drift: {wording.change(history.largest_drift)}" if history.drifts else "",
         f"${cost:.2f}" if (cost := history.cost) else "",
         f"{wording.duration(max(0, round(seconds_left or 0)))} left" if has_a_deadline else "",
     ]
     return "  ·  ".join(filter(None, parts))
+
+
+def state_sentence(history: History, state: State) -> str:
+    return f"Session {history.tag} is running." if state == "running" else at_rest(history)
+
+
+def at_rest(history: History) -> str:
+    """Say why a session has no runner, and what to do next."""
+    if not history.stop:
+        cause = "its runner died, or is on another machine"
+    elif history.stop.final:
+        return f"Session {history.tag} has ended: {history.stop.reason}. `autoresearch report` sums it up."
+    else:
+        cause = history.stop.reason.rstrip(".")
+    return f"Session {history.tag} is not running: {cause}. `autoresearch run` resumes it, and `stop` ends it."
+
+
+def setting_up(runner: int) -> str:
+    return f"A runner (process {runner}) is setting up, or doing work other than a session's."
+
+
+def is_unproven(history: History) -> bool:
+    """Tell whether the user should still stay, since the task or the agent has yet to be seen working."""
+    return history.launch.purpose == "search" and not history.is_safe_to_leave and not history.stop_asked
+
+
+def next_attempt(history: History) -> str | None:
+    """Say when an agent whose last turn met a limit is asked again."""
+    last = history.turns.get(len(history.turns))
+    if last and last.failure and (until := last.failure.retry_at):
+        return f"{last.agent} is asked again at {clock(until)}"
+    return None
+
+
+def activity(request: RunRequest, history: History) -> str:
+    experiment = history.experiments[request.experiment]
+    purpose = "Closing check of" if request.purpose == "check" else "Running"
+    where = f", on {request.node}" if request.node else ""
+    again = " again" if request.repeat else ""
+    return f"{purpose} #{experiment.number}{again}, seed {request.seed}{where}: {experiment.description}"
+
+
+def clock(moment: float) -> str:
+    if moment - time.time() < 20 * 3600:
+        return time.strftime("%H:%M:%S", time.localtime(moment))
+    return time.strftime("%a %d %b %H:%M", time.localtime(moment))

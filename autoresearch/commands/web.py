@@ -1,6 +1,5 @@
-"""The server of `status --web`: on loopback, read-only, and only for whoever has its address."""
+"""The server of `status --web` listens on loopback, only reads, and answers only those who have its address."""
 
-import json
 import re
 import secrets
 from contextlib import suppress
@@ -11,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from autoresearch.commands.live_page import LivePage
 from autoresearch.errors import AutoresearchError, SetupError
+from autoresearch.report.page import document
 
 LOOPBACK = "127.0.0.1"
 # Any port, since a tunnel may have another. A site that points its own name at loopback is refused.
@@ -24,7 +24,7 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
-    """Its token is stored nowhere, so no agent can read it."""
+    """The server's token is stored nowhere, so no agent can read it."""
 
     def __init__(self, page: LivePage, port: int) -> None:
         self.page = page
@@ -42,7 +42,7 @@ class Server(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """One request."""
+    """A handler answers one request."""
 
     server: Server
     timeout = 60
@@ -63,15 +63,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def _answer(self, name: str, query: dict[str, str]) -> tuple[str, str]:
         page = self.server.page
-        match name:
-            case "":
-                return "text/html", page.frame()
-            case "news":
-                news = page.news(query.get("session", ""), query.get("version", ""), int(query.get("rows", 0)))
-                return "application/json", json.dumps(news)
-            case "experiment":
-                return "application/json", json.dumps(page.experiment(int(query["number"])))
-        raise LookupError(name)
+        if not name:
+            return "text/html", document.render(None)
+        if name == "news":
+            news = page.news(query.get("edition", ""), int(query.get("revisions", 0)))
+            return "application/json", document.as_json(news)
+        return "application/json", document.as_json(page.part(name))
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode(errors="replace")
@@ -84,4 +81,4 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def log_message(self, format: str, *arguments: Any) -> None:
-        """The page asks every second."""
+        """Log nothing, since the page asks every second."""

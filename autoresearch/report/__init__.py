@@ -1,1 +1,1 @@
-"""A log and its journals -> what the user reads in the morning."""
+"""This package turns a journal or a log into a summary, and shows that in the terminal, as Markdown or as a page."""

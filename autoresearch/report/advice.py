@@ -1,4 +1,4 @@
-"""What to write in program.md next, each from a figure of the report. The most pressing comes first."""
+"""This module suggests what to write in program.md next, the most pressing first. Each rests on a figure."""
 
 from collections.abc import Iterator
 
@@ -65,7 +65,7 @@ def suggestions(
 
 
 def _of_the_claim(claim: Claim) -> Iterator[str]:
-    """With no figure, since `--suggest` shows this to an agent."""
+    """These suggestions hold no figure of the check, since `--suggest` shows them to an agent."""
     if claim.doubts:
         numbers = ", ".join(dict.fromkeys(f"#{doubt.experiment}" for doubt in claim.doubts[:5]))
         yield f"Read the diff of {numbers} before you build on it. If it cheats, `undo` it, and tighten `check`."

@@ -1,38 +1,35 @@
-"""The range of scores that a chart shows. One wild score must not flatten the rest."""
+"""This module chooses the range of scores that a chart shows, so that one wild score cannot flatten the rest."""
 
 import math
 import statistics
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from autoresearch.history.values import Status
-
-if TYPE_CHECKING:
-    from autoresearch.report.summary import Summary
+from autoresearch.history.values import Direction, Status
+from autoresearch.report.log import Entry
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A chart's axis, from its lowest value to its highest."""
+    """An axis runs from its lowest value to its highest."""
 
     low: float
     high: float
 
     @classmethod
-    def of(cls, summary: "Summary") -> "Axis | None":
-        """The keeps and most of the discards. What lies beyond is drawn at the edge."""
-        scores = [trial.score for trial in summary.trials if trial.score is not None]
+    def of(cls, entries: list[Entry], direction: Direction | None) -> "Axis | None":
+        """Span the keeps and most of the discards. What lies beyond is drawn at the edge."""
+        scores = [entry.score for entry in entries if entry.score is not None]
         if not scores:
             return None
-        keeps = sorted({t.score for t in summary.trials if t.status == "keep" and t.score is not None}) or [scores[0]]
+        keeps = sorted({e.score for e in entries if e.status == "keep" and e.score is not None}) or [scores[0]]
         middle = statistics.median(scores)
         spread = statistics.median(abs(score - middle) for score in scores)
         if len(keeps) > 3:
-            worst, *others = sorted(keeps, reverse=summary.direction != "maximize")
+            worst, *others = sorted(keeps, reverse=direction != "maximize")
             if abs(worst - others[0]) > 10 * max(abs(others[0] - others[-1]), spread):
                 keeps = sorted(others)
         reach = max(6 * spread, (keeps[-1] - keeps[0]) / 4)
-        noise = max(trial.noise or 0.0 for trial in summary.trials)
+        noise = max(entry.noise or 0.0 for entry in entries)
         edges = [keeps[0] - noise, keeps[-1] + noise]
         shown = edges + [s for s in scores if min(edges[0], middle - reach) <= s <= max(edges[1], middle + reach)]
         margin = 0.06 * (max(shown) - min(shown)) or 0.01 * abs(middle) or 1
@@ -58,7 +55,7 @@ class Axis:
         return "other"
 
     def share(self, score: float) -> float:
-        """From 0 at the bottom to 1 at the top."""
+        """Return the score's height, from 0 at the bottom to 1 at the top."""
         return (self.clamp(score) - self.low) / (self.high - self.low)
 
     def spell(self, score: float) -> str:
@@ -66,13 +63,3 @@ class Axis:
         if -8 < digits < 16:
             return f"{score:.{max(0, digits)}f}"
         return f"{score:.4g}"
-
-    @property
-    def ticks(self) -> list[float]:
-        step = round_step((self.high - self.low) / 6)
-        return [step * n for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-
-
-def round_step(least: float) -> float:
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least * 0.999)

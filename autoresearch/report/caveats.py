@@ -1,4 +1,4 @@
-"""Reasons to doubt the scores: from a session's journal, or else from the keeps of a log."""
+"""This module finds reasons to doubt the scores, in a session's journal or else in the keeps of a log."""
 
 import re
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ from autoresearch.record.drafts import editable_names
 from autoresearch.record.git import GitError
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.foreign.columns import OTHER_DIRECTION, OTHER_METRIC
-from autoresearch.report.log import Log
+from autoresearch.report.log import ResultLog
 from autoresearch.text import decode
 
 MAIN_PART = re.compile(r"""(?m)^if __name__ *== *["']__main__["'] *:.*(?:\n(?:[ \t#].*)?$)*""")
 
 
-def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
+def caveats(workspace: Workspace | None, log: ResultLog) -> Iterator[str]:
     histories = log.histories
     if not workspace or not histories:
         yield from _of_the_keeps(log)
@@ -43,7 +43,7 @@ def caveats(workspace: Workspace | None, log: Log) -> Iterator[str]:
         yield f"the best lacks the change of {listed}, so that is not listed as kept; combining them may gain more"
 
 
-def _of_the_keeps(log: Log) -> Iterator[str]:
+def _of_the_keeps(log: ResultLog) -> Iterator[str]:
     keeps = [(row, row.score) for row in log.rows if row.status == "keep" and row.score is not None]
     if not log.direction or len(keeps) < 2:
         return
@@ -103,7 +103,7 @@ def _of_the_session(workspace: Workspace, history: History) -> Iterator[str]:
 
 
 def _editable_scorer(workspace: Workspace, history: History) -> str | None:
-    """An editable file that the command starts, or that names the metric where it prints."""
+    """Find an editable file that the command starts, or that names the metric where it prints."""
     task = history.task
     try:
         names = editable_names(workspace.git, workspace, task)

@@ -1,4 +1,4 @@
-"""A claim with its figures, in the words that every surface prints."""
+"""This module puts a claim and its figures into the words that every surface prints."""
 
 import math
 
@@ -21,7 +21,7 @@ def title(claim: Claim, metric: str) -> str:
 
 
 def claim_lines(history: History, is_sealed: bool = False) -> list[str]:
-    """For a surface that shows no report."""
+    """Return the claim and its consequences, for a surface that shows no report."""
     claim = claim_of(history, is_sealed)
     return [f"{title(claim, history.task.metric)}.", *consequences(claim, history.tag, history.withdrawn)]
 
@@ -41,7 +41,7 @@ def tone(claim: Claim) -> str:
 
 
 def with_its_interval(checked: CheckedGain) -> str:
-    """With as many digits as give two of the interval's half width. Its ends count in the direction that is named."""
+    """Word a gain to two digits of its interval's half width. The ends count in the direction that is named."""
     if not checked.gain and checked.low == checked.high:
         return "the same"
     way = "better" if checked.gain >= 0 else "worse"

@@ -1,4 +1,4 @@
-"""Several arms with repeated sessions from one baseline. Repeats are matched, so arms are compared pair by pair."""
+"""This module compares arms that ran repeated sessions from one baseline. Repeats are matched, pair by pair."""
 
 import math
 from collections import Counter
@@ -20,16 +20,16 @@ Progress = list[tuple[int, float]]  # the runs spent and the best's height, at t
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A mean over sessions, with its interval."""
+class MeanGain:
+    """This is the mean gain of several sessions, with its interval."""
 
     mean: float
     low: float
     high: float
 
     @classmethod
-    def of(cls, values: list[float], comparisons: int = 1) -> "Estimate":
-        """With a 95% interval that holds for all the comparisons together."""
+    def of(cls, values: list[float], comparisons: int = 1) -> "MeanGain":
+        """Take the mean, with a 95% interval that holds for all the comparisons together."""
         noise = Noise.within(values)
         margin = t_quantile(1 - 0.025 / comparisons, noise.freedom) * noise.deviation / math.sqrt(len(values))
         return cls(fmean(values), fmean(values) - margin, fmean(values) + margin)
@@ -40,13 +40,13 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Arm:
-    """The measures of one program, agent or system, over its sessions."""
+    """An arm is one program, agent or system, measured over its sessions."""
 
     name: str
     gains: list[float]  # checked, by repeat
     scores: list[float | None]  # of each session's best in its closing check; None without one, or on a holdout
-    gain: Estimate
-    difference: Estimate | None  # from the first arm
+    gain: MeanGain
+    difference: MeanGain | None  # from the first arm
     finding: str | None
     curve: list[float]  # the search's own gain, at each tenth of the runs
     cost: float | None
@@ -60,7 +60,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class Comparison:
-    """All the arms on one task. `compare --json` prints this."""
+    """A comparison holds all the arms on one task. `compare --json` prints it."""
 
     metric: str
     direction: Direction
@@ -85,7 +85,7 @@ def compare(sessions: dict[str, list[History]], runs: int) -> Comparison:
         difference = None
         if histories is not first:
             differences = [gain_of(own) - gain_of(other) for own, other in zip(histories, first, strict=True)]
-            difference = Estimate.of(differences, comparisons=len(sessions) - 1)
+            difference = MeanGain.of(differences, comparisons=len(sessions) - 1)
         arms.append(_arm(name, histories, difference, runs, target))
     clear = [f"{arm.name} is {arm.finding} than {arms[0].name}" for arm in arms[1:] if arm.finding != NO_DIFFERENCE]
     baseline = fmean(history.baseline.verdict.score or 0.0 for history in first if history.baseline.verdict)
@@ -93,7 +93,7 @@ def compare(sessions: dict[str, list[History]], runs: int) -> Comparison:
     return Comparison(task.metric, task.direction, baseline, runs, target, arms, "; ".join(clear) or NO_DIFFERENCE)
 
 
-def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: int, target: float) -> Arm:
+def _arm(name: str, sessions: list[History], difference: MeanGain | None, runs: int, target: float) -> Arm:
     gains = [gain_of(history) for history in sessions]
     paths = [_path(history) for history in sessions]
     needed = median(_experiments_to(target, path) for path in paths)
@@ -104,7 +104,7 @@ def _arm(name: str, sessions: list[History], difference: Estimate | None, runs: 
         name=name,
         gains=gains,
         scores=list(map(_checked_score, sessions)),
-        gain=Estimate.of(gains),
+        gain=MeanGain.of(gains),
         difference=difference,
         finding=_finding(difference),
         curve=[fmean(_height_at(path, mark) for path in paths) for mark in marks],
@@ -125,7 +125,7 @@ def _checked_score(history: History) -> float | None:
     return fmean(run.score for run in runs if run.score is not None)
 
 
-def _finding(difference: Estimate | None) -> str | None:
+def _finding(difference: MeanGain | None) -> str | None:
     if not difference:
         return None
     if difference.low > 0:
@@ -161,7 +161,7 @@ def _experiments_to(target: float, path: Progress) -> float:
 
 
 def _late_gain(path: Progress) -> float:
-    """For each experiment in the second half."""
+    """Return the mean gain of an experiment in the second half of the session."""
     heights = [height for _, height in path]
     tried = max(1, len(heights) - 1)
     half = tried // 2

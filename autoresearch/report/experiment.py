@@ -1,4 +1,4 @@
-"""One experiment in full, for `show` and for the page."""
+"""This module describes one experiment in full, for `show` and for the page."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from autoresearch.record import changes
 from autoresearch.record.git import GitError
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
+from autoresearch.report.digits import Digits
 
 LINE_KINDS = {"+": "added", "-": "removed", "@": "place"}
 NO_COMMIT = [("", "Its commit is not in this repository. `autoresearch sync` fetches it.")]
@@ -19,7 +20,7 @@ DIFF_STYLES = {"added": "green", "removed": "red", "place": "cyan", "": ""}
 
 
 def diff_lines(workspace: Workspace, history: History, experiment: Experiment, most: int) -> list[tuple[str, str]]:
-    """Each with its kind, against the experiment's parent."""
+    """Return the lines of the diff against the experiment's parent, each with its kind."""
     if experiment.parent is None:
         return []
     try:
@@ -75,15 +76,22 @@ def facts(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]
             origin += f"; known from {assignment.patch.name}"
         yield "Origin", origin
     yield "Commit", row_commit(experiment)
+
+
+def run_facts(history: History, experiment: Experiment, digits: Digits) -> Iterator[tuple[str, str]]:
     for run in _runs(history, experiment):
         label = "Check" if run.purpose == "check" else "Seed"
-        yield f"{label} {run.seed}", _describe_run(run, history.task.metric)
-    if experiment.runs and experiment.runs[-1].metrics:
-        yield "Metrics", ", ".join(f"{name} {value:g}" for name, value in experiment.runs[-1].metrics.items())
+        yield f"{label} {run.seed}", _describe_run(run, history.task.metric, digits)
 
 
-def _describe_run(run: Run, metric: str) -> str:
-    score = "no score" if run.score is None else f"{metric} {wording.score(run.score)}"
+def other_metrics(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]:
+    """List what the latest run printed besides its score."""
+    for run in experiment.runs[-1:]:
+        yield from ((name, wording.figure(value)) for name, value in run.metrics.items() if name != history.task.metric)
+
+
+def _describe_run(run: Run, metric: str, digits: Digits) -> str:
+    score = "no score" if run.score is None else f"{metric} {digits.score(run.score)}"
     remarks = [score, wording.duration(run.seconds), run.node, run.error]
     if run.budget:
         remarks.append(f"with a budget of {wording.duration(run.budget)}")
@@ -108,7 +116,10 @@ def render(workspace: Workspace, history: History, experiment: Experiment) -> It
         paths += [journal.check_log(proposal.turn, experiment.parent or 0), journal.screen_log(experiment.number)]
         paths += [journal.turn_folder(proposal.turn)]
     logs = [("Log", str(path.relative_to(workspace.root))) for path in dict.fromkeys(paths) if path.exists()]
-    for name, text in [*facts(history, experiment), *logs]:
+    runs = list(run_facts(history, experiment, Digits.of(history)))
+    if metrics := ", ".join(map(" ".join, other_metrics(history, experiment))):
+        runs.append(("Metrics", metrics))
+    for name, text in [*facts(history, experiment), *runs, *logs]:
         yield Text.assemble((f"{name:<12}", "dim"), text)
     lines = diff_lines(workspace, history, experiment, 5000)
     if lines:

@@ -1,4 +1,4 @@
-"""What the trials show when they are taken together."""
+"""This module finds what the experiments show when they are taken together."""
 
 import heapq
 import re
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from autoresearch.history.cause import Cause, stored_cause
 from autoresearch.history.wording import one_line
 from autoresearch.report.foreign import words
-from autoresearch.report.trials import Trial
+from autoresearch.report.log import Entry
 from autoresearch.search.families import PLATEAU
 
 MOST_NEAR_MISSES = 5
@@ -24,7 +24,7 @@ CAUSE_NAMES = {
 
 @dataclass(frozen=True)
 class Change:
-    """A keep or a near miss, as the report lists it."""
+    """A change is a keep or a near miss, as the report lists it."""
 
     experiment: str
     commit: str
@@ -38,24 +38,24 @@ class Change:
     known: bool  # it came from a patch under `try_first`
 
     @classmethod
-    def of(cls, trial: Trial) -> "Change":
+    def of(cls, entry: Entry) -> "Change":
         return cls(
-            experiment=trial.name,
-            commit=trial.commit,
-            description=trial.description,
-            gain=trial.gain or 0.0,
-            certainty=trial.certainty,
-            reason=trial.reason or None,
-            suspicious=trial.is_in_doubt,
-            withdrawn=trial.is_withdrawn,
-            category=trial.category,
-            known=bool(trial.source and trial.source[1].assignment.patch),
+            experiment=entry.name,
+            commit=entry.commit,
+            description=entry.description,
+            gain=entry.gain or 0.0,
+            certainty=entry.certainty,
+            reason=entry.reason or None,
+            suspicious=entry.is_in_doubt,
+            withdrawn=entry.is_withdrawn,
+            category=entry.category,
+            known=bool(entry.source and entry.source[1].assignment.patch),
         )
 
 
 @dataclass(frozen=True)
 class Category:
-    """What the experiments of one kind came to."""
+    """A category sums up the experiments of one kind."""
 
     name: str
     tried: int
@@ -66,60 +66,60 @@ class Category:
 
 @dataclass(frozen=True)
 class Crashes:
-    """The crashes that share a cause."""
+    """These crashes share a cause."""
 
     cause: str
     count: int
     experiments: list[str]  # the latest few
 
 
-def kept_changes(trials: list[Trial]) -> list[Change]:
-    kept = [t for t in trials if t.is_a_gain and not t.is_baseline and t.gain is not None]
+def kept_changes(entries: list[Entry]) -> list[Change]:
+    kept = [e for e in entries if e.is_a_gain and not e.is_baseline and e.gain is not None]
     return sorted(map(Change.of, kept), key=lambda change: -change.gain)
 
 
-def near_misses(trials: list[Trial], changes: list[Change], is_in_the_best: Callable[[Trial], bool]) -> list[Change]:
-    """Discards that were better, or worse by less than the noise. Without a noise, by a quarter of a usual gain."""
+def near_misses(entries: list[Entry], changes: list[Change], is_in_the_best: Callable[[Entry], bool]) -> list[Change]:
+    """Find discards that were better, or worse by less than the noise (if unknown, a quarter of a usual gain)."""
     usual = statistics.median([max(0, change.gain) for change in changes] or [0]) / 4
     near = []
-    for trial in trials:
-        margin = usual if trial.noise is None else trial.noise
+    for entry in entries:
+        margin = usual if entry.noise is None else entry.noise
         if (
-            trial.status == "discard"
-            and trial.score
-            and trial.gain
-            and trial.gain > -margin
-            and not trial.is_followed_up
+            entry.status == "discard"
+            and entry.score
+            and entry.gain
+            and entry.gain > -margin
+            and not entry.is_followed_up
         ):
-            near.append(trial)
-    nearest = heapq.nlargest(2 * MOST_NEAR_MISSES, near, key=lambda trial: trial.gain or 0.0)
-    return [Change.of(trial) for trial in nearest if not is_in_the_best(trial)][:MOST_NEAR_MISSES]
+            near.append(entry)
+    nearest = heapq.nlargest(2 * MOST_NEAR_MISSES, near, key=lambda entry: entry.gain or 0.0)
+    return [Change.of(entry) for entry in nearest if not is_in_the_best(entry)][:MOST_NEAR_MISSES]
 
 
-def categories(trials: list[Trial]) -> list[Category]:
+def categories(entries: list[Entry]) -> list[Category]:
     groups = defaultdict(list)
-    for trial in trials:
-        if not trial.is_baseline and not trial.is_undone:
-            groups[trial.category].append(trial)
+    for entry in entries:
+        if not entry.is_baseline and not entry.is_undone:
+            groups[entry.category].append(entry)
     found = []
     for name, group in groups.items():
-        gains = [trial.gain or 0.0 for trial in group if trial.is_a_gain and not trial.is_withdrawn]
-        found.append(Category(name, len(group), len(gains), sum(t.status == "crash" for t in group), sum(gains)))
+        gains = [entry.gain or 0.0 for entry in group if entry.is_a_gain and not entry.is_withdrawn]
+        found.append(Category(name, len(group), len(gains), sum(e.status == "crash" for e in group), sum(gains)))
     return sorted(found, key=lambda category: (-category.gain, -category.tried))
 
 
-def crashes(trials: list[Trial]) -> list[Crashes]:
+def crashes(entries: list[Entry]) -> list[Crashes]:
     groups = defaultdict(list)
-    for trial in trials:
-        if trial.status == "crash":
-            groups[_cause(trial)].append(trial.name)
+    for entry in entries:
+        if entry.status == "crash":
+            groups[_cause(entry)].append(entry.name)
     return sorted((Crashes(cause, len(names), names[-5:]) for cause, names in groups.items()), key=lambda c: -c.count)
 
 
-def _cause(trial: Trial) -> str:
-    verdict = trial.verdict
+def _cause(entry: Entry) -> str:
+    verdict = entry.verdict
     if not verdict:
-        return _guessed_cause(trial.description) or "no cause in the log"
+        return _guessed_cause(entry.description) or "no cause in the log"
     if verdict.gate:
         return _without_numbers(verdict.reason)
     cause = stored_cause(verdict.reason)
@@ -129,7 +129,7 @@ def _cause(trial: Trial) -> str:
 
 
 def _guessed_cause(text: str) -> str | None:
-    """The last resort, for text that the runner did not write."""
+    """Guess a cause from words. This is the last resort, for text that the runner did not write."""
     cause = words.crash_cause(text)
     if cause:
         return CAUSE_NAMES[cause]
@@ -140,14 +140,14 @@ def _guessed_cause(text: str) -> str | None:
 
 
 def _without_numbers(message: str) -> str:
-    """So that crashes which differ only in a number count as one. The exit status at the end stays."""
+    """Blank all numbers but the exit status, so that crashes which differ only in a number count as one."""
     return one_line(re.sub(r"\d+(?![^(]*\)$)", "N", message), 70)
 
 
-def plateau(trials: list[Trial]) -> int | None:
-    """The experiments since the last keep, if they are many."""
-    last = next((t.position for t in reversed(trials) if t.status == "keep" and not t.is_baseline), -1)
-    since = sum(not trial.is_baseline for trial in trials[last + 1 :])
+def plateau(entries: list[Entry]) -> int | None:
+    """Count the experiments since the last keep, or return None if they are few."""
+    last = next((e.position for e in reversed(entries) if e.status == "keep" and not e.is_baseline), -1)
+    since = sum(not entry.is_baseline for entry in entries[last + 1 :])
     if since < PLATEAU:
         return None
     return since

@@ -12,12 +12,12 @@ from autoresearch.judge.estimator import measure_noise
 from autoresearch.record.results import row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.foreign.columns import read_log
-from autoresearch.report.trials import trials_of
+from autoresearch.report.log import entries_of
 from autoresearch.search.memory import Lesson, standing
 
 
 def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
-    """Oldest first, and this workspace last."""
+    """List the places to learn from, the oldest first and this workspace last."""
     if memory is False:
         return []
     if memory is True:
@@ -34,7 +34,7 @@ def sources(workspace: Workspace, memory: bool | list[str]) -> list[Path]:
 def gather_lessons(
     workspace: Workspace, paths: list[Path], task: Task, fingerprint: str, without: History | None, shows_text: bool
 ) -> list[Lesson]:
-    """`without` is the session that asks, whose prompts hold its own results already."""
+    """Gather all lessons but those of `without`, the session that asks, whose prompts hold its results already."""
     found: list[Lesson] = []
     for path in paths:
         is_own = path == workspace.root
@@ -97,12 +97,12 @@ def _from_journal(
 
 
 def _from_log(path: Path, logged: set[str], task: Task | None) -> list[Lesson]:
-    """Its rows that no journal has. Nothing says where those were measured."""
+    """Read the rows of a log that no journal has. Nothing says where those were measured."""
     try:
         log = read_log(path, task=task)
     except SetupError:
         return []
     if task and (log.metric or "").lower() != task.metric.lower():
         return []
-    trials = [trial for trial in trials_of(log) if trial.commit not in logged and not trial.is_baseline]
-    return [Lesson(trial.description, trial.status, trial.gain, is_foreign=True) for trial in trials]
+    entries = [entry for entry in entries_of(log) if entry.commit not in logged and not entry.is_baseline]
+    return [Lesson(entry.description, entry.status, entry.gain, is_foreign=True) for entry in entries]

@@ -1,4 +1,4 @@
-"""Which keeps the best really holds. One may have lost to a parallel one, or to a session that began elsewhere."""
+"""This module finds the keeps that the best lacks: one may lose to a parallel keep, or to a later session."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ Keep = tuple[str, int]  # a session's tag, and a number in it
 
 
 def built_on(history: History) -> set[int]:
-    """The best's ancestors, with what was combined into them."""
+    """Return the numbers of the best's ancestors, and of what was combined into them."""
     found: set[int] = set()
     pending = [history.best.number]
     while pending:
@@ -35,7 +35,7 @@ def holds_its_change(git: Git, tree: str, history: History, experiment: Experime
 
 
 def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]:
-    """Those whose change the last session's best lacks, leaving aside what was taken back."""
+    """Find the keeps whose change the last session's best lacks, leaving aside what was taken back."""
     git = workspace.git
     best = histories[-1].best.commit
     undone = {keep for history in histories for keep in history.taken_back}
@@ -69,7 +69,7 @@ def displaced_keeps(workspace: Workspace, histories: list[History]) -> set[Keep]
 
 
 def _is_merged(git: Git, history: History, commit: str) -> bool:
-    """By its commits, or by their content where they were squashed or amended."""
+    """Tell whether the commit holds the session's work, even if that was squashed or amended."""
     landed = history.best.branch_commit
     if landed and git.is_ancestor(landed, commit):
         return True

@@ -1,4 +1,4 @@
-"""A summary for a pull request."""
+"""This module writes a summary as Markdown, for a pull request."""
 
 import re
 

@@ -1,11 +1,13 @@
-"""The report's words and tables as plain text. The terminal, Markdown and the page each only lay them out."""
+"""This module has the report's words and tables as plain text. The terminal, Markdown and the page lay them out."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from autoresearch.history import wording
 from autoresearch.history.values import Direction, gain
 from autoresearch.history.wording import amount, count
+from autoresearch.judge.claim import Claim
 from autoresearch.judge.closing import LongerCheck
 from autoresearch.judge.rows import RowChange
 from autoresearch.report.claim import consequences, title, with_its_interval
@@ -32,7 +34,7 @@ TIME_NAMES = {
 
 @dataclass(frozen=True)
 class Section:
-    """A table, or a list if it has no columns. A column whose name starts with `>` holds figures."""
+    """A section is a table, or a list if it has no columns. A column whose name starts with `>` holds figures."""
 
     title: str
     rows: list[list[str]]
@@ -40,7 +42,7 @@ class Section:
 
 
 def headline(summary: Summary) -> list[str]:
-    """The finding, and the lines that qualify it."""
+    """Return the finding, and then the lines that qualify it."""
     session = summary.session
     claim = summary.claim
     if not summary.rows:
@@ -54,17 +56,20 @@ def headline(summary: Summary) -> list[str]:
     if claim.word == "unchecked":
         lines.insert(0, "`autoresearch verify` checks it.")
     if claim.checked and session.search_gain is not None:
-        measured = (
-            f"The check made {claim.checked.pairs} pairs of runs. The search measured {amount(session.search_gain)}"
-        )
-        luck = session.search_gain - claim.checked.gain
-        if claim.word == "held" and luck > 1e-12:
-            measured += f", of which {amount(luck)} did not hold"
-        lines.append(f"{measured}.")
-    return [finding, *lines, *(_longer_check(check, summary.metric) for check in session.longer_checks)]
+        lines.append(check_against_search(claim, session.search_gain))
+    return [finding, *lines, *(longer_check_line(check, summary.metric) for check in session.longer_checks)]
 
 
-def _longer_check(check: LongerCheck, metric: str | None) -> str:
+def check_against_search(claim: Claim, search_gain: float) -> str:
+    assert claim.checked
+    text = f"The check made {claim.checked.pairs} pairs of runs. The search measured {amount(search_gain)}"
+    luck = search_gain - claim.checked.gain
+    if claim.word == "held" and luck > 1e-12:
+        text += f", of which {amount(luck)} did not hold"
+    return f"{text}."
+
+
+def longer_check_line(check: LongerCheck, metric: str | None) -> str:
     opening = f"With both sides trained for {wording.duration(check.seconds)}"
     checked = check.checked
     if not checked:
@@ -82,15 +87,11 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.metric and summary.direction:
         yield "Metric", f"{summary.metric}, {BETTER[summary.direction]} is better"
     if summary.baseline is not None and summary.best is not None and summary.direction:
-        yield "Best", _best(summary.direction, summary.baseline, summary.best, _why_no_difference(summary))
-    counts = f"{summary.kept:,} kept, {summary.discarded:,} discarded, {summary.crashed:,} crashed"
-    other = summary.rows - summary.kept - summary.discarded - summary.crashed
-    if other:
-        counts += f", {other:,} of another status"
-    yield "Rows", f"{summary.rows:,}: {counts}"
+        yield "Best", _best(summary, summary.direction, summary.baseline, summary.best)
+    yield "Experiments", _counts(summary)
     top = next((change for change in summary.changes if not change.suspicious and not change.withdrawn), None)
     if top and top.gain > 0 and summary.claim.word != "unclear":
-        yield "Worked", f"{wording.one_line(top.description, 90)} gained most, {amount(top.gain)}"
+        yield "Largest gain", f"{amount(top.gain)}, from #{top.experiment}: {wording.one_line(top.description, 90)}"
     if summary.session and summary.session.known_gain and not summary.claim.is_refuted:
         known, discovered = amount(summary.session.known_gain), amount(summary.session.discovered_gain)
         yield "Gain", f"{known} was known from patches, and {discovered} was discovered, as the search measured them"
@@ -105,8 +106,6 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Cost", _cost(session)
         if session.tool_calls:
             yield "Tools", _tools(session)
-        if session.generative_taste is not None and session.experiments >= 5:
-            yield "Taste", _taste(session)
     if summary.suggestions:
         yield "Next", summary.suggestions[0]
 
@@ -165,7 +164,7 @@ def _how_sure(change: Change, summary: Summary) -> str:
 
 
 def _why_no_difference(summary: Summary) -> str | None:
-    """Why the difference between the best's row and the baseline's is not to be read as a gain."""
+    """Say why the difference between the best's row and the baseline's is not to be read as a gain, if it is not."""
     if summary.claim.is_refuted or summary.claim.word == "unclear":
         return "in the search, which the check does not bear out"
     if any(session.drift for session in summary.sessions):
@@ -178,7 +177,7 @@ def _label(change: Change) -> str:
 
 
 def suite_section(changes: list[RowChange]) -> Section:
-    """Of a long table, the rows that lost most and those that gained most."""
+    """List a suite's rows. Of a long table, only those that lost most and those that gained most are shown."""
     half = MOST_SUITE_ROWS // 2
     rows = [
         [
@@ -190,14 +189,18 @@ def suite_section(changes: list[RowChange]) -> Section:
     ]
     if len(rows) > MOST_SUITE_ROWS:
         rows[half:-half] = [[f"{len(rows) - 2 * half:,} more in between", "", "", ""]]
-    return Section("Benchmarks", rows, ["Row", ">Before", ">After", ">Ratio"])
+    return Section("Benchmarks", rows, ["Benchmark", ">Before", ">After", ">Ratio"])
 
 
 def _tradeoffs(summary: Summary) -> Section:
     names = list(summary.tradeoffs[0].objectives) if summary.tradeoffs else []
+
+    def spell(name: str, value: float) -> str:
+        return summary.digits.score(value) if name == summary.metric else wording.figure(value)
+
     rows = [
         [
-            *(f"{each.objectives[name]:.6g}" if name in each.objectives else "" for name in names),
+            *(spell(name, each.objectives[name]) if name in each.objectives else "" for name in names),
             each.experiment,
             each.description + (" (the best)" if each.is_best else ""),
         ]
@@ -209,7 +212,7 @@ def _tradeoffs(summary: Summary) -> Section:
 def _noise(between_seeds: float, matched: float) -> str:
     text = f"{amount(between_seeds)} between seeds"
     if matched < between_seeds:
-        text += f", {amount(matched)} between runs with the same seed"
+        text += f", {amount(matched)} between two versions of the code on one seed"
     return text
 
 
@@ -236,14 +239,26 @@ def _session_row(session: Session) -> list[str]:
     ]
 
 
-def _best(direction: Direction, baseline: float, best: float, caveat: str | None) -> str:
-    if wording.score(best) == wording.score(baseline):
-        return f"{wording.score(best)}, the baseline"
+def _counts(summary: Summary) -> str:
+    """Count as `status` does, without the baseline."""
+    tally = Counter(entry.status for entry in summary.entries if entry.was_tried)
+    text = (
+        f"{tally.total():,} tried: {tally['keep']:,} kept, {tally['discard']:,} discarded, {tally['crash']:,} crashed"
+    )
+    if tally[None]:
+        text += f", {tally[None]:,} of another status"
+    return text
+
+
+def _best(summary: Summary, direction: Direction, baseline: float, best: float) -> str:
+    spell = summary.digits.score
+    if best == baseline:
+        return f"{spell(best)}, the baseline"
     change = gain(direction, baseline, best)
     words = wording.change(change)
     if baseline:
         words += f", {abs(change / baseline):.1%}"
-    return f"{wording.score(best)}, from a baseline of {wording.score(baseline)} ({caveat or words})"
+    return f"{spell(best)}, from a baseline of {spell(baseline)} ({_why_no_difference(summary) or words})"
 
 
 def _time(session: Session) -> str:
@@ -269,14 +284,3 @@ def _tools(session: Session) -> str:
     if session.seconds["trials"]:
         text += f"; the trials took {wording.duration(session.seconds['trials'])}"
     return f"calls of {text}"
-
-
-def _taste(session: Session) -> str:
-    text = f"{session.generative_taste:.0%} of the edits were unlike any before"
-    if session.system not in ("", "autoresearch"):
-        text = f"{session.system}: {text}"
-    error = session.evaluative_taste
-    if error:
-        verb = "overrated" if error > 0 else "underrated"
-        text += f"; it {verb} its gain by {amount(abs(error))}"
-    return text

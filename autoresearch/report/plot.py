@@ -1,4 +1,4 @@
-"""The progress picture. The keeps' labels stand in a column beside it, so they cannot collide or hide a point."""
+"""This module draws the progress picture. Labels stand in a column beside it, so they cannot hide a point."""
 
 import warnings
 from pathlib import Path
@@ -46,10 +46,10 @@ def save(summary: Summary, path: Path) -> None:
 
 
 def draw(summary: Summary) -> Figure:
-    axis = Axis.of(summary)
+    axis = Axis.of(summary.entries, summary.direction)
     if not axis:
         raise SetupError("There is no score to plot yet.")
-    panels = scatters(summary.trials, summary.tradeoffs)
+    panels = scatters(summary.entries, summary.tradeoffs)
     whole = Figure(figsize=(13, 11 if panels else 6.5))
     figure: FigureBase = whole
     if panels:
@@ -65,7 +65,7 @@ def draw(summary: Summary) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     _points(axes, summary, axis)
     _labels(axes, summary, axis)
-    subtitle = f"Rows {facts['Rows']}"
+    subtitle = facts["Experiments"]
     title = outline.headline(summary)[0]
     if not summary.checked and "Best" in facts:
         subtitle += f". Best {facts['Best']}"
@@ -84,24 +84,24 @@ def _tradeoffs(axes: Axes, scatter: Scatter, metric: str) -> None:
         places = [(across.clamp(x), up.clamp(y)) for _, x, y, is_listed in scatter.points if is_listed == is_a_tradeoff]
         if places:
             axes.scatter(*zip(*places, strict=True), clip_on=False, **MARKS[mark])
-    for trial, x, y, _ in [point for point in scatter.points if point[3]][:MOST_LABELS]:
-        axes.annotate(f"#{trial.name}", (x, y), (6, 4), textcoords="offset points", color=INK)
+    for entry, x, y, _ in [point for point in scatter.points if point[3]][:MOST_LABELS]:
+        axes.annotate(f"#{entry.name}", (x, y), (6, 4), textcoords="offset points", color=INK)
 
 
 def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
     points: dict[str, list[tuple[int, float]]] = {mark: [] for mark in MARKS}
     worst = axis.high if summary.direction == "minimize" else axis.low
-    for trial in summary.trials:
-        if trial.score is not None:
-            is_odd = trial.belies_its_score and trial.status == "discard"
-            mark = "belies" if is_odd else axis.mark(trial.score, trial.status)
-            points[mark].append((trial.position, axis.clamp(trial.score)))
-        elif trial.status == "crash":
-            points["crash"].append((trial.position, worst))
+    for entry in summary.entries:
+        if entry.score is not None:
+            is_odd = entry.belies_its_score and entry.status == "discard"
+            mark = "belies" if is_odd else axis.mark(entry.score, entry.status)
+            points[mark].append((entry.position, axis.clamp(entry.score)))
+        elif entry.status == "crash":
+            points["crash"].append((entry.position, worst))
     for mark, places in points.items():
         if places:
             axes.scatter(*zip(*places, strict=True), clip_on=False, rasterized=len(places) > 5000, **MARKS[mark])
-    best = [(t.position, t.best, t.noise or 0.0) for t in summary.trials if t.best is not None]
+    best = [(e.position, e.best, e.noise or 0.0) for e in summary.entries if e.best is not None]
     if best:
         x, y, noise = zip(*best, strict=True)
         axes.step(x, y, where="post", color=GREEN, linewidth=1.8, label="best so far", zorder=3)
@@ -112,28 +112,28 @@ def _points(axes: Axes, summary: Summary, axis: Axis) -> None:
 
 
 def _labels(axes: Axes, summary: Summary, axis: Axis) -> None:
-    """The keeps, and each row whose score belies its verdict, with the reason."""
-    notable = [trial for trial in summary.trials if trial.status == "keep" or trial.belies_its_score]
-    scored = [(trial, trial.score) for trial in notable if trial.score is not None]
+    """Label the keeps, and give the reason for each row whose score belies its verdict."""
+    notable = [entry for entry in summary.entries if entry.status == "keep" or entry.belies_its_score]
+    scored = [(entry, entry.score) for entry in notable if entry.score is not None]
     largest = sorted(scored, key=lambda pair: (pair is not scored[0], -abs(pair[0].gain or 0)))[:MOST_LABELS]
     largest.sort(key=lambda pair: pair[1])
     heights = _spread([axis.share(score) for _, score in largest], 1 / MOST_LABELS)
-    for (trial, score), height in zip(largest, heights, strict=True):
-        across = axes.transLimits.transform((trial.position, score))[0]
+    for (entry, score), height in zip(largest, heights, strict=True):
+        across = axes.transLimits.transform((entry.position, score))[0]
         x = [across, 1.0, 1.11]
         y = [axis.share(score), axis.share(score), height]
-        colour = GREEN if trial.status == "keep" else AMBER
+        colour = GREEN if entry.status == "keep" else AMBER
         axes.plot(x, y, transform=axes.transAxes, color=colour, alpha=0.3, linewidth=0.6, clip_on=False, zorder=1)
-        label = wording.one_line(f"#{trial.name} {trial.description}", LONGEST_LABEL)
+        label = wording.one_line(f"#{entry.name} {entry.description}", LONGEST_LABEL)
         size = 9
-        if trial.belies_its_score:
-            label += f"\n{trial.status}: {wording.one_line(trial.reason, LONGEST_REASON)}"
+        if entry.belies_its_score:
+            label += f"\n{entry.status}: {wording.one_line(entry.reason, LONGEST_REASON)}"
             size = 6
         axes.text(1.116, height, label, transform=axes.transAxes, va="center", fontsize=size, color=INK)
 
 
 def _spread(wanted: list[float], gap: float) -> list[float]:
-    """Rising heights between 0 and 1, moved apart until there is a gap between each two."""
+    """Move rising heights between 0 and 1 apart, until there is a gap between each two."""
     heights = list(wanted)
     for index in range(1, len(heights)):
         heights[index] = max(heights[index], heights[index - 1] + gap)

@@ -1,4 +1,4 @@
-"""One part of a split session, in words for its reviewer."""
+"""This module describes one part of a split session for its reviewer."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ from autoresearch.report.outline import suite_section
 
 @dataclass(frozen=True)
 class Part:
-    """A group of keeps, alone on the baseline."""
+    """A part is a group of keeps, applied alone to the baseline."""
 
     experiments: list[int]
     title: str
@@ -43,7 +43,7 @@ def numbers(keeps: Iterable[Experiment]) -> str:
 
 
 def unlinked(text: str) -> str:
-    """A forge would take `#5` for one of its own issues."""
+    """Spell out `#5`, which a forge would take for one of its own issues."""
     return re.sub(r"(?<![\w&])#(\d+)", r"experiment \1", text)
 
 
@@ -113,7 +113,7 @@ def _steps(part: Part, history: History) -> Iterator[str]:
 
 
 def commit_message(keep: Experiment, part: Part, history: History) -> str:
-    """For one step. The last one also has what the part showed alone."""
+    """Write the message of one step. The last step's also says what the part showed alone."""
     doubts = [f"Suspicious: {doubt.reason}." for doubt in part.claim.doubts if doubt.experiment == keep.number]
     paragraphs = [keep.description, keep.proposal.hypothesis if keep.proposal else "", *doubts]
     if len(part.experiments) > 1:

@@ -1,4 +1,4 @@
-"""The figures that only a journal has: the checked gain, the noise, the time and the cost."""
+"""This module works out the figures that only a journal has: the checked gain, the noise, the time and the cost."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ from autoresearch.search.memory import standing
 
 
 @dataclass(frozen=True)
-class Version:
-    """What the experiments under one version of program.md came to."""
+class ProgramVersion:
+    """This sums up the experiments that were proposed under one version of program.md."""
 
     name: str
     tried: int
@@ -24,7 +24,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """A claim that experiments tested, and where it stands."""
+    """A hypothesis is a statement that experiments tested, with where it stands."""
 
     text: str
     standing: str
@@ -33,7 +33,7 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Session:
-    """One session's figures, as `report --json` prints them."""
+    """These are one session's figures, as `report --json` prints them."""
 
     tag: str
     stopped: str | None
@@ -56,7 +56,7 @@ class Session:
     tool_calls: dict[str, int]
     notebook: str
     system: str
-    versions: list[Version]
+    versions: list[ProgramVersion]
     hypotheses: list[Hypothesis]
     generative_taste: float | None  # the share of proposals unlike any earlier one
     evaluative_taste: float | None  # the search's own gain less the checked one
@@ -67,8 +67,8 @@ def describe_session(history: History) -> Session:
     unknown = sum(turn.is_unpriced for turn in turns)
     estimator = estimator_for(history)
     noise = estimator.noise
-    search_gain = _search_gain(history)
-    known_gain = _known_gain(history)
+    search_gain = gain_in_search(history)
+    known_gain = gain_from_patches(history)
     claim = claim_of(history)
     checked = claim.checked
     overrated_by = None
@@ -103,17 +103,17 @@ def describe_session(history: History) -> Session:
     )
 
 
-def _search_gain(history: History) -> float | None:
-    """Summed along the keeps, since the rows' scores may be from different seeds, machines or times."""
+def gain_in_search(history: History) -> float | None:
+    """Sum the gains of the keeps, since the rows' scores may be from different seeds, machines or times."""
     return history.best.height if history.kept else None
 
 
-def _known_gain(history: History) -> float:
+def gain_from_patches(history: History) -> float:
     standing = [keep for keep in history.kept if (history.tag, keep.number) not in history.taken_back]
     return sum(keep.gain for keep in standing if keep.assignment.patch)
 
 
-def _versions(history: History) -> list[Version]:
+def _versions(history: History) -> list[ProgramVersion]:
     groups: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
         if not experiment.proposal:
@@ -122,13 +122,13 @@ def _versions(history: History) -> list[Version]:
         if name:
             groups.setdefault(name, []).append(experiment)
     return [
-        Version(name, len(tried), sum(e.is_kept for e in tried), sum(e.gain for e in tried if e.is_kept))
+        ProgramVersion(name, len(tried), sum(e.is_kept for e in tried), sum(e.gain for e in tried if e.is_kept))
         for name, tried in groups.items()
     ]
 
 
 def _hypotheses(history: History, noise: float) -> list[Hypothesis]:
-    """Where the strategy asks for them."""
+    """List the hypotheses that were tested, where the strategy asks for them."""
     tests: dict[str, list[Experiment]] = {}
     for experiment in history.judged:
         assigned = experiment.assignment.terms.hypothesis
@@ -142,7 +142,7 @@ def _hypotheses(history: History, noise: float) -> list[Hypothesis]:
 
 
 def _decisive(tried: list[Experiment]) -> Experiment:
-    """The last test of a hypothesis. If that was a sweep, its best point."""
+    """Pick the last test of a hypothesis or, if that was a sweep, its best point."""
     first = tried[-1].assignment.sweeps
     if first is None:
         return tried[-1]

@@ -1,20 +1,21 @@
 """Find a log, and the journals that belong to it."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import Direction, Task
+from autoresearch.record.journal import Journal
 from autoresearch.record.results import SHORT, restore_commits, row_commit
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.caveats import caveats
 from autoresearch.report.foreign.columns import read_log
 from autoresearch.report.lineage import displaced_keeps, holds_its_change
-from autoresearch.report.log import Log, Row
+from autoresearch.report.log import Entry, ResultLog, Row
 from autoresearch.report.summary import Summary, summarise
-from autoresearch.report.trials import Trial
 
 
 def gather(
@@ -23,8 +24,9 @@ def gather(
     task: Task | None,
     metric: str | None = None,
     direction: Direction | None = None,
+    read: Callable[[Journal], History] = Journal.history,
 ) -> Summary:
-    """The whole log, with what the journals add to its rows."""
+    """Summarise the whole log, with what the journals add to its rows. `read` turns a journal into its history."""
     root = Path.cwd()
     journals = []
     if workspace:
@@ -36,7 +38,7 @@ def gather(
     warnings = []
     for journal in journals:
         try:
-            history = journal.history()
+            history = read(journal)
         except SetupError as error:
             warnings.append(str(error))
             continue
@@ -54,7 +56,7 @@ def gather(
 
 
 def gather_session(workspace: Workspace, history: History, task: Task | None = None) -> Summary:
-    """`task` is what program.md says now."""
+    """Summarise one session from its journal. `task` is what program.md says now."""
     return _summarise(workspace, _from_journals([history], _as_corrected(history.task, task)))
 
 
@@ -64,7 +66,7 @@ def _as_corrected(earlier: Task, present: Task | None) -> Task:
     return earlier
 
 
-def _summarise(workspace: Workspace | None, log: Log) -> Summary:
+def _summarise(workspace: Workspace | None, log: ResultLog) -> Summary:
     for history in log.histories:
         if history.task.direction != log.direction:  # its verdicts, gains and check all point the wrong way
             log.warnings.append(
@@ -79,26 +81,28 @@ def _summarise(workspace: Workspace | None, log: Log) -> Summary:
         log.displaced = displaced_keeps(workspace, log.histories)
     log.warnings += caveats(workspace, log)
 
-    def is_in_the_best(trial: Trial) -> bool:
-        if not workspace or not trial.source:
+    def is_in_the_best(entry: Entry) -> bool:
+        if not workspace or not entry.source:
             return False
-        return holds_its_change(workspace.git, log.histories[-1].best.commit, *trial.source)
+        return holds_its_change(workspace.git, log.histories[-1].best.commit, *entry.source)
 
     return summarise(log, is_in_the_best)
 
 
-def _from_journals(histories: list[History], task: Task) -> Log:
-    rows = [
-        Row(row_commit(e), e.score, e.verdict.status, e.description, not e.proposal, (history, e))
-        for history in histories
-        for e in history.judged
-        if e.verdict
-    ]
-    return Log(task.metric, task.direction, rows)
+def _from_journals(histories: list[History], task: Task) -> ResultLog:
+    rows = [row_of(history, experiment) for history in histories for experiment in history.judged]
+    return ResultLog(task.metric, task.direction, rows)
 
 
-def _join(log: Log, histories: list[History]) -> None:
-    """From the end, since a baseline's commit may stand in earlier rows too."""
+def row_of(history: History, experiment: Experiment) -> Row:
+    status = experiment.verdict.status if experiment.verdict else None
+    is_baseline = not experiment.proposal
+    source = (history, experiment)
+    return Row(row_commit(experiment), experiment.score, status, experiment.description, is_baseline, source)
+
+
+def _join(log: ResultLog, histories: list[History]) -> None:
+    """Match rows to experiments, from the end, since a baseline's commit may stand in earlier rows too."""
     by_commit: dict[str, deque[tuple[History, Experiment]]] = defaultdict(deque)
     for history in histories:
         for experiment in history.judged:
@@ -115,7 +119,7 @@ def _join(log: Log, histories: list[History]) -> None:
 
 
 def find_experiment(workspace: Workspace, name: str) -> tuple[History, Experiment]:
-    """By its number in the latest session, as `TAG/N` in another, or by its commit in any."""
+    """Find an experiment by its number in the latest session, as `TAG/N` in another, or by its commit in any."""
     tag, _, name = name.removeprefix("#").rpartition("/")
     name = name.removeprefix("#").lower()
     history = workspace.session(tag or None)

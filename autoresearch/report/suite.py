@@ -1,4 +1,4 @@
-"""Comparisons on several tasks, in the measures of MLAgentBench, MLGym and AIRS-Bench."""
+"""This module sums up comparisons on several tasks, in the measures of MLAgentBench, MLGym and AIRS-Bench."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ PERFECT = 0.001  # the distance from the optimum that AIRS-Bench gives a perfect
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True)
 class Published:
-    """The scores that a task is known by."""
+    """These are the scores that were published for a task."""
 
     baseline: float | None = None  # else the one measured here
     best: float | None = None  # else the best session's
@@ -27,7 +27,7 @@ class Published:
 
 @dataclass(frozen=True)
 class Standing:
-    """How one arm did over all the tasks."""
+    """A standing says how one arm did over all the tasks."""
 
     name: str
     success_rate: float  # the share of sessions that beat the baseline by a tenth
@@ -38,7 +38,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Suite:
-    """The comparisons on all the tasks. `compare --suite --json` prints this."""
+    """A suite holds the comparisons on all the tasks. `compare --suite --json` prints it."""
 
     tasks: dict[str, Comparison]
     suite: list[Standing]
@@ -117,7 +117,7 @@ def _normalised(task: Comparison, published: Published, score: float) -> float:
 
 
 def _nines(score: float, optimal: float) -> float:
-    """An accuracy of 0.99 has two."""
+    """Count the nines of a score: an accuracy of 0.99 has two."""
     distance = round(abs(score - optimal), 12)
     return -math.log10(distance or PERFECT)
 

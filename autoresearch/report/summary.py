@@ -1,4 +1,4 @@
-"""All the figures of a report. Every form of it, --json too, is drawn from these."""
+"""This module works out all the figures of a report. Every form of it, --json too, is drawn from these."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -13,16 +13,16 @@ from autoresearch.judge.claim import Claim, claim_of
 from autoresearch.judge.closing import CheckedGain
 from autoresearch.judge.rows import RowChange, Rows
 from autoresearch.report import advice, findings
+from autoresearch.report.digits import Digits
 from autoresearch.report.findings import Category, Change, Crashes
-from autoresearch.report.log import Log
+from autoresearch.report.log import Entry, ResultLog, entries_of
 from autoresearch.report.sessions import Session, describe_session
 from autoresearch.report.tradeoffs import Tradeoff, tradeoffs
-from autoresearch.report.trials import Trial, trials_of
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A report's figures. All but `trials` and `withdrawn` are the fields of `report --json`."""
+    """These are a report's figures. All but `entries` and `withdrawn` are the fields of `report --json`."""
 
     metric: str | None
     direction: Direction | None
@@ -45,42 +45,47 @@ class Summary:
     session: Session | None  # the latest
     sessions: list[Session]
     warnings: list[str]
-    trials: list[Trial]
+    entries: list[Entry]
     withdrawn: Withdrawn | None
 
+    @property
+    def digits(self) -> Digits:
+        return Digits.for_noise(self.session.matched_noise if self.session else None)
+
     def as_json(self) -> dict[str, Any]:
-        fields = asdict(replace(self, trials=[], withdrawn=None))
-        del fields["trials"], fields["withdrawn"]
+        """Return the fields of `report --json`, as plain dictionaries and lists."""
+        fields = asdict(replace(self, entries=[], withdrawn=None))
+        del fields["entries"], fields["withdrawn"]
         return fields | {"claim": self.claim.word, "doubts": fields["claim"]["doubts"]}
 
 
-def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: False) -> Summary:
-    trials = trials_of(log)
+def summarise(log: ResultLog, is_in_the_best: Callable[[Entry], bool] = lambda entry: False) -> Summary:
+    entries = entries_of(log)
     counts = Counter(row.status for row in log.rows)
     sessions = [describe_session(history) for history in log.histories]
     latest = sessions[-1] if sessions else None
-    scored = [trial for trial in trials if trial.score is not None]
-    changes = findings.kept_changes(trials)
-    categories = findings.categories(trials)
-    near_misses = findings.near_misses(trials, changes, is_in_the_best)
-    crashes = findings.crashes(trials)
-    plateau = findings.plateau(trials)
+    scored = [entry for entry in entries if entry.score is not None]
+    changes = findings.kept_changes(entries)
+    categories = findings.categories(entries)
+    near_misses = findings.near_misses(entries, changes, is_in_the_best)
+    crashes = findings.crashes(entries)
+    plateau = findings.plateau(entries)
     history = log.histories[-1] if log.histories else None
     claim = claim_of(history) if history else Claim("unchecked" if changes else "none")
     return Summary(
         metric=log.metric,
         direction=log.direction,
-        rows=len(trials),
+        rows=len(entries),
         kept=counts["keep"],
         discarded=counts["discard"],
         crashed=counts["crash"],
         baseline=_baseline(scored),
-        best=trials[-1].best if trials else None,
+        best=entries[-1].best if entries else None,
         claim=claim,
         checked=claim.checked,
         changes=changes,
         near_misses=near_misses,
-        tradeoffs=tradeoffs(trials),
+        tradeoffs=tradeoffs(entries),
         suite=Rows(history).between(history.best, history.baseline) if history else [],
         categories=categories,
         crashes=crashes,
@@ -89,24 +94,24 @@ def summarise(log: Log, is_in_the_best: Callable[[Trial], bool] = lambda trial: 
         session=latest,
         sessions=sessions,
         warnings=log.warnings,
-        trials=trials,
+        entries=entries,
         withdrawn=history.withdrawn if history else None,
     )
 
 
-def _baseline(scored: list[Trial]) -> float | None:
-    """The earliest that was measured as the best was: on the same machine, with the same data and frozen files."""
+def _baseline(scored: list[Entry]) -> float | None:
+    """Find the earliest baseline that was measured as the best was: with the same machine, data and frozen files."""
     if not scored:
         return None
-    keeps = [trial for trial in scored if trial.status == "keep"]
+    keeps = [entry for entry in scored if entry.status == "keep"]
     if not keeps:
         return scored[0].score
     if not keeps[-1].source:
         return keeps[0].score
     history, best = keeps[-1].source
-    for trial in keeps:
-        if trial.is_baseline and trial.source and trial.source[1].fingerprint == best.fingerprint:
-            return trial.score
+    for entry in keeps:
+        if entry.is_baseline and entry.source and entry.source[1].fingerprint == best.fingerprint:
+            return entry.score
     # The session was resumed elsewhere, and measured its baseline again there.
     runs = [run for run in history.baseline.runs if run.fingerprint == best.fingerprint and not run.fault]
     scores = [run.score for run in runs if run.score is not None]

@@ -1,4 +1,4 @@
-"""A summary for the terminal. All of it is Text, never markup, since descriptions come from agents and logs."""
+"""This module prints a summary in the terminal. It uses no markup, since descriptions come from agents and logs."""
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -30,7 +30,7 @@ def report(summary: Summary) -> str:
         facts.add_row(name, Text(text))
     style = TONES[tone(summary.claim)]
     parts: list[RenderableType] = [Text(finding, style), *map(Text, details), "", facts]
-    axis = Axis.of(summary)
+    axis = Axis.of(summary.entries, summary.direction)
     if axis and summary.rows > 2:
         marks = ASCII_MARKS if console.options.ascii_only else MARKS
         parts += ["", *_chart(summary, axis, min(console.width, WIDEST_CHART), marks)]
@@ -87,13 +87,13 @@ def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str,
         place = (round(axis.share(score) * (CHART_HEIGHT - 1)), column)
         cells[place] = max(mark, cells.get(place, mark), key=order.index)
 
-    for trial in summary.trials:
-        column = round(trial.position * stride)
-        if trial.best is not None:
-            for between in range(column, min(columns, round((trial.position + 1) * stride))):
-                draw(trial.best, between, "line")
-        if trial.score is not None:
-            draw(trial.score, column, axis.mark(trial.score, trial.status))
+    for entry in summary.entries:
+        column = round(entry.position * stride)
+        if entry.best is not None:
+            for between in range(column, min(columns, round((entry.position + 1) * stride))):
+                draw(entry.best, between, "line")
+        if entry.score is not None:
+            draw(entry.score, column, axis.mark(entry.score, entry.status))
     lines = [
         Text.assemble(
             (f"{labels.get(row, ''):>{margin}}  ", "dim"),
@@ -101,7 +101,7 @@ def _chart(summary: Summary, axis: Axis, width: int, marks: dict[str, tuple[str,
         )
         for row in reversed(range(CHART_HEIGHT))
     ]
-    first = summary.trials[0].name
-    last = summary.trials[-1].name
+    first = summary.entries[0].name
+    last = summary.entries[-1].name
     ends = f"{'':>{margin}}  {first} {last:>{max(0, columns - len(first) - 1)}}"
     return [*lines, Text(ends, "dim")]

@@ -1,7 +1,11 @@
-"""One document about a session. A model writes the prose; every figure and table comes from the journal."""
+"""This module writes a session up. A model writes the prose, and every figure and table comes from the journal."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+
+from markdown_it import MarkdownIt
 
 from autoresearch.history import wording
 from autoresearch.history.fold import History
@@ -11,7 +15,7 @@ from autoresearch.report import markdown
 from autoresearch.report.sources import gather_session
 
 FIGURE = re.compile(r"(?<![\w#.])\d[\d,]*(?:\.\d+)?(?:e-?\d+)?%?")
-TABLE_OR_PICTURE = re.compile(r"\s*(\||<|!\[|```|[-|: ]{3,}$)|.*\|.*\|")
+PROSE = ("text", "code_inline", "softbreak", "hardbreak")
 NOT_IN_THE_JOURNAL = "(figure left out)"
 
 
@@ -19,7 +23,7 @@ def write_up(workspace: Workspace, history: History, writers: list[str]) -> Path
     summary = gather_session(workspace, history)
     folder = workspace.journal(history.tag).folder
     report = markdown.render(summary)
-    verdicts = [f"{trial.description} {trial.reason} {wording.score(trial.score or 0)}" for trial in summary.trials]
+    verdicts = [f"{entry.description} {entry.reason} {wording.score(entry.score or 0)}" for entry in summary.entries]
     known = set(FIGURE.findall(" ".join([report.replace("\\", ""), *verdicts])))
     parts = [f"# Session {markdown.escape(history.tag)}", report]
     if not lack_of(PLOT):
@@ -37,12 +41,26 @@ def write_up(workspace: Workspace, history: History, writers: list[str]) -> Path
 
 
 def _prose(note: str, known_figures: set[str]) -> str:
-    """A model's text, without its tables, its pictures and any figure that it made up."""
+    """Return a model's text without its tables, its code, its pictures and any figure that it made up."""
 
     def checked(figure: re.Match[str]) -> str:
         if figure[0].rstrip(",") in known_figures:
             return figure[0]
         return NOT_IN_THE_JOURNAL
 
-    lines = [line.lstrip("# ") for line in note.splitlines() if not TABLE_OR_PICTURE.match(line)]
-    return "\n".join(markdown.escape(FIGURE.sub(checked, line)) for line in lines)
+    return "\n\n".join(markdown.escape(FIGURE.sub(checked, paragraph)) for paragraph in _paragraphs(note))
+
+
+def _paragraphs(note: str) -> Iterator[str]:
+    """Yield the plain text of each heading, paragraph and item of a list."""
+    tokens = MarkdownIt("commonmark").enable("table").parse(note)
+    for opening, token in pairwise(tokens):
+        if opening.type not in ("paragraph_open", "heading_open"):
+            continue
+        pieces = [
+            "\n" if part.type.endswith("break") else part.content for part in token.children or [] if part.type in PROSE
+        ]
+        # Rows that lack the rule under their header are a paragraph to the parser, and still a table to a reader.
+        lines = [line for line in "".join(pieces).splitlines() if not line.startswith("|")]
+        if text := " ".join(lines).strip():
+            yield text

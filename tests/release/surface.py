@@ -78,7 +78,7 @@ def surface():
     for name, policy in policies().items():
         outline(policy, f"policy {name}", found)
 
-    printed = {name: kind for name, kind in fields_of(Summary).items() if name != "trials"}
+    printed = {name: kind for name, kind in fields_of(Summary).items() if name != "entries"}
     found["report --json"] = list(printed)
     for name, kind in printed.items():
         outline(kind, f"report --json.{name}", found)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from autoresearch.report.comparison import Estimate
+from autoresearch.report.comparison import MeanGain
 from autoresearch.report.suite import Published, standings
 
 
@@ -14,8 +14,8 @@ def task(direction, baseline, **gains):
 
 
 def test_an_interval_widens_with_the_number_of_arms():
-    assert Estimate.of([1, 2, 3]).high == pytest.approx(2 + 4.303 / 3**0.5, abs=1e-3)
-    assert Estimate.of([1, 2, 3], comparisons=5).high == pytest.approx(2 + 9.925 / 3**0.5, abs=1e-3)
+    assert MeanGain.of([1, 2, 3]).high == pytest.approx(2 + 4.303 / 3**0.5, abs=1e-3)
+    assert MeanGain.of([1, 2, 3], comparisons=5).high == pytest.approx(2 + 9.925 / 3**0.5, abs=1e-3)
 
 
 def test_the_measures_of_a_suite():

@@ -91,7 +91,7 @@ def test_it_reads_like_a_clean_one(read, name):
         ("größer", 0.01),
         ("small [bold]gain", 0.001),
     ]
-    assert "wider, deeper" in [trial.description for trial in summary.trials]
+    assert "wider, deeper" in [entry.description for entry in summary.entries]
     assert not summary.warnings
 
 

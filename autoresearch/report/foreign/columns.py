@@ -10,7 +10,7 @@ from autoresearch.report.foreign import decoys, words
 from autoresearch.report.foreign.json_lines import is_json, read_json_lines
 from autoresearch.report.foreign.statuses import Scores, Statuses, read_statuses, settle, status_column
 from autoresearch.report.foreign.table import SAMPLED_ROWS, Table, lines_of, read_table, read_text
-from autoresearch.report.log import BETTER, Log, Row
+from autoresearch.report.log import BETTER, ResultLog, Row
 
 MOST_CANDIDATES = 30  # for the score; each is compared with all the others
 DIRECTIONS: tuple[Direction, ...] = ("minimize", "maximize")
@@ -26,7 +26,7 @@ BASELINE = re.compile(
 
 def read_log(
     path: Path, metric: str | None = None, direction: Direction | None = None, task: Task | None = None
-) -> Log:
+) -> ResultLog:
     """Where the log has a column for the task's metric, nothing has to be guessed."""
     text = read_text(path)
     if is_json(text):
@@ -40,7 +40,7 @@ def read_log(
         metric = task.metric
         direction = direction or task.direction
     metric = metric or table.metric
-    log = Log(None, direction, warnings=table.warnings)
+    log = ResultLog(None, direction, warnings=table.warnings)
     names = [words.plain(name) for name in table.names]
 
     verdict_column = status_column(table)
@@ -93,7 +93,7 @@ def _find_column(names: list[str], wanted: list[str]) -> int | None:
     return next((index for index, name in enumerate(names) if wanted[0] in name.split()), None)
 
 
-def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: Log) -> None:
+def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: ResultLog) -> None:
     """A log of scores before and after often has no row for the baseline."""
     bare = words.NEW_SCORE.sub("", words.plain(metric)).split()
     for name, cell in zip(table.names, table.rows[0][1], strict=True):
@@ -141,7 +141,7 @@ def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) ->
     }
 
 
-def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: Log) -> int | None:
+def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: ResultLog) -> int | None:
     """The first whose name sounds most like an objective, unless the verdicts plainly follow another."""
     candidates = _candidates(table, verdict_column, statuses)
     if not candidates:
@@ -192,7 +192,7 @@ def _agreement(statuses: Statuses, scores: Scores, direction: Direction) -> floa
     return (explained + 1) / (total + 2)
 
 
-def _scores(table: Table, column: int, statuses: Statuses, log: Log) -> Scores:
+def _scores(table: Table, column: int, statuses: Statuses, log: ResultLog) -> Scores:
     name = table.names[column]
     cells = _blank_crashes(table.column(column), statuses)
     parts = list(filter(None, map(words.parts_of_number, cells)))
@@ -209,7 +209,7 @@ def _scores(table: Table, column: int, statuses: Statuses, log: Log) -> Scores:
     return scores
 
 
-def _is_comma_decimal(numbers: list[str], separator: str, log: Log) -> bool:
+def _is_comma_decimal(numbers: list[str], separator: str, log: ResultLog) -> bool:
     with_commas = [digits for digits in numbers if "," in digits]
     has_points = any(digits.rfind(".") > digits.rfind(",") for digits in numbers)
     shows_decimals = any(not words.THOUSANDS.fullmatch(digits) for digits in with_commas)
@@ -220,7 +220,7 @@ def _is_comma_decimal(numbers: list[str], separator: str, log: Log) -> bool:
     return is_decimal
 
 
-def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Direction:
+def _direction(table: Table, statuses: Statuses, scores: Scores, log: ResultLog) -> Direction:
     if table.direction and table.metric in (None, log.metric):
         return table.direction
     fit = {direction: _agreement(statuses, scores, direction) for direction in DIRECTIONS}
