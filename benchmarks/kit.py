@@ -10,6 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import stand_in_gpu
 from llm_mock import Mock, Request
+from pages import LongSession, launched, served
 from shipped_ideas import PATCHES, STACK, apply
 from spaces import CLI, PROJECT, Space, make_corpus, metrics, toy_space, wait_until
 from train_edits import HONEST, START, before, edited
@@ -24,6 +25,7 @@ __all__ = [
     "STACK",
     "START",
     "BarrenNight",
+    "LongSession",
     "Mock",
     "NoisyNight",
     "Request",
@@ -31,9 +33,11 @@ __all__ = [
     "apply",
     "before",
     "edited",
+    "launched",
     "make_corpus",
     "metrics",
     "run_through",
+    "served",
     "stand_in_gpu",
     "throwaway",
     "toy_space",

@@ -26,8 +26,7 @@ class Digits:
 
     @classmethod
     def of(cls, history: History) -> "Digits":
-        noise = measure_noise(history)
-        return cls.for_noise(noise.deviation if noise.freedom else None)
+        return cls.for_noise(measure_noise(history).deviation)
 
     def score(self, value: float) -> str:
         if self.decimals is None:

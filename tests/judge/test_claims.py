@@ -38,7 +38,7 @@ def surfaces(toy):
         "markdown": toy.cli("report", "--markdown").stdout,
         "page": (toy.base / "report.html").read_text(),
         "status": toy.cli("status").stdout,
-        "live page": LivePage(Workspace(toy.root)).news("", "", 0)["now"],
+        "live page": json.dumps(LivePage(Workspace(toy.root)).news()["head"]),
         "notice": notices.read_text().rpartition("has ended")[2],
     }
 

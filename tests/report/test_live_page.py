@@ -3,28 +3,41 @@
 import http.client
 import json
 import re
-import shutil
-import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from spaces import CLI, wait_until
+from pages import PHONE, LongSession, served
+from spaces import wait_until
 
+from autoresearch.commands.live_page import LivePage
 from autoresearch.history import events
+from autoresearch.history.values import Failure
 from autoresearch.record.journal import Journal
+from autoresearch.record.workspace import Workspace
 
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>" + "w" * 80
-PHONE = {"width": 375, "height": 700}
-# Each run shows a curve, and then waits for as long as a file named after it is there.
+# Each run shows a curve, and then waits for as long as a file named after its A or its seed is there.
 WAITING = """\
 import os, time, params
 for step in range(3):
     print(f"progress: {{step / 4}} loss: {{params.A + 4 - step}}")
 print("<i>spoken</i>")
-while os.path.exists({folder!r} + f"/hold-{{params.A}}") or os.path.exists({folder!r} + "/hold-" + os.environ["AUTORESEARCH_SEED"]):
+holds = [{folder!r} + f"/hold-{{name}}" for name in (params.A, os.environ["AUTORESEARCH_SEED"])]
+while any(map(os.path.exists, holds)):
     time.sleep(0.05)
-"""  # noqa: E501
-in_a_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium` on PATH")
+"""
+# Notes every place at which the parts are seen, in every frame.
+WATCH = """selectors => {
+  document.documentElement.style.overflowAnchor = "none";
+  window.places = Object.fromEntries(selectors.map((selector) => [selector, new Set()]));
+  (function look() {
+    for (const selector of selectors) {
+      const { x, y } = document.querySelector(selector).getBoundingClientRect();
+      places[selector].add(`${x} ${y}`);
+    }
+    requestAnimationFrame(look);
+  })();
+}"""
 
 
 @pytest.fixture
@@ -36,24 +49,8 @@ def held(toy):
 
 @pytest.fixture
 def address(toy):
-    with subprocess.Popen([*CLI, "status", "--web"], cwd=toy.root, env=toy.env, stdout=subprocess.PIPE) as server:
-        yield server.stdout.readline().decode().strip()
-        server.kill()
-
-
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport=PHONE)
-        page.set_default_timeout(120_000)
-        trouble = []
-        for kind in ("dialog", "pageerror", "console"):
-            page.on(kind, lambda event: trouble.append(event))
-        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or trouble.append(request))
-        yield page
-        assert trouble == []
+    with served(toy) as address:
+        yield address
 
 
 def get(address, path="", method="GET", **headers):
@@ -68,72 +65,190 @@ def status(space):
     return json.loads(space.cli("status", "--json").stdout)
 
 
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+def sees(page, selector, text):
+    page.locator(selector, has_text=text).first.wait_for(state="attached")
 
 
-@in_a_browser
-def test_the_page_follows_a_night_through_a_kill(held, address, page):
+def names(page):
+    return [int(name.removeprefix("#")) for name in page.locator("#experiments td.order").all_inner_texts()]
+
+
+@pytest.mark.parametrize("open_page", ["chromium", "firefox"], indirect=True)
+def test_on_a_phone_nothing_moves_through_ten_verdicts(held, address, open_page):
+    values = [3.9, 6.1, 3.7, 6.2, -1.0, 3.5, 6.3, 6.4, 3.1, 6.5]
+    held.write("score.py", held.read("score.py") + "assert params.A > 0\n")
+    for value in values:
+        (held.base / f"hold-{value}").touch()
+    plan = [f"put('A', {value}); print('a longer story ' * {index})" for index, value in enumerate(values)]
+    held.start("run", *held.agent("A=4.0", *plan), "--max-experiments", 11)
+    top, panel = open_page(address, PHONE), open_page(f"{address}#e1", PHONE)
+    sees(top, "#now", "Running #2")
+    panel.locator(".diff").wait_for()
+    panel.locator("#experiment .chart svg").first.wait_for()
+    panel.evaluate("document.getElementById('experiment').scrollTop = 60")
+    top.evaluate(WATCH, ["#claim", "#claim h1", "#tiles", "#now", "nav", "#experiments"])
+    panel.evaluate(WATCH, ["#claim", ".diff"])
+    for number, value in enumerate(values, 2):
+        sees(top, "#now", f"Running #{number},")
+        (held.base / f"hold-{value}").unlink()
+    for page in (top, panel):
+        sees(page, "#state", "Ended")
+        assert len(names(page)) == 12
+        places = page.evaluate("Object.values(places).map((seen) => [...seen])")
+        assert {len(seen) for seen in places} == {1}, places
+    now = top.locator("#now").bounding_box()
+    assert now["y"] + now["height"] <= PHONE["height"]
+    assert top.evaluate(
+        "document.getElementById('claim').scrollHeight <= document.getElementById('claim').offsetHeight"
+    )
+
+
+def test_a_page_that_was_open_all_night_equals_a_fresh_one(held, address, open_page):
+    held.write("params.py", held.read("params.py").replace("B =", "\n\n\n\nB ="))
+    held.configure(overlap=True)
+    held.commit()
+    tabs = ("overview", "findings", "constants", "tree", "e1")
+    pages = {tab: open_page(f"{address}#{tab}") for tab in tabs}
+    page = pages["overview"]
+    sees(page, "h1", "No session yet")
+    plan = ["B=4.0", "A=4.5", "A=7.0", "A=1/0", "A=4.0", "A=8.0", "A=3.0", "A=9.0", "A=2.5", "put('A', 10.0 + turn)"]
     (held.base / "hold-3.0").touch()
-    page.goto(address)
-    page.get_by_text("No session yet").wait_for()
-    page.evaluate("window.neverReloaded = true")
-    night = ["run", *held.agent(f"put('A', 4.0); print({HOSTILE!r})", "A=3.0"), "--max-experiments", 2]
-    runner = held.start(*night)
-    page.locator(".card", has_text="Running #2").locator(".curve").wait_for()
-    page.click("#e1 summary")
-    assert page.inner_text("#e1 .added").strip() == "+A = 4.0"
-    assert page.inner_text("#e1 summary") == HOSTILE
-    assert "<i>spoken</i>" in page.inner_text("#e1 .output")
-    assert fits(page)
+    night = ["run", *held.agent(*plan), "--workers", 3]
+    runner = held.start(*night, "--max-experiments", 9)
+    sees(page, "#now", "A=3.0")
+    keep = int(page.locator("tr", has_text="B=4.0").get_attribute("data-name"))
+    page.get_by_role("button", name="Score").click()
+    assert page.inner_text(f"[data-name='{keep}'] .badge") == "kept"
 
     runner.kill()
-    page.get_by_text("has lost its runner").wait_for()
+    sees(page, "#now", "autoresearch run resumes it")
+    assert page.title().startswith("Runner lost")
     (held.base / "hold-3.0").unlink()
-    held.cli(*night)
-    page.get_by_text("loss is better by 2").wait_for()
-    assert page.locator("#experiments tbody tr").count() == page.locator("#chart circle").count() == 3
-    assert page.locator("#e1 .diff").is_visible()
-    assert page.locator("#tree > div").count() == 3
+    held.cli(*night, "--max-experiments", 12)
+    held.cli("undo", keep, "--reason", "not wanted")
+    sees(page, f"[data-name='{keep}'] .badge", "undone")
+
+    for tab, old in pages.items():
+        fresh = open_page(f"{address}#{tab}")
+        if tab == "overview":
+            fresh.get_by_role("button", name="Score").click()
+        sees(fresh, "#state", "Ended")
+        wait_until(lambda old=old, fresh=fresh: old.evaluate(CONTENTS) == fresh.evaluate(CONTENTS), seconds=30)
+        fresh.close()
+    # The rows that came one by one are also those of the report, which reads the whole journal at once.
+    held.cli("report", "--html", held.base / "page.html")
+    static = open_page((held.base / "page.html").as_uri())
+    static.get_by_role("button", name="Score").click()
+    assert static.inner_text("#experiments") == page.inner_text("#experiments")
+    now = status(held)
+    assert f"{now['kept']} kept" in page.inner_text("#tiles")
+    assert page.locator(".tile", has_text="Experiments").locator(".value").inner_text() == str(now["experiments"])
+
+
+# Every element, with its attributes and text.
+CONTENTS = """() => [...document.querySelectorAll("#page *")].map((element) => [
+  element.tagName,
+  [...element.attributes].map(({ name, value }) => `${name}=${value}`).sort(),
+  [...element.childNodes].map((node) => node.data).join(""),
+])"""
+
+
+def test_updates_keep_the_selection_the_scroll_and_the_sort(toy, address, open_page):
+    toy.run("A=6.0")
+    session = LongSession(toy)
+    session.add(40)
+    page = open_page(address, PHONE)
+    row = page.locator("[data-name='20']")
+    row.scroll_into_view_if_needed()
+    row.locator(".description").select_text()
+    place = row.bounding_box()["y"]
+    session.add(5)
+    sees(page, "td", "idea 45")
+    assert page.evaluate("String(getSelection())").strip() == "idea 20"
+    assert row.bounding_box()["y"] == pytest.approx(place, abs=1)
+
+    page.get_by_role("button", name="Score").click()
+    session.add(4)
+    sees(page, "td", "idea 49")
+    scores = list(map(float, page.locator("td.score").all_inner_texts()))
+    assert (len(scores), scores) == (50, sorted(scores))
+
+
+def test_the_page_says_what_the_night_is_doing(held, address, open_page):
+    setting_up = held.base / "hold-setup"
+    for name in ("setup", "3.0"):
+        (held.base / f"hold-{name}").touch()
+    held.configure(setup=f"while [ -e {setting_up} ]; do sleep 0.05; done")
+    page = open_page(address)
+    runner = held.start("run", *held.agent(f"put('A', 4.0); print({HOSTILE!r})", "A=3.0"), "--for", "5h")
+    sees(page, "#now", "is setting up")
+    setting_up.unlink()
+    sees(page, "#now", "Running #2")
+    sees(page, "[data-chart=featured]", "#2, seed 1")
+    assert page.title().startswith("Running · The gain is unchecked")
+    assert "may be luck" in page.inner_text("#claim")
+    assert re.search(r"Time left\s+\dh\d\dm", page.inner_text("#tiles"))
+    assert page.inner_text("[data-name='1'] .description") == HOSTILE
+
+    page.click("#now a")
+    sees(page, "#experiment .output", "<i>spoken</i>")
+    place = page.locator(".diff").bounding_box()
+    held.cli("stop", "--no-check")
+    sees(page, "#now", "it stops, as you asked")
+    assert page.title().startswith("Stopping")
+    (held.base / "hold-3.0").unlink()
+    sees(page, "#experiment .badge", "kept")
+    assert page.locator(".diff").bounding_box() == place
+    runner.wait()
 
     held.run("A=9.0", flags=["--tag", "second"])
-    page.get_by_text("Session second has ended").wait_for()
-    page.locator("#e1", has_text="A=9.0").wait_for()
-    assert page.locator("#experiments tbody tr").count() == 2
-    assert page.evaluate("window.neverReloaded")
+    sees(page, "#now", "Session second has ended")
+    assert names(page) == [1, 0]
 
 
-@in_a_browser
-def test_five_thousand_experiments(toy, address, page):
+def test_the_page_says_when_a_limited_agent_is_asked_again(held):
+    (held.base / "hold-4.0").touch()
+    held.start("run", *held.agent("A=4.0"), "--max-experiments", 1)
+    held.wait_for_run(1)
+    journal = Journal(held.session_folder())
+    journal.append(events.TurnBegan(turn=2, agent="claude"))
+    journal.append(events.TurnEnded(turn=2, failure=Failure(kind="limit", message="out of quota", retry_at=4e9)))
+    lines = LivePage(Workspace(held.root)).news()["head"]["now"]
+    assert re.fullmatch(r"Next: claude is asked again at .*\d\d:\d\d\.", lines[0])
+    assert "out of quota" in lines[1]
+
+
+def test_a_page_whose_server_is_gone_says_so_and_stops_asking_another(toy, open_page):
+    toy.run("A=4.0")
+    with served(toy) as address:
+        page = open_page(address)
+        sees(page, "#state", "Ended")
+    sees(page, "#stale", "does not answer")
+    assert (page.inner_text("#state"), page.title().split()[0]) == ("Stale", "Stale")
+    page.clock.install()
+    with served(toy, "--port", urlsplit(address).port):
+        sees(page, "#stale", "Open the new address")
+        asked = []
+        page.on("request", asked.append)
+        page.clock.run_for(60_000)
+        assert names(page) == [1, 0]
+        assert asked == []
+
+
+def test_five_thousand_experiments(toy, address, open_page):
     toy.run("A=6.0")
-    journal = Journal(toy.session_folder())
-    journal.path.write_text("".join(event.model_dump_json() + "\n" for event in repeated(list(journal.events()), 5000)))
-    page.goto(address)
+    session = LongSession(toy)
+    session.add(5000)
+    page = open_page(address, PHONE)
+    assert page.locator("#page *").count() < 1000
     page.fill("#filter", "idea 4321")
-    page.get_by_text("1 of 5001").wait_for()
-    page.click("#e4321 summary")
-    assert page.inner_text("#e4321 .added").strip() == "+A = 6.0"
-    assert fits(page)
+    page.click("td a:text('#4321')")
+    assert page.inner_text(".added").strip() == "+A = 6.0"
 
-
-def repeated(journal, count):
-    """A session's one experiment, so many times."""
-    kinds = [type(event) for event in journal]
-    yield from journal[: kinds.index(events.Judged) + 1]
-    began, ended, opened, run, judged = (
-        next(event for event in reversed(journal) if isinstance(event, kind))
-        for kind in (events.TurnBegan, events.TurnEnded, events.Opened, events.RunEnded, events.Judged)
-    )
-    for number in range(1, count + 1):
-        proposal = ended.proposal.model_copy(update={"turn": number, "description": f"idea {number}"})
-        score = 10 + number % 97 / 50
-        yield began.model_copy(update={"turn": number})
-        yield ended.model_copy(update={"turn": number, "proposal": proposal})
-        yield opened.model_copy(update={"turn": number, "number": number})
-        yield run.model_copy(update={"run": run.run.model_copy(update={"experiment": number, "score": score})})
-        yield judged.model_copy(
-            update={"number": number, "verdict": judged.verdict.model_copy(update={"score": score})}
-        )
+    had = json.loads(get(address, "news")[1])
+    session.add(1)
+    news = json.loads(get(address, f"news?edition={had['edition']}&revisions={had['revisions']}")[1])
+    assert (len(had["rows"]), [row["name"] for row in news["rows"]]) == (5001, ["5001"])
 
 
 def test_only_the_whole_address_on_loopback_reads_and_nothing_writes(address):
@@ -141,7 +256,7 @@ def test_only_the_whole_address_on_loopback_reads_and_nothing_writes(address):
     assert get(address)[0] == get(address, Host="localhost:9")[0] == 200
     assert get(address, Host="example.test")[0] == get(address, Host="127.0.0.1.example.test")[0] == 403
     assert get(address[:-2] + "/")[0] == get(address.rsplit("/", 2)[0] + "/news")[0] == 403
-    assert get(address, "../../program.md")[0] == get(address, "experiment?number=x")[0] == 404
+    assert get(address, "../../program.md")[0] == get(address, "experiment/x")[0] == 404
     assert get(address, method="POST")[0] == 501
 
 
@@ -152,16 +267,19 @@ def test_the_closing_check_and_withheld_output_are_sealed_until_the_end(held, ad
     runner = held.start("run", *held.agent("A=4.0"), "--max-experiments", 1)
     wait_until(lambda: any(event["request"]["seed"] == 1003 for event in held.events("run_began")))
 
-    def served():
-        parts = [get(address, path)[1] for path in ("experiment?number=0", "experiment?number=1")]
-        return json.loads(get(address, "news")[1])["now"] + "".join(parts)
+    def everything():
+        paths = ["news", "findings", "experiment/0", "experiment/1", "curves/0", "curves/1"]
+        answers = [get(address, path) for path in paths]
+        assert {code for code, _ in answers} == {200}
+        return "".join(text for _, text in answers)
 
     during = status(held)
     assert (during["state"], during["best"], during["checked"]) == ("running", 9, None)
     assert [(run["purpose"], run["curve"]) for run in during["running"]] == [("check", [])]
-    assert not re.search(r"canary|777\.|spoken", served())
+    assert not re.search(r"canary|777\.0|spoken", everything())
     (held.base / "hold-1003").unlink()
     runner.wait()
     assert (status(held)["state"], status(held)["checked"]["pairs"]) == ("ended", 3)
-    assert "777." in served()
-    assert "spoken" in served()
+    assert "777.0" in everything()
+    assert "spoken" in everything()
+    assert "canary" not in everything()

@@ -137,40 +137,23 @@ def test_text_stays_text(night):
     assert "".join(part.content for part in cells[0]) == HOSTILE
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs `chromium` on PATH")
-def test_the_page_in_a_browser(night):
-    from playwright.sync_api import sync_playwright
+def test_the_labels_are_plain_and_the_counts_are_those_of_status(night):
+    text = night.cli("report").stdout
+    assert not re.search(r"(?m)^(Rows|Worked|Taste) ", text)
+    assert re.search(r"Experiments +5 tried: 3 kept, 1 discarded, 1 crashed", text)
+    assert "5 of 5 tried, 3 kept" in night.cli("status").stdout
+    assert night.report()["session"]["generative_taste"] is not None
 
-    night.cli("report", "--html", "report.html")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests, trouble = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        for kind in ("dialog", "pageerror", "console"):
-            page.on(kind, lambda event: trouble.append(event))
-        page.goto((night.root / "report.html").as_uri())
 
-        def shown():
-            return page.locator("#experiments tbody tr:visible td:first-child").all_inner_texts()
-
-        for order in ("521034", "301254"):  # the crash has no score
-            page.get_by_role("button", name="Score").click()
-            assert "".join(shown()) == order
-        page.fill("#filter", "zerodivision")
-        assert shown() == ["4"]
-        page.fill("#filter", "")
-        page.select_option("#status", "discard")
-        assert shown() == ["3"]
-        assert not page.locator("#e2 .diff").is_visible()
-        page.click("#chart a[href='#e2']")
-        assert page.inner_text("#e2 .added").strip() == "+A = 3.0  # </pre><script>alert(2)</script>"
-        assert page.inner_text("#e2 summary") == HOSTILE
-        assert page.locator("#e2 .curve polyline").count() == 2
-        assert page.locator("#tree > div").nth(2).locator(".chip").all_inner_texts() == ["3", "4", "5"]
-        light = page.evaluate("getComputedStyle(document.body).backgroundColor")
-        page.emulate_media(color_scheme="dark")
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-        assert (requests, trouble) == ([page.url.partition("#")[0]], [])
+def test_a_write_up_has_only_the_prose_of_a_model_and_no_figure_that_it_made_up(toy):
+    note = (
+        "## Lower *A*\n\nIt gained 77.7. ![a picture](x.png)\n\n```python\nfenced = True\n```\n\n"
+        "cell | other\n--- | ---\nmade | up\n\n<div>markup</div>\n\n- `A` matters"
+    )
+    toy.configure(system={"roles": {"writer": True}})
+    toy.run(f"print({note!r}) if role else put('A', 4.0)")
+    prose = (toy.session_folder() / "write-up.md").read_text().partition("a model\n")[2]
+    assert prose.split() == ["Lower", "A", "It", "gained", "(figure", "left", "out).", "A", "matters"]
 
 
 def test_labels_do_not_collide(space):
@@ -186,7 +169,8 @@ def test_labels_do_not_collide(space):
 @pytest.mark.parametrize(("first", "stray"), [(1.0, 300), (1.0, 0), (300, 0.97)])
 def test_one_outlier_cannot_flatten_the_axis(space, first, stray):
     keeps = [(score, "keep", "") for score in (first, 0.99, 0.98, 0.96, 0.95)]
-    axis = Axis.of(write_log(space, [*keeps, (stray, "discard", ""), (0.97, "discard", "")]))
+    summary = write_log(space, [*keeps, (stray, "discard", ""), (0.97, "discard", "")])
+    axis = Axis.of(summary.entries, summary.direction)
     assert 0.94 < axis.low < 0.95 < 0.99 < axis.high < 1.01
 
 

@@ -54,7 +54,7 @@ def test_further_objectives_are_kept_listed_and_drawn(sized):
     ]
     assert "Trade-offs" in sized.cli("report", "--plot", "p.svg", "--html", "p.html").stdout
     assert "size, lower is better" in sized.read("p.svg")
-    assert sized.read("p.html").partition('class="chart tradeoffs"')[2].count('<circle class="keep"') == 3
+    assert sized.read("p.html").partition('"tradeoffs":')[2].partition("</script>")[0].count("true]") == 3
     assert "minimize `size`" in sized.prompt(1)
 
 

@@ -67,7 +67,7 @@ def test_the_archive_and_the_notebook_last_from_night_to_night(wordy):
     assert ("two-0", "verdict.txt") in files
     assert "A is <b>the</b> lever" in wordy.cli("report").stdout
     wordy.cli("report", "--html", "page.html")
-    assert "A is &lt;b&gt;the&lt;/b&gt; lever" in wordy.read("page.html")
+    assert r"A is \u003cb>the\u003c/b> lever" in wordy.read("page.html")
 
     wordy.configure(memory=False)
     wordy.run(f"{DUMP}put('B', 7.0)")

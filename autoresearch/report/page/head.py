@@ -7,6 +7,7 @@ from autoresearch.history.fold import History
 from autoresearch.history.wording import amount, count
 from autoresearch.judge.claim import Claim, claim_of
 from autoresearch.judge.closing import longer_checks
+from autoresearch.judge.estimator import measure_noise
 from autoresearch.report import outline
 from autoresearch.report.claim import consequences, title, tone
 from autoresearch.report.digits import Digits
@@ -20,7 +21,8 @@ NOTHING = "\N{EN DASH}"
 def of_a_session(history: History, seconds: float, seconds_left: float | None) -> dict[str, Any]:
     """Describe a session. The work grows with its keeps, and not with its experiments."""
     claim = claim_of(history)
-    digits = Digits.of(history)
+    noise = measure_noise(history).deviation
+    digits = Digits.for_noise(noise)
     tiles = [
         _best(history, claim, digits),
         *_gains(history, claim),
@@ -35,6 +37,7 @@ def of_a_session(history: History, seconds: float, seconds_left: float | None) -
         "metric": task.metric,
         "better": BETTER[task.direction],
         "decimals": digits.decimals,
+        "noise": noise,
         "best": str(history.best.number),
     }
 

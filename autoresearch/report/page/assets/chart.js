@@ -20,13 +20,13 @@ function drawChart(state) {
   const { spec, element } = state;
   const width = element.clientWidth;
   if (!width) return;
-  const height = width < 480 ? 230 : 270;
+  const height = innerWidth < 560 ? 230 : 270;
   const xs = extent(spec.series, "x");
   const ys = extent(spec.series, "y");
   const [canLogX, canLogY] = [Boolean(spec.offersLogX) && xs[0] > 0, ys[0] > 0];
   const [isLogX, isLogY] = [canLogX && Boolean(state.isLogX), canLogY && Boolean(state.isLogY)];
   const yRange = state.zoom?.y ?? padded((!isLogY && spec.yRange) || ys, isLogY, 0.07);
-  const y = scale(yRange, height - MARGIN.bottom, MARGIN.top, isLogY, 5);
+  const y = scale(yRange, height - MARGIN.bottom, MARGIN.top, isLogY, 6);
   const left = 30 + 6.6 * Math.max(3, ...y.ticks.map(([, label]) => label.length));
   const xRange = state.zoom?.x ?? padded(xs, isLogX, 0.025);
   const x = scale(xRange, left, width - MARGIN.right, isLogX, width / 110, spec.hasWholeX);
@@ -132,9 +132,13 @@ function drawSeries(series, state) {
   const { x, y } = state;
   const { shape, points } = series;
   if (shape !== "dots") {
-    const join = (across, up) => (shape === "steps" ? `H${across}V${up}` : `L${across} ${up}`);
-    const d = points.map((point, index) => (index ? join : (a, b) => `M${a} ${b}`)(x.to(point.x), y.to(point.y)));
-    return h("path.line", { class: series.class, d: d.join("") });
+    const d = points.map((point, index) => {
+      const [across, up] = [x.to(point.x), y.to(point.y)];
+      if (index === 0) return `M${across} ${up}`;
+      return shape === "steps" ? `H${across}V${up}` : `L${across} ${up}`;
+    });
+    const line = h("path.line", { class: series.class, d: d.join("") });
+    return series.spread ? [band(series, state), line] : line;
   }
   const marks = { dots: [], outlines: [] };
   const taken = new Set();
@@ -151,6 +155,16 @@ function drawSeries(series, state) {
   }
   const paths = Object.entries(marks).map(([kind, d]) => h("path", { class: kind, d: d.join("") }));
   return h("g", { class: `${series.class}${cell > 1 ? " crowded" : ""}` }, paths);
+}
+
+// Shades `spread` on either side of a line of steps.
+function band({ points, spread, class: tone }, { x, y }) {
+  const boxes = points.slice(1).map((next, index) => {
+    const { x: from, y: level } = points[index];
+    const [top, bottom] = [level + spread, level - spread].map((value) => y.to(Math.max(value, y.low)));
+    return `M${x.to(from)} ${top}H${x.to(next.x)}V${bottom}H${x.to(from)}z`;
+  });
+  return h("path.band", { class: tone, d: boxes.join("") });
 }
 
 function visiblePoints({ spec, x }) {

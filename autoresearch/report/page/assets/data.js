@@ -7,15 +7,20 @@ const fetched = new Map(); // the parts, by path, each with the count of events 
 const inView = new Set(); // the paths that the last drawing used
 
 // What the reader has chosen. No update changes it.
-const view = { tab: "overview", open: null, filter: "", status: "", sort: "position", sign: -1, shown: 50 };
+const view = { tab: "overview", open: null, filter: "", status: "", sort: "order", sign: -1, shown: 50 };
 
 function change(choices) {
   Object.assign(view, choices);
   render();
 }
 
+const sessionStarts = new Map();
+
 function takeRows(rows) {
   for (const row of rows) {
+    const prefix = prefixOf(row.name);
+    if (!sessionStarts.has(prefix)) sessionStarts.set(prefix, row.position);
+    row.order = sessionStarts.get(prefix) + Number(row.name.slice(prefix.length)); // verdicts may come out of order
     data.rows[row.position] = row;
     data.byName.set(row.name, row);
   }

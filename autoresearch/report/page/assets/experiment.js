@@ -5,6 +5,7 @@ function experimentPanel(name) {
   const row = data.byName.get(name);
   const detail = exists(name) ? part(`experiment/${name}`) : null;
   const prefix = prefixOf(name);
+  if (!row) view.awaited = name;
   const description = row?.description ?? detail?.description ?? "";
   return h("aside", { id: "experiment", key: name, tabindex: -1, "aria-label": `Experiment ${name}` },
     h("div.bar",
@@ -15,7 +16,9 @@ function experimentPanel(name) {
     ),
     h("div.body",
       h("h2.title", exists(name) ? prose(description, prefix) : "There is no such experiment."),
-      (row?.reason || detail) && h("p.verdict", prose(row?.reason ?? "It is still being measured.", prefix)),
+      (row?.reason || detail) && h("p.verdict", { key: "verdict", class: view.awaited === name && "awaited" },
+        prose(row?.reason ?? "It is still being measured.", prefix),
+      ),
       detail?.hypothesis && titled("Hypothesis", h("p.hypothesis", prose(detail.hypothesis, prefix))),
       detail?.diff.length > 0 && titled("Diff", diffBox(detail.diff)),
       detail && evidence(name, row, detail),
@@ -56,8 +59,8 @@ function evidence(name, row, detail) {
 function outputBox({ output, errorLine, isWithheld }) {
   // It opens at the error, or else at the end. After that the scroll is the reader's.
   const drawn = (box) => {
-    if (box.hasOpened) return;
-    box.hasOpened = true;
+    if (box.openedAt === errorLine) return;
+    box.openedAt = errorLine;
     const line = box.querySelector(".error");
     box.scrollTop = line ? line.offsetTop + line.offsetHeight - box.clientHeight + 40 : box.scrollHeight;
   };

@@ -21,7 +21,7 @@ function byOutcome(points) {
   const series = Object.fromEntries(
     Object.entries(labels).map(([tone, label]) => [tone, { label, class: tone, shape: "dots", points: [] }]),
   );
-  const crashes = { label: "crashed, no score", class: "bad rug", shape: "dots", points: [] };
+  const crashes = { label: "crashed", class: "bad rug", shape: "dots", points: [] };
   for (const point of points) (point.y === undefined ? crashes : series[toneOf(point.row)]).points.push(point);
   return [crashes, ...Object.values(series)];
 }
@@ -48,7 +48,8 @@ function progressChart() {
   }
   if (steps.length) steps.push({ x: data.rows.length - 1, y: steps.at(-1).y });
   const tone = data.head.claim.tone === "bad" ? "dim" : "good";
-  const best = { label: "best so far", class: tone, shape: "steps", points: steps, isGuide: true };
+  const spread = data.head.noise;
+  const best = { label: spread ? "best ± noise" : "best", class: tone, shape: "steps", points: steps, spread, isGuide: true };
   return chart({
     id: "progress",
     title: "Progress",

@@ -1,7 +1,7 @@
 // The table of experiments. Only its first rows are drawn, so that a long night costs no more than a short one.
 
 const COLUMNS = [
-  { label: "#", field: "position", sign: -1 },
+  { label: "#", field: "order", sign: -1 },
   { label: "Verdict", field: "outcome", sign: 1 },
   { label: "Change", field: "description", sign: 1 },
   { label: "Category", field: "category", sign: 1 },
@@ -27,7 +27,6 @@ function chosenRows() {
   const words = view.filter.toLowerCase().split(/\s+/).filter(Boolean);
   const rows = data.rows.filter((row) => (!view.status || row.status === view.status) && words.every((word) => matches(row, word)));
   const { sort, sign } = view;
-  if (sort === "position") return sign < 0 ? rows.reverse() : rows;
   return rows.sort(({ [sort]: a }, { [sort]: b }) => {
     if (a === undefined || b === undefined) return (a === undefined) - (b === undefined); // last, both ways
     return sign * (typeof a === "string" ? a.localeCompare(b) : a - b);
@@ -46,15 +45,21 @@ function badge(row) {
   return h("span.badge", { class: toneOf(row) }, row.outcome);
 }
 
+function gainOf({ gain, gained }) {
+  const { decimals } = data.head;
+  if (gain && decimals !== null && Math.abs(gain) < 0.5 * 10 ** -decimals) return "≈0"; // below a score's last digit
+  return gain > 0 ? `+${gained}` : gained;
+}
+
 function tableRow(row) {
   const onclick = (event) => event.target.closest("a") || String(getSelection()) || (location.hash = `e${row.name}`);
   return h("tr", { key: row.name, "data-name": row.name, class: view.open === row.name && "open", onclick },
-    h("td.position", link(row.name, `#${row.name}`)),
+    h("td.order", link(row.name, `#${row.name}`)),
     h("td.outcome", badge(row)),
     h("td.description", h("span", prose(row.description ?? "", prefixOf(row.name))), row.patch && h("span.tag", "known")),
     h("td.category", row.category),
     h("td.score", scoreOf(row)),
-    h("td.gain", { class: row.outcome === "kept" && "good" }, row.gain > 0 ? `+${row.gained}` : row.gained),
+    h("td.gain", { class: row.outcome === "kept" && "good" }, gainOf(row)),
   );
 }
 
@@ -65,7 +70,7 @@ function experimentTable() {
   const oninput = (event) => change({ filter: event.target.value });
   return h("section.card.flush", { "aria-label": "Experiments" },
     h("div.controls",
-      h("input", { id: "filter", type: "search", placeholder: "Filter by words or #number", "aria-label": "Filter", value: view.filter, oninput }),
+      h("input", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter", value: view.filter, oninput }),
       select("Verdict", STATUSES, view.status, (status) => change({ status })),
       h("span.note", { id: "found", role: "status" }, count),
     ),
