@@ -1,6 +1,6 @@
 import json
 import sys
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,6 @@ from autoresearch.errors import SetupError
 if TYPE_CHECKING:
     from autoresearch.history.fold import History
     from autoresearch.record.workspace import Workspace
-    from autoresearch.report.summary import Summary
 
 
 def report(
@@ -31,6 +30,7 @@ def report(
     agent_command: options.AgentCommand = None,
 ) -> None:
     """Summarise results.tsv, ours or anyone's: what worked, how sure that is, what it cost and what to try next."""
+    from autoresearch.commands.report import gather_report
     from autoresearch.process import optional_packages
     from autoresearch.record.workspace import Workspace
     from autoresearch.report import markdown, terminal
@@ -42,7 +42,8 @@ def report(
 
         print(remembered(Workspace.find(Path.cwd())) or "There is nothing to remember yet.")
         return
-    workspace, summary = _gather(file, tag, metric, direction)
+    gather = partial(gather_report, Path.cwd(), file, tag, metric, direction)
+    workspace, summary = gather()
     if suggest:
         from autoresearch.cli.suggest import offer_a_draft
 
@@ -56,9 +57,10 @@ def report(
 
         save(summary, _to_write("--plot", plot, file))
     if html:
-        from autoresearch.report import page
+        from autoresearch.commands import static_page
 
-        _to_write("--html", html, file).write_text(page.render(summary, workspace), "utf-8")
+        page = static_page.render(workspace, summary, lambda read: gather(read)[1])
+        _to_write("--html", html, file).write_text(page, "utf-8")
     if as_json:
         print(json.dumps(summary.as_json(), indent=2))
     elif as_markdown:
@@ -75,32 +77,6 @@ def _to_write(flag: str, path: Path, log: Path | None) -> Path:
         raise SetupError(f"{flag} names the file to write, and {path} does not look like one to replace.")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-def _gather(
-    file: Path | None, tag: str | None, metric: str | None, direction: str | None
-) -> tuple["Workspace | None", "Summary"]:
-    from autoresearch.program.program import load
-    from autoresearch.program.settings import read_direction
-    from autoresearch.program.values import read_flag
-    from autoresearch.record.workspace import PROGRAM, Workspace
-    from autoresearch.report.sources import gather, gather_session
-
-    if tag and (file or metric or direction):
-        raise SetupError("--tag reads a session's journal, so it takes no file, --metric or --direction.")
-    way = None
-    if direction:
-        way = read_flag("direction", read_direction, direction)
-    workspace = None
-    task = None
-    folder = file.resolve().parent if file else Path.cwd()
-    with suppress(SetupError):  # a log can be read without a workspace, or with a broken program.md
-        workspace = Workspace.find(folder)
-        task = load(workspace.root / PROGRAM).settings.task
-    if tag:
-        workspace = workspace or Workspace.find(Path.cwd())
-        return workspace, gather_session(workspace, workspace.session(tag), task)
-    return workspace, gather(file, workspace, task, metric, way)
 
 
 def print_report(workspace: "Workspace", history: "History") -> None:

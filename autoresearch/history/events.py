@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from autoresearch.history.cause import stored_cause
 from autoresearch.history.values import (
     Assignment,
     Failure,
@@ -248,3 +249,15 @@ Event = (
     | Stopped
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+def with_its_cause(event: Event) -> Event:
+    """Add the cause of a failure to a line of format 1 or 2, which stored only the message."""
+    match event:
+        case RunEnded(run=run) if run.fault and not run.cause:
+            return event.model_copy(update={"run": run.model_copy(update={"cause": stored_cause(run.error)})})
+        case Judged(verdict=verdict) if not verdict.cause:
+            if verdict.status == "crash" or verdict.gate in ("build", "check", "screen"):
+                cause = stored_cause(verdict.reason.partition(": ")[2] if verdict.gate else verdict.reason)
+                return event.model_copy(update={"verdict": verdict.model_copy(update={"cause": cause})})
+    return event

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from statistics import median
 
 from autoresearch.history import events
-from autoresearch.history.cause import stored_cause
 from autoresearch.history.experiment import Experiment, Reading
 from autoresearch.history.turns import PROVIDER_FAILURES, REPLIES, RUNNER, CostTotals, Turn
 from autoresearch.history.values import (
@@ -23,7 +22,6 @@ from autoresearch.history.values import (
 )
 
 HORIZON = 300  # verdicts, after which a dead end is out of the search's view
-COMMAND_GATES = ("build", "check", "screen")
 RECENT = 10  # experiments or turns, from which the next one's length is guessed
 
 
@@ -386,9 +384,6 @@ class History:
         self.in_view[experiment.number] = experiment
 
     def _judge(self, experiment: Experiment, verdict: Verdict) -> None:
-        if not verdict.cause and (verdict.status == "crash" or verdict.gate in COMMAND_GATES):  # formats 1 and 2
-            message = verdict.reason.partition(": ")[2] if verdict.gate else verdict.reason
-            verdict = verdict.model_copy(update={"cause": stored_cause(message)})
         experiment.verdict = verdict
         experiment.fingerprint = self.launch.fingerprint
         experiment.rival = self.best if experiment.proposal else None
@@ -464,8 +459,6 @@ class History:
 
     def _add_run(self, run: Run) -> None:
         self.running.pop(run.request, None)
-        if run.fault and not run.cause:  # formats 1 and 2
-            run = run.model_copy(update={"cause": stored_cause(run.error)})
         if run.purpose == "check":
             self.checks.append(run)
             return

@@ -1,9 +1,11 @@
 """Numbers and text as people read them, worded the same wherever they appear."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 
+MOST_DECIMALS = 12
 CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 )
@@ -19,8 +21,17 @@ def one_line(text: str, longest: int = 200) -> str:
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
-def score(value: float) -> str:
-    """Write a score with six decimals, as upstream does, and with more where the score has more."""
+def decimals_for(noise: float | None) -> int | None:
+    """Return how many decimals reach the second digit of the noise, or None if no noise is known."""
+    decimals = max(0, 1 - math.floor(math.log10(noise))) if noise else None
+    return decimals if decimals is not None and decimals <= MOST_DECIMALS else None
+
+
+def score(value: float, decimals: int | None = None) -> str:
+    """Write a score with that many decimals. By default it has six, as upstream's do, or more if it needs them."""
+    if decimals is not None:
+        with localcontext(rounding=ROUND_HALF_UP):  # as a browser rounds the scores in the page's table
+            return f"{Decimal(repr(value)):,.{decimals}f}"
     usual = f"{value:.6f}" if value == 0 or abs(value) >= 0.01 else f"{value:.6g}"
     return usual if float(usual) == value else repr(float(value))
 

@@ -19,11 +19,15 @@ def of_a_gain(estimate: Estimate, noise: float) -> str:
 
 
 def of_the_baseline(scores: list[float], noise: float, outliers: list[float]) -> str:
+    def listed(values: list[float]) -> str:
+        texts = [wording.score(value, wording.decimals_for(noise)) for value in values]
+        return (" and " if any("," in text for text in texts) else ", ").join(texts)
+
     reason = wording.count(len(scores), "run")
     if noise:  # a candidate is compared seed by seed, not with the mean
-        reason = f"by seed {', '.join(map(wording.score, scores))}; noise {wording.amount(noise)}"
+        reason = f"by seed {listed(scores)}; noise {wording.amount(noise)}"
     elif len(scores) > 1:
         reason += ", all with the same score"
     if outliers:
-        reason += f"; set aside as an outlier: {', '.join(map(wording.score, outliers))}"
+        reason += f"; set aside as an outlier: {listed(outliers)}"
     return reason

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from autoresearch.errors import SetupError
-from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event
+from autoresearch.history.events import EVENT, FORMAT_VERSION, Began, Event, with_its_cause
 from autoresearch.history.experiment import Experiment
 from autoresearch.history.fold import History
 from autoresearch.history.values import RunRequest
@@ -54,7 +54,7 @@ class Journal:
             version = json.loads(line).get("version", 0) if b'"version"' in line else 0
             if version > FORMAT_VERSION:
                 raise SetupError(f"{self.path} has format {version}, from a newer autoresearch. Upgrade to open it.")
-            return EVENT.validate_json(line)
+            return with_its_cause(EVENT.validate_json(line))
         except (ValueError, AttributeError, TypeError, RecursionError) as error:
             raise self._damaged(f"line {number} is not an event") from error
 

@@ -11,7 +11,7 @@ from autoresearch.report.foreign import words
 from autoresearch.report.foreign.json_lines import is_json, read_json_lines
 from autoresearch.report.foreign.statuses import Scores, Statuses, read_statuses, settle, status_column
 from autoresearch.report.foreign.table import SAMPLED_ROWS, Table, lines_of, read_table, read_text
-from autoresearch.report.log import BETTER, Log, Row
+from autoresearch.report.log import BETTER, ResultLog, Row
 
 MOST_CANDIDATES = 30  # columns that could be the score; each is compared with all the others
 DIRECTIONS: tuple[Direction, ...] = ("minimize", "maximize")
@@ -29,7 +29,7 @@ UNIX_TIME = 10**9
 
 def read_log(
     path: Path, metric: str | None = None, direction: Direction | None = None, task: Task | None = None
-) -> Log:
+) -> ResultLog:
     """Read another tool's log. The score and its direction are guessed, unless the arguments or the log give them."""
     text = read_text(path)
     if is_json(text):
@@ -43,7 +43,7 @@ def read_log(
         metric = task.metric
         direction = direction or task.direction
     metric = metric or table.metric
-    log = Log(None, direction, warnings=table.warnings)
+    log = ResultLog(None, direction, warnings=table.warnings)
     names = [words.plain(name) for name in table.names]
 
     verdict_column = status_column(table)
@@ -96,7 +96,7 @@ def _find_column(names: list[str], wanted: list[str]) -> int | None:
     return next((index for index, name in enumerate(names) if wanted[0] in name.split()), None)
 
 
-def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: Log) -> None:
+def _warn_of_an_earlier_score(table: Table, metric: str, score: float | None, log: ResultLog) -> None:
     """Warn if the first row has a different "before" score. A log of such pairs often has no row for the baseline."""
     bare = words.NEW_SCORE.sub("", words.plain(metric)).split()
     for name, cell in zip(table.names, table.rows[0][1], strict=True):
@@ -144,7 +144,7 @@ def _candidates(table: Table, verdict_column: int | None, statuses: Statuses) ->
     }
 
 
-def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: Log) -> int | None:
+def _score_column(table: Table, verdict_column: int | None, statuses: Statuses, log: ResultLog) -> int | None:
     """Choose the score's column: the one whose name sounds most like an objective.
 
     Another is chosen if the verdicts plainly follow it, or if it is a total that includes the first.
@@ -201,7 +201,7 @@ def _agreement(statuses: Statuses, scores: Scores, direction: Direction) -> floa
     return (explained + 1) / (total + 2)
 
 
-def _scores(table: Table, column: int, statuses: Statuses, log: Log) -> Scores:
+def _scores(table: Table, column: int, statuses: Statuses, log: ResultLog) -> Scores:
     name = table.names[column]
     cells = _blank_crashes(table.column(column), statuses)
     parts = list(filter(None, map(words.parts_of_number, cells)))
@@ -218,7 +218,7 @@ def _scores(table: Table, column: int, statuses: Statuses, log: Log) -> Scores:
     return scores
 
 
-def _is_comma_decimal(numbers: list[str], separator: str, log: Log) -> bool:
+def _is_comma_decimal(numbers: list[str], separator: str, log: ResultLog) -> bool:
     with_commas = [digits for digits in numbers if "," in digits]
     has_points = any(digits.rfind(".") > digits.rfind(",") for digits in numbers)
     shows_decimals = any(not words.THOUSANDS.fullmatch(digits) for digits in with_commas)
@@ -229,7 +229,7 @@ def _is_comma_decimal(numbers: list[str], separator: str, log: Log) -> bool:
     return is_decimal
 
 
-def _direction(table: Table, statuses: Statuses, scores: Scores, log: Log) -> Direction:
+def _direction(table: Table, statuses: Statuses, scores: Scores, log: ResultLog) -> Direction:
     if table.direction and table.metric in (None, log.metric):
         return table.direction
     fit = {direction: _agreement(statuses, scores, direction) for direction in DIRECTIONS}
