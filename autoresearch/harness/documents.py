@@ -7,6 +7,7 @@ import itertools
 import json
 import lzma
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +22,7 @@ OF_TABLES = (".parquet", ".arrow", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 LONGEST_DOCUMENT = 32_000  # characters; a longer file counts as several documents, so that one big file can be split
 LARGEST_JSON = 2**29  # the most characters of JSON that are read in one piece
 SAMPLED_ROWS = 100
+MOST_TITLE_LINES = 5
 
 Row = Mapping[str, Any]
 
@@ -127,8 +129,13 @@ def _as_a_row(value: Any) -> Row:
 
 def _delimited_rows(file: IO[str]) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)
-    header = file.readline()
-    return csv.DictReader(itertools.chain([header], file), delimiter=max(",\t;", key=header.count))
+    lines = list(itertools.islice(file, MOST_TITLE_LINES))
+    # A spreadsheet's export may have titles, of one cell each, above its header.
+    widths = [len(re.findall(r"[^,\t;\s][^,\t;]*", line)) for line in lines]
+    first_wide = next((number for number, width in enumerate(widths) if width > 1), 0)
+    if lines and not _named_column([lines[0].strip('"\n')]):
+        lines = lines[first_wide:]
+    return csv.DictReader(itertools.chain(lines, file), delimiter=max(",\t;", key="".join(lines[:1]).count))
 
 
 def _columnar_rows(path: Path) -> Iterator[Row]:

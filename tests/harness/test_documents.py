@@ -41,6 +41,8 @@ FILES = {
     "in-disguise.txt": LINES.encode(),
     "list.json": json.dumps(RECORDS, indent=2).encode(),
     "a.csv": table(",").encode(),
+    "titled.csv": ("sep=,\nMy export,\n\n" + table(",")).encode(),
+    "one-column.csv": "".join(f'"{text}"\n' for text in ["text", *(t.replace('"', '""') for t in TEXTS)]).encode(),
     "excel.CSV": table(";").encode("utf-8-sig"),
     "wide.tsv": table("\t").encode("utf-16"),
     "a.csv.bz2": bz2.compress(table(",").encode()),
