@@ -11,12 +11,12 @@ from autoresearch.cli.view import PlainView
 from autoresearch.commands.report import gather_report
 from autoresearch.commands.run import run_to_its_end
 from autoresearch.commands.signals import PausedError
+from autoresearch.commands.surroundings import one_command
 from autoresearch.errors import AutoresearchError, SetupError
 from autoresearch.history.values import Assignment, Direction
 from autoresearch.judge.claim import Doubt
 from autoresearch.judge.closing import CheckedGain
 from autoresearch.judge.rows import RowChange
-from autoresearch.process import per_command
 from autoresearch.record.observer import Listening
 from autoresearch.record.workspace import Workspace
 from autoresearch.report.findings import Category, Change, Crashes
@@ -59,6 +59,7 @@ class Report:
         return asdict(self)
 
 
+@one_command()
 def run(
     folder: str | os.PathLike[str] = ".",
     *,
@@ -76,13 +77,12 @@ def run(
     ray: str | None = None,
     quiet: bool = False,
 ) -> Report:
-    """Start a session in the folder of a program.md, or resume the open one, and return the report when it ends.
+    """Start a session in the folder of a program.md, or resume the open one, and return its report when it ends.
 
     The arguments are the flags of `autoresearch run`, with `for_` for `--for`. Each verdict is printed as it comes,
     unless `quiet` is set. A wrong argument or set-up raises `SetupError`, and any other failure `AutoresearchError`
     or `OSError`. A `KeyboardInterrupt` pauses the session before it is raised, and the same call then resumes.
     """
-    per_command.forget()
     flags = given(
         agent=agent or os.environ.get("AUTORESEARCH_AGENT") or None,
         model=model,
@@ -97,14 +97,15 @@ def run(
     )
     workspace = Workspace.find(_existing(folder))
     try:
-        run_to_its_end(workspace, flags, tag, new, Listening() if quiet else PlainView())
+        history = run_to_its_end(workspace, flags, tag, new, Listening() if quiet else PlainView())
     except PausedError as paused:
         if paused.cause == signal.SIGINT:  # so that a loop that catches our errors still ends at Ctrl-C
             raise KeyboardInterrupt(str(paused)) from None
         raise
-    return load(workspace.root)
+    return load(workspace.root, tag=history.tag)
 
 
+@one_command()
 def load(
     path: str | os.PathLike[str] = ".",
     *,
@@ -116,7 +117,6 @@ def load(
 
     The other arguments are the flags of `autoresearch report`.
     """
-    per_command.forget()
     place = _existing(path)
     folder, file = (place, None) if place.is_dir() else (place.parent, place)
     _, summary = gather_report(folder, file, tag, metric, direction)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+LONE_TAG = re.compile(r"(?m)^ *</?\w+> *$")  # such as `<ideas>`, which would make the lines after it HTML
+
 
 def sections(text: str, title: str) -> Iterator[str]:
     """Yield each section whose heading matches the pattern `title`, with that heading and with its subsections."""
@@ -22,13 +24,17 @@ def sections(text: str, title: str) -> Iterator[str]:
 
 def list_items(text: str) -> list[str]:
     """Return the items of the outermost lists, each on one line and with all that is nested in it."""
-    items = [item for node in _blocks(text) if node.type in ("bullet_list", "ordered_list") for item in node.children]
+    blocks = _blocks(LONE_TAG.sub("", text))
+    items = [item for node in blocks if node.type in ("bullet_list", "ordered_list") for item in node.children]
+    if not items:  # a model may put its whole answer in a fence
+        return [item for node in blocks if node.type == "fence" for item in list_items(node.content)]
     texts = (" ".join(node.content for node in item.walk() if node.type in ("inline", "fence")) for item in items)
     return [" ".join(text.split()) for text in texts if text.strip()]
 
 
 def _blocks(text: str) -> list[SyntaxTreeNode]:
-    return SyntaxTreeNode(MarkdownIt().disable("inline").parse(text)).children
+    """Parse the text into blocks. An indented line is not taken for code, since people indent their lists."""
+    return SyntaxTreeNode(MarkdownIt().disable(["inline", "code"]).parse(text)).children
 
 
 def _first_line(node: SyntaxTreeNode) -> int:

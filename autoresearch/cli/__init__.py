@@ -12,6 +12,7 @@ from contextlib import suppress
 import typer
 
 from autoresearch.cli import by_hand, compare, doctor, init, report, run, sharing, show, status, stop, systems, tools
+from autoresearch.commands.surroundings import one_command
 from autoresearch.errors import AutoresearchError, SetupError
 
 app = typer.Typer(
@@ -72,13 +73,12 @@ def _explain(error: Exception) -> str:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    for variable in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):  # left by a hook, they would misdirect git
-        os.environ.pop(variable, None)
     try:
         for word in sys.argv[1:]:
             if re.search("[\ud800-\udfff]", word):
                 raise SetupError(f"{word!r} is not valid UTF-8. Type it again.")
-        app(prog_name="autoresearch")
+        with one_command():
+            app(prog_name="autoresearch")
     except (AutoresearchError, OSError) as error:
         from autoresearch.process.secrets import redact
 

@@ -12,6 +12,7 @@ from autoresearch.cli.view import watching
 from autoresearch.commands.signals import drive
 from autoresearch.commands.suggest import draft
 from autoresearch.errors import SetupError
+from autoresearch.process.places import save
 from autoresearch.program.program import Flags
 from autoresearch.record.workspace import PROGRAM, Workspace
 from autoresearch.text import decode_exactly
@@ -40,7 +41,7 @@ def offer_a_draft(workspace: Workspace, flags: Flags, suggestions: list[str]) ->
         raise SetupError(
             f"You changed {PROGRAM} meanwhile, so it is left alone. The draft is {os.path.relpath(saved)}."
         )
-    path.write_bytes(saved.read_bytes())
+    save(path, saved.read_bytes())
     print(f"Wrote {PROGRAM}.")
 
 

@@ -65,7 +65,9 @@ ENDING = re.compile(r"(exit status \d+|ended by SIG[A-Z]+)\)?(\. A run [^()]*|, 
 def without_output(message: str, cause: Cause) -> str:
     """Return all that may be said of a failure where the command's own words are withheld."""
     if cause is Cause.REQUIRE:
-        return re.sub(r" is (?![-+\d.e]+, and must).*, and must", " is something else, and must", message)
+        return re.sub(
+            r" is (?![-+\d.e]+, and must(?!.*, and must)).*, and must", " is something else, and must", message
+        )
     if cause is not Cause.EXIT_STATUS:
         return WITHOUT_QUOTES.get(cause, message)
     ending = ENDING.search(message)

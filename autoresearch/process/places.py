@@ -1,6 +1,7 @@
 """Where the runner and the harness keep files outside the workspace, and how they replace a file."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,3 +32,12 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save(path: Path, content: bytes) -> None:
+    """Replace the content of a file of the user's in one step. It keeps its mode, and a link to it stays a link."""
+    real = path.resolve()
+    with replacing(real) as partial:
+        partial.write_bytes(content)
+        if real.exists():
+            shutil.copymode(real, partial)

@@ -36,6 +36,7 @@ SECONDS = {
 TYPED_SECONDS = SECONDS | {"m": 60.0, "hr": 3600.0, "hrs": 3600.0, "d": 86400.0, "day": 86400.0, "days": 86400.0}
 DURATION_PART = re.compile(r"[\s,]*(?:and )?(\d+(?:\.\d*)?|\.\d+)\s*([^\W\d_]*)")
 PREFIXES = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+SIZES = {unit.lower(): unit for unit in ("kB", "MB", "GB", "KiB", "MiB", "GiB")} | {"bytes": "B"}
 COUNTED = ("", "%", "B", "b", "Hz", "hz", "ops", "FLOPS", "fps")
 TIME_WORD = re.compile(
     r"(?:run|wall|cpu|user|real|exec|build|compile|train|step)?tim(?:es?|ing)|latency|duration|elapsed|wall(?:clock)?"
@@ -92,15 +93,16 @@ def read_start(text: str, following: str = "") -> Quantity | None:
 def read_duration(text: str) -> tuple[float, str]:
     """Return the seconds that the text begins with, as in `2 hours 5 minutes` or `1m30.5s`, and the rest of the text.
 
-    A bare number counts as seconds if nothing comes before it.
+    A bare number counts as seconds if it stands alone.
     """
     seconds = 0.0
     position = 0
     while part := DURATION_PART.match(text, position):
-        unit = TYPED_SECONDS.get(part[2].lower() or ("" if position else "s"))
-        if not unit:
+        if not part[2] and not position:
+            return float(part[1]), text[part.end() :]
+        if part[2].lower() not in TYPED_SECONDS:
             break
-        seconds += float(part[1]) * unit
+        seconds += float(part[1]) * TYPED_SECONDS[part[2].lower()]
         position = part.end()
     return seconds, text[position:]
 
@@ -120,12 +122,13 @@ def seconds_in(metric: str, unit: str) -> float | None:
     """The seconds that one unit of this score stands for, if it is a plain duration."""
     if unit or not is_a_time(metric, unit):
         return SECONDS.get(unit)
-    return SECONDS[unit_in_the_name(metric) or "s"]
+    return SECONDS.get(unit_in_the_name(metric), 1.0)
 
 
 def unit_in_the_name(name: str) -> str:
-    """Return the unit of time that a name such as `latency_ms` spells out, or an empty string."""
-    return next((word for word in _words(name) if word in SECONDS and word not in ("min", "h")), "")
+    """Return the unit that a name such as `latency_ms` or `peak_mb` spells out, or an empty string."""
+    words = [SIZES.get(word, word) for word in _words(name) if word not in ("min", "h")]  # `min` may be a minimum
+    return next((word for word in words if word in SECONDS or word in SIZES.values()), "")
 
 
 def _words(name: str) -> list[str]:

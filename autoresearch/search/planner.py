@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from autoresearch.errors import AutoresearchError
 from autoresearch.history.fold import History
 from autoresearch.history.values import Assignment, Constraints
 from autoresearch.markdown import list_items
@@ -13,7 +14,7 @@ from autoresearch.search.groundwork import next_step
 from autoresearch.search.likeness import are_alike, touched
 from autoresearch.search.memory import Lesson
 from autoresearch.search.phases import PlannedPhase, current_phase, plan_phases
-from autoresearch.search.policies import Situation, height
+from autoresearch.search.policies import Policy, Situation, height
 from autoresearch.search.rewrites import Rewrites
 from autoresearch.search.strategy import Scope, Strategy
 from autoresearch.search.system import Role, System
@@ -75,7 +76,7 @@ class Planner:
         if phase and phase.policy:
             policy = phase.policy
         situation = self._situation(can_read, chance)
-        assignment = policy.assign(situation)
+        assignment = _ask(policy, situation)
         assignment = assignment.model_copy(update={"reminders": self._reminders(assignment, situation)})
         if assignment.repairs is not None:
             return assignment
@@ -213,3 +214,13 @@ class Planner:
         if not all(are_alike(attempts[-1], other) for other in attempts):
             return None
         return f"The last {count} attempts all changed {', '.join(sorted(attempts[-1])[:5])}, and none was kept."
+
+
+def _ask(policy: Policy, situation: Situation) -> Assignment:
+    """Return the policy's assignment. A policy may be the user's own, so a mistake in it is told as one."""
+    assignment = policy.assign(situation)
+    if not isinstance(assignment, Assignment):
+        raise AutoresearchError(f"The policy {policy.name} must return an Assignment, not {assignment!r}.")
+    if not 0 <= assignment.parent < len(situation.history.experiments):
+        raise AutoresearchError(f"The policy {policy.name} chose #{assignment.parent}, which is not an experiment.")
+    return assignment

@@ -56,7 +56,7 @@ def _read(note: str, base: Policy) -> Policy | None:
         with suppress(ValueError, RecursionError):
             settings = json.loads(text)
             if settings.get("name", base.name) == base.name:
-                settings = _settings(base) | settings
+                return type(base).model_validate(base.model_dump() | {k: v for k, v in settings.items() if k != "name"})
             policy: Policy = read_policy(settings, may_import=False)
             return policy
     return None

@@ -5,7 +5,6 @@ import shutil
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 
 from autoresearch.agents.agent import AbsentError
@@ -171,16 +170,18 @@ class Preflight:
         return list(filter(None, notes))
 
     def _refuse_an_editable_policy(self) -> None:
-        """Raise if the agent may edit a policy or a package that holds it, since these run unconfined in the runner."""
-        editable = {(self.workspace.root / name).resolve() for name in self.files}
-        for policy in self.settings.system.policies:
-            for name in accumulate(type(policy).__module__.split("."), lambda package, part: f"{package}.{part}"):
-                file = getattr(sys.modules.get(name), "__file__", None)
-                if file and Path(file).resolve() in editable:
-                    raise SetupError(
-                        f"The policy {type(policy).__name__} runs unconfined, and the agent may edit {file}. "
-                        "Move it out of `edit`."
-                    )
+        """Raise if a policy of the user's may have imported an editable file, since it runs unconfined."""
+        modules = {type(policy).__module__ for policy in self.settings.system.policies}
+        if all(module.startswith("autoresearch.") for module in modules):
+            return
+        editable = {os.path.realpath(self.workspace.root / name) for name in self.files}
+        for module in list(sys.modules.values()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and os.path.realpath(file) in editable:
+                raise SetupError(
+                    f"Your policy runs unconfined, in a process that has imported {file}, which the agent may edit. "
+                    "Move it out of `edit`, or do not import it."
+                )
 
     @cached_property
     def files(self) -> list[str]:

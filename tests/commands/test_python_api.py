@@ -40,8 +40,9 @@ def test_the_report_is_that_of_the_command_line(toy):
     command = toy.agent("A=4.0", "A=9.0")[1]
     code = f"""
         import json
-        report = autoresearch.run(agent_command={command!r}, max_experiments=2, quiet=True)
+        report = autoresearch.run(agent_command={command!r}, max_experiments=2, tag="first", quiet=True)
         assert report == autoresearch.load() == autoresearch.load("results.tsv")
+        assert report.session.tag == "first"
         assert report.changes[0].gain > 0
         print(json.dumps(report.as_json()))
     """
@@ -102,6 +103,31 @@ def test_a_policy_by_its_import_path_may_not_be_editable(toy):
     assert "Move it out of `edit`" in toy.run("A=3.0", status=2).stderr
     toy.configure(system={"policy": "mine.policy:Other"})
     assert "cannot be imported" in toy.run("A=3.0", status=2).stderr
+
+
+def test_a_policy_may_not_import_an_editable_file(toy):
+    toy.write("mine.py", f"import params\n{POLICY}")
+    toy.env["PYTHONPATH"] = str(toy.root)
+    toy.configure(system={"policy": "mine:FromTheStart"})
+    assert "params.py, which the agent may edit" in toy.run("A=3.0", status=2).stderr
+
+
+def test_a_policy_that_fails_is_named(toy):
+    toy.write("mine.py", POLICY.replace("situation.root.number", "99"))
+    toy.env["PYTHONPATH"] = str(toy.root)
+    toy.configure(system={"policy": "mine:FromTheStart"})
+    assert "The policy fromthestart chose #99" in toy.run("A=3.0", status=1).stderr
+
+
+def test_run_reports_its_own_session_in_its_own_repository(toy):
+    toy.run("A=4.0")
+    code = f"""
+        import os
+        os.environ["GIT_DIR"] = "/nowhere"
+        report = autoresearch.run(agent_command={toy.agent("A=9.0")[1]!r}, max_experiments=1, quiet=True)
+        print(report.changes, report.claim, os.environ["GIT_DIR"])
+    """
+    assert python(toy, code).stdout == "[] none /nowhere\n"
 
 
 def test_importing_the_package_loads_none_of_it(space):

@@ -8,6 +8,7 @@ from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task
 from autoresearch.judge.tradeoffs import Objectives
+from autoresearch.program.values import duration
 from autoresearch.scores.output import Output
 from autoresearch.scores.requirements import unmet
 
@@ -133,3 +134,9 @@ def test_a_keep_renews_the_patience(toy, overlap):
     assert "after 2 experiments with no keep." in toy.run("A=6.0", "A=4.0", "A=7.0", "A=8.0", "A=1.0").stdout
     assert toy.column("status") == ["keep", "discard", "keep", "discard", "discard"]
     assert len(toy.events("turn_began")) == 4
+
+
+@pytest.mark.parametrize("text", ["1,5h", "1.5.5h", "5 5m", "1h 30", "5 parsecs"])
+def test_what_is_no_length_of_time(text):
+    with pytest.raises(ValueError, match="not a length of time"):
+        duration(text)

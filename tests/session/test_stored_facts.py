@@ -5,6 +5,8 @@ import re
 import pytest
 from llm_mock import Edit, use_api
 
+from autoresearch.history.cause import Cause, without_output
+
 
 def test_a_command_cannot_pass_its_words_off_as_the_runners(toy):
     toy.configure(feedback="numbers", overlap=False)
@@ -35,3 +37,8 @@ def test_the_api_agent_edits_a_file_in_its_own_encoding(toy, mock, encoding):
     mock.play(Edit("a.txt", "größe 5", "größe 4"))
     toy.cli("run", "--max-experiments", 1)
     assert (toy.root / "a.txt").read_bytes() == "größe 4\n".encode(encoding)
+
+
+def test_a_printed_value_cannot_pose_as_the_end_of_the_message():
+    message = "require: ok is 1, and must SECRET, and must be PASS"
+    assert without_output(message, Cause.REQUIRE) == "require: ok is something else, and must be PASS"

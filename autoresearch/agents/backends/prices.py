@@ -17,11 +17,13 @@ def with_published_prices(options: Options, provider: str | None = None, url: st
         return options
     from genai_prices import Usage, calc_price
 
+    def cost(usage: Usage) -> Decimal:
+        if url:
+            return calc_price(usage, model, provider_api_url=url).total_price
+        return calc_price(usage, model, provider_id=provider).total_price
+
     def per_million(usage: Usage) -> float:
-        found = (
-            calc_price(usage, model, provider_api_url=url) if url else calc_price(usage, model, provider_id=provider)
-        )
-        return float(found.total_price * Decimal(10**6 // SAMPLE))
+        return float((cost(usage) - cost(Usage())) * 10**6 / SAMPLE)  # without any fee for each request
 
     try:
         prices = PublishedPrices(

@@ -124,6 +124,8 @@ class Designer:
         try:
             document = split(self.text(PROGRAM))
             keys = document.keys or {}
+            if foreign := sorted(map(str, set(keys) - KEYS)):  # first, since reading `system` may import a module
+                raise DesignError(f"These keys are not yours to set: {', '.join(foreign)}.")
             settings = validate(document, keys, {}).settings
         except (SetupError, LineError) as error:
             raise DesignError(str(error)) from error
@@ -131,7 +133,6 @@ class Designer:
         frozen = [name for name, entry in self.files.items() if entry not in editable and name != PROGRAM]
         ideas = [idea for section in sections(document.prose, "idea") for idea in list_items(section)]
         faults = {
-            f"These keys are not yours to set: {', '.join(sorted(set(keys) - KEYS))}.": set(keys) - KEYS,
             "`edit` names no file that exists.": not editable,
             "The evaluator must be a new file outside `edit`.": not frozen,
             "There is no check of correctness: add `check` or `require`.": not (settings.check or settings.require),

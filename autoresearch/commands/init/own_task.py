@@ -19,7 +19,7 @@ from autoresearch.lab.job import JobKind, Result
 from autoresearch.lab.lab import Lab
 from autoresearch.lab.setup import run_setup
 from autoresearch.process.key_files import is_named_like_keys
-from autoresearch.process.places import replacing
+from autoresearch.process.places import save
 from autoresearch.program import upstream, writer
 from autoresearch.program.program import from_flags
 from autoresearch.program.settings import Settings
@@ -109,6 +109,8 @@ class OwnTask:
             if "setup" not in self._proposed:
                 raise
             self.keys = {key: value for key, value in self.keys.items() if key not in self._proposed}
+        if self.settings.metric == INSTRUCTIONS:  # counting a compiler's would take many minutes, and mislead
+            self.keys |= build_tools.build_apart(self.settings.task)
         self.link_the_installed()
         as_given = self.keys["run"]
         self.pass_the_seed()
@@ -258,8 +260,7 @@ class OwnTask:
             files = editable_names(workspace.git, workspace, task)
             numbers = self.first.output.numbers if self.first else {}
             prose = writer.own_prose(task, self.is_timing, files, numbers, self.layout.goal if self.layout else "")
-        with replacing(path) as partial:
-            partial.write_bytes(encode_like(writer.program_text(keys, prose), saved))
+        save(path, (encode_like(writer.program_text(keys, prose), saved)))
         notes += filter(None, [untracked.track(workspace, self.needed)])
         if "results" in keys:
             notes.append(f"results.tsv has other columns, so it is left alone, and the log is {task.results}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from autoresearch.errors import SetupError
 from autoresearch.process import optional_packages
+from autoresearch.process.places import save
 from autoresearch.program.front_matter import split, with_keys
 from autoresearch.program.program import read
 from autoresearch.record import untracked
@@ -78,7 +79,7 @@ def add_strategy(path: Path, template: str) -> None:
         text = f"{text.rstrip()}\n\n{prose}"
     if "\r\n" in original:
         text = text.replace("\n", "\r\n")
-    path.write_bytes(encode_like(text, data))
+    save(path, encode_like(text, data))
 
 
 def copy_starter(name: str, here: Path) -> Workspace:
