@@ -4,7 +4,6 @@ Each command imports what it needs only when it is called, so that --help is ins
 """
 
 import errno
-import os
 import re
 import sys
 from contextlib import suppress
