@@ -15,6 +15,7 @@ from autoresearch.session import review
 from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
+STAY_AFTER_A_RESUME = "Stay until the first edit is ready."
 INDENT = " " * 12
 DAY_AND_TIME = "%a %H:%M %Z (UTC%z)"
 
@@ -23,7 +24,9 @@ def describe(event: events.Event, history: History) -> Text | None:
     """What is worth keeping on the screen."""
     match event:
         case events.Launched(purpose="search"):
-            return Text(f"{_opening(history)}\n{STAY}") + _useless_target(history)
+            return Text(
+                f"{_opening(history)}\n{STAY_AFTER_A_RESUME if history.has_baseline else STAY}"
+            ) + _useless_target(history)
         case events.Judged(number=0):
             return verdict(history.baseline, history) + _useless_target(history)
         case events.Judged():

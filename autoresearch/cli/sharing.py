@@ -81,7 +81,7 @@ def split(
         else:
             lines.append(part.branch)
         print(printable("\n" + "\n    ".join(lines)))
-    print(f"\n{sum(part.earned for part in parts)} of {len(parts)} are offered as pull requests. Nothing was pushed.")
+    print(f"\nOffered as pull requests: {sum(part.earned for part in parts)} of {len(parts)}. Nothing was pushed.")
 
 
 def sync(

@@ -172,7 +172,7 @@ class EvaluatorTest:
             return Finding("seed", "ok", f"{SEED} is used: the same seed gives the same score, and others do not")
         is_passed = jobs.task.has_referee or SEED in jobs.task.run
         if is_passed or jobs.workspace.git.attempt("grep", "-l", SEED, jobs.tree, "--", ":!*.md"):
-            return Finding("seed", "ok", f"the code reads {SEED}, but the score also varies with one seed")
+            return Finding("seed", "ok", f"the code reads {SEED}. Two runs on one seed still differ, as timings do")
         text = f"the score varies with one seed, and no tracked file names {SEED}. Seed anything random with it."
         return Finding("seed", "ok" if self._is_timed else "warning", text)
 

@@ -93,7 +93,8 @@ class Rows:
             seems_worse = smallest_loss > max(least, 2 * error)
             is_worse = seems_worse and loss > margin and (len(ours) > 1 or not error)
             before, after = (_tidy(geometric_mean(map(math.exp, side))) for side in (theirs, ours))
-            change = RowChange(name, before, after, units.get(name, ""), is_worse, 0 < abs(loss) <= margin)
+            is_noise = bool(error) and not is_worse and loss > -margin
+            change = RowChange(name, before, after, units.get(name, ""), is_worse, is_noise)
             yield Measured(change, seems_worse, not error, is_any_worse=loss > error + 1e-9)
 
     def _noises(self, names: list[str]) -> dict[str, Noise]:

@@ -85,7 +85,7 @@ def _of_the_gains(gains: list[Change], categories: list[Category]) -> Iterator[s
             yield f"Ask for more in {category.name}: {share:.0%} of the gain came from its {count(len(own), 'keep')}."
             return
     if gains:
-        yield f"Ask to take the largest gain further: {_quoted(gains[0])}."
+        yield f"Ask the agent to take the largest gain further: {_quoted(gains[0])}."
 
 
 def _quoted(change: Change) -> str:

@@ -62,7 +62,7 @@ def headline(summary: Summary) -> list[str]:
 
 def check_against_search(claim: Claim, search_gain: float) -> str:
     assert claim.checked
-    text = f"The check made {claim.checked.pairs} pairs of runs. The search measured {amount(search_gain)}"
+    text = f"The closing check made {claim.checked.pairs} pairs of runs. The search measured {amount(search_gain)}"
     luck = search_gain - claim.checked.gain
     if claim.word == "held" and luck > 1e-12:
         text += f", of which {amount(luck)} did not hold"

@@ -21,8 +21,8 @@ PHRASES = {
     "size": r"depth|width|wider|deeper|aspect|n layers?|\d+ layers|mlp ratio|hidden (size|dim)|model dim|n embd",
     "attention": r"attention|attn|windows?|rope|rotary|head (dim|size)|heads|[gm]qa|qk|kv|full every|sss+l+",
     "architecture": r"architecture|mlp|relu\d?|gelu|silu|swiglu|activation"
-    r"|(rms|layer|batch|group|qk|pre|post)?norm|residual|skip|embeddings?|gat(e|ing)"
-    r"|softcap|logit cap|bigram|conv([123]d|s|olutions?|olutional)?|experts?|layers?",
+    r"|(rms|layer|batch|group|qk|pre|post)?norm|residual|skip|embed(dings?)?|gat(e|ing)"
+    r"|softcap|logit cap|(bi|tri)grams?|conv([123]d|s|olutions?|olutional)?|experts?|layers?",
     "speed": r"compiled?|fused?|kernels?|cach(e|ed|ing)|fp8|bf16|fp16|vectori[sz](e|ed|ation)|simd|parallel(i[sz]e)?"
     r"|alloc(s|ate|ations?)?|inline",
 }
@@ -90,5 +90,6 @@ class Categories:
         found = [self.of_constant(name) for name in edit.settings]
         if edit.has_code or not found:
             shown = self.among(edit.names) or [claimed or self.of_text(description) or OTHER]
-            found.insert(0, claimed if claimed in shown else shown[0])
+            named = claimed or self.of_text(description.partition(",")[0])  # what comes later is a detail
+            found.insert(0, named if named and named in shown else shown[0])
         return sorted(dict.fromkeys(found), key=lambda name: name != claimed)

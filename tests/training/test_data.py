@@ -49,7 +49,7 @@ def test_files_as_people_save_them(gpt, corpus):
     (folder / "photo.png").write_bytes(b"\x89PNG\0")
     assert "photo.png is not UTF-8 text" in gpt.prepare("--corpus", folder, status=1).stderr
     assert "too small" in gpt.prepare("--corpus", gpt.home, status=1).stderr
-    assert "is not a folder" in gpt.prepare("--corpus", "climbmx", status=1).stderr
+    assert "is no file or folder" in gpt.prepare("--corpus", "climbmx", status=1).stderr
 
 
 def test_climbmix_downloads_fails_loudly_and_resumes(gpt, corpus):
@@ -62,7 +62,7 @@ def test_climbmix_downloads_fails_loudly_and_resumes(gpt, corpus):
         gpt.prepare()
 
     assert "Could not download shard_00005.parquet" in failure
-    assert "`embedded` (no download) or a folder" in failure
+    assert "`embedded` (no download), a file or folder" in failure
     assert "Traceback" not in failure
     assert len(hub.downloads) == 12
     assert documents(gpt) == {"train": texts[:1000], "val": texts[1000:1100], "holdout": texts[1100:1200]}
