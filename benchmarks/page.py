@@ -18,13 +18,13 @@ MOST_SECONDS = 2.0
 MOST_RATIO = 1.25  # for the scatter between two runs of one size
 
 
-def seconds_until_usable(page: Any, address: str) -> float:
-    """Time the way from the address to an experiment's diff, through the filter."""
+def seconds_until_usable(page: Any, address: str, number: int) -> float:
+    """Time the way from the address to an experiment's output, through the filter."""
     began = time.perf_counter()
     page.goto(address)
-    page.fill("#filter", "#43")
-    page.click("td a:text('#43')")
-    page.locator(".diff").wait_for()
+    page.fill("#filter", f"#{number}")
+    page.click(f"td a:text('#{number}')")
+    page.locator("#experiment .output").wait_for()
     return time.perf_counter() - began
 
 
@@ -60,13 +60,14 @@ def measure(space: Space, size: int, browser: Any) -> dict[str, float]:
     space.run("A=6.0")
     session = LongSession(space, keep_every=100)
     session.add(size)
+    (space.root / "results.tsv").unlink()  # so that the report reads the journal
     space.cli("report", "--html", space.base / "page.html")
     static = browser.new_page()
-    found = {"static page usable, s": seconds_until_usable(static, (space.base / "page.html").as_uri())}
+    found = {"static page usable, s": seconds_until_usable(static, (space.base / "page.html").as_uri(), size - 7)}
     static.close()
     with served(space) as address:
         page = browser.new_page()
-        found["live page usable, s"] = seconds_until_usable(page, address)
+        found["live page usable, s"] = seconds_until_usable(page, address, size - 7)
         page.goto(f"{address}#overview")
         page.fill("#filter", "")
         found |= cost_of_an_update(page, session)

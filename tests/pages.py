@@ -1,34 +1,68 @@
 """The page in real browsers, and long sessions for it to show."""
 
+import functools
+import json
 import shutil
 import subprocess
 from contextlib import contextmanager
 
-from spaces import CLI
+from spaces import CLI, wait_until
 
 from autoresearch.history import events
 from autoresearch.record.journal import Journal
 
 PHONE = {"width": 375, "height": 667}
 DESKTOP = {"width": 1360, "height": 900}
-PROGRAMS = {"chromium": ["chromium"], "firefox": ["firefox", "firefox-esr"]}
-# A stock Firefox cannot emulate these, so Playwright must not try.
-AS_IT_IS = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
-
-
-def program_of(browser):
-    return next(filter(None, map(shutil.which, PROGRAMS[browser])), None)
+CHROMIUM = shutil.which("chromium")
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 
 
 @contextmanager
-def launched(browser="chromium"):
+def launched():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        if browser == "firefox":
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program_of(browser))
-        else:
-            yield playwright.chromium.launch(executable_path=program_of(browser))
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@contextmanager
+def firefox(profile):
+    """Start a stock Firefox, which Playwright cannot drive. Give a function that opens a page over WebDriver BiDi."""
+    from websockets.sync.client import connect
+
+    command = [FIREFOX, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
+    with subprocess.Popen(command, env={"HOME": str(profile)}, stderr=subprocess.DEVNULL) as process:
+        try:
+            port_file = profile / "WebDriverBiDiServer.json"
+            wait_until(lambda: port_file.exists() and port_file.read_text().strip().endswith("}"))
+            with connect(f"ws://127.0.0.1:{json.loads(port_file.read_text())['ws_port']}/session") as socket:
+                _call(socket, "session.new", capabilities={})
+                yield functools.partial(FirefoxPage, socket)
+        finally:
+            process.terminate()
+
+
+def _call(socket, method, **params):
+    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+    answer = json.loads(socket.recv(timeout=120))
+    assert answer["type"] == "success", answer
+    return answer["result"]
+
+
+class FirefoxPage:
+    """A page that can evaluate an expression, as one of Playwright's can."""
+
+    def __init__(self, socket, address, viewport):
+        self._call = functools.partial(_call, socket)
+        self._context = self._call("browsingContext.create", type="window")["context"]
+        self._call("browsingContext.setViewport", context=self._context, viewport=viewport)
+        self._call("browsingContext.navigate", context=self._context, url=address, wait="complete")
+
+    def evaluate(self, expression):
+        as_json = f"JSON.stringify(({expression}) ?? null)"
+        done = self._call("script.evaluate", expression=as_json, target={"context": self._context}, awaitPromise=False)
+        assert done["type"] == "success", done
+        return json.loads(done["result"]["value"])
 
 
 @contextmanager

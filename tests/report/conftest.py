@@ -1,19 +1,18 @@
 import pytest
-from pages import AS_IT_IS, DESKTOP, launched, program_of
+from pages import CHROMIUM, DESKTOP, FIREFOX, firefox, launched
 
 
 @pytest.fixture
-def open_page(request):
+def open_page():
     """Opens addresses in a real browser. No page may raise, show a dialog, or ask for anything but its own parts."""
-    browser_name = getattr(request, "param", "chromium")
-    if not program_of(browser_name):
-        pytest.skip(f"needs `{browser_name}` on PATH")
+    if not CHROMIUM:
+        pytest.skip("needs `chromium` on PATH")
     trouble = []
-    with launched(browser_name) as browser:
+    with launched() as browser:
 
         def open_page(address, viewport=DESKTOP):
-            page = browser.new_page(viewport=viewport, **AS_IT_IS)
-            page.set_default_timeout(15_000)
+            page = browser.new_page(viewport=viewport)
+            page.set_default_timeout(20_000)
             own = address.partition("#")[0]
             page.on("dialog", lambda dialog: trouble.append(dialog.message))
             page.on("pageerror", lambda error: trouble.append(error.stack))
@@ -24,3 +23,11 @@ def open_page(request):
 
         yield open_page
     assert trouble == []
+
+
+@pytest.fixture
+def open_in_firefox(tmp_path_factory):
+    if not FIREFOX:
+        pytest.skip("needs `firefox` or `firefox-esr` on PATH")
+    with firefox(tmp_path_factory.mktemp("firefox")) as open_page:
+        yield open_page

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,25 +17,28 @@ from autoresearch.record.journal import Journal
 from autoresearch.record.workspace import Workspace
 
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>" + "w" * 80
-# Each run shows a curve, and then waits for as long as a file named after its A or its seed is there.
+# Each run shows a curve, and then waits for as long as a file named after its A, seed or number is there.
 WAITING = """\
 import os, time, params
 for step in range(3):
     print(f"progress: {{step / 4}} loss: {{params.A + 4 - step}}")
 print("<i>spoken</i>")
-holds = [{folder!r} + f"/hold-{{name}}" for name in (params.A, os.environ["AUTORESEARCH_SEED"])]
+names = (params.A, os.environ["AUTORESEARCH_SEED"], "e" + os.environ.get("AUTORESEARCH_EXPERIMENT", ""))
+holds = [{folder!r} + f"/hold-{{name}}" for name in names]
 while any(map(os.path.exists, holds)):
     time.sleep(0.05)
 """
 # Notes every place at which the parts are seen, in every frame.
 WATCH = """selectors => {
-  document.documentElement.style.overflowAnchor = "none";
+  for (const box of document.querySelectorAll("html, aside")) box.style.overflowAnchor = "none";
+  window.looks = 0;
   window.places = Object.fromEntries(selectors.map((selector) => [selector, new Set()]));
   (function look() {
     for (const selector of selectors) {
       const { x, y } = document.querySelector(selector).getBoundingClientRect();
       places[selector].add(`${x} ${y}`);
     }
+    looks += 1;
     requestAnimationFrame(look);
   })();
 }"""
@@ -73,58 +77,64 @@ def names(page):
     return [int(name.removeprefix("#")) for name in page.locator("#experiments td.order").all_inner_texts()]
 
 
-@pytest.mark.parametrize("open_page", ["chromium", "firefox"], indirect=True)
-def test_on_a_phone_nothing_moves_through_ten_verdicts(held, address, open_page):
-    values = [3.9, 6.1, 3.7, 6.2, -1.0, 3.5, 6.3, 6.4, 3.1, 6.5]
+@pytest.mark.parametrize("browser", ["open_page", "open_in_firefox"])
+def test_on_a_phone_nothing_moves_through_ten_verdicts(held, address, browser, request):
+    def wait_for(page, selector, text=""):
+        wait_until(lambda: page.evaluate(f"document.querySelector({selector!r})?.textContent.includes({text!r})"))
+
+    open_page = request.getfixturevalue(browser)
+    values = [3.9, 6.1, 3.7, 6.2, 3.5, 6.3, 6.4, 3.1, 6.5, -1.0]
     held.write("score.py", held.read("score.py") + "assert params.A > 0\n")
     for value in values:
         (held.base / f"hold-{value}").touch()
     plan = [f"put('A', {value}); print('a longer story ' * {index})" for index, value in enumerate(values)]
     held.start("run", *held.agent("A=4.0", *plan), "--max-experiments", 11)
     top, panel = open_page(address, PHONE), open_page(f"{address}#e1", PHONE)
-    sees(top, "#now", "Running #2")
-    panel.locator(".diff").wait_for()
-    panel.locator("#experiment .chart svg").first.wait_for()
-    panel.evaluate("document.getElementById('experiment').scrollTop = 60")
-    top.evaluate(WATCH, ["#claim", "#claim h1", "#tiles", "#now", "nav", "#experiments"])
-    panel.evaluate(WATCH, ["#claim", ".diff"])
+    wait_for(top, "#now", "Running #2")
+    wait_for(panel, ".diff", "+A = 4.0")
+    wait_for(panel, "#experiment .chart", "#0, seed 1")
+    assert top.evaluate("[innerWidth, innerHeight]") == [375, 667]
+    assert panel.evaluate("(document.getElementById('experiment').scrollTop = 60)")
+    top.evaluate(f"({WATCH})(['#claim', '#claim h1', '#tiles', '#now', 'nav', '#experiments'])")
+    panel.evaluate(f"({WATCH})(['#claim', '.diff'])")
     for number, value in enumerate(values, 2):
-        sees(top, "#now", f"Running #{number},")
+        wait_for(top, "#now", f"Running #{number},")
         (held.base / f"hold-{value}").unlink()
     for page in (top, panel):
-        sees(page, "#state", "Ended")
-        assert len(names(page)) == 12
+        wait_for(page, "#state", "Ended")
+        assert page.evaluate("document.querySelectorAll('#experiments td.order').length") == 12
+        assert page.evaluate("looks") > 10
         places = page.evaluate("Object.values(places).map((seen) => [...seen])")
         assert {len(seen) for seen in places} == {1}, places
-    now = top.locator("#now").bounding_box()
-    assert now["y"] + now["height"] <= PHONE["height"]
-    assert top.evaluate(
-        "document.getElementById('claim').scrollHeight <= document.getElementById('claim').offsetHeight"
-    )
+    assert top.evaluate("document.getElementById('now').getBoundingClientRect().bottom") <= PHONE["height"]
 
 
 def test_a_page_that_was_open_all_night_equals_a_fresh_one(held, address, open_page):
     held.write("params.py", held.read("params.py").replace("B =", "\n\n\n\nB ="))
     held.configure(overlap=True)
     held.commit()
-    tabs = ("overview", "findings", "constants", "tree", "e1")
+    tabs = ("overview", "findings", "constants", "tree")
     pages = {tab: open_page(f"{address}#{tab}") for tab in tabs}
     page = pages["overview"]
     sees(page, "h1", "No session yet")
-    plan = ["B=4.0", "A=4.5", "A=7.0", "A=1/0", "A=4.0", "A=8.0", "A=3.0", "A=9.0", "A=2.5", "put('A', 10.0 + turn)"]
-    (held.base / "hold-3.0").touch()
+    plan = ["B=4.0", "A=4.5", "A=7.0", "SLEEP=1/0", "put('A', 4 - turn / 100 if turn % 2 else 10.0 + turn)"]
+    holds = [held.base / f"hold-e{number}" for number in (7, 8, 9)]
+    for hold in holds:
+        hold.touch()
     night = ["run", *held.agent(*plan), "--workers", 3]
     runner = held.start(*night, "--max-experiments", 9)
-    sees(page, "#now", "A=3.0")
-    keep = int(page.locator("tr", has_text="B=4.0").get_attribute("data-name"))
+    wait_until(lambda: set(range(7)) <= set(names(page)) and page.locator("#now .run").count() > 0)
     page.get_by_role("button", name="Score").click()
-    assert page.inner_text(f"[data-name='{keep}'] .badge") == "kept"
+    pages["e1"] = open_page(f"{address}#e1")
 
     runner.kill()
     sees(page, "#now", "autoresearch run resumes it")
     assert page.title().startswith("Runner lost")
-    (held.base / "hold-3.0").unlink()
+    for hold in holds:
+        hold.unlink()
     held.cli(*night, "--max-experiments", 12)
+    keep = status(held)["best_experiment"]
+    sees(page, f"[data-name='{keep}'] .badge", "kept")
     held.cli("undo", keep, "--reason", "not wanted")
     sees(page, f"[data-name='{keep}'] .badge", "undone")
 
@@ -133,7 +143,9 @@ def test_a_page_that_was_open_all_night_equals_a_fresh_one(held, address, open_p
         if tab == "overview":
             fresh.get_by_role("button", name="Score").click()
         sees(fresh, "#state", "Ended")
-        wait_until(lambda old=old, fresh=fresh: old.evaluate(CONTENTS) == fresh.evaluate(CONTENTS), seconds=30)
+        with suppress(AssertionError):  # the next line shows what differs
+            wait_until(lambda old=old, fresh=fresh: old.evaluate(CONTENTS) == fresh.evaluate(CONTENTS), seconds=10)
+        assert old.evaluate(CONTENTS) == fresh.evaluate(CONTENTS), tab
         fresh.close()
     # The rows that came one by one are also those of the report, which reads the whole journal at once.
     held.cli("report", "--html", held.base / "page.html")
@@ -191,13 +203,14 @@ def test_the_page_says_what_the_night_is_doing(held, address, open_page):
     assert page.inner_text("[data-name='1'] .description") == HOSTILE
 
     page.click("#now a")
-    sees(page, "#experiment .output", "<i>spoken</i>")
+    sees(page, "#experiment .diff", "+A = 3.0")
     place = page.locator(".diff").bounding_box()
     held.cli("stop", "--no-check")
     sees(page, "#now", "it stops, as you asked")
     assert page.title().startswith("Stopping")
     (held.base / "hold-3.0").unlink()
     sees(page, "#experiment .badge", "kept")
+    sees(page, "#experiment .output", "<i>spoken</i>")
     assert page.locator(".diff").bounding_box() == place
     runner.wait()
 

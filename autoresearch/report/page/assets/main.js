@@ -37,7 +37,7 @@ function followAddress() {
   const wasOpen = view.open !== null;
   if (!wasOpen) opener = document.activeElement;
   if (address.startsWith("e")) change({ open: address.slice(1) });
-  else change({ open: null, tab: Object.hasOwn(TABS, address) ? address : "overview" });
+  else change({ open: null, awaited: null, tab: Object.hasOwn(TABS, address) ? address : "overview" });
   if (view.open !== null) document.getElementById("experiment")?.focus({ preventScroll: true });
   else if (wasOpen) opener?.focus({ preventScroll: true });
 }
