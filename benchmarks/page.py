@@ -1,7 +1,7 @@
 """The page with 50 experiments and with 5,000: how soon it can be used, and what an update costs. It needs chromium.
 
 An update brings one new verdict. Its cost is the server's processor time, the bytes that it sends, and the browser's
-processor time for script, style and layout. One experiment in a hundred is a keep.
+processor time for script, style and layout. One experiment in 25 is a keep.
 """
 
 import sys
@@ -19,12 +19,12 @@ MOST_RATIO = 1.25  # for the scatter between two runs of one size
 
 
 def seconds_until_usable(page: Any, address: str, number: int) -> float:
-    """Time the way from the address to an experiment's output, through the filter."""
+    """Time the way from the address to an experiment's details, through the filter."""
     began = time.perf_counter()
     page.goto(address)
     page.fill("#filter", f"#{number}")
     page.click(f"td a:text('#{number}')")
-    page.locator("#experiment .output").wait_for()
+    page.locator("#experiment .runs").wait_for()
     return time.perf_counter() - began
 
 
@@ -58,7 +58,7 @@ def cost_of_an_update(page: Any, session: Any) -> dict[str, float]:
 
 def measure(space: Space, size: int, browser: Any) -> dict[str, float]:
     space.run("A=6.0")
-    session = LongSession(space, keep_every=100)
+    session = LongSession(space, keep_every=25)
     session.add(size)
     (space.root / "results.tsv").unlink()  # so that the report reads the journal
     space.cli("report", "--html", space.base / "page.html")

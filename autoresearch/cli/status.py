@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from autoresearch.cli import options
-from autoresearch.errors import SetupError
+from autoresearch.errors import AutoresearchError, SetupError
 
 if TYPE_CHECKING:
     from autoresearch.record.workspace import Workspace
@@ -42,7 +42,10 @@ def _serve(workspace: "Workspace", port: int) -> None:
     from autoresearch.commands.web import LOOPBACK, Server
 
     os.nice(19)  # the run comes first
-    with Server(LivePage(workspace), port) as server, suppress(KeyboardInterrupt):
+    page = LivePage(workspace)
+    with Server(page, port) as server, suppress(KeyboardInterrupt):
+        with suppress(AutoresearchError, OSError):  # the page tells of a journal that cannot be read
+            page.news()  # a long journal is read now, so that the page opens at once
         port = server.server_port
         login = "@".join(filter(None, [os.environ.get("USER"), socket.gethostname()]))
         print(f"{server.address}\n\nFrom another machine, run this there first:\n")

@@ -101,7 +101,8 @@ class SealedSession:
 
     def _curves(self, member: Experiment) -> list[dict[str, Any]]:
         by_seed = {curve["seed"]: curve for curve in parts.curves(member.runs)}
-        for run in status.status_of(self._record, self._progress).running:
+        is_running = any(request.experiment == member.number for request in self.history.running)
+        for run in status.status_of(self._record, self._progress).running if is_running else []:
             if run.experiment == member.number and len(run.curve) > 1:
                 by_seed[run.seed] = {"seed": run.seed, "points": run.curve, "isRunning": True}
         return list(by_seed.values())

@@ -109,8 +109,8 @@ def gain_in_search(history: History) -> float | None:
 
 
 def gain_from_patches(history: History) -> float:
-    standing = [keep for keep in history.kept if (history.tag, keep.number) not in history.taken_back]
-    return sum(keep.gain for keep in standing if keep.assignment.patch)
+    patches = [keep for keep in history.kept if keep.assignment.patch]
+    return sum(keep.gain for keep in patches if (history.tag, keep.number) not in history.taken_back)
 
 
 def _versions(history: History) -> list[ProgramVersion]:

@@ -29,7 +29,7 @@ function drawChart(state) {
   const y = scale(yRange, height - MARGIN.bottom, MARGIN.top, isLogY, 6);
   const left = 30 + 6.6 * Math.max(3, ...y.ticks.map(([, label]) => label.length));
   const xRange = state.zoom?.x ?? padded(xs, isLogX, 0.025);
-  const x = scale(xRange, left, width - MARGIN.right, isLogX, width / 110, spec.hasWholeX);
+  const x = scale(xRange, left, width - MARGIN.right, isLogX, Math.max(5, width / 110), spec.hasWholeX);
   Object.assign(state, { x, y });
 
   const set = (choices) => () => drawChart(Object.assign(state, choices));
@@ -68,7 +68,8 @@ function legendEntry(series) {
 function extent(series, axis) {
   let [low, high] = [Infinity, -Infinity];
   for (const { points } of series) {
-    for (const { [axis]: value } of points) {
+    for (const point of points) {
+      const value = axis === "x" ? point.x : point.y;
       if (value < low) low = value;
       if (value > high) high = value;
     }

@@ -41,6 +41,7 @@ function tiles() {
 
 function nowCard() {
   const { now, running } = data.head;
+  const latest = isLive && data.rows.at(-1);
   const run = ({ text, time, progress }) =>
     h("div.run",
       h("p", prose(text)),
@@ -50,6 +51,7 @@ function nowCard() {
   return h("section.card", { id: "now", key: "now", class: data.stale && "stale", "aria-label": "The state of the night" },
     running.map(run),
     now.map((line) => h("p", prose(line))),
+    latest && h("p.latest", "Latest: ", link(latest.name), ` ${latest.outcome}, ${latest.description ?? ""}`),
   );
 }
 

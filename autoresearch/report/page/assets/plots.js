@@ -1,9 +1,9 @@
 // The page's charts: the night's progress, loss curves, a constant's scores, and trade-offs.
 
-const TONES = { kept: "good", baseline: "plain", crashed: "bad", withdrawn: "bad", "in doubt": "unsure" };
+const TONES = new Map([["kept", "good"], ["baseline", "plain"], ["crashed", "bad"], ["withdrawn", "bad"], ["in doubt", "unsure"]]);
 
 function toneOf(row) {
-  return TONES[row.outcome] ?? "dim";
+  return TONES.get(row.outcome) ?? "dim";
 }
 
 function scoreTitle() {

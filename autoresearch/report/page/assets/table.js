@@ -27,6 +27,7 @@ function chosenRows() {
   const words = view.filter.toLowerCase().split(/\s+/).filter(Boolean);
   const rows = data.rows.filter((row) => (!view.status || row.status === view.status) && words.every((word) => matches(row, word)));
   const { sort, sign } = view;
+  if (sort === "order") return rows.sort((a, b) => sign * (a.order - b.order));
   return rows.sort(({ [sort]: a }, { [sort]: b }) => {
     if (a === undefined || b === undefined) return (a === undefined) - (b === undefined); // last, both ways
     return sign * (typeof a === "string" ? a.localeCompare(b) : a - b);
