@@ -87,7 +87,7 @@ def run_facts(history: History, experiment: Experiment, digits: Digits) -> Itera
 def other_metrics(history: History, experiment: Experiment) -> Iterator[tuple[str, str]]:
     """List what the latest run printed besides its score."""
     for run in experiment.runs[-1:]:
-        yield from ((name, wording.figure(value)) for name, value in run.metrics.items() if name != history.task.metric)
+        yield from ((name, f"{value:.10g}") for name, value in run.metrics.items() if name != history.task.metric)
 
 
 def _describe_run(run: Run, metric: str, digits: Digits) -> str:

@@ -69,7 +69,7 @@ def test_every_claim_on_every_surface(toy, word):
             said.discard("repeats")
         assert said == {word}, surface
         if is_refuted or word == "unclear":
-            assert not re.search(r"gain further|gained most|\d better, \d", text), surface
+            assert not re.search(r"gain further|Largest gain|\d better, \d", text), surface
 
     assert ("A = 4.0" in toy.read("params.py")) == (word != "none" and not is_refuted)
     assert toy.git("status", "--porcelain", "params.py") == ""

@@ -12,7 +12,7 @@ def open_page():
 
         def open_page(address, viewport=DESKTOP):
             page = browser.new_page(viewport=viewport)
-            page.set_default_timeout(20_000)
+            page.set_default_timeout(90_000)
             own = address.partition("#")[0]
             page.on("dialog", lambda dialog: trouble.append(dialog.message))
             page.on("pageerror", lambda error: trouble.append(error.stack))

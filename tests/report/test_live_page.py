@@ -202,7 +202,7 @@ def test_the_page_says_what_the_night_is_doing(held, address, open_page):
     assert re.search(r"Time left\s+\dh\d\dm", page.inner_text("#tiles"))
     assert page.inner_text("[data-name='1'] .description") == HOSTILE
 
-    page.click("#now a")
+    page.click("#now .run a")
     sees(page, "#experiment .diff", "+A = 3.0")
     place = page.locator(".diff").bounding_box()
     held.cli("stop", "--no-check")

@@ -217,6 +217,19 @@ def test_a_failed_or_missing_check_does_not_read_as_a_win(toy, open_page, holdou
     assert "canary" not in (toy.base / "page.html").read_text()
 
 
+def test_a_doubt_is_on_the_first_screen_of_a_phone(toy, open_page):
+    toy.run("A=4.0")
+    journal = toy.session_folder() / "journal.jsonl"
+    journal.write_text(journal.read_text().replace('"suspicious":false', '"suspicious":true'))
+    page = open_page(written(toy), PHONE)
+    assert page.inner_text("h1").startswith("In doubt.")
+    assert page.locator("header .good").count() == 0
+    claim, doubt = (page.locator(part).bounding_box() for part in ("#claim", "#claim .doubt"))
+    assert doubt["y"] + doubt["height"] <= claim["y"] + claim["height"]
+    page.click("#claim a")
+    assert page.inner_text("#experiment .badge") == "in doubt"
+
+
 def test_a_score_has_the_digits_of_its_noise_everywhere(toy, open_page):
     toy.write("params.py", "A = 1598964.7333\nB = 5.0\nNOISE = 30\nSLEEP = 0\n")
     toy.configure(rigor=None)

@@ -4,6 +4,8 @@
 // may have the `row` that a click opens. `describe(point, series)` gives the lines of the tooltip.
 
 const MARGIN = { top: 12, right: 14, bottom: 42 };
+const CROWD = 500; // dots in a series, above which only one is drawn in each cell
+const CELL = 5; // pixels
 const chartStates = new Map();
 
 function chart(spec) {
@@ -142,20 +144,23 @@ function drawSeries(series, state) {
     return series.spread ? [band(series, state), line] : line;
   }
   const marks = { dots: [], outlines: [] };
+  const isCrowded = points.length > CROWD;
   const taken = new Set();
-  const cell = points.length > 500 ? 4 : 1; // in a crowd, dots that all but coincide are drawn once
   for (const point of points) {
     const [across, up] = pixelOf(point, state);
-    const place = Math.round(across / cell) * 1000 + Math.round(up / cell);
-    if (across < x.start || across > x.end || taken.has(place)) continue;
-    taken.add(place);
+    if (across < x.start || across > x.end) continue;
+    if (isCrowded) {
+      const cell = Math.round(across / CELL) * 1000 + Math.round(up / CELL);
+      if (taken.has(cell)) continue;
+      taken.add(cell);
+    }
     if (point.y === undefined) marks.outlines.push(`M${across} ${up - 9}v9`);
     else if (point.y > y.high) marks.outlines.push(`M${across - 3.5} ${up + 3}l3.5 -6l3.5 6z`);
     else if (point.y < y.low) marks.outlines.push(`M${across - 3.5} ${up - 3}l3.5 6l3.5 -6z`);
     else marks.dots.push(`M${across} ${up}h.01`);
   }
   const paths = Object.entries(marks).map(([kind, d]) => h("path", { class: kind, d: d.join("") }));
-  return h("g", { class: `${series.class}${cell > 1 ? " crowded" : ""}` }, paths);
+  return h("g", { class: isCrowded ? `${series.class} crowded` : series.class }, paths);
 }
 
 // Shades `spread` on either side of a line of steps.

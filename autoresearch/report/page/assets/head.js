@@ -22,7 +22,7 @@ function topBar() {
 function claimCard() {
   const { tone, finding, figure, doubts, lines } = data.head.claim ?? NO_CLAIM;
   return h("section.card", { id: "claim", key: "claim", class: tone, "aria-label": "The claim" },
-    h("h1", finding),
+    h("h1", { key: "finding", class: finding.length > 45 && "long" }, finding),
     h("p.figure", figure),
     doubts.map((line) => h("p.doubt", prose(line))),
     lines.map((line) => h("p.note", prose(line))),
