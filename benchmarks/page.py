@@ -6,6 +6,7 @@ processor time for script, style and layout. One experiment in 25 is a keep.
 
 import sys
 import time
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
@@ -18,14 +19,31 @@ MOST_SECONDS = 2.0
 MOST_RATIO = 1.25  # for the scatter between two runs of one size
 
 
-def seconds_until_usable(page: Any, address: str, number: int) -> float:
-    """Time the way from the address to an experiment's details, through the filter."""
-    began = time.perf_counter()
-    page.goto(address)
-    page.fill("#filter", f"#{number}")
-    page.click(f"td a:text('#{number}')")
-    page.locator("#experiment .runs").wait_for()
-    return time.perf_counter() - began
+def stopwatch(page: Any) -> Callable[[], float]:
+    """Return a clock of the processor time that the page's own thread has used."""
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def seconds() -> float:
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        return float(metrics["TaskDuration"])
+
+    return seconds
+
+
+def time_until_usable(browser: Any, kind: str, address: str, number: int) -> dict[str, float]:
+    """Time the way from the address through the filter to an experiment's details. Take the median of five."""
+    waits = []
+    for _ in range(5):
+        page = browser.new_page()
+        began = time.perf_counter()
+        page.goto(address)
+        page.fill("#filter", f"#{number}")
+        page.click(f"td a:text('#{number}')")
+        page.locator("#experiment .runs").wait_for()
+        waits.append(time.perf_counter() - began)
+        page.close()
+    return {f"{kind} page usable, s": median(waits)}
 
 
 def server_seconds() -> float:
@@ -34,13 +52,7 @@ def server_seconds() -> float:
 
 
 def cost_of_an_update(page: Any, session: Any) -> dict[str, float]:
-    tools = page.context.new_cdp_session(page)
-    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def browser_seconds() -> float:
-        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
-        return float(metrics["TaskDuration"])
-
+    browser_seconds = stopwatch(page)
     browser, sent = [], []
     server = server_seconds()
     for _ in range(UPDATES):
@@ -62,14 +74,12 @@ def measure(space: Space, size: int, browser: Any) -> dict[str, float]:
     session.add(size)
     (space.root / "results.tsv").unlink()  # so that the report reads the journal
     space.cli("report", "--html", space.base / "page.html")
-    static = browser.new_page()
-    found = {"static page usable, s": seconds_until_usable(static, (space.base / "page.html").as_uri(), size - 7)}
-    static.close()
+    found = time_until_usable(browser, "static", (space.base / "page.html").as_uri(), size - 7)
     with served(space) as address:
+        found |= time_until_usable(browser, "live", address, size - 7)
         page = browser.new_page()
-        found["live page usable, s"] = seconds_until_usable(page, address, size - 7)
-        page.goto(f"{address}#overview")
-        page.fill("#filter", "")
+        page.goto(address)
+        page.locator("td").first.wait_for()
         found |= cost_of_an_update(page, session)
         page.close()
     return found
