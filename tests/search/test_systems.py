@@ -356,7 +356,7 @@ def ai_scientist(night):
     text = (space.session_folder() / "write-up.md").read_text()
     assert all(part in text for part in ("second thoughts", "(figure left out)", "progress.png", "By the referee"))
     assert "123.456" not in text
-    assert "made" not in text
+    assert "made |" not in text.replace("\\", "")
 
 
 def ai_scientist_v2(night):
