@@ -16,7 +16,7 @@ from autoresearch.history.events import FORMAT_VERSION
 from autoresearch.record.workspace import Workspace
 
 FORMATS = PROJECT / "tests/formats"
-RELEASED_FORMATS = [1, 2]
+RELEASED_FORMATS = [1, 2, 3]
 
 
 @pytest.fixture(params=RELEASED_FORMATS)

@@ -22,7 +22,7 @@ from autoresearch.search import policies
 from autoresearch.search.system import System
 
 
-@pytest.mark.parametrize("release", ["0.1", "0.2"])
+@pytest.mark.parametrize("release", ["0.1", "0.2", "0.3"])
 def test_commands_flags_keys_variables_and_fields(release):
     released = json.loads(Path(__file__).with_name(f"names-{release}.json").read_text())
     offered = surface()
