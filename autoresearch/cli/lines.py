@@ -15,7 +15,6 @@ from autoresearch.session import review
 from autoresearch.session.budget import target_score
 
 STYLES = {"keep": "green", "discard": "dim", "crash": "red"}
-STAY_AFTER_A_RESUME = "Stay until the first edit is ready."
 INDENT = " " * 12
 DAY_AND_TIME = "%a %H:%M %Z (UTC%z)"
 
@@ -24,9 +23,7 @@ def describe(event: events.Event, history: History) -> Text | None:
     """What is worth keeping on the screen."""
     match event:
         case events.Launched(purpose="search"):
-            return Text(
-                f"{_opening(history)}\n{STAY_AFTER_A_RESUME if history.has_baseline else STAY}"
-            ) + _useless_target(history)
+            return Text(f"{_opening(history)}\n{_whether_to_stay(history)}") + _useless_target(history)
         case events.Judged(number=0):
             return verdict(history.baseline, history) + _useless_target(history)
         case events.Judged():
@@ -58,6 +55,12 @@ def describe(event: events.Event, history: History) -> Text | None:
         case events.Stopped(final=True):
             return Text(f"Session {history.tag} ended: {event.reason}.", "bold")
     return None
+
+
+def _whether_to_stay(history: History) -> str:
+    if history.is_safe_to_leave:
+        return safe_to_leave(history)
+    return "Stay until the first edit is ready." if history.has_baseline else STAY
 
 
 def safe_to_leave(history: History) -> str:

@@ -297,7 +297,7 @@ class History:
         self.open_turns = {}
         self.stop_asked = None
         self.has_an_agents_edit = False
-        self._has_a_patch = False
+        self._has_a_patch = self.is_trying_patches
         if event.purpose == "search":
             self.stop = None
 

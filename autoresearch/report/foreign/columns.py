@@ -1,4 +1,4 @@
-"""Work out what a log's columns mean, and which of them only look like the score. A warning explains each guess."""
+"""Work out what a log's columns mean, and which of them only look like the score. A doubtful guess is told."""
 
 import re
 from itertools import pairwise
