@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 LONE_TAG = re.compile(r"(?m)^ *</?\w+> *$")  # such as `<ideas>`, which would make the lines after it HTML
+FENCE_OR_INDENT = re.compile(r"(?m)^[ \t]*```.*|^[ \t]+")
 
 
 def sections(text: str, title: str) -> Iterator[str]:
@@ -26,8 +27,8 @@ def list_items(text: str) -> list[str]:
     """Return the items of the outermost lists, each on one line and with all that is nested in it."""
     blocks = _blocks(LONE_TAG.sub("", text))
     items = [item for node in blocks if node.type in ("bullet_list", "ordered_list") for item in node.children]
-    if not items:  # a model may put its whole answer in a fence
-        return [item for node in blocks if node.type == "fence" for item in list_items(node.content)]
+    if not items and (plain := FENCE_OR_INDENT.sub("", text)) != text:  # as a model may write its answer
+        return list_items(plain)
     texts = (" ".join(node.content for node in item.walk() if node.type in ("inline", "fence")) for item in items)
     return [" ".join(text.split()) for text in texts if text.strip()]
 

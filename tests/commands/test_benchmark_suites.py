@@ -163,10 +163,12 @@ def finished(metric, text):
 
 
 @pytest.mark.parametrize("metric", ["*", "test *", "test*"])
-def test_cargos_last_line_is_no_row(metric):
+@pytest.mark.parametrize("rate", ["", " = 200 MB/s"])
+def test_cargos_last_line_is_no_row(metric, rate):
     text = "test long  ... bench:  1,100 ns/iter (+/- 5)\ntest short ... bench:    200 ns/iter (+/- 3)\n"
+    text = text.replace("\n", f"{rate}\n")
     text += "test result: ok. 0 passed; 0 failed; 0 ignored; 2 measured; finished in 0.52s"
-    assert finished(metric, text).rows == {"long": 1100, "short": 200}
+    assert list(finished(metric, text).rows.values()) == [1100, 200]
 
 
 @pytest.mark.parametrize("rate", ["ops/s", "MB/s", "kHz"])

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from spaces import wait_until
 
-from autoresearch.commands.notify.notifier import STALL_SECONDS, Notices, sender
+from autoresearch.commands.notify import sender
+from autoresearch.commands.notify.notifier import STALL_SECONDS, Notices
 from autoresearch.history import events
 from autoresearch.history.fold import History
 from autoresearch.history.values import Run, Task

@@ -79,7 +79,7 @@ def test_many_workers_lose_and_double_nothing(toy):
     ]
     assert len(runs) == len(set(runs))
     assert toy.git("status", "--porcelain", "params.py") == ""
-    assert toy.report()["checked"]["pairs"] == 3
+    assert toy.report()["checked"]["pairs"] in (3, 6)  # an unclear gain gets three more
     assert [path.read_text() for path in toy.session_folder().glob("artifacts/*/*")] == ["1"]
 
 
