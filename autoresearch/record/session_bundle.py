@@ -1,16 +1,18 @@
 """Pack a session's journal, prompts, replies, logs and results into a git commit for a remote, and unpack them."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from autoresearch.process.places import replacing
-from autoresearch.record.git import Entry
+from autoresearch.record.git import Entry, Git
 from autoresearch.record.journal import Journal
 from autoresearch.record.workspace import PROGRAM, Workspace
 
-EXACTLY = ["hash-object", "-w", "--no-filters"]  # a line-end filter would change the journal's bytes
+LARGEST_BATCH = 2**26  # bytes that are held in memory
 
 
 def whole_lines(data: bytes) -> bytes:
@@ -24,12 +26,22 @@ def pack(workspace: Workspace, journal: Journal, results: str, parent: str | Non
     paths = [path for part in ("turns", "logs", "programs") for path in sorted((journal.folder / part).rglob("*"))]
     paths = [path for path in [*paths, workspace.root / results, workspace.root / PROGRAM] if path.is_file()]
     names = [str(path.relative_to(workspace.top)) for path in [*paths, journal.path]]
-    blobs = git(*EXACTLY, "--stdin-paths", stdin=os.fsencode("".join(f"{name}\n" for name in names[:-1]))).split()
-    blobs.append(git(*EXACTLY, "--stdin", stdin=lines))
+    blobs = list(_stored(git, chain(map(Path.read_bytes, paths), [lines])))
     entries = [Entry(name, "100644", blob) for name, blob in zip(names, blobs, strict=True)]
     tree = git.tree_with(git.empty_tree, entries)
     commit = git.commit(tree, parent, f"Journal of session {journal.tag}\n")
     return commit, len(lines) + sum(path.stat().st_size for path in paths)
+
+
+def _stored(git: Git, contents: Iterable[bytes]) -> Iterator[str]:
+    """Store the contents as blobs, and yield their names. Thousands of loose objects would take seconds to write."""
+    stream = bytearray()
+    for content in contents:
+        stream += b"blob\nmark :1\ndata %d\n%s\nget-mark :1\n" % (len(content), content)
+        if len(stream) > LARGEST_BATCH:
+            yield from git("fast-import", "--quiet", "--depth=0", stdin=bytes(stream)).split()
+            stream.clear()
+    yield from git("fast-import", "--quiet", "--depth=0", stdin=bytes(stream)).split()
 
 
 @dataclass(frozen=True)

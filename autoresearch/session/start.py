@@ -148,6 +148,7 @@ async def set_up(
 
 def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose = "search") -> events.Launched:
     history = record.history
+    current = history.launch.parsers if purpose == "check" else parsers()  # a closing check compares no shapes
     details = {
         "version": events.FORMAT_VERSION,
         "purpose": purpose,
@@ -157,8 +158,8 @@ def launched(record: Record, here: str, setup_line: str, purpose: events.Purpose
         "machine": here,
         "setup_line": setup_line,
         "nodes_setup_line": "",
-        "parsers": parsers(),
-        "shapes": {} if history.launch.parsers == parsers() else _shapes_anew(record),
+        "parsers": current,
+        "shapes": {} if history.launch.parsers == current else _shapes_anew(record),
         "unprotected": unprotected(record.workspace, history.task),
     }
     return history.launch.model_copy(update=details)
