@@ -1,7 +1,7 @@
 """Whether a run's copy is the project: it must score as the checkout does, with all that git does not track."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from autoresearch.commands.check_evaluator import SLOW_SECONDS, Finding
@@ -14,7 +14,6 @@ from autoresearch.history.values import RunRequest
 from autoresearch.judge.noise import Noise
 from autoresearch.lab.job import JobKind, Result
 from autoresearch.process.key_files import is_named_like_keys
-from autoresearch.program.program import from_flags
 from autoresearch.record import untracked
 from autoresearch.record.observer import Observer
 
@@ -69,9 +68,9 @@ class CopyCheck:
             return None
         unseen = [name for name in untracked.unseen(workspace, task) if not is_named_like_keys(name)]
         built = [name for name in unseen if untracked.is_built(workspace, name)]
-        await self._build_extensions(built)
-        others = self.own.possible_inputs(unseen)
         modules = [name for name in built if untracked.EXTENSION.search(name)]
+        await self._build_extensions(modules)
+        others = self.own.possible_inputs(unseen)
         if not (others or modules) or self.own.first.seconds > SLOW_SECONDS:
             return None
         self.observer.doing("Trying it with your untracked files too, which are only read")
@@ -85,25 +84,20 @@ class CopyCheck:
         for names in filter(None, [others, [] if self.own.edits_compiled_code else [*others, *modules]]):
             if not await self._unlike(checkout, self.own.linking(names)):
                 self.own.keys |= self.own.linking(names)
-                self.own.first = await StandaloneJobs(
-                    workspace, self.own.settings.task, self.own.tree, self.observer
-                ).attempt()
+                self.own.first = await self.own.jobs(self.observer).attempt()
                 return Finding("copy", "ok", f"{problem}, unless {', '.join(names[:8])} is linked, so `link` names it")
         lacking = ", ".join([*modules, *others][:8])
         return Finding(
             "copy", "warning", f"{problem}. A copy lacks {lacking}: give `--build` the command that makes it."
         )
 
-    async def _build_extensions(self, built: list[str]) -> None:
+    async def _build_extensions(self, modules: list[str]) -> None:
         task = self.own.settings.task
         if task.build or not self.own.edits_compiled_code:
             return
-        modules = [name for name in built if untracked.EXTENSION.search(name)]
         for keys in build_tools.extension_builds(self.own.workspace.root, task, modules):
             self.observer.note(f"The package has compiled code, so this build is tried in a copy: {keys['build']}")
-            attempt = await StandaloneJobs(
-                self.own.workspace, from_flags(self.own.keys | keys).task, self.own.tree, self.observer
-            ).attempt()
+            attempt = await self.own.jobs(self.observer, keys).attempt()
             if not attempt.cause:
                 self.own.keys |= keys
                 self.own.first = attempt
@@ -119,9 +113,7 @@ class CopyCheck:
     def _jobs(self, keys: Keys) -> StandaloneJobs:
         assert self.own.first
         first = self.own.first.as_a_run(RunRequest(experiment=0, seed=1))
-        return StandaloneJobs(
-            self.own.workspace, from_flags(self.own.keys | keys).task, self.own.tree, self.observer, first
-        )
+        return replace(self.own.jobs(self.observer, keys), first=first)
 
     async def _unlike(self, checkout: Measured, keys: Keys) -> str | None:
         copy = await self._measure(keys)

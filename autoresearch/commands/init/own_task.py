@@ -71,6 +71,10 @@ class OwnTask:
     def tree(self) -> str:
         return working_tree(self.workspace, self.settings.task, self.needed)
 
+    def jobs(self, observer: Observer, keys: Keys | None = None) -> StandaloneJobs:
+        """Return the jobs of the task as it stands, with any further keys that are being tried."""
+        return StandaloneJobs(self.workspace, from_flags(self.keys | (keys or {})).task, self.tree, observer)
+
     def check(self) -> None:
         task = self.settings.task
         check_checkout(self.workspace, task)
@@ -136,7 +140,7 @@ class OwnTask:
         task = self.settings.task
         observer.doing(f"Trying the command in a scratch copy: {kind.command(task)}")
         self._tries += 1
-        attempt = await StandaloneJobs(self.workspace, task, self.tree, observer).attempt(kind)
+        attempt = await self.jobs(observer).attempt(kind)
         if not attempt.has_crashed:
             return attempt
         keys, needed = self.keys, self.needed
@@ -221,7 +225,7 @@ class OwnTask:
         if not keys or not self.first or self.first.cause:
             return
         observer.doing(f"Trying it with the build apart: {keys['build']}")
-        attempt = await StandaloneJobs(self.workspace, from_flags(self.keys | keys).task, self.tree, observer).attempt()
+        attempt = await self.jobs(observer, keys).attempt()
         if not attempt.cause:
             self.keys |= keys
             self.first = attempt
@@ -233,7 +237,8 @@ class OwnTask:
         if self.first and not self.first.output.task.metric == task.metric == INSTRUCTIONS:
             self.first = Lab(task).rescore(self.first)
         if self.is_timing:
-            self.keys |= {} if task.metric == INSTRUCTIONS else {"overlap": False}
+            if task.metric != INSTRUCTIONS:
+                self.keys["overlap"] = False
         elif not self.layout and not upstream.is_checkout(self.workspace.root):  # those limit their own time
             self.keys["require"] = {WALL_SECONDS: LONGEST_RUN} | task.require
         if (log := upstream.log_name(self.workspace.root, task.metric)) != task.results:
